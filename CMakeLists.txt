@@ -1,0 +1,21 @@
+cmake_minimum_required(VERSION 3.25)
+project(Flotilla VERSION 0.1.0 DESCRIPTION "Every GPU of a cluster as one OpenCL platform" LANGUAGES C CXX)
+
+option(FLOTILLA_TESTS "Build the tests" ON)
+option(FLOTILLA_WERROR "Treat warnings as errors" OFF)
+set(FLOTILLA_SANITIZE "" CACHE STRING "Sanitizers, as -fsanitize takes them")
+
+include(cmake/Targets.cmake)
+
+add_subdirectory(runtime)
+add_subdirectory(host)
+add_subdirectory(compute-node)
+add_subdirectory(extensions)
+add_subdirectory(icd)
+add_subdirectory(launcher)
+add_subdirectory(examples)
+add_subdirectory(benchmarks)
+if(FLOTILLA_TESTS)
+    enable_testing()
+    add_subdirectory(test)
+endif()

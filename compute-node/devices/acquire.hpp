@@ -1,0 +1,37 @@
+// Finds the native devices, deals them out among the ranks of each machine, and binds each rank near its own.
+#pragma once
+#include <functional>
+#include <string>
+
+#include "compute-node/devices/native_device.hpp"
+
+namespace flotilla {
+
+struct DeviceChoice {
+    std::string type;             // "gpu", "cpu", "all", or empty: a machine's GPUs, or its CPU if it has none
+    std::string platform;         // part of a native platform's name, in any letter case
+    uint64_t memory_cap = 0;      // 0 is none
+    std::vector<uint32_t> cores;  // how many cores each compute rank's CPU device gets, repeated; empty is even shares
+};
+
+struct JobPosition {
+    NodeId rank{};
+    uint32_t size = 1;
+    std::string machine;
+    // False when `flotilla run` started the ranks itself. A site's launcher may have given rank 0 a GPU of its own.
+    bool launched_by_site = false;
+    // Collective: gives every rank's contribution, in rank order.
+    std::function<std::vector<Bytes>(const Bytes&)> all_gather;
+};
+
+// Every rank calls this, rank 0 too, which usually gets nothing and loads no driver unless it has to. A rank that cannot
+// get a device throws Error with one line for the user, but only after its last all_gather, so that no rank hangs.
+std::vector<NativeDevice> acquire_devices(const DeviceChoice& choice, const JobPosition& position);
+
+// How many devices this machine has for `choice`. Throws Error with one line for the user if there is none.
+uint32_t count_devices(const DeviceChoice& choice);
+
+// A short arithmetic kernel's speed, in 10^9 operations a second.
+double measure_speed(const NativeDevice& device);
+
+}  // namespace flotilla

@@ -1,0 +1,111 @@
+// What a command asks of the planner, in bytes of root memory objects. A sub-buffer or a buffer's image is only an
+// offset here. Callers have checked every range against its root.
+#pragma once
+#include <optional>
+#include <variant>
+#include <vector>
+
+#include "runtime/base/ranges.hpp"
+#include "runtime/protocol/kernels.hpp"
+
+namespace flotilla {
+
+struct RootShape {
+    uint64_t size = 0;
+    std::optional<ImageShape> image;
+    bool spanning = false;  // devices hold only the ranges that they use
+};
+
+struct Region {
+    RootId root{};
+    Box box;
+};
+
+enum class Access : uint8_t {
+    read,
+    read_write,
+    overwrite,  // every byte is written, none read
+};
+
+// A root that a kernel's argument points into.
+struct Binding {
+    uint32_t argument = 0;  // an arg::Memory of the call
+    RootId root{};
+    Range view;     // what the argument spans; starts on the device's sub-buffer alignment
+    Range touched;  // the part of the view that is accessed as `access`
+    Access access = Access::read_write;
+    Range also_read;  // a wider part that is only read, such as halos; may be empty
+};
+
+namespace task {
+
+// In a box of the application's memory, the offset is an address.
+struct Read {
+    Region from;
+    Box to;
+};
+struct Write {
+    Box from;
+    Region to;
+};
+// Between any two of buffers and images. The regions have the same size and share no byte.
+struct Copy {
+    Region from;
+    Region to;
+};
+struct Fill {
+    RootId root{};
+    Range range;
+    Bytes pattern;
+};
+struct FillImage {
+    Region to;
+    Range view;        // the image's bytes within the root
+    ImageShape image;  // of type CL_MEM_OBJECT_IMAGE1D_BUFFER where the root is a buffer
+    Size3 origin{};
+    Size3 extent{};
+    std::array<std::byte, 16> color{};
+};
+// Brings a region into the root's mirror in the application (see Root::mirror).
+struct Map {
+    Region region;
+    Access access = Access::read;
+};
+struct Unmap {
+    Region region;
+    Access access = Access::read;  // of the map
+};
+struct Launch {
+    KernelCall call;
+    std::vector<Binding> bindings;
+};
+// Makes a range valid on each device, through a pipelined tree; with no device, in the root's mirror.
+struct Place {
+    RootId root{};
+    Range range;
+    std::vector<DeviceId> devices;
+    bool move = false;  // drop every other copy
+    bool pin = false;
+    bool unpin = false;
+    bool discard = false;  // the content becomes undefined
+};
+struct Evict {
+    RootId root{};
+    Range range;
+    bool discard = false;
+};
+struct Marker {};
+
+}  // namespace task
+
+using Action = std::variant<task::Marker, task::Read, task::Write, task::Copy, task::Fill, task::FillImage, task::Map,
+                            task::Unmap, task::Launch, task::Place, task::Evict>;
+
+// A command is one task, or several that give the result of running one after the other and overlap wherever their
+// bytes allow. What a Write, Copy or Fill writes lands on `device`.
+struct Task {
+    DeviceId device{};
+    Action action;
+};
+
+}  // namespace flotilla

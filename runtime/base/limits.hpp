@@ -1,0 +1,13 @@
+// What is refused at once. docs/failures.md lists these for users.
+#pragma once
+#include "runtime/base/bytes.hpp"
+
+namespace flotilla::limits {
+
+constexpr uint64_t frame_size = 512_MiB;
+constexpr uint64_t program_size = 256_MiB;  // a source with its headers, an IL module or a binary
+constexpr uint64_t clients = 1024;
+constexpr uint64_t memory_objects = uint64_t{1} << 24;  // alive in one client
+constexpr uint64_t wait_list = uint64_t{1} << 20;
+
+}  // namespace flotilla::limits

@@ -1,0 +1,46 @@
+// What a compute rank tells of a device when the job starts. The application answers every query from this.
+#pragma once
+#include <CL/cl.h>
+
+#include <cstring>
+#include <map>
+#include <string>
+
+#include "runtime/base/bytes.hpp"
+#include "runtime/base/ids.hpp"
+
+namespace flotilla {
+
+struct ImageFormatSupport {
+    cl_mem_object_type type = 0;
+    cl_mem_flags access = 0;  // CL_MEM_READ_ONLY, _WRITE_ONLY, _READ_WRITE or _KERNEL_READ_AND_WRITE
+    std::vector<cl_image_format> formats;
+};
+
+struct DeviceFacts {
+    NodeId rank{};
+    DeviceSlot slot{};
+    std::string machine;
+    std::string name;
+    std::string platform;  // the native platform's name
+    std::string kind;      // equal for devices that take the same program binaries
+    std::string cores;     // those that the rank is bound to, such as "0-3"
+    cl_device_type type = 0;
+    uint64_t capacity = 0;        // bytes that memory objects may take, after --device-memory
+    uint64_t max_allocation = 0;  // at most `capacity`
+    uint64_t alignment = 0;       // of sub-buffers, in bytes
+    std::map<cl_device_info, Bytes> info;  // the native driver's answers
+    std::vector<ImageFormatSupport> image_formats;
+
+    // A fixed-size native answer, or zero where the driver gave none.
+    template <class T>
+    T native(cl_device_info query) const {
+        T value{};
+        const auto found = info.find(query);
+        if (found != info.end() && found->second.size() == sizeof value)
+            std::memcpy(&value, found->second.data(), sizeof value);
+        return value;
+    }
+};
+
+}  // namespace flotilla
