@@ -24,8 +24,9 @@ struct JobPosition {
     std::function<std::vector<Bytes>(const Bytes&)> all_gather;
 };
 
-// Every rank calls this, rank 0 too, which usually gets nothing and loads no driver unless it has to. A rank that cannot
-// get a device throws Error with one line for the user, but only after its last all_gather, so that no rank hangs.
+// Every rank calls this, rank 0 too, which usually gets nothing and loads no driver unless it has to. A rank that
+// cannot get a device throws Error with one line for the user, but only after its last all_gather, so that no rank
+// hangs.
 std::vector<NativeDevice> acquire_devices(const DeviceChoice& choice, const JobPosition& position);
 
 // How many devices this machine has for `choice`. Throws Error with one line for the user if there is none.

@@ -1,4 +1,5 @@
-// The application's one connection to the host rank, and the only way in for entry points. Any thread may call anything.
+// The application's one connection to the host rank, and the only way in for entry points. Any thread may call
+// anything.
 #pragma once
 #include <functional>
 #include <future>
@@ -78,8 +79,8 @@ public:
     void reconfigure(const LaneRef& lane, bool in_order, bool profiling);
 
     // Plans and sends the command, or holds it back behind an unset user event. It waits only when the application is
-    // thousands of commands ahead of the devices. Throws Error if the command is refused at once: it cannot fit, say, or
-    // the host rank is gone. Nothing needs a flush.
+    // thousands of commands ahead of the devices. Throws Error if the command is refused at once: it cannot fit, say,
+    // or the host rank is gone. Nothing needs a flush.
     CommandRef submit(Submission&& submission);
 
     CommandRef create_user_event();

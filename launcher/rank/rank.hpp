@@ -13,8 +13,8 @@ struct RankOptions {
     bool launched_by_site = false;
     bool network_only = false;  // share no memory with or between compute ranks
     bool pool = false;          // measure the devices' speeds, for scheduling by load
-    // A rank that is silent for this long is lost. Rank 0 also ends the job if nobody connects for a minute, unless it is
-    // a pool.
+    // A rank that is silent for this long is lost. Rank 0 also ends the job if nobody connects for a minute, unless it
+    // is a pool.
     Nanos timeout = 5000_ms;
 };
 

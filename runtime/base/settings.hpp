@@ -17,11 +17,13 @@ struct Setting {
     }
 };
 
-constexpr Setting socket{"FLOTILLA_SOCKET", "", "the host rank's socket; `flotilla run` sets it"};
-constexpr Setting job{"FLOTILLA_JOB", "0", "the run that a program belongs to; `flotilla run` sets it"};
-constexpr Setting log{"FLOTILLA_LOG", "notice", "off, notice, error (or 1: the reason for each error code) or debug"};
-constexpr Setting trust_const{"FLOTILLA_TRUST_CONST", "1", "0 assumes that kernels write their const arguments too"};
+inline constexpr Setting socket{"FLOTILLA_SOCKET", "", "the host rank's socket; `flotilla run` sets it"};
+inline constexpr Setting job{"FLOTILLA_JOB", "0", "the run that a program belongs to; `flotilla run` sets it"};
+inline constexpr Setting log{"FLOTILLA_LOG", "notice",
+                             "off, notice, error (or 1: the reason for each error code) or debug"};
+inline constexpr Setting trust_const{"FLOTILLA_TRUST_CONST", "1",
+                                     "0 assumes that kernels write their const arguments too"};
 
-constexpr std::array all{socket, job, log, trust_const};
+inline constexpr std::array all{socket, job, log, trust_const};
 
 }  // namespace flotilla::settings

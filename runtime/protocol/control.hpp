@@ -32,8 +32,8 @@ struct ClientState {
     ClientId job{};
     uint32_t pid = 0;
     std::string program;
-    uint64_t used = 0;    // bytes on all devices
-    uint64_t queued = 0;  // steps that have not finished
+    uint64_t used = 0;                 // bytes on all devices
+    uint64_t queued = 0;               // steps that have not finished
     std::vector<std::string> waiting;  // the oldest of them, each with what it waits for
 };
 
@@ -73,9 +73,9 @@ struct Traffic {
 // A command in its queue, or a transfer on its link.
 struct Span {
     ClientId client{};
-    uint64_t id = 0;      // unique within the client
-    std::string track;    // "queue 2 (device 1)" or "rank 1 -> rank 2"
-    std::string name;     // the kernel's, or the kind of command
+    uint64_t id = 0;    // unique within the client
+    std::string track;  // "queue 2 (device 1)" or "rank 1 -> rank 2"
+    std::string name;   // the kernel's, or the kind of command
     bool transfer = false;
     Nanos start = 0;  // on the application's clock
     Nanos end = 0;

@@ -26,9 +26,9 @@ struct DeviceFacts {
     std::string kind;      // equal for devices that take the same program binaries
     std::string cores;     // those that the rank is bound to, such as "0-3"
     cl_device_type type = 0;
-    uint64_t capacity = 0;        // bytes that memory objects may take, after --device-memory
-    uint64_t max_allocation = 0;  // at most `capacity`
-    uint64_t alignment = 0;       // of sub-buffers, in bytes
+    uint64_t capacity = 0;                 // bytes that memory objects may take, after --device-memory
+    uint64_t max_allocation = 0;           // at most `capacity`
+    uint64_t alignment = 0;                // of sub-buffers, in bytes
     std::map<cl_device_info, Bytes> info;  // the native driver's answers
     std::vector<ImageFormatSupport> image_formats;
 
