@@ -1,0 +1,64 @@
+#include "host/objects/memory.hpp"
+
+#include "host/objects/queue.hpp"
+
+namespace flotilla::api {
+
+Memory::Memory(Context& context, MemoryDescription description)
+    : context_(context.shared_from_this()), description_(std::move(description)) {}
+
+Memory::~Memory() {
+    if (on_destroyed_.empty()) return;
+    // The context's own destructor callbacks must come after these.
+    auto run = [callbacks = std::move(on_destroyed_), context = context_] {
+        for (auto callback = callbacks.rbegin(); callback != callbacks.rend(); ++callback) (*callback)();
+    };
+    if (description_.parent) run();
+    else root()->on_retired(std::move(run));
+}
+
+Range Memory::range(uint64_t offset, uint64_t size) const {
+    require(size > 0, CL_INVALID_VALUE, "the size is 0");
+    require(offset <= this->size() && size <= this->size() - offset, CL_INVALID_VALUE,
+            "{} bytes at offset {} do not fit a buffer of {} bytes", size, offset, this->size());
+    return Range::sized(view().begin + offset, size);
+}
+
+void Memory::require_aligned_for(const Device& device) const {
+    const uint64_t alignment = device.facts().alignment;
+    require(view().begin == 0 || view().begin % alignment == 0, CL_MISALIGNED_SUB_BUFFER_OFFSET,
+            "the sub-buffer's origin {} is not a multiple of {} bytes, as device {} needs", view().begin, alignment,
+            number(device.id()));
+}
+
+void Memory::add_mapping(const void* pointer, const Mapping& mapping) {
+    const std::lock_guard lock(mutex_);
+    mappings_.emplace(pointer, mapping);
+}
+
+Mapping Memory::take_mapping(const void* pointer) {
+    const std::lock_guard lock(mutex_);
+    const auto found = mappings_.lower_bound(pointer);
+    require(found != mappings_.end() && found->first == pointer, CL_INVALID_VALUE,
+            "{} is not a mapped pointer of this memory object", pointer);
+    return mappings_.extract(found).mapped();
+}
+
+size_t Memory::mapping_count() const {
+    const std::lock_guard lock(mutex_);
+    return mappings_.size();
+}
+
+void Memory::on_destroyed(std::function<void()> callback) {
+    const std::lock_guard lock(mutex_);
+    on_destroyed_.push_back(std::move(callback));
+}
+
+Memory& buffer_on(const Queue& queue, cl_mem handle) {
+    Memory& buffer = object_in(queue.context(), handle);
+    require(!buffer.image(), CL_INVALID_MEM_OBJECT, "an image was given where a buffer is needed");
+    buffer.require_aligned_for(queue.device());
+    return buffer;
+}
+
+}  // namespace flotilla::api

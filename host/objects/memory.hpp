@@ -1,0 +1,71 @@
+// A buffer, a sub-buffer or an image: a view of a root, which has all the state of its bytes. Any thread may use it.
+#pragma once
+#include <map>
+#include <optional>
+
+#include "host/objects/context.hpp"
+
+namespace flotilla::api {
+
+// All that is fixed when a memory object is created.
+struct MemoryDescription {
+    std::shared_ptr<Root> root;
+    Range view;              // its bytes within the root
+    cl_mem_flags flags = 0;  // with those inherited from the parent
+    std::optional<ImageShape> image;
+    std::shared_ptr<Memory> parent;     // of a sub-buffer, or of a buffer's image
+    std::byte* host_pointer = nullptr;  // of CL_MEM_USE_HOST_PTR
+    // Set for an image whose host pointer has padded pitches, and so cannot be the root's mirror.
+    std::optional<Box> padded_host;
+    std::vector<cl_mem_properties> properties;
+};
+
+// A region that the application has mapped and not yet unmapped.
+struct Mapping {
+    Box box;  // within the root
+    Access access = Access::read;
+    std::optional<Box> padded_host;  // where it lies in the application, if not in the root's mirror
+};
+
+class Memory : public Counted<_cl_mem> {
+public:
+    Memory(Context& context, MemoryDescription description);
+    ~Memory();
+
+    Context& context() const { return *context_; }
+    const MemoryDescription& description() const { return description_; }
+    const std::shared_ptr<Root>& root() const { return description_.root; }
+    Range view() const { return description_.view; }
+    uint64_t size() const { return view().size(); }
+    cl_mem_flags flags() const { return description_.flags; }
+    const std::optional<ImageShape>& image() const { return description_.image; }
+    cl_mem_object_type type() const { return image() ? image()->type : CL_MEM_OBJECT_BUFFER; }
+
+    // Where some of its bytes lie in the root. Throws CL_INVALID_VALUE if there are none, or some are outside it.
+    Range range(uint64_t offset, uint64_t size) const;
+    Region region(uint64_t offset, uint64_t size) const { return {root()->id(), Box::of(range(offset, size))}; }
+
+    // Throws CL_MISALIGNED_SUB_BUFFER_OFFSET.
+    void require_aligned_for(const Device& device) const;
+
+    void add_mapping(const void* pointer, const Mapping& mapping);
+    // Removes the oldest mapping at that address. Throws CL_INVALID_VALUE if there is none.
+    Mapping take_mapping(const void* pointer);
+    size_t mapping_count() const;
+
+    // The latest added runs first. For an object with bytes of its own, they wait until no command uses those.
+    void on_destroyed(std::function<void()> callback);
+
+private:
+    std::shared_ptr<Context> context_;
+    MemoryDescription description_;
+
+    mutable std::mutex mutex_;
+    std::multimap<const void*, Mapping> mappings_;
+    std::vector<std::function<void()>> on_destroyed_;
+};
+
+// The handle's object, checked for a command on `queue`: its context, its kind and a sub-buffer's alignment.
+Memory& buffer_on(const Queue& queue, cl_mem handle);
+
+}  // namespace flotilla::api

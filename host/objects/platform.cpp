@@ -1,0 +1,37 @@
+#include "host/objects/platform.hpp"
+
+namespace flotilla::api {
+
+Platform* Platform::instance() {
+    static Platform* const platform = []() -> Platform* {
+        Session* connected = Session::instance();
+        return connected != nullptr ? new Platform(*connected) : nullptr;
+    }();
+    return platform;
+}
+
+Platform::Platform(Session& session) : session_(session) {
+    for (const DeviceFacts& facts : session.devices())
+        devices_.emplace_back(DeviceId{static_cast<uint32_t>(devices_.size())}, facts);
+}
+
+std::vector<Device*> Platform::devices_of_type(cl_device_type type) {
+    constexpr cl_device_type known = CL_DEVICE_TYPE_DEFAULT | CL_DEVICE_TYPE_CPU | CL_DEVICE_TYPE_GPU |
+                                     CL_DEVICE_TYPE_ACCELERATOR | CL_DEVICE_TYPE_CUSTOM;
+    require(type == CL_DEVICE_TYPE_ALL || (type != 0 && (type & ~known) == 0), CL_INVALID_DEVICE_TYPE,
+            "{:#x} is not a device type", type);
+    std::vector<Device*> found;
+    for (Device& device : devices_) {
+        cl_device_type types = device.facts().type & ~cl_device_type{CL_DEVICE_TYPE_DEFAULT};
+        if (&device == &devices_.front()) types |= CL_DEVICE_TYPE_DEFAULT;
+        if ((types & type) != 0) found.push_back(&device);
+    }
+    require(!found.empty(), CL_DEVICE_NOT_FOUND, "no device has the type {:#x}", type);
+    return found;
+}
+
+Platform& platform_or_default(cl_platform_id handle) {
+    return object(handle != nullptr ? handle : static_cast<cl_platform_id>(Platform::instance()));
+}
+
+}  // namespace flotilla::api

@@ -1,0 +1,50 @@
+// The one platform and its devices. They never change and are never destroyed, so any thread may use them.
+#pragma once
+#include <deque>
+#include <vector>
+
+#include "host/objects/handle.hpp"
+#include "host/session/session.hpp"
+
+namespace flotilla::api {
+
+class Device : public _cl_device_id {
+public:
+    Device(DeviceId id, const DeviceFacts& facts) : id_(id), facts_(facts) {}
+
+    cl_device_id handle() const { return const_cast<Device*>(this); }
+    DeviceId id() const { return id_; }
+    const DeviceFacts& facts() const { return facts_; }
+    bool supports_images() const { return facts_.native<cl_bool>(CL_DEVICE_IMAGE_SUPPORT) != CL_FALSE; }
+
+private:
+    DeviceId id_;
+    const DeviceFacts& facts_;
+};
+
+class Platform : public _cl_platform_id {
+public:
+    // Null when there is no host rank to reach.
+    static Platform* instance();
+
+    cl_platform_id handle() const { return const_cast<Platform*>(this); }
+    Session& session() const { return session_; }
+    Device& device(DeviceId id) { return devices_[number(id)]; }
+
+    // In rank order; the default device is the first. Throws CL_INVALID_DEVICE_TYPE, or CL_DEVICE_NOT_FOUND for none.
+    std::vector<Device*> devices_of_type(cl_device_type type);
+
+private:
+    explicit Platform(Session& session);
+
+    Session& session_;
+    std::deque<Device> devices_;
+};
+
+// For calls that may leave the platform null.
+Platform& platform_or_default(cl_platform_id handle);
+
+// There is one whenever there is a valid handle.
+inline Session& session() { return Platform::instance()->session(); }
+
+}  // namespace flotilla::api
