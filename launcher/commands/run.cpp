@@ -1,0 +1,128 @@
+#include <sched.h>
+
+#include <cstdio>
+
+#include "launcher/commands/commands.hpp"
+#include "launcher/commands/recorder.hpp"
+#include "launcher/input/quantities.hpp"
+#include "launcher/job/cluster.hpp"
+#include "launcher/job/site.hpp"
+#include "launcher/reports/overview.hpp"
+#include "launcher/system/failure.hpp"
+#include "runtime/base/log.hpp"
+
+namespace flotilla::launcher {
+
+namespace {
+
+// One program, from its start to its report.
+class ProgramRun {
+public:
+    ProgramRun(Keeper& keeper, const ClusterOptions& cluster, const RunOptions& options)
+        : keeper_(keeper),
+          options_(options),
+          own_ranks_(cluster.pool.empty()),
+          cluster_(std::in_place, keeper, cluster) {}
+
+    Exit run(const std::optional<cpu_set_t>& cores) {
+        const Recorder recorder(options_);
+        const ClientId job = open_job(recorder.wants_spans());
+        if (cores) sched_setaffinity(0, sizeof *cores, &*cores);
+        program_ = keeper_.start({.arguments = options_.program,
+                                  .environment = cluster_->program_environment(job),
+                                  .foreground = true,
+                                  .keep_descriptors = !own_ranks_ || !site_launch(own_environment())});
+        const Exit exit = supervise();
+        if (!recorder.wants_report()) return exit;
+        try {
+            if (!cluster_) refuse("the host rank has gone");
+            recorder.write(cluster_->ask(control::GetReport{}));
+            return exit;
+        } catch (const Error& error) {
+            log(LogLevel::notice, "there is no report of this run: {}", error.what());
+            return exit.succeeded() ? Exit{.code = exit_failed} : exit;
+        }
+    }
+
+private:
+    ClientId open_job(bool trace) {
+        cluster_->send(control::OpenJob{.devices = options_.devices,
+                                        .memory = options_.memory,
+                                        .trace = trace,
+                                        .check_access = options_.check_access,
+                                        .stop_on_close = own_ranks_});
+        bool told = options_.memory == 0;
+        for (const Nanos start = now();; keeper_.check_signals()) {
+            if (const auto reply = cluster_->wait()) return std::get<control::JobOpened>(*reply).job;
+            if (now() - start > 1000_ms && !std::exchange(told, true))
+                log(LogLevel::notice, "waiting for {} of free device memory", format_size(options_.memory));
+        }
+    }
+
+    Exit supervise() {
+        try {
+            // An overview that was asked for must not be taken for the report.
+            while (!keeper_.exit_of(program_) || (cluster_ && overviews_due_ > 0)) {
+                watch_host_rank();
+                for (const Signal& signal : keeper_.take_signals()) pass_on(signal);
+            }
+        } catch (const Interrupted&) {
+            keeper_.signal(program_, SIGKILL);
+            throw;
+        }
+        return *keeper_.exit_of(program_);
+    }
+
+    void watch_host_rank() {
+        if (!cluster_) return keeper_.sleep({}, 60'000_ms);
+        try {
+            if (std::exchange(asked_why_, false)) {
+                cluster_->send(control::GetOverview{});
+                ++overviews_due_;
+            }
+            if (const auto reply = cluster_->wait()) {
+                std::fputs(describe_status(std::get<control::Overview>(*reply)).c_str(), stderr);
+                --overviews_due_;
+            }
+        } catch (const Error& error) {
+            // The program's calls fail from now on, and what it does about that is its own affair.
+            log(LogLevel::notice, "{}", error.what());
+            cluster_.reset();
+        }
+    }
+
+    void pass_on(const Signal& signal) {
+        asked_why_ |= signal.number == SIGUSR1;
+        // Asking why a program waits must not kill it.
+        if (signal.from_terminal || (signal.number == SIGUSR1 && !catches_signal(program_, SIGUSR1))) return;
+        keeper_.signal(program_, signal.number);
+        if (signal.asks_to_end()) keeper_.signal(program_, SIGCONT);
+    }
+
+    Keeper& keeper_;
+    const RunOptions& options_;
+    bool own_ranks_;
+    std::optional<Cluster> cluster_;  // none once the host rank has gone
+    pid_t program_ = 0;
+    bool asked_why_ = false;
+    uint32_t overviews_due_ = 0;
+};
+
+// mpirun binds rank 0 to a core or a socket, but the program should have all that mpirun itself has.
+std::optional<cpu_set_t> cores_before_binding() {
+    const auto launch = site_launch(own_environment());
+    cpu_set_t cores;
+    if (launch && launch->by_mpirun && sched_getaffinity(getppid(), sizeof cores, &cores) == 0) return cores;
+    return {};
+}
+
+}  // namespace
+
+void run_command(ClusterOptions cluster, const RunOptions& options) {
+    cluster.measure_speeds = options.devices != 0;
+    become_compute_rank_if_launched(cluster);
+    const auto cores = cluster.pool.empty() ? cores_before_binding() : std::nullopt;
+    Keeper::run([&](Keeper& keeper) { return ProgramRun(keeper, cluster, options).run(cores); });
+}
+
+}  // namespace flotilla::launcher

@@ -1,0 +1,26 @@
+#pragma once
+#include <string>
+#include <vector>
+
+#include "runtime/base/clock.hpp"
+
+namespace flotilla::launcher {
+
+// Which ranks to start, and on which devices.
+struct ClusterOptions {
+    uint32_t ranks = 0;  // compute ranks; 0 is one for each device
+    std::string hostfile;
+    std::string device_type;
+    std::string platform;
+    uint64_t device_memory = 0;
+    std::vector<uint32_t> cores;
+    bool network_only = false;
+    Nanos timeout = 5000_ms;
+    std::vector<std::string> mpirun_arguments;
+    std::vector<std::string> exported;  // NAME or NAME=VALUE
+    bool measure_speeds = false;
+    std::string listen;  // empty is a private socket
+    std::string pool;    // start nothing, and use the pool at this socket
+};
+
+}  // namespace flotilla::launcher

@@ -1,0 +1,134 @@
+#include "launcher/job/ranks.hpp"
+
+#include <fcntl.h>
+
+#include <algorithm>
+#include <array>
+#include <cstdio>
+
+#include "launcher/input/lines.hpp"
+#include "launcher/job/placement.hpp"
+#include "launcher/job/rank_command.hpp"
+#include "launcher/job/site.hpp"
+#include "launcher/system/failure.hpp"
+#include "runtime/base/log.hpp"
+
+namespace flotilla::launcher {
+
+namespace {
+
+std::string obstacle_to(const SiteLaunch& launch, const ClusterOptions& options) {
+    if (!launch.obstacle.empty()) return launch.obstacle;
+    const char* launcher = launch.by_mpirun ? "mpirun" : "srun";
+    if (options.ranks != 0 && options.ranks != std::max(launch.size - 1, 1U))
+        return text("-n {} needs {} processes, as one is the host rank, but {} started {}", options.ranks,
+                    options.ranks + 1, launcher, launch.size);
+    if (!options.hostfile.empty() || !options.mpirun_arguments.empty())
+        return text("--hostfile and --mpirun-arg do not apply, since {} has started the ranks already", launcher);
+    return {};
+}
+
+}  // namespace
+
+void become_compute_rank_if_launched(const ClusterOptions& options) {
+    const auto launch = site_launch(own_environment());
+    if (!launch || !options.pool.empty()) return;
+    if (const std::string obstacle = obstacle_to(*launch, options); !obstacle.empty()) {
+        if (launch->rank == 0) refuse("{}", obstacle);
+        sleep(1);  // an earlier exit could have the launcher kill rank 0 before it has spoken
+        exit_like({.code = exit_failed});
+    }
+    if (launch->rank != 0) replace_process(rank_command(options, {"--launched-by-site"}));
+}
+
+Ranks::Ranks(Keeper& keeper, const ClusterOptions& options, const std::string& socket) : keeper_(keeper) {
+    Arguments extra{"--socket=" + socket, "--segments=" + keeper.shared_memory().string()};
+    if (site_launch(own_environment())) {
+        extra.emplace_back("--launched-by-site");
+        Command command = rank_command(options, extra);
+        command.keep_descriptors = true;
+        process_ = keeper.start(command);
+        return;
+    }
+
+    hosts_ = place_ranks(keeper, options);
+    Command command = mpirun_command(options, {{hosts_, extra}}, keeper.scratch());
+    const Arguments watching = MpirunOutput::arguments();
+    command.arguments.insert(command.arguments.begin() + 1, watching.begin(), watching.end());
+    log(LogLevel::debug, "starting {}", join(command.arguments, " "));
+
+    std::array<int, 2> ends{};
+    check_system(pipe2(ends.data(), O_CLOEXEC), "make a pipe");
+    pipe_ = Descriptor(ends[0]);
+    const Descriptor written(ends[1]);
+    fcntl(pipe_.get(), F_SETFL, O_NONBLOCK);
+    command.output = command.errors = written.get();
+    try {
+        process_ = keeper.start(command);
+    } catch (const CannotExecute& error) {
+        refuse("{}; install Open MPI (openmpi-bin) or load its module", error.what());
+    }
+}
+
+Ranks::~Ranks() {
+    output_.expect_end();
+    // The site's launcher takes a rank that skips MPI_Finalize for a failure of the job.
+    if (stopping_) wait_for_end(hosts_.empty() ? 2000_ms : output_.deaths().empty() ? 1000_ms : 200_ms);
+    keeper_.signal(process_, SIGTERM);
+    keeper_.signal(process_, SIGCONT);
+    wait_for_end(hosts_.empty() ? 200_ms : 1000_ms);
+    keeper_.signal(process_, SIGKILL);
+}
+
+void Ranks::wait_for_end(Nanos limit) {
+    for (const Nanos deadline = now() + limit; !keeper_.exit_of(process_) && now() < deadline; read_output())
+        keeper_.sleep({descriptor()}, deadline - now());
+}
+
+void Ranks::read_output() {
+    std::array<char, 4096> block{};
+    while (pipe_) {
+        const long size = read(pipe_.get(), block.data(), block.size());
+        if (size < 0) break;
+        if (size == 0) pipe_ = {};
+        output_.take({block.data(), static_cast<size_t>(size)});
+    }
+    if (ready_ || logs(LogLevel::debug)) std::fputs(output_.lines_to_show().c_str(), stderr);
+}
+
+void Ranks::mark_ready() {
+    ready_ = true;
+    read_output();
+}
+
+std::string Ranks::machine_of(uint32_t rank) const {
+    for (const Host& host : hosts_) {
+        if (rank < host.slots) return host.name;
+        rank -= host.slots;
+    }
+    return "an unknown machine";
+}
+
+std::optional<std::string> Ranks::start_failure() const {
+    const std::string complaint = output_.complaint();
+    const std::string detail = complaint.empty() ? "" : ": " + complaint;
+    if (!output_.deaths().empty()) {
+        const RankDeath& first = output_.deaths().front();
+        return text("rank {} on {} {} before the job was ready{}", first.rank, machine_of(first.rank), first.how,
+                    detail);
+    }
+    if (const auto exit = keeper_.exit_of(process_))
+        return text("{} ended with {} before the job was ready{}", hosts_.empty() ? "the host rank" : "mpirun",
+                    exit->describe(), detail);
+    return {};
+}
+
+bool Ranks::host_rank_died() {
+    wait_for_end(500_ms);
+    const auto exit = keeper_.exit_of(process_);
+    if (hosts_.empty()) return exit && !exit->succeeded();
+    const auto& deaths = output_.deaths();
+    return std::any_of(deaths.begin(), deaths.end(), [](const RankDeath& death) { return death.rank == 0; });
+}
+
+}  // namespace flotilla::launcher

@@ -1,0 +1,48 @@
+// The ranks that this command started: an mpirun, or rank 0 of a job that the site launched. The keeper owns them.
+#pragma once
+#include "launcher/input/hostfile.hpp"
+#include "launcher/job/mpirun_output.hpp"
+#include "launcher/job/options.hpp"
+#include "launcher/system/keeper.hpp"
+
+namespace flotilla::launcher {
+
+// In a job that the site launched, turns every process but the first into a compute rank, and refuses a launch that
+// cannot work. Call it before there is a keeper.
+void become_compute_rank_if_launched(const ClusterOptions& options);
+
+class Ranks {
+public:
+    Ranks(Keeper& keeper, const ClusterOptions& options, const std::string& socket);
+    Ranks(const Ranks&) = delete;
+    // Waits a little for ranks that were asked to stop, and ends the rest: after a loss they may never end by
+    // themselves.
+    ~Ranks();
+
+    int descriptor() const { return pipe_.get(); }
+    void read_output();
+
+    // From now on their output is shown, and not kept to explain a failure.
+    void mark_ready();
+    void mark_stopping() { stopping_ = true; }
+
+    // One line, once a rank has died or all have ended.
+    std::optional<std::string> start_failure() const;
+
+    // Waits a moment to learn whether the host rank, which has closed its connections, died.
+    bool host_rank_died();
+
+private:
+    void wait_for_end(Nanos limit);
+    std::string machine_of(uint32_t rank) const;
+
+    Keeper& keeper_;
+    std::vector<Host> hosts_;  // empty where the site launched the job
+    pid_t process_ = 0;
+    Descriptor pipe_;
+    MpirunOutput output_;
+    bool ready_ = false;
+    bool stopping_ = false;
+};
+
+}  // namespace flotilla::launcher

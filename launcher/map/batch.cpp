@@ -1,0 +1,134 @@
+#include "launcher/map/batch.hpp"
+
+#include <cstdio>
+
+#include "launcher/input/quantities.hpp"
+#include "launcher/reports/overview.hpp"
+#include "launcher/reports/table.hpp"
+#include "runtime/base/log.hpp"
+
+namespace flotilla::launcher {
+
+Batch::Batch(Keeper& keeper, Cluster& cluster, const MapOptions& options, Journal& journal,
+             const std::vector<Job>& jobs)
+    : keeper_(keeper),
+      cluster_(cluster),
+      options_(options),
+      journal_(journal),
+      jobs_(jobs),
+      dealer_(cluster, options, jobs.size()),
+      display_(options, jobs, keeper.scratch()),
+      histories_(jobs.size()) {}
+
+Exit Batch::run(size_t skipped) {
+    const auto wind_up = [&] {
+        stop_running_jobs();
+        display_.finish();
+        summarize(skipped);
+    };
+    try {
+        run_jobs();
+    } catch (...) {
+        wind_up();
+        throw;
+    }
+    wind_up();
+    return {.code = static_cast<int>(std::min<size_t>(failed_, 101))};
+}
+
+void Batch::run_jobs() {
+    for (;;) {
+        collect();
+        if (halted()) dealer_.drop_waiting_jobs();
+        while (auto dealt = dealer_.deal()) start(dealt->first, std::move(dealt->second));
+        display_.show_progress(ended_, failed_, running_.size());
+        if ((running_.empty() && dealer_.empty()) || (halted() && options_.halt_now)) return;
+        cluster_.wait({dealer_.descriptor()});
+        if (keeper_.check_signals()) display_.say("status\n" + describe_status(cluster_.ask(control::GetOverview{})));
+    }
+}
+
+void Batch::start(size_t job, Seat seat) {
+    Environment environment = cluster_.program_environment(seat.job);
+    environment["PARALLEL_SEQ"] = std::to_string(jobs_[job].sequence);
+    const std::string shell = lookup(environment, "SHELL");
+    const auto streams = display_.open_streams(job);
+    const pid_t process = keeper_.start({.arguments = {shell.empty() ? "/bin/sh" : shell, "-c", jobs_[job].command},
+                                         .environment = environment,
+                                         .output = streams.first.get(),
+                                         .errors = streams.second.get()});
+    running_.push_back({job, std::move(seat), process, now()});
+}
+
+void Batch::collect() {
+    for (auto attempt = running_.begin(); attempt != running_.end();) {
+        const auto exit = keeper_.exit_of(attempt->process);
+        if (!exit) {
+            (attempt++)->seat.connection.poll();
+            continue;
+        }
+        DeviceUse& use = uses_[attempt->seat.device];
+        ++use.jobs;
+        use.time += now() - attempt->start;
+        if (!exit->succeeded() && runs_again(*attempt, *exit)) dealer_.add(attempt->job);
+        else conclude(*attempt, *exit);
+        dealer_.give_back(std::move(attempt->seat));
+        running_.erase(attempt);
+        attempt = running_.begin();  // others may have ended while we asked the host rank
+    }
+}
+
+bool Batch::runs_again(const Attempt& attempt, Exit exit) {
+    const uint32_t sequence = jobs_[attempt.job].sequence;
+    History& history = histories_[attempt.job];
+    const DeviceId device = attempt.seat.device;
+    if (!cluster_.ask(control::GetOverview{}).devices.at(number(device)).available) {
+        dealer_.device_lost(device);
+        // A job whose kernel crashes its device would take them all, one after another.
+        const bool again = ++history.devices_lost < 2 && !halted();
+        display_.say(text("job {} lost device {}{}", sequence, number(device),
+                          again ? ", and runs again elsewhere" : ", and is given up"));
+        return again;
+    }
+    if (++history.failures >= options_.tries || halted()) return false;
+    display_.say(text("job {} ended with {}; starting try {} of {}", sequence, exit.describe(), history.failures + 1,
+                      options_.tries));
+    return true;
+}
+
+void Batch::conclude(const Attempt& attempt, Exit exit) {
+    const Job& job = jobs_[attempt.job];
+    const uint32_t device = number(attempt.seat.device);
+    const double seconds = static_cast<double>(now() - attempt.start) / 1e9;
+    const double clock = std::chrono::duration<double>(std::chrono::system_clock::now().time_since_epoch()).count();
+    display_.job_ended(attempt.job);
+    journal_.record({job, cluster_.devices().at(device).machine, device, clock - seconds, seconds, exit});
+    ++ended_;
+    if (exit.succeeded()) return;
+    ++failed_;
+    display_.say(text("job {} failed with {}: {}", job.sequence, exit.describe(), printable(job.command)));
+}
+
+// Before the ranks go, so that no job takes their going for a failure of its own.
+void Batch::stop_running_jobs() {
+    for (const Attempt& attempt : running_)
+        if (!keeper_.exit_of(attempt.process)) kill(-attempt.process, SIGTERM);
+    running_.clear();
+}
+
+void Batch::summarize(size_t skipped) {
+    std::string line = text("{} succeeded, {} failed", counted(ended_ - failed_, "job"), failed_);
+    if (ended_ < jobs_.size()) line += text(", {} did not finish", jobs_.size() - ended_);
+    if (skipped > 0) line += text(", {} had succeeded before", skipped);
+    display_.say(text("{}, in {}", line, format_duration(now() - start_)));
+    if (uses_.empty() || !logs(LogLevel::notice)) return;
+    std::vector<Row> rows{{"DEVICE", "MACHINE", "RUNS", "TIME", "NAME"}};
+    for (const auto& [id, use] : uses_) {
+        const control::DeviceState& device = cluster_.devices().at(number(id));
+        rows.push_back({std::to_string(number(id)), device.machine, std::to_string(use.jobs), format_duration(use.time),
+                        device.name});
+    }
+    std::fputs(format_table(rows, "  ").c_str(), stderr);
+}
+
+}  // namespace flotilla::launcher

@@ -1,0 +1,56 @@
+// Runs the jobs of `flotilla map`, each as a program of its own on one device. The keeper owns it.
+#pragma once
+#include "launcher/map/dealer.hpp"
+#include "launcher/map/display.hpp"
+
+namespace flotilla::launcher {
+
+class Batch {
+public:
+    Batch(Keeper& keeper, Cluster& cluster, const MapOptions& options, Journal& journal, const std::vector<Job>& jobs);
+
+    // Ends with the number of failed jobs, or 101 for more than 100, as GNU parallel does. `skipped` is for the
+    // summary.
+    Exit run(size_t skipped);
+
+private:
+    struct Attempt {
+        size_t job;
+        Seat seat;
+        pid_t process;
+        Nanos start;
+    };
+    struct History {
+        uint32_t failures = 0;
+        uint32_t devices_lost = 0;
+    };
+    struct DeviceUse {
+        size_t jobs = 0;
+        Nanos time = 0;
+    };
+
+    void run_jobs();
+    void start(size_t job, Seat seat);
+    void collect();
+    bool runs_again(const Attempt& attempt, Exit exit);
+    void conclude(const Attempt& attempt, Exit exit);
+    void stop_running_jobs();
+    void summarize(size_t skipped);
+    bool halted() const { return options_.halt_after != 0 && failed_ >= options_.halt_after; }
+
+    Keeper& keeper_;
+    Cluster& cluster_;
+    const MapOptions& options_;
+    Journal& journal_;
+    const std::vector<Job>& jobs_;
+    Dealer dealer_;
+    Display display_;
+    std::list<Attempt> running_;
+    std::vector<History> histories_;
+    std::map<DeviceId, DeviceUse> uses_;
+    size_t ended_ = 0;
+    size_t failed_ = 0;
+    Nanos start_ = now();
+};
+
+}  // namespace flotilla::launcher

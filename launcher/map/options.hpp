@@ -1,0 +1,24 @@
+#pragma once
+#include <cstdint>
+#include <string>
+
+namespace flotilla::launcher {
+
+struct MapOptions {
+    std::string jobs_file;  // "-" is standard input
+    uint32_t per_device = 1;
+    uint64_t memory = 0;
+    uint32_t tries = 1;  // in all, as GNU parallel counts its --retries
+    std::string journal;
+    bool resume = false;
+    std::string results;  // a folder for each job's output, in place of our own streams
+    bool keep_order = false;
+    bool tag = false;
+    bool bar = false;  // even where standard error is no terminal
+    bool dry_run = false;
+    bool round_robin = false;
+    uint32_t halt_after = 0;  // failed jobs; 0 is never
+    bool halt_now = false;    // and do not wait for those that are running
+};
+
+}  // namespace flotilla::launcher

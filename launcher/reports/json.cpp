@@ -1,0 +1,141 @@
+#include "launcher/reports/json.hpp"
+
+#include <nlohmann/json.hpp>
+
+#include "launcher/reports/timeline.hpp"
+#include "runtime/base/bytes.hpp"
+#include "runtime/base/text.hpp"
+
+namespace flotilla::launcher {
+
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+constexpr int json_format_version = 1;
+
+// Names come from programs and drivers, which need not speak UTF-8.
+std::string dump(const Json& json, int indent) { return json.dump(indent, ' ', false, Json::error_handler_t::replace); }
+
+Json device_list(const std::vector<control::DeviceState>& devices) {
+    Json list = Json::array();
+    for (const control::DeviceState& device : devices)
+        list.push_back({{"device", list.size()},
+                        {"rank", number(device.rank)},
+                        {"machine", device.machine},
+                        {"name", device.name},
+                        {"platform", device.platform},
+                        {"type", device.type},
+                        {"cores", device.cores},
+                        {"compute_units", device.compute_units},
+                        {"memory", device.capacity},
+                        {"memory_used", device.used},
+                        {"queued", device.queued},
+                        {"jobs", device.jobs},
+                        {"speed", device.speed},
+                        {"available", device.available}});
+    return list;
+}
+
+Json slice_event(const control::Span& span, const Timeline& timeline, size_t row) {
+    Json details{{"id", span.id}};
+    if (span.bytes != 0) details["bytes"] = span.bytes;
+    if (span.buffer != RootId::none) details["buffer"] = number(span.buffer);
+    return {{"ph", "X"},
+            {"name", span.name},
+            {"cat", span.transfer ? "transfer" : "command"},
+            {"pid", number(span.client)},
+            {"tid", row + 1},
+            {"ts", timeline.microseconds(span.start)},
+            {"dur", static_cast<double>(duration_of(span)) / 1e3},
+            {"args", details}};
+}
+
+}  // namespace
+
+std::string devices_json(const std::vector<control::DeviceState>& devices) {
+    return dump({{"version", json_format_version}, {"devices", device_list(devices)}}, 2) + "\n";
+}
+
+std::string status_json(const control::Overview& overview) {
+    Json clients = Json::array();
+    for (const control::ClientState& client : overview.clients)
+        clients.push_back({{"client", number(client.id)},
+                           {"job", number(client.job)},
+                           {"pid", client.pid},
+                           {"program", client.program},
+                           {"memory_used", client.used},
+                           {"queued", client.queued},
+                           {"waiting", client.waiting}});
+    return dump({{"version", json_format_version}, {"devices", device_list(overview.devices)}, {"clients", clients}},
+                2) +
+           "\n";
+}
+
+std::string stats_json(const control::Report& report) {
+    Json ranks = Json::array();
+    for (const control::Traffic& rank : report.ranks)
+        ranks.push_back({{"rank", ranks.size()},
+                         {"bytes_from_application", rank.from_application},
+                         {"bytes_to_application", rank.to_application},
+                         {"bytes_sent", rank.to_nodes},
+                         {"bytes_received", rank.from_nodes}});
+    const control::Traffic total = total_traffic(report);
+    return dump({{"version", json_format_version},
+                 {"bytes_to_nodes", total.from_application},
+                 {"bytes_from_nodes", total.to_application},
+                 {"bytes_between_nodes", total.to_nodes},
+                 {"ranks", ranks}},
+                2) +
+           "\n";
+}
+
+void write_trace(const control::Report& report, const std::function<void(std::string_view)>& write) {
+    const Json about{{"version", json_format_version}, {"dropped_spans", report.dropped_spans}};
+    std::string pending = text(R"({{"displayTimeUnit":"ns","otherData":{},"traceEvents":[)", dump(about, -1));
+    const char* separator = "\n";
+    const auto add = [&](const Json& event) {
+        pending.append(std::exchange(separator, ",\n")).append(dump(event, -1));
+        if (pending.size() > 1_MiB) write(std::exchange(pending, {}));
+    };
+
+    const Timeline timeline(report.spans);
+    ClientId named = ClientId::none;
+    for (size_t row = 0; row < timeline.rows().size(); ++row) {
+        const Timeline::Track& track = timeline.rows()[row];
+        if (std::exchange(named, track.client) != track.client)
+            add({{"ph", "M"},
+                 {"name", "process_name"},
+                 {"pid", number(named)},
+                 {"args", {{"name", text("client {}", number(named))}}}});
+        add({{"ph", "M"},
+             {"name", "thread_name"},
+             {"pid", number(named)},
+             {"tid", row + 1},
+             {"args", {{"name", track.name}}}});
+    }
+
+    for (const control::Span& span : report.spans) add(slice_event(span, timeline, timeline.row_of(span)));
+    // An arrow's end belongs to the slice that encloses its time.
+    uint64_t arrows = 0;
+    const auto add_arrow_end = [&](const char* phase, const control::Span& span) {
+        add({{"ph", phase},
+             {"bp", "e"},
+             {"name", "waits for"},
+             {"cat", "dependency"},
+             {"id", arrows},
+             {"pid", number(span.client)},
+             {"tid", timeline.row_of(span) + 1},
+             {"ts", timeline.microseconds(span.start)}});
+    };
+    for (const control::Span& span : report.spans) {
+        for (const control::Span* earlier : timeline.awaited_by(span)) {
+            ++arrows;
+            add_arrow_end("s", *earlier);
+            add_arrow_end("f", span);
+        }
+    }
+    write(pending + "\n]}\n");
+}
+
+}  // namespace flotilla::launcher

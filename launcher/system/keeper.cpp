@@ -1,0 +1,183 @@
+#include "launcher/system/keeper.hpp"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/prctl.h>
+#include <sys/signalfd.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+
+#include <array>
+
+#include "launcher/system/failure.hpp"
+#include "runtime/base/log.hpp"
+
+namespace flotilla::launcher {
+
+namespace {
+
+bool typed_at_terminal(int signal, int code) { return code == SI_KERNEL && (signal == SIGINT || signal == SIGQUIT); }
+
+// A closed standard stream would be the next file's number. The stand-in closes again in the program.
+void reserve_standard_streams() {
+    for (int stream = 0; stream <= STDERR_FILENO; ++stream)
+        if (fcntl(stream, F_GETFD) < 0) check_system(open("/dev/null", O_RDWR | O_CLOEXEC), "open /dev/null");
+}
+
+}  // namespace
+
+Keeper::Keeper() : foreground_group_(getpgrp()) {
+    std::signal(SIGCHLD, SIG_DFL);
+    sigemptyset(&watched_);
+    for (const int number : {SIGCHLD, SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2, SIGALRM}) {
+        struct sigaction action {};
+        sigaction(number, nullptr, &action);
+        if (action.sa_handler != SIG_IGN) sigaddset(&watched_, number);  // as under nohup
+    }
+    sigset_t blocked = watched_;
+    sigaddset(&blocked, SIGPIPE);
+    sigaddset(&blocked, SIGTTOU);  // the keeper writes to the terminal from the background
+    sigprocmask(SIG_BLOCK, &blocked, &original_mask_);
+
+    const std::string chosen = lookup(own_environment(), "TMPDIR");
+    const Path temporary = std::filesystem::absolute(chosen.empty() ? "/tmp" : chosen);
+    std::string name = temporary / "flotilla-XXXXXX";
+    const std::string doing = text("make a folder in {} (TMPDIR chooses another place)", temporary.string());
+    check_system(mkdtemp(name.data()) != nullptr ? 0 : -1, doing);
+    scratch_ = name;
+    const Path in_memory = "/dev/shm" / scratch_.filename();
+    shared_memory_ = mkdir(in_memory.c_str(), 0700) == 0 ? in_memory : scratch_;
+}
+
+void Keeper::run(const std::function<Exit(Keeper&)>& work) {
+    reserve_standard_streams();
+    std::array<int, 2> ends{};
+    check_system(pipe2(ends.data(), O_CLOEXEC), "make a pipe");
+    Keeper keeper;
+    keeper.lifeline_ = Descriptor(ends[0]);
+    const auto child = static_cast<pid_t>(check_system(fork(), "start a process"));
+    if (child != 0) keeper.relay_signals_to(child);
+
+    close(ends[1]);
+    // The group has no number here if it began outside this PID namespace, and then no program could rejoin it.
+    if (keeper.foreground_group_ != 0) setpgid(0, 0);
+    prctl(PR_SET_NAME, "flotilla-keeper");
+    prctl(PR_SET_CHILD_SUBREAPER, 1);
+    keeper.signals_ = Descriptor(signalfd(-1, &keeper.watched_, SFD_CLOEXEC | SFD_NONBLOCK));
+    const Exit exit = keeper.guard(work);
+    // A program that ended by itself may have left a `tee` that is still writing.
+    keeper.end_descendants(exit.signal == 0 ? 500_ms : 0);
+    keeper.remove_folders();
+    exit_like(exit);
+}
+
+void Keeper::relay_signals_to(pid_t keeper) const {
+    int status = 0;
+    while (waitpid(keeper, &status, WNOHANG) == 0) {
+        siginfo_t info{};
+        if (sigwaitinfo(&watched_, &info) > 0 && info.si_signo != SIGCHLD)
+            sigqueue(keeper, info.si_signo,
+                     sigval{.sival_int = typed_at_terminal(info.si_signo, info.si_code) ? 1 : 0});
+    }
+    remove_folders();
+    exit_like(Exit::from_wait_status(status));
+}
+
+Exit Keeper::guard(const std::function<Exit(Keeper&)>& work) {
+    try {
+        return work(*this);
+    } catch (const Interrupted& interrupted) {
+        return {.signal = interrupted.signal};
+    } catch (const CannotExecute& error) {
+        write_log_line(error.what());
+        return {.code = error.exit_status};
+    } catch (const std::exception& error) {
+        write_log_line(error.what());
+        return {.code = exit_failed};
+    }
+}
+
+pid_t Keeper::start(const Command& command) {
+    const pid_t child = start_process(command, foreground_group_, original_mask_);
+    children_[child].reset();
+    return child;
+}
+
+std::optional<Exit> Keeper::exit_of(pid_t child) const { return children_.at(child); }
+
+void Keeper::signal(pid_t child, int number) const {
+    if (!exit_of(child)) kill(child, number);
+}
+
+void Keeper::sleep(const std::vector<int>& descriptors, Nanos limit) {
+    std::vector<pollfd> watched{{lifeline_.get(), POLLIN, 0}, {signals_.get(), POLLIN, 0}};
+    for (const int descriptor : descriptors) watched.push_back({descriptor, POLLIN, 0});
+    poll(watched.data(), watched.size(), static_cast<int>((std::max<Nanos>(limit, 0) + 1_ms - 1) / 1_ms));
+    if (watched[0].revents != 0) lifeline_ = {};
+    for (signalfd_siginfo info{}; read(signals_.get(), &info, sizeof info) > 0;) {
+        const auto number = static_cast<int>(info.ssi_signo);
+        const bool typed = info.ssi_code == SI_QUEUE ? info.ssi_int != 0 : typed_at_terminal(number, info.ssi_code);
+        if (number != SIGCHLD) received_.push_back({number, typed});
+    }
+    reap();
+}
+
+// Says whether any child is left.
+bool Keeper::reap() {
+    for (;;) {
+        int status = 0;
+        const pid_t child = waitpid(-1, &status, WNOHANG);
+        if (child <= 0) return child == 0;
+        const auto known = children_.find(child);
+        if (known != children_.end() && !known->second) known->second = Exit::from_wait_status(status);
+    }
+}
+
+std::vector<Signal> Keeper::take_signals() {
+    if (!lifeline_) throw Interrupted{SIGKILL};
+    return std::exchange(received_, {});
+}
+
+bool Keeper::check_signals() {
+    bool asked_why = false;
+    for (const Signal& received : take_signals()) {
+        if (received.asks_to_end()) throw Interrupted{received.number};
+        asked_why |= received.number == SIGUSR1;
+    }
+    return asked_why;
+}
+
+Captured Keeper::capture(Command command, Nanos limit) {
+    const Path path = scratch_ / "captured";
+    const Descriptor file = create_file(path);
+    command.output = command.errors = file.get();
+    const pid_t child = start(command);
+    for (const Nanos deadline = now() + limit; !exit_of(child); check_signals()) {
+        if (now() > deadline) refuse("{} did not finish within {} s", command.arguments[0], limit / 1000_ms);
+        sleep({}, 1000_ms);
+    }
+    return {*exit_of(child), read_file(path)};
+}
+
+void Keeper::end_descendants(Nanos patience) {
+    const auto gone_within = [&](Nanos limit, int repeated_signal) {
+        for (const Nanos deadline = now() + limit; reap(); sleep({}, 20_ms)) {
+            const std::vector<pid_t> left = descendants();
+            if (left.empty()) break;
+            if (now() >= deadline) return false;
+            for (const pid_t process : left) kill(process, repeated_signal);
+        }
+        return true;
+    };
+    if (gone_within(patience, 0)) return;
+    for (const pid_t process : descendants()) kill(process, SIGTERM);
+    if (!gone_within(500_ms, SIGCONT)) gone_within(2000_ms, SIGKILL);
+}
+
+void Keeper::remove_folders() const {
+    std::error_code ignored;
+    std::filesystem::remove_all(scratch_, ignored);
+    std::filesystem::remove_all(shared_memory_, ignored);
+}
+
+}  // namespace flotilla::launcher

@@ -1,0 +1,76 @@
+// The process that does a command's work and answers for all that it starts.
+//
+// The process that the user started only passes signals on and mirrors the result. The keeper is its child, in another
+// process group, and adopts every orphan below it. So even after a SIGKILL of the user's process or of its whole group,
+// someone is left to end the ranks and remove their files. It has one thread.
+#pragma once
+#include <functional>
+#include <map>
+
+#include "launcher/system/files.hpp"
+#include "launcher/system/process.hpp"
+#include "runtime/base/clock.hpp"
+
+namespace flotilla::launcher {
+
+struct Signal {
+    int number = 0;
+    bool from_terminal = false;  // then the foreground program has it already
+
+    bool asks_to_end() const { return number == SIGINT || number == SIGTERM || number == SIGHUP || number == SIGQUIT; }
+};
+
+struct Captured {
+    Exit exit;
+    std::string output;  // standard output and standard error
+};
+
+class Keeper {
+public:
+    // Runs `work` in a keeper, cleans up, and ends the command as `work` says. An exception becomes one line.
+    [[noreturn]] static void run(const std::function<Exit(Keeper&)>& work);
+
+    // Private folders that go when the command ends.
+    const Path& scratch() const { return scratch_; }
+    const Path& shared_memory() const { return shared_memory_; }
+
+    pid_t start(const Command& command);
+
+    // How a child ended, once it has.
+    std::optional<Exit> exit_of(pid_t child) const;
+
+    // Does nothing once the child has ended, as its number may be another's by then.
+    void signal(pid_t child, int number) const;
+
+    // Sleeps until a descriptor is readable, a child ends, a signal comes or the time is up.
+    void sleep(const std::vector<int>& descriptors, Nanos limit);
+
+    // The signals since the last call. Throws Interrupted if the user's process is gone.
+    std::vector<Signal> take_signals();
+
+    // Takes the signals, throws Interrupted if one asks to end, and says whether SIGUSR1 was among them.
+    bool check_signals();
+
+    // Runs a command to its end, or kills it at the limit.
+    Captured capture(Command command, Nanos limit);
+
+private:
+    Keeper();
+    [[noreturn]] void relay_signals_to(pid_t keeper) const;
+    Exit guard(const std::function<Exit(Keeper&)>& work);
+    bool reap();
+    void end_descendants(Nanos patience);
+    void remove_folders() const;
+
+    sigset_t original_mask_{};
+    sigset_t watched_{};
+    pid_t foreground_group_;
+    Path scratch_;
+    Path shared_memory_;
+    Descriptor lifeline_;  // closed once the user's process is gone
+    Descriptor signals_;
+    std::vector<Signal> received_;
+    std::map<pid_t, std::optional<Exit>> children_;
+};
+
+}  // namespace flotilla::launcher

@@ -1,0 +1,136 @@
+#include "launcher/system/process.hpp"
+
+#include <fcntl.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+
+#include <array>
+#include <cstring>
+#include <fstream>
+#include <sstream>
+
+#include "launcher/system/failure.hpp"
+#include "launcher/system/files.hpp"
+
+namespace flotilla::launcher {
+
+namespace {
+
+std::vector<char*> c_strings(Arguments& strings) {
+    std::vector<char*> pointers;
+    for (std::string& string : strings) pointers.push_back(string.data());
+    pointers.push_back(nullptr);
+    return pointers;
+}
+
+// Returns errno, if it returns.
+int execute(const Command& command) {
+    Arguments arguments = command.arguments;
+    Arguments variables;
+    for (const auto& [name, value] : command.environment) variables.push_back(text("{}={}", name, value));
+    execvpe(arguments[0].c_str(), c_strings(arguments).data(), c_strings(variables).data());
+    return errno;
+}
+
+CannotExecute execution_failure(const Command& command, int error) {
+    const std::string& program = command.arguments[0];
+    std::string cause = std::strerror(error);
+    if (error == ENOENT && program.find('/') == std::string::npos) cause = "command not found";
+    else if (error == ENOENT && access(program.c_str(), F_OK) == 0) cause = "its interpreter is not there";
+    return {text("cannot run {}: {}", program, cause), error == ENOENT ? exit_not_found : exit_not_executable};
+}
+
+void close_inherited_on_exec() {
+    std::error_code ignored;
+    for (const auto& entry : std::filesystem::directory_iterator("/proc/self/fd", ignored)) {
+        const int descriptor = std::stoi(entry.path().filename());
+        if (descriptor > STDERR_FILENO) fcntl(descriptor, F_SETFD, FD_CLOEXEC);
+    }
+}
+
+}  // namespace
+
+Exit Exit::from_wait_status(int status) {
+    return WIFSIGNALED(status) ? Exit{.signal = WTERMSIG(status)} : Exit{.code = WEXITSTATUS(status)};
+}
+
+std::string Exit::describe() const {
+    return signal != 0 ? text("signal {} ({})", signal, strsignal(signal)) : text("status {}", code);
+}
+
+pid_t start_process(const Command& command, pid_t foreground_group, const sigset_t& mask) {
+    std::array<int, 2> ends{};
+    check_system(pipe2(ends.data(), O_CLOEXEC), "make a pipe");
+    const Descriptor failure(ends[0]);
+    Descriptor failure_in_child(ends[1]);
+
+    const auto child = static_cast<pid_t>(check_system(fork(), "start a process"));
+    if (child == 0) {
+        prctl(PR_SET_PDEATHSIG, command.orphan_signal);
+        if (!command.foreground) {
+            setpgid(0, 0);
+            dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
+        } else if (foreground_group != 0) {
+            setpgid(0, foreground_group);
+        }
+        if (command.output >= 0) dup2(command.output, STDOUT_FILENO);
+        if (command.errors >= 0) dup2(command.errors, STDERR_FILENO);
+        if (!command.keep_descriptors) close_inherited_on_exec();
+        sigprocmask(SIG_SETMASK, &mask, nullptr);
+        const int error = execute(command);
+        _exit(write(ends[1], &error, sizeof error) < 0 ? exit_failed : exit_not_found);
+    }
+    failure_in_child = {};
+    int error = 0;
+    if (read(failure.get(), &error, sizeof error) <= 0) return child;
+    waitpid(child, nullptr, 0);
+    throw execution_failure(command, error);
+}
+
+void replace_process(const Command& command) { throw execution_failure(command, execute(command)); }
+
+void exit_like(Exit exit) {
+    if (exit.signal == 0) _exit(exit.code);
+    prctl(PR_SET_DUMPABLE, 0);  // a core file of ours would replace the program's
+    std::signal(exit.signal, SIG_DFL);
+    sigset_t one;
+    sigemptyset(&one);
+    sigaddset(&one, exit.signal);
+    sigprocmask(SIG_UNBLOCK, &one, nullptr);
+    raise(exit.signal);
+    _exit(128 + exit.signal);
+}
+
+std::vector<pid_t> descendants() {
+    std::multimap<pid_t, pid_t> children;
+    const pid_t own_session = getsid(0);
+    for (const auto& entry : std::filesystem::directory_iterator("/proc")) {
+        const std::string name = entry.path().filename();
+        if (name.find_first_not_of("0123456789") != std::string::npos) continue;
+        std::string line;
+        if (!std::getline(std::ifstream(entry.path() / "stat"), line, '\0')) continue;
+        std::istringstream fields(line.substr(line.rfind(')') + 1));
+        char state = 0;
+        pid_t parent = 0;
+        pid_t group = 0;
+        pid_t session = 0;
+        if (fields >> state >> parent >> group >> session && session == own_session)
+            children.emplace(parent, std::stoi(name));
+    }
+    std::vector<pid_t> found{getpid()};
+    for (size_t i = 0; i < found.size(); ++i) {
+        const auto range = children.equal_range(found[i]);
+        for (auto child = range.first; child != range.second; ++child) found.push_back(child->second);
+    }
+    found.erase(found.begin());
+    return found;
+}
+
+bool catches_signal(pid_t process, int signal) {
+    std::ifstream status(text("/proc/{}/status", process));
+    for (std::string line; std::getline(status, line);)
+        if (line.starts_with("SigCgt:")) return ((std::stoull(line.substr(7), nullptr, 16) >> (signal - 1)) & 1) != 0;
+    return false;
+}
+
+}  // namespace flotilla::launcher
