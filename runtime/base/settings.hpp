@@ -24,6 +24,9 @@ inline constexpr Setting log{"FLOTILLA_LOG", "notice",
 inline constexpr Setting trust_const{"FLOTILLA_TRUST_CONST", "1",
                                      "0 assumes that kernels write their const arguments too"};
 
-inline constexpr std::array all{socket, job, log, trust_const};
+inline constexpr Setting direct_memory{"FLOTILLA_DIRECT_MEMORY", "1",
+                                       "0 moves a CPU device's bytes through its driver"};
+
+inline constexpr std::array all{socket, job, log, trust_const, direct_memory};
 
 }  // namespace flotilla::settings

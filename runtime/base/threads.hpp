@@ -1,0 +1,13 @@
+#pragma once
+#include <functional>
+#include <thread>
+
+namespace flotilla {
+
+// A named thread that takes no asynchronous signal, so that the application's handlers run on its own threads.
+std::thread start_thread(const char* name, std::function<void()> loop);
+
+// How many cores this process may run on.
+size_t usable_cores();
+
+}  // namespace flotilla

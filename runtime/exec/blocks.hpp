@@ -1,0 +1,24 @@
+// Arithmetic on lists of strided blocks.
+#pragma once
+#include "runtime/protocol/messages.hpp"
+
+namespace flotilla {
+
+// Adds a run of bytes, as one more row of the last block where it can be.
+void append_run(std::vector<Block>& blocks, Range run);
+
+// The bytes of `blocks` whose count from the first lies in `part`.
+std::vector<Block> slice(const std::vector<Block>& blocks, Range part);
+
+// Blocks of equal width and rows.
+struct BlockPair {
+    Block from;
+    Block to;
+};
+// Cuts two lists of the same size into pairs.
+std::vector<BlockPair> pair_up(const std::vector<Block>& from, const std::vector<Block>& to);
+
+// Throws ProtocolError unless every block has bytes, has rows that do not overlap, and lies below `limit`.
+void check_blocks(const std::vector<Block>& blocks, uint64_t limit);
+
+}  // namespace flotilla

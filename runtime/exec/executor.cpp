@@ -1,0 +1,264 @@
+#include "runtime/exec/executor.hpp"
+
+#include "runtime/base/overloaded.hpp"
+
+namespace flotilla {
+
+namespace {
+
+std::string node_name(NodeId node) {
+    return node == NodeId::application ? "the application" : text("rank {}", number(node));
+}
+
+std::string step_name(const Step& step) {
+    const std::string what = std::visit(
+        Overloaded{
+            [](const op::Join&) -> std::string { return "marker"; },
+            [](const op::Allocate& allocate) { return text("allocation of {} bytes", allocate.size); },
+            [](const op::Free&) -> std::string { return "release of memory"; },
+            [](const op::Send& send) { return text("send of {} bytes to {}", send.from.size(), node_name(send.to)); },
+            [](const op::Receive& receive) {
+                return text("receive of {} bytes from {}", receive.to.size(), node_name(receive.from));
+            },
+            [](const op::Copy& copy) { return text("copy of {} bytes", copy.to.size()); },
+            [](const op::Run&) -> std::string { return "kernel"; },
+            [](const auto&) -> std::string { return "fill"; },
+        },
+        step.operation);
+    return text("step {} ({})", number(step.id), what);
+}
+
+}  // namespace
+
+Executor::Executor(NodeId self, Driver& driver, Port& port, Report report, TransferTuning tuning)
+    : context_{self, driver, port, tuning,
+               [this](StepId step, const WorkResult& result) { finish(steps_.at(step), result); }},
+      report_(std::move(report)) {}
+
+void Executor::add(Step&& step) {
+    const StepId id = step.id;
+    expect(id > newest_, "step {} came after step {}", number(id), number(newest_));
+    newest_ = id;
+    Live& live = steps_[id];
+    live.step = std::move(step);
+    for (const Wait& wait : live.step.waits) {
+        expect(wait.step < id, "step {} waits for a later one", number(id));
+        if (wait.kind != WaitKind::after && live.step.status == CL_SUCCESS) live.step.status = status_of(wait.step);
+        const auto before = wait.kind == WaitKind::reads ? steps_.end() : steps_.find(wait.step);
+        if (before == steps_.end()) continue;
+        before->second.dependents.emplace_back(&live, wait.kind);
+        ++live.blockers;
+        if (before->second.stream == StreamId::none) ++live.unstarted;
+    }
+    consider(live);
+    consider_queued();
+}
+
+Status Executor::status_of(StepId step) const {
+    if (const auto live = steps_.find(step); live != steps_.end()) return live->second.step.status;
+    const auto failed = failed_.find(step);
+    return failed == failed_.end() ? CL_SUCCESS : failed->second;
+}
+
+bool Executor::handle(NodeId from, Message& message) {
+    if (context_.lost.contains(from)) return true;
+    if (auto* parcel = std::get_if<msg::Parcel>(&message)) arrive(parcel->receive, {from, std::move(*parcel)});
+    else if (auto* offer = std::get_if<msg::Offer>(&message)) arrive(offer->receive, {from, *offer});
+    else if (auto* grant = std::get_if<msg::Grant>(&message)) sender_.handle(from, *grant);
+    else if (auto* taken = std::get_if<msg::Taken>(&message)) sender_.handle(from, *taken);
+    else if (auto* drained = std::get_if<msg::Drained>(&message)) sender_.handle(*drained);
+    else if (auto* filled = std::get_if<msg::Filled>(&message)) receiver_.handle(from, *filled);
+    else return false;
+    consider_queued();
+    return true;
+}
+
+void Executor::arrive(StepId receive, Arrival&& arrival) {
+    expect(receive > newest_ || steps_.contains(receive), "bytes came for step {}, which is not there",
+           number(receive));
+    expect(arrivals_.emplace(receive, std::move(arrival)).second, "bytes came twice for step {}", number(receive));
+    to_consider_.push_back(receive);
+}
+
+void Executor::lose(NodeId node) {
+    if (!context_.lost.insert(node).second) return;
+    sender_.lose(node);
+    receiver_.lose(node);
+    for (const auto& [id, live] : steps_) to_consider_.push_back(id);
+    consider_queued();
+}
+
+bool Executor::poll() {
+    const bool active = context_.driver.poll();
+    consider_queued();
+    return active;
+}
+
+void Executor::consider_queued() {
+    while (!to_consider_.empty()) {
+        const auto found = steps_.find(to_consider_.front());
+        to_consider_.pop_front();
+        if (found != steps_.end()) consider(found->second);
+    }
+}
+
+void Executor::consider(Live& live) {
+    if (live.started || live.unstarted > 0) return;
+    const Step& step = live.step;
+    bool may_follow = step.status == CL_SUCCESS;
+    if (const auto* receive = std::get_if<op::Receive>(&step.operation)) {
+        const auto arrival = arrivals_.find(step.id);
+        if (arrival == arrivals_.end() && !context_.lost.contains(receive->from)) return;
+        const auto* parcel = arrival == arrivals_.end() ? nullptr : std::get_if<msg::Parcel>(&arrival->second.content);
+        may_follow = may_follow && parcel != nullptr && parcel->status == CL_SUCCESS && !parcel->bytes.empty();
+    } else if (const auto* send = std::get_if<op::Send>(&step.operation)) {
+        may_follow = may_follow && !send->from.blocks.empty() && is_parcel(send->from);
+    }
+    if (live.blockers == 0) return start(live, StreamId::none);
+
+    Live* tail = may_follow ? stream_tail(live) : nullptr;
+    if (tail == nullptr || !context_.driver.can_follow(step.operation, tail->stream, step.timed)) return;
+    for (const Wait& wait : step.waits)
+        if (wait.kind == WaitKind::reads && status_of(wait.step) != CL_SUCCESS) return;
+    tail->followed = true;
+    start(live, tail->stream);
+}
+
+// A step need not wait here for steps that one in-order queue of the driver holds, if the last of that queue is among
+// them: going behind it adds no dependency that was not there.
+Executor::Live* Executor::stream_tail(const Live& live) {
+    Live* tail = nullptr;
+    StreamId stream = StreamId::none;
+    for (const Wait& wait : live.step.waits) {
+        const auto before = wait.kind == WaitKind::reads ? steps_.end() : steps_.find(wait.step);
+        if (before == steps_.end()) continue;
+        if (stream != StreamId::none && before->second.stream != stream) return nullptr;
+        stream = before->second.stream;
+        if (!before->second.followed) tail = &before->second;
+    }
+    return tail;
+}
+
+void Executor::start(Live& live, StreamId behind) {
+    Step& step = live.step;
+    live.started = true;
+    if (step.timed) live.started_at = now();
+    if (behind == StreamId::none) {
+        for (const Wait& wait : step.waits)
+            if (wait.kind == WaitKind::reads && step.status == CL_SUCCESS) step.status = status_of(wait.step);
+    }
+    Work work{behind, step.timed, [this, &live](const WorkResult& result) { finish(live, result); }};
+    StreamId stream = StreamId::none;
+    try {
+        if (const auto* send = std::get_if<op::Send>(&step.operation))
+            stream = start_send(live, *send, std::move(work));
+        else if (const auto* to = std::get_if<op::Receive>(&step.operation))
+            stream = start_receive(live, *to, std::move(work));
+        else if (step.status != CL_SUCCESS || std::holds_alternative<op::Join>(step.operation)) finish(live, {});
+        else stream = context_.driver.start(step.operation, std::move(work));
+    } catch (const Error& error) {
+        // A step never ends before what it waits for, so one that could not follow tries again after that.
+        if (live.blockers == 0) return finish(live, failure_of(error));
+        live.started = false;
+    }
+    if (stream == StreamId::none) return;
+    live.stream = stream;
+    for (const auto& [dependent, kind] : live.dependents)
+        if (--dependent->unstarted == 0) to_consider_.push_back(dependent->step.id);
+}
+
+StreamId Executor::start_send(Live& live, const op::Send& send, Work work) {
+    if (live.step.status != CL_SUCCESS || send.from.blocks.empty()) {
+        finish(live, {});
+    } else if (is_parcel(send.from)) {
+        live.parcel.resize(send.from.size());
+        return context_.driver.load(send.from, {0, live.parcel.size()}, {live.parcel.data()}, std::move(work));
+    } else {
+        sender_.start(live.step.id, send);
+    }
+    return StreamId::none;
+}
+
+StreamId Executor::start_receive(Live& live, const op::Receive& receive, Work work) {
+    const auto arrival = arrivals_.find(live.step.id);
+    const auto* offer = arrival == arrivals_.end() ? nullptr : std::get_if<msg::Offer>(&arrival->second.content);
+    if (arrival == arrivals_.end() || (offer != nullptr && context_.lost.contains(receive.from))) {
+        finish(live, {status_lost});
+        return StreamId::none;
+    }
+    expect(arrival->second.from == receive.from, "bytes came for step {} from the wrong node", number(live.step.id));
+    if (offer != nullptr) {
+        expect(!is_parcel(receive.to), "a small transfer was offered");
+        if (live.step.status == CL_SUCCESS) {
+            receiver_.start(live.step.id, receive, msg::Offer(*offer));
+        } else {
+            context_.port.send(receive.from, msg::Taken{offer->send});
+            finish(live, {});
+        }
+        return StreamId::none;
+    }
+    auto& parcel = std::get<msg::Parcel>(arrival->second.content);
+    if (live.step.status != CL_SUCCESS || parcel.status != CL_SUCCESS || receive.to.blocks.empty()) {
+        finish(live, {parcel.status});
+        return StreamId::none;
+    }
+    expect(parcel.bytes.size() == receive.to.size(), "a parcel does not have the size of its destination");
+    const StreamId stream =
+        context_.driver.store(receive.to, {0, parcel.bytes.size()}, {parcel.bytes.data()}, std::move(work));
+    context_.count(receive.from, parcel.bytes.size(), context_.traffic.from_application, context_.traffic.from_nodes);
+    return stream;
+}
+
+void Executor::finish(Live& live, WorkResult result) {
+    const Step& step = live.step;
+    if (result.status == CL_SUCCESS) result.status = step.status;
+    for (const Wait& wait : step.waits)
+        if (wait.kind == WaitKind::reads && result.status == CL_SUCCESS) result.status = status_of(wait.step);
+    if (step.timed && result.ended == 0) {
+        result.started = live.started_at;
+        result.ended = now();
+    }
+
+    const auto* send = std::get_if<op::Send>(&step.operation);
+    const bool offered =
+        send != nullptr && !is_parcel(send->from) && step.status == CL_SUCCESS && result.reason.empty();
+    if (send != nullptr && !offered && !context_.lost.contains(send->to)) {
+        if (result.status != CL_SUCCESS) live.parcel.clear();
+        context_.count(send->to, live.parcel.size(), context_.traffic.to_application, context_.traffic.to_nodes);
+        context_.port.send(send->to, msg::Parcel{send->receive, result.status, std::move(live.parcel)});
+    }
+
+    for (const auto& [dependent, kind] : live.dependents) {
+        if (kind == WaitKind::needs && dependent->step.status == CL_SUCCESS) dependent->step.status = result.status;
+        --dependent->blockers;
+        if (live.stream == StreamId::none) --dependent->unstarted;
+        if (!dependent->started && dependent->unstarted == 0) to_consider_.push_back(dependent->step.id);
+    }
+    const StepId id = step.id;
+    if (result.status != CL_SUCCESS) failed_[id] = result.status;
+    report_(step, result, step.urgent || live.dependents.empty());
+    if (std::holds_alternative<op::Receive>(step.operation)) arrivals_.erase(id);
+    steps_.erase(id);
+}
+
+std::vector<const Step*> Executor::oldest(size_t count) const {
+    std::vector<const Step*> all;
+    all.reserve(steps_.size());
+    for (const auto& [id, live] : steps_) all.push_back(&live.step);
+    count = std::min(count, all.size());
+    const auto last = all.begin() + static_cast<ptrdiff_t>(count);
+    std::partial_sort(all.begin(), last, all.end(), [](const Step* a, const Step* b) { return a->id < b->id; });
+    all.resize(count);
+    return all;
+}
+
+std::string Executor::describe(const Step& step) const {
+    for (const Wait& wait : step.waits) {
+        const auto before = steps_.find(wait.step);
+        if (before != steps_.end() && wait.kind != WaitKind::reads)
+            return text("{} waits for {}", step_name(step), step_name(before->second.step));
+    }
+    return step_name(step) + (steps_.at(step.id).started ? " is running" : " waits for its sender");
+}
+
+}  // namespace flotilla

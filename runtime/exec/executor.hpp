@@ -1,0 +1,76 @@
+// Runs one client's steps on one node: a compute rank, or the application itself. It has no thread and never blocks;
+// one thread at a time feeds it and calls poll(). After a ProtocolError it may only be destroyed, once its driver is
+// idle.
+#pragma once
+#include <unordered_map>
+
+#include "runtime/exec/receiver.hpp"
+#include "runtime/exec/sender.hpp"
+
+namespace flotilla {
+
+class Executor {
+public:
+    // `urgent` is false while nobody but the next step is likely to be waiting for this one.
+    using Report = std::function<void(const Step& step, const WorkResult& result, bool urgent)>;
+
+    Executor(NodeId self, Driver& driver, Port& port, Report report, TransferTuning tuning = {});
+    Executor(const Executor&) = delete;
+
+    // Steps come in the order of their ids.
+    void add(Step&& step);
+    // Takes a message of a transfer. False for any other.
+    bool handle(NodeId from, Message& message);
+    // Fails whatever needs that node, now and later.
+    void lose(NodeId node);
+    // Tells whether anything happened.
+    bool poll();
+    // Lets go of what is no longer needed. Call it a few times a second.
+    void tidy() { context_.peers.sweep(); }
+
+    size_t unfinished() const { return steps_.size(); }
+    const control::Traffic& traffic() const { return context_.traffic; }
+    std::vector<const Step*> oldest(size_t count) const;
+    // Such as "step 7 (kernel) waits for step 5 (receive from rank 2)".
+    std::string describe(const Step& step) const;
+
+private:
+    struct Live {
+        Step step;
+        std::vector<std::pair<Live*, WaitKind>> dependents;
+        uint32_t blockers = 0;   // unfinished steps that it waits for
+        uint32_t unstarted = 0;  // those of them that the driver does not have yet
+        bool started = false;
+        bool followed = false;  // another step is behind it in its stream
+        StreamId stream = StreamId::none;
+        Nanos started_at = 0;
+        Bytes parcel;
+    };
+    struct Arrival {
+        NodeId from{};
+        std::variant<msg::Parcel, msg::Offer> content;
+    };
+
+    void arrive(StepId receive, Arrival&& arrival);
+    void consider_queued();
+    void consider(Live& live);
+    Live* stream_tail(const Live& live);
+    void start(Live& live, StreamId behind);
+    StreamId start_send(Live& live, const op::Send& send, Work work);
+    StreamId start_receive(Live& live, const op::Receive& receive, Work work);
+    void finish(Live& live, WorkResult result);
+    Status status_of(StepId step) const;
+    bool is_parcel(const Location& location) const { return location.size() <= context_.tuning.parcel_limit; }
+
+    TransferContext context_;
+    Sender sender_{context_};
+    Receiver receiver_{context_};
+    Report report_;
+    std::unordered_map<StepId, Live> steps_;
+    std::unordered_map<StepId, Status> failed_;
+    std::unordered_map<StepId, Arrival> arrivals_;  // may come before their Receive does
+    std::deque<StepId> to_consider_;
+    StepId newest_{};
+};
+
+}  // namespace flotilla

@@ -1,0 +1,44 @@
+#include "runtime/exec/host_storage.hpp"
+
+#include <sys/resource.h>
+
+#include <cstdlib>
+#include <cstring>
+
+namespace flotilla {
+
+namespace {
+
+constexpr uint64_t least_mapped = 256_KiB;
+constexpr uint64_t heap_alignment = 4_KiB;
+
+std::atomic<uint64_t> shared_storages;
+
+// Each takes a descriptor, and most of those belong to the rest of the process.
+bool may_share_more() {
+    rlimit descriptors{};
+    getrlimit(RLIMIT_NOFILE, &descriptors);
+    return shared_storages < descriptors.rlim_cur / 4;
+}
+
+}  // namespace
+
+HostStorage::HostStorage(uint64_t size, bool share) {
+    if (size < least_mapped) {
+        const uint64_t rounded = round_up(size, heap_alignment);
+        data_ = static_cast<std::byte*>(std::aligned_alloc(heap_alignment, rounded));
+        require(data_ != nullptr, CL_OUT_OF_HOST_MEMORY, "cannot allocate {} bytes", size);
+        std::memset(data_, 0, rounded);
+        return;
+    }
+    mapping_ = share && may_share_more() ? SharedMemory::create(size) : SharedMemory::create_private(size);
+    if (mapping_->shareable()) ++shared_storages;
+    data_ = mapping_->data();
+}
+
+HostStorage::~HostStorage() {
+    if (!mapping_) std::free(data_);
+    else if (mapping_->shareable()) --shared_storages;
+}
+
+}  // namespace flotilla

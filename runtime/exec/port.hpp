@@ -1,0 +1,22 @@
+// How an executor talks to the other nodes of its client.
+#pragma once
+#include "runtime/link/shared_memory.hpp"
+#include "runtime/protocol/frames.hpp"
+
+namespace flotilla {
+
+class Port {
+public:
+    virtual ~Port() = default;
+
+    // Never blocks. Messages to one node arrive in order, but for those with a payload, which is answered by a Drained.
+    virtual void send(NodeId to, Message&& message, Payload payload) = 0;
+    void send(NodeId to, Message&& message) { send(to, std::move(message), {}); }
+
+    virtual bool shares_memory(NodeId with) const = 0;
+
+    // This node's staging memory for the client (see create_staging).
+    virtual const SharedRef& staging() = 0;
+};
+
+}  // namespace flotilla

@@ -1,0 +1,52 @@
+// The receiving half of large transfers. It chooses the way with the fewest copies, and gives the credits: only once
+// both ends are ready, and for chunks that then drain without waiting for any step, so that credits cannot deadlock.
+#pragma once
+#include "runtime/exec/staging.hpp"
+#include "runtime/exec/transfer_context.hpp"
+
+namespace flotilla {
+
+class Receiver {
+public:
+    explicit Receiver(TransferContext& context) : context_(context) {}
+
+    // `receive` stays alive until the step has finished.
+    void start(StepId step, const op::Receive& receive, const msg::Offer& offer);
+
+    void handle(NodeId from, const msg::Filled& filled);
+    void lose(NodeId node);
+
+private:
+    struct Chunk {
+        Range part;
+        std::optional<uint32_t> slot;  // none where the sender writes straight into the destination
+    };
+    struct Incoming {
+        const op::Receive* receive = nullptr;
+        StepId send{};
+        bool networked = false;
+        uint64_t chunk_size = 0;
+        Range ungranted;
+        std::map<uint64_t, Chunk> granted;  // by first byte
+        uint32_t stores = 0;
+        WorkResult result;
+    };
+    // The transfer with the least left to grant goes first, so that a small one never waits for a huge one.
+    using Turn = std::pair<uint64_t, StepId>;
+
+    void grant_slots();
+    bool grant_next(std::set<Turn>& turns, bool networked);
+    void store(StepId step, const Chunk& chunk, const SharedRef& memory, const HostBytes& from);
+    void note(StepId step, const WorkResult& result);
+    void finish_if_done(StepId step);
+    std::set<Turn>& turns_of(const Incoming& incoming) { return incoming.networked ? network_turns_ : shared_turns_; }
+
+    TransferContext& context_;
+    std::map<StepId, Incoming> incoming_;
+    std::set<Turn> network_turns_;
+    std::set<Turn> shared_turns_;
+    SlotPool slots_ = SlotPool::inbound();
+    uint32_t on_network_ = 0;
+};
+
+}  // namespace flotilla

@@ -1,0 +1,111 @@
+#include "runtime/exec/sender.hpp"
+
+#include "runtime/base/log.hpp"
+
+namespace flotilla {
+
+void Sender::start(StepId step, const op::Send& send) {
+    if (context_.lost.contains(send.to)) return context_.finished(step, {});
+    Reach reach = context_.driver.reach(send.from);
+    if (!context_.port.shares_memory(send.to)) reach.window.reset();
+    outgoing_[step] = {&send};
+    context_.port.send(send.to, msg::Offer{send.receive, step, reach.addressable, reach.window});
+}
+
+Sender::Outgoing* Sender::find(NodeId from, StepId step) {
+    const auto found = outgoing_.find(step);
+    return found != outgoing_.end() && found->second.send->to == from && found->second.wanted ? &found->second
+                                                                                              : nullptr;
+}
+
+void Sender::handle(NodeId from, const msg::Grant& grant) {
+    Outgoing* outgoing = find(from, grant.send);
+    expect(outgoing != nullptr, "room was granted for step {}, which offers nothing", number(grant.send));
+    expect(!grant.part.empty() && grant.part.end <= outgoing->send->from.size(), "a grant lies outside its transfer");
+    if (grant.target) return fill(*outgoing, grant, 0);
+    expect(grant.part.size() <= slot_size, "a grant is larger than a slot");
+    backlog_.push_back(grant);
+    serve_backlog();
+}
+
+void Sender::serve_backlog() {
+    while (!backlog_.empty() && !slots_.empty()) {
+        const msg::Grant grant = backlog_.front();
+        backlog_.pop_front();
+        const auto found = outgoing_.find(grant.send);
+        if (found != outgoing_.end() && found->second.wanted) fill(found->second, grant, slots_.take());
+    }
+}
+
+void Sender::fill(Outgoing& outgoing, const msg::Grant& grant, uint32_t slot) {
+    ++outgoing.loads;
+    try {
+        const SharedRef memory = grant.target ? context_.peers.open(grant.target->memory) : context_.port.staging();
+        const HostBytes to{memory->part(grant.target ? grant.target->offset : slot, grant.part.size()).data(),
+                           !grant.target || grant.target->pinnable ? memory : nullptr};
+        const auto done = [this, grant, slot, memory](const WorkResult& result) {
+            filled(grant, slot, result);
+            serve_backlog();
+        };
+        context_.driver.load(outgoing.send->from, grant.part, to, {.done = done});
+    } catch (const Error& error) {
+        filled(grant, slot, failure_of(error));
+    }
+}
+
+void Sender::filled(const msg::Grant& grant, uint32_t slot, const WorkResult& result) {
+    Outgoing& outgoing = outgoing_.at(grant.send);
+    const op::Send& send = *outgoing.send;
+    --outgoing.loads;
+    const bool good = outgoing.wanted && result.status == CL_SUCCESS;
+    Payload payload;
+    if (!grant.target && good) {
+        payload = {static_cast<uint32_t>(grant.part.size()), slot, grant.slot};
+        draining_[slot] = send.to;
+    } else if (!grant.target) {
+        slots_.give_back(slot);
+    }
+    if (!result.reason.empty()) log(LogLevel::error, "a transfer failed: {}", result.reason);
+    if (outgoing.wanted)
+        context_.port.send(send.to, msg::Filled{send.receive, grant.part.begin, result.status}, payload);
+    finish_if_done(grant.send);
+}
+
+void Sender::handle(NodeId from, const msg::Taken& taken) {
+    Outgoing* outgoing = find(from, taken.send);
+    expect(outgoing != nullptr, "step {} was taken, but offers nothing", number(taken.send));
+    outgoing->wanted = false;
+    finish_if_done(taken.send);
+}
+
+void Sender::handle(const msg::Drained& drained) {
+    if (draining_.erase(drained.slot) == 0) return;
+    slots_.give_back(drained.slot);
+    serve_backlog();
+}
+
+void Sender::lose(NodeId node) {
+    std::vector<StepId> ended;
+    for (auto& [step, outgoing] : outgoing_) {
+        if (outgoing.send->to != node) continue;
+        outgoing.wanted = false;
+        ended.push_back(step);
+    }
+    for (const StepId step : ended) finish_if_done(step);
+    std::erase_if(draining_, [&](const auto& entry) {
+        if (entry.second == node) slots_.quarantine(entry.first);
+        return entry.second == node;
+    });
+    serve_backlog();
+}
+
+void Sender::finish_if_done(StepId step) {
+    const Outgoing& outgoing = outgoing_.at(step);
+    if (outgoing.wanted || outgoing.loads > 0) return;
+    control::Traffic& traffic = context_.traffic;
+    context_.count(outgoing.send->to, outgoing.send->from.size(), traffic.to_application, traffic.to_nodes);
+    outgoing_.erase(step);
+    context_.finished(step, {});
+}
+
+}  // namespace flotilla

@@ -1,0 +1,42 @@
+// The sending half of large transfers: offers the bytes, then fills whatever room the receiver grants.
+#pragma once
+#include <unordered_map>
+
+#include "runtime/exec/staging.hpp"
+#include "runtime/exec/transfer_context.hpp"
+
+namespace flotilla {
+
+class Sender {
+public:
+    explicit Sender(TransferContext& context) : context_(context) {}
+
+    // `send` stays alive until the step has finished.
+    void start(StepId step, const op::Send& send);
+
+    void handle(NodeId from, const msg::Grant& grant);
+    void handle(NodeId from, const msg::Taken& taken);
+    void handle(const msg::Drained& drained);
+    void lose(NodeId node);
+
+private:
+    struct Outgoing {
+        const op::Send* send = nullptr;
+        uint32_t loads = 0;
+        bool wanted = true;
+    };
+
+    Outgoing* find(NodeId from, StepId step);
+    void serve_backlog();
+    void fill(Outgoing& outgoing, const msg::Grant& grant, uint32_t slot);
+    void filled(const msg::Grant& grant, uint32_t slot, const WorkResult& result);
+    void finish_if_done(StepId step);
+
+    TransferContext& context_;
+    std::unordered_map<StepId, Outgoing> outgoing_;
+    SlotPool slots_ = SlotPool::outbound();
+    std::deque<msg::Grant> backlog_;       // granted over the network, and waiting for a slot
+    std::map<uint32_t, NodeId> draining_;  // slots that the network is reading
+};
+
+}  // namespace flotilla

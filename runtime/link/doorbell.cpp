@@ -1,0 +1,35 @@
+#include "runtime/link/doorbell.hpp"
+
+#include <fcntl.h>
+
+namespace flotilla {
+
+Doorbell::Doorbell() : flag_(SharedMemory::create(sizeof(uint32_t))) {
+    std::array<int, 2> ends{};
+    check_system(pipe2(ends.data(), O_CLOEXEC | O_NONBLOCK), "create a pipe");
+    in_ = Descriptor(ends[0]);
+    out_ = Descriptor(ends[1]);
+}
+
+std::optional<Doorbell> Doorbell::open(const DoorbellName& name) {
+    SharedRef flag = SharedMemory::open(name.flag);
+    if (!flag) return std::nullopt;
+    // Opened for reading too, so that ringing for a dead process raises no SIGPIPE.
+    Descriptor pipe = open_descriptor_of(name.flag.pid, name.pipe, O_RDWR | O_NONBLOCK);
+    if (!pipe) return std::nullopt;
+    return Doorbell(std::move(flag), std::move(pipe));
+}
+
+void Doorbell::ring() const {
+    if (claim_wake_up(flag())) std::ignore = write(out_.get(), "", 1);
+}
+
+void Doorbell::sleep(std::vector<pollfd> others, Nanos timeout) const {
+    others.push_back({in_.get(), POLLIN, 0});
+    const timespec limit{timeout / 1000_ms, timeout % 1000_ms};
+    if (ppoll(others.data(), others.size(), &limit, nullptr) <= 0 || others.back().revents == 0) return;
+    std::array<char, 64> rings{};
+    std::ignore = read(in_.get(), rings.data(), rings.size());
+}
+
+}  // namespace flotilla

@@ -1,0 +1,43 @@
+// Wakes a thread that has stopped polling. Ringing costs no system call unless that thread really sleeps.
+#pragma once
+#include <poll.h>
+
+#include "runtime/link/shared_memory.hpp"
+
+namespace flotilla {
+
+struct DoorbellName {
+    SharedName flag;
+    uint32_t pipe = 0;
+};
+
+class Doorbell {
+public:
+    Doorbell();
+    // Another process's doorbell, only to be rung. Nothing if no memory can be shared with it.
+    static std::optional<Doorbell> open(const DoorbellName& name);
+    DoorbellName name() const { return {flag_->name(), static_cast<uint32_t>(in_.get())}; }
+
+    // Any thread, after it has published the work.
+    void ring() const;
+
+    // The sleeper arms the bell, looks for work once more, and only then sleeps.
+    void arm() const { flag().store(1); }
+    void disarm() const { flag().store(0, std::memory_order_relaxed); }
+    // Returns when rung, when one of `others` is ready, or after `timeout`.
+    void sleep(std::vector<pollfd> others, Nanos timeout) const;
+
+private:
+    Doorbell(SharedRef flag, Descriptor out) : flag_(std::move(flag)), out_(std::move(out)) {}
+    std::atomic<uint32_t>& flag() const { return *reinterpret_cast<std::atomic<uint32_t>*>(flag_->data()); }
+
+    SharedRef flag_;
+    Descriptor in_;
+    Descriptor out_;
+};
+
+// Clears a sleeper's flag, and tells whether it was set. A read-modify-write, so that it is ordered after the work
+// that was just published.
+inline bool claim_wake_up(std::atomic<uint32_t>& sleeping) { return sleeping.exchange(0) != 0; }
+
+}  // namespace flotilla

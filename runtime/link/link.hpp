@@ -1,0 +1,78 @@
+// One end of the connection between a client and the host rank. Frames go over the socket until both ends switch to
+// rings in shared memory; the socket then only wakes a sleeper and shows that the peer exists. No call blocks. One
+// thread at a time may use it.
+#pragma once
+#include <poll.h>
+
+#include "runtime/link/shared_memory.hpp"
+#include "runtime/protocol/frames.hpp"
+
+namespace flotilla {
+
+struct Ring;
+
+class Link {
+public:
+    enum class End { client, host };
+
+    explicit Link(Descriptor socket) : socket_(std::move(socket)) {}
+
+    static uint64_t rings_size();
+    // Holds for frames that are sent from now on, and for those that are read after the ones already buffered.
+    void use_rings(SharedRef rings, End end);
+    bool shared() const { return rings_ != nullptr; }
+
+    // The client's staging memory, where payloads lie. Without shared memory the host rank keeps a stand-in for it, and
+    // the link carries payloads from one to the other.
+    void use_staging(SharedRef staging) { staging_ = std::move(staging); }
+    const SharedRef& staging() const { return staging_; }
+
+    void send(const Envelope& envelope, const Message& message);
+    void forward(const Envelope& envelope, ByteView body);
+    // Hands over as much as there is room for, and tells whether that was anything.
+    bool flush();
+    size_t backlog() const { return to_socket_.size() + to_ring_.size(); }
+
+    // Takes in what has arrived, and tells whether that was anything. With rings it makes no system call.
+    bool read();
+    // Takes wake-ups off the socket, and notices when it has closed.
+    void check_socket();
+    // Valid until the next read(). Throws ProtocolError.
+    std::optional<Frame> next();
+    // The peer is gone. What it wrote before can still be read.
+    bool closed() const { return closed_; }
+    bool in_mid_frame() const { return !inbox_.empty(); }
+    void close();
+
+    // Asks the peer to write to the socket when it sends; read() once more before sleeping on it.
+    void arm();
+    void disarm();
+    pollfd interest() const;
+
+private:
+    struct Backlog {
+        Bytes bytes;
+        size_t sent = 0;
+
+        size_t size() const { return bytes.size() - sent; }
+        ByteView rest() const { return ByteView(bytes).subspan(sent); }
+        void drop(size_t count);
+    };
+
+    Bytes& stream() { return shared() ? to_ring_.bytes : to_socket_.bytes; }
+    ByteSpan staged(const Envelope& envelope) const;
+    void append_payload(const Envelope& envelope);
+    size_t receive(ByteSpan into);
+
+    Descriptor socket_;
+    SharedRef rings_;
+    SharedRef staging_;
+    Ring* in_ = nullptr;
+    Ring* out_ = nullptr;
+    Backlog to_socket_;
+    Backlog to_ring_;
+    FrameBuffer inbox_;
+    bool closed_ = false;
+};
+
+}  // namespace flotilla

@@ -1,0 +1,55 @@
+// Memory that processes of one machine and user share. It has no name in any file system, so none is left behind:
+// others open the owner's descriptor through /proc.
+#pragma once
+#include <atomic>
+#include <memory>
+
+#include "runtime/base/descriptor.hpp"
+#include "runtime/protocol/messages.hpp"
+
+namespace flotilla {
+
+class SharedMemory;
+using SharedRef = std::shared_ptr<SharedMemory>;
+
+class SharedMemory {
+public:
+    // Zeroed; pages are taken when first touched. A device that pins it takes only the first `hot_size` bytes.
+    static SharedRef create(uint64_t size, uint64_t hot_size);
+    static SharedRef create(uint64_t size) { return create(size, size); }
+    // The same, for this process alone. It takes no descriptor and can have huge pages.
+    static SharedRef create_private(uint64_t size);
+    // Null if the owner is gone, is on another machine, or names something else.
+    static SharedRef open(const SharedName& name);
+
+    SharedMemory(const SharedMemory&) = delete;
+    ~SharedMemory();
+
+    std::byte* data() const { return data_; }
+    uint64_t size() const { return size_; }
+    uint64_t hot_size() const { return hot_size_; }
+    bool shareable() const { return name_.token != 0; }
+    const SharedName& name() const { return name_; }
+
+    // Throws ProtocolError unless the bytes lie inside.
+    ByteSpan part(uint64_t offset, uint64_t size) const;
+
+    // The owner has let go of it, so mappings that are kept for reuse should be dropped.
+    bool abandoned() const;
+
+private:
+    struct Trailer;
+    SharedMemory(uint64_t size, int descriptor);
+    Trailer& trailer() const;
+
+    std::byte* data_ = nullptr;
+    uint64_t size_ = 0;
+    uint64_t hot_size_ = 0;
+    SharedName name_;
+    Descriptor owned_;
+};
+
+// Opens a descriptor of another process.
+Descriptor open_descriptor_of(uint32_t pid, uint32_t descriptor, int flags);
+
+}  // namespace flotilla

@@ -1,0 +1,206 @@
+// Every message between an application, the host rank and the compute ranks.
+#pragma once
+#include "runtime/base/clock.hpp"
+#include "runtime/protocol/control.hpp"
+#include "runtime/protocol/devices.hpp"
+#include "runtime/protocol/steps.hpp"
+
+namespace flotilla {
+
+// Names memory that another process of the machine can map.
+struct SharedName {
+    uint32_t pid = 0;
+    uint32_t descriptor = 0;
+    uint64_t token = 0;
+};
+
+// A position in shared memory.
+struct Window {
+    SharedName memory;
+    uint64_t offset = 0;
+    bool pinnable = false;  // it lives long and is used often enough for a device to pin it
+};
+
+// How a step ended, for one that failed or was timed.
+struct Outcome {
+    StepId step{};
+    Status status = CL_SUCCESS;
+    std::string reason;  // only where the failure began
+    Nanos started = 0;
+    Nanos ended = 0;
+};
+
+namespace msg {
+
+// Between a link's two ends.
+
+// Hello and Refusal keep their layout and their place in Message for ever, so that versions can refuse each other.
+struct Hello {
+    std::string version;
+    Bytes details;  // an Attach, from an application
+};
+struct Refusal {
+    std::string reason;
+};
+struct Attach {
+    SharedName rings;
+    SharedName staging;
+    ClientId job{};
+    std::string program;
+};
+struct Welcome {
+    bool shared = false;  // from now on frames go through the rings
+    std::vector<DeviceFacts> devices;
+    std::vector<NodeId> neighbours;  // the ranks that share memory with the application
+    Nanos timeout = 0;
+    bool trace = false;
+    bool check_access = false;
+};
+struct Alive {};
+struct Control {
+    control::Request request;
+};
+struct Controlled {
+    control::Reply reply;
+};
+struct Spans {
+    std::vector<control::Span> spans;
+};
+// What the client may hold on a device that it shares with others.
+struct Lease {
+    NodeId rank{};
+    DeviceSlot device{};
+    uint64_t bytes = 0;
+};
+
+// Between an application and a compute rank.
+
+struct Steps {
+    std::vector<Step> steps;
+};
+struct Progress {
+    std::vector<StepId> succeeded;
+    std::vector<Outcome> outcomes;
+    Nanos sent = 0;  // on the rank's clock, like the outcomes' times
+};
+struct Question {
+    uint64_t id = 0;
+    DeviceSlot device{};
+    Bytes body;
+};
+struct Answer {
+    uint64_t id = 0;
+    Bytes body;
+};
+struct Printed {
+    std::string text;
+};
+
+// Between the two ends of a transfer.
+
+// A whole small transfer, or the failure of any.
+struct Parcel {
+    StepId receive{};
+    Status status = CL_SUCCESS;
+    Bytes bytes;
+};
+// The sender of a large transfer is ready.
+struct Offer {
+    StepId receive{};
+    StepId send{};
+    bool addressable = false;  // the bytes lie in ordinary memory, not on a device
+    std::optional<Window> source;
+};
+// The receiver has room for a part: in `target`, or else at `slot` of its staging memory, by way of the network.
+struct Grant {
+    StepId send{};
+    Range part;
+    std::optional<Window> target;
+    uint32_t slot = 0;
+};
+struct Filled {
+    StepId receive{};
+    uint64_t part = 0;  // its first byte
+    Status status = CL_SUCCESS;
+};
+// The receiver wants nothing more.
+struct Taken {
+    StepId send{};
+};
+// A frame's payload has left the sender's staging memory.
+struct Drained {
+    uint32_t slot = 0;
+};
+
+// Between the host rank and compute ranks.
+
+struct ClientOpened {
+    ClientId job{};
+    bool shares_memory = false;  // with the host rank
+};
+struct ClientClosed {};
+struct JobClosed {};
+struct Expel {
+    std::string reason;
+};
+struct Unreachable {
+    NodeId rank{};
+};
+// Also goes to applications.
+struct Lost {
+    NodeId rank{};
+    std::string reason;
+};
+struct TakeCensus {
+    uint64_t id = 0;
+    bool list_waiting = false;
+};
+struct DeviceLoad {
+    uint64_t used = 0;
+    uint64_t kernels = 0;
+};
+struct ClientLoad {
+    ClientId client{};
+    std::vector<DeviceLoad> devices;  // by slot
+    uint64_t steps = 0;
+    std::vector<std::string> waiting;
+};
+struct Census {
+    uint64_t id = 0;
+    std::vector<ClientLoad> clients;
+    std::map<ClientId, control::Traffic> jobs;
+};
+struct ProbeLink {
+    NodeId peer{};
+};
+struct Echo {
+    bool reply = false;
+};
+struct LinkProbed {
+    control::LinkSpeed speed;
+};
+struct Shutdown {
+    bool orderly = true;  // no rank was lost, so MPI_Finalize will return
+};
+
+}  // namespace msg
+
+using Message =
+    std::variant<msg::Hello, msg::Refusal, msg::Welcome, msg::Alive, msg::Control, msg::Controlled, msg::Spans,
+                 msg::Lease, msg::Steps, msg::Progress, msg::Question, msg::Answer, msg::Printed, msg::Parcel,
+                 msg::Offer, msg::Grant, msg::Filled, msg::Taken, msg::Drained, msg::ClientOpened, msg::ClientClosed,
+                 msg::JobClosed, msg::Expel, msg::Unreachable, msg::Lost, msg::TakeCensus, msg::Census, msg::ProbeLink,
+                 msg::Echo, msg::LinkProbed, msg::Shutdown>;
+
+// What no working peer sends. It closes the client, where an Error only fails a step.
+class ProtocolError : public std::runtime_error {
+public:
+    using std::runtime_error::runtime_error;
+};
+
+template <class... Args>
+void expect(bool condition, fmt::format_string<Args...> reason, Args&&... arguments) {
+    if (!condition) throw ProtocolError(format_text(reason, fmt::make_format_args(arguments...)));
+}
+
+}  // namespace flotilla
