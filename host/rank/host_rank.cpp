@@ -1,0 +1,272 @@
+#include "host/rank/host_rank.hpp"
+
+#include "runtime/base/limits.hpp"
+#include "runtime/base/log.hpp"
+#include "runtime/base/version.hpp"
+#include "runtime/exec/staging.hpp"
+#include "runtime/link/silence.hpp"
+#include "runtime/protocol/codec.hpp"
+
+namespace flotilla {
+
+namespace {
+
+constexpr Nanos first_caller_patience = 60'000_ms;
+constexpr Nanos hello_patience = 10'000_ms;
+
+}  // namespace
+
+HostRank::HostRank(Transport& transport, const Listener& listener, Cluster cluster, Nanos timeout, bool pool)
+    : listener_(listener), roster_{transport, std::move(cluster)}, timeout_(timeout) {
+    if (!pool) give_up_at_ = now() + first_caller_patience;
+}
+
+void HostRank::deliver(const Frame& frame) {
+    const Envelope& envelope = frame.envelope;
+    Client* client = roster_.find(envelope.client);
+    if (envelope.to == NodeId::application) {
+        if (client != nullptr) client->link.forward(envelope, frame.body);
+        return;
+    }
+    Message message = frame.decode();
+    if (auto* census = std::get_if<msg::Census>(&message)) desk_.handle(envelope.from, std::move(*census));
+    else if (const auto* probed = std::get_if<msg::LinkProbed>(&message)) desk_.handle(*probed);
+    else if (const auto* unreachable = std::get_if<msg::Unreachable>(&message))
+        lose(unreachable->rank, text("rank {} cannot reach it", number(envelope.from)));
+    else if (const auto* bad = std::get_if<msg::Expel>(&message); bad != nullptr && client != nullptr)
+        expel(*client, bad->reason);
+}
+
+SharedRef HostRank::landing(const Envelope& envelope) {
+    const Client* client = roster_.find(envelope.client);
+    return client != nullptr ? client->link.staging() : nullptr;
+}
+
+void HostRank::drained(const Envelope& envelope) {
+    if (Client* client = roster_.find(envelope.client)) client->tell(msg::Drained{envelope.payload.from});
+}
+
+void HostRank::fell_silent(NodeId rank) { lose(rank, "it has fallen silent"); }
+
+void HostRank::lose(NodeId rank, const std::string& how) {
+    if (stopped_ || rank == roster_.transport.self() || roster_.lost.contains(rank)) return;
+    const msg::Lost lost{
+        rank, text("rank {} on {} is lost: {}", number(rank), roster_.cluster.machines.at(number(rank)), how)};
+    log(LogLevel::notice, "{}", lost.reason);
+    roster_.lost[rank] = lost.reason;
+    // The rank itself is told too, so that it ends if it was only frozen.
+    roster_.tell_ranks(ClientId::none, lost);
+    roster_.transport.flush();
+    roster_.transport.abandon(rank);
+    for (Client& client : connections_)
+        if (client.role == Client::Role::application) client.tell(lost);
+    desk_.rank_lost(rank);
+}
+
+std::vector<pollfd> HostRank::sockets() const {
+    std::vector<pollfd> all;
+    for (const Client& client : connections_) all.push_back(client.link.interest());
+    all.push_back({listener_.descriptor(), POLLIN, 0});
+    return all;
+}
+
+void HostRank::check_sockets() {
+    std::vector<pollfd> all = sockets();
+    if (::poll(all.data(), all.size(), 0) <= 0) return;
+    auto socket = all.begin();
+    for (Client& client : connections_) client.socket_ready = (socket++)->revents != 0;
+    if (socket->revents == 0) return;
+    for (Listener::Caller caller; (caller = listener_.accept()).socket;) {
+        Client& client =
+            connections_.emplace_back(Client{Link(std::move(caller.socket)), static_cast<uint32_t>(caller.pid), now()});
+        if (!caller.same_user) expel(client, "this pool belongs to another user");
+        else if (connections_.size() > limits::clients)
+            expel(client, text("at most {} clients are served", limits::clients));
+    }
+}
+
+void HostRank::tick(Nanos time) {
+    next_tick_ = time + heartbeat_period(timeout_);
+    for (Client& client : connections_) {
+        if (client.role != Client::Role::unknown && client.link.backlog() == 0) client.tell(msg::Alive{});
+        if (client.role == Client::Role::unknown && time - client.connected > hello_patience)
+            expel(client, "it did not say hello");
+    }
+    desk_.tick();
+    if (give_up_at_ && time > *give_up_at_) stop();
+}
+
+bool HostRank::poll() {
+    // System calls stay off the path of a command.
+    if (const Nanos time = now(); time >= next_socket_check_) {
+        next_socket_check_ = time + 1_ms;
+        check_sockets();
+        if (time >= next_tick_) tick(time);
+    }
+    bool active = false;
+    for (auto client = connections_.begin(); client != connections_.end();) {
+        active = serve(*client) || active;
+        if (!client->dismissed && !client->link.closed()) {
+            ++client;
+            continue;
+        }
+        remove(*client);
+        client = connections_.erase(client);
+        active = true;
+    }
+    return active;
+}
+
+bool HostRank::serve(Client& client) {
+    Link& link = client.link;
+    const bool socket_ready = std::exchange(client.socket_ready, false);
+    if (client.dismissed || (!socket_ready && client.role != Client::Role::application)) return false;
+    try {
+        if (socket_ready) link.check_socket();
+        // One read a round, so that no client can keep the others waiting.
+        const bool active = link.read();
+        client.socket_ready = active && !link.shared();
+        for (std::optional<Frame> frame; !client.dismissed && (frame = link.next());) handle(client, *frame);
+        if (link.closed() && link.in_mid_frame()) expel(client, "it left in the middle of a frame");
+        return active;
+    } catch (const std::exception& error) {
+        expel(client, error.what());
+        return true;
+    }
+}
+
+void HostRank::handle(Client& client, const Frame& frame) {
+    const Envelope& envelope = frame.envelope;
+    if (envelope.to != NodeId::host) {
+        expect(client.role == Client::Role::application, "only an attached application can send to a rank");
+        expect(number(envelope.to) < roster_.transport.size(), "there is no rank {}", number(envelope.to));
+        expect(!frame.body.empty() && envelope.payload.size <= slot_size, "a frame has a senseless size");
+        return roster_.transport.forward({client.id, NodeId::application, envelope.to, envelope.payload}, frame.body,
+                                         client.link.staging());
+    }
+    Message message = frame.decode();
+    const auto* request = std::get_if<msg::Control>(&message);
+    auto* spans = std::get_if<msg::Spans>(&message);
+    if (const auto* hello = std::get_if<msg::Hello>(&message);
+        hello != nullptr && client.role == Client::Role::unknown) {
+        greet(client, *hello);
+    } else if (request != nullptr && client.role == Client::Role::control) {
+        expect(client.link.backlog() <= limits::frame_size, "it does not read its replies");
+        if (!std::holds_alternative<control::Stop>(request->request)) return desk_.handle(client, request->request);
+        client.tell(msg::Controlled{control::Done{}});
+        stop();
+    } else {
+        expect(spans != nullptr && client.role == Client::Role::application, "a message of kind {} is out of place",
+               message.index());
+        keep_spans(client, std::move(spans->spans));
+    }
+}
+
+void HostRank::greet(Client& client, const msg::Hello& hello) {
+    if (hello.version != version())
+        return client.refuse(
+            text("the host rank is Flotilla {}, which cannot serve version {}", version(), hello.version));
+    give_up_at_.reset();
+    msg::Welcome welcome{.timeout = timeout_};
+    if (hello.details.empty()) {
+        client.role = Client::Role::control;
+        roster_.clients[client.id = next_id(last_client_)] = &client;
+        return client.tell(welcome);
+    }
+    attach(client, wire::decode<msg::Attach>(hello.details), welcome);
+}
+
+void HostRank::attach(Client& client, const msg::Attach& attach, msg::Welcome& welcome) {
+    if (attach.job == ClientId::none) {
+        for (uint32_t device = 0; device < roster_.cluster.devices.size(); ++device)
+            client.devices.push_back(DeviceId{device});
+    } else {
+        const auto job = roster_.jobs.find(attach.job);
+        if (job == roster_.jobs.end()) return client.refuse("the run that started this program has ended");
+        client.devices = job->second.devices;
+        welcome.trace = job->second.wish.trace;
+        welcome.check_access = job->second.wish.check_access;
+    }
+    const SharedRef rings = SharedMemory::open(attach.rings);
+    const SharedRef staging = SharedMemory::open(attach.staging);
+    welcome.shared = rings && staging;
+    for (const DeviceId device : client.devices) {
+        const DeviceFacts& facts = welcome.devices.emplace_back(roster_.cluster.devices[number(device)]);
+        if (welcome.shared && roster_.transport.shares_memory(facts.rank)) welcome.neighbours.push_back(facts.rank);
+    }
+    client.tell(welcome);
+    if (welcome.shared) client.link.use_rings(rings, Link::End::host);
+    client.link.use_staging(welcome.shared ? staging : SharedMemory::create_private(staging_size));
+
+    client.role = Client::Role::application;
+    client.job = attach.job;
+    client.program = attach.program.substr(0, 256);
+    roster_.clients[client.id = next_id(last_client_)] = &client;
+    roster_.tell_ranks(client.id, msg::ClientOpened{client.job, welcome.shared});
+    for (const auto& [rank, reason] : roster_.lost) client.tell(msg::Lost{rank, reason});
+    desk_.client_came_or_went();
+}
+
+void HostRank::keep_spans(const Client& client, std::vector<control::Span>&& spans) {
+    const auto job = roster_.jobs.find(client.job);
+    if (job == roster_.jobs.end()) return;
+    for (control::Span& span : spans) {
+        span.client = client.id;
+        if (job->second.spans.size() < limits::trace_spans) job->second.spans.push_back(std::move(span));
+        else ++job->second.dropped_spans;
+    }
+}
+
+void HostRank::expel(Client& client, const std::string& reason) {
+    if (client.dismissed) return;
+    log(LogLevel::notice, "closing the connection of process {}: {}", client.pid, reason);
+    client.refuse(reason);
+}
+
+void HostRank::remove(Client& client) {
+    client.link.flush();
+    if (roster_.clients.erase(client.id) == 0) return;
+    if (client.role == Client::Role::application) roster_.tell_ranks(client.id, msg::ClientClosed{});
+    if (const auto job = roster_.jobs.extract(client.id)) {
+        roster_.tell_ranks(client.id, msg::JobClosed{});
+        if (job.mapped().wish.stop_on_close) stop();
+    }
+    desk_.client_came_or_went();
+}
+
+void HostRank::flush() {
+    for (Client& client : connections_) client.link.flush();
+}
+
+std::vector<pollfd> HostRank::arm() {
+    for (Client& client : connections_) client.link.arm();
+    return sockets();
+}
+
+void HostRank::disarm() {
+    for (Client& client : connections_) client.link.disarm();
+    next_socket_check_ = 0;
+}
+
+bool HostRank::backlogged() const {
+    return std::any_of(connections_.begin(), connections_.end(),
+                       [](const Client& client) { return client.link.shared() && client.link.backlog() > 0; });
+}
+
+void HostRank::stop() {
+    if (!std::exchange(stopped_, true)) roster_.tell_ranks(ClientId::none, msg::Shutdown{roster_.lost.empty()});
+}
+
+void refuse_first_caller(const Listener& listener, const std::string& reason) {
+    constexpr int patience = first_caller_patience / 1_ms;
+    pollfd calling{listener.descriptor(), POLLIN, 0};
+    poll(&calling, 1, patience);
+    Client client{Link(listener.accept().socket)};
+    client.refuse(reason);
+    client.link.flush();
+    // Closing first, with its hello unread, would reset the connection.
+    for (pollfd socket = client.link.interest(); socket.fd >= 0 && poll(&socket, 1, 1000) > 0 && client.link.read();)
+        continue;
+}
+
+}  // namespace flotilla

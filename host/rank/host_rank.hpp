@@ -1,0 +1,63 @@
+// The host rank: lets clients in, routes their frames unread, and decides when a rank is lost. It belongs to whichever
+// thread holds the transport, and never blocks.
+#pragma once
+#include <list>
+
+#include "host/rank/control_desk.hpp"
+#include "runtime/link/socket.hpp"
+
+namespace flotilla {
+
+class HostRank : public FrameHandler {
+public:
+    // Unless it is a pool, the job ends if nobody connects.
+    HostRank(Transport& transport, const Listener& listener, Cluster cluster, Nanos timeout, bool pool);
+
+    void deliver(const Frame& frame) override;
+    SharedRef landing(const Envelope& envelope) override;
+    void drained(const Envelope& envelope) override;
+    void fell_silent(NodeId rank) override;
+
+    // Tells whether anything happened.
+    bool poll();
+    void flush();
+
+    // Has clients wake the rank, and gives what to sleep on. Poll once more before sleeping.
+    std::vector<pollfd> arm();
+    void disarm();
+    // A client's ring is full, and nothing will tell when it has room again.
+    bool backlogged() const;
+
+    // Sends every rank a Shutdown.
+    void stop();
+    void print_waiting() { desk_.print_waiting(); }
+
+private:
+    std::vector<pollfd> sockets() const;
+    void check_sockets();
+    void tick(Nanos time);
+    bool serve(Client& client);
+    void handle(Client& client, const Frame& frame);
+    void greet(Client& client, const msg::Hello& hello);
+    void attach(Client& client, const msg::Attach& attach, msg::Welcome& welcome);
+    void keep_spans(const Client& client, std::vector<control::Span>&& spans);
+    void expel(Client& client, const std::string& reason);
+    void remove(Client& client);
+    void lose(NodeId rank, const std::string& how);
+
+    const Listener& listener_;
+    Roster roster_;
+    ControlDesk desk_{roster_};
+    Nanos timeout_;
+    std::optional<Nanos> give_up_at_;
+    std::list<Client> connections_;
+    ClientId last_client_{};
+    Nanos next_socket_check_ = 0;
+    Nanos next_tick_ = 0;
+    bool stopped_ = false;
+};
+
+// For a job that cannot start: gives the reason to the first who calls, within a minute.
+void refuse_first_caller(const Listener& listener, const std::string& reason);
+
+}  // namespace flotilla

@@ -1,0 +1,62 @@
+// Who is connected to the host rank and which ranks are left: what routing and the control desk both look at. The
+// rank's progress loop owns it.
+#pragma once
+#include <set>
+
+#include "host/rank/cluster.hpp"
+#include "runtime/link/link.hpp"
+#include "runtime/mpi/transport.hpp"
+
+namespace flotilla {
+
+struct Job {
+    control::OpenJob wish;
+    std::vector<DeviceId> devices;
+    std::vector<control::Span> spans;
+    uint64_t dropped_spans = 0;
+};
+
+struct Client {
+    enum class Role { unknown, control, application };
+
+    Link link;
+    uint32_t pid = 0;
+    Nanos connected = 0;
+    Role role = Role::unknown;
+    ClientId id{};  // from its hello on
+    std::string program;
+    ClientId job{};
+    std::vector<DeviceId> devices;
+    std::map<DeviceId, uint64_t> leases;
+    bool socket_ready = true;
+    bool dismissed = false;
+
+    void tell(const Message& message) { link.send({id, NodeId::host, NodeId::application}, message); }
+    // Gives the reason, and closes the connection.
+    void refuse(const std::string& reason) {
+        tell(msg::Refusal{reason});
+        dismissed = true;
+    }
+};
+
+struct Roster {
+    Transport& transport;
+    Cluster cluster;
+    std::map<ClientId, Client*> clients;
+    std::map<ClientId, Job> jobs;  // by the connection that opened each
+    std::map<NodeId, std::string> lost;
+
+    Client* find(ClientId id) const {
+        const auto found = clients.find(id);
+        return found == clients.end() ? nullptr : found->second;
+    }
+
+    void tell_rank(NodeId rank, ClientId about, const Message& message) const {
+        transport.send({about, NodeId::host, rank}, message);
+    }
+    void tell_ranks(ClientId about, const Message& message) const {
+        for (uint32_t rank = 0; rank < transport.size(); ++rank) tell_rank(NodeId{rank}, about, message);
+    }
+};
+
+}  // namespace flotilla

@@ -1,0 +1,23 @@
+// How a pool's devices and their memory are shared out. Pure.
+#pragma once
+#include <optional>
+
+#include "runtime/protocol/control.hpp"
+
+namespace flotilla {
+
+// The devices on which a job should finish first, in the platform's order; nothing if it has to wait. `devices[i].used`
+// includes what other jobs have reserved. Throws Error if the wish can never be met.
+std::optional<std::vector<DeviceId>> choose_devices(const std::vector<control::DeviceState>& devices,
+                                                    const control::OpenJob& wish);
+
+struct Tenant {
+    uint64_t used = 0;
+    uint64_t reserved = 0;
+};
+
+// Leases that add up to at most `capacity`. Each tenant gets what it reserved, and room to double, unless that would
+// take from one that has less.
+std::vector<uint64_t> divide_memory(uint64_t capacity, const std::vector<Tenant>& tenants);
+
+}  // namespace flotilla

@@ -1,0 +1,31 @@
+// Runs the application's own steps, on its address space. Guarded by the session's lock.
+#pragma once
+#include "runtime/exec/memory_driver.hpp"
+
+namespace flotilla {
+
+class ApplicationDriver : public MemoryDriver {
+public:
+    using MemoryDriver::MemoryDriver;
+
+    // Ranks on this machine move bytes straight from and to such memory, wherever a command names an address in it.
+    void offer(const SharedRef& memory) { offered_[address_of(memory)] = memory; }
+    void withdraw(const SharedRef& memory) { offered_.erase(address_of(memory)); }
+
+    Reach reach(const Location& location) override {
+        const Block& block = location.blocks.front();
+        auto memory = offered_.upper_bound(block.offset);
+        if (location.blocks.size() > 1 || block.rows > 1 || memory == offered_.begin()) return {true};
+        const auto& [address, shared] = *--memory;
+        if (block.end() > address + shared->size()) return {true};
+        return {true, Window{shared->name(), block.offset - address, true}};
+    }
+
+private:
+    static uint64_t address_of(const SharedRef& memory) { return reinterpret_cast<uintptr_t>(memory->data()); }
+    std::byte* base_of(const Location&) override { return nullptr; }
+
+    std::map<uint64_t, SharedRef> offered_;
+};
+
+}  // namespace flotilla

@@ -1,0 +1,79 @@
+#include "host/session/root.hpp"
+
+#include "host/session/state.hpp"
+#include "runtime/base/limits.hpp"
+#include "runtime/exec/host_storage.hpp"
+
+namespace flotilla {
+
+// Outlives the root until its last step has finished.
+struct Root::State {
+    bool pinned = false;
+    std::byte* mirror = nullptr;
+    std::optional<HostStorage> storage;
+    std::vector<std::function<void()>> callbacks;
+
+    void allocate(uint64_t size) { mirror = storage.emplace(size, pinned).data(); }
+    SharedRef shared() const { return storage ? storage->shared() : nullptr; }
+
+    void announce_mirror(Session::State& session, RootId root, bool holds_content) const {
+        session.planner.set_mirror(root, reinterpret_cast<uintptr_t>(mirror), holds_content);
+        if (const SharedRef memory = shared()) session.driver.offer(memory);
+    }
+    void run_callbacks() const {
+        for (auto callback = callbacks.rbegin(); callback != callbacks.rend(); ++callback) (*callback)();
+    }
+};
+
+Root::Root(Session& session, const RootShape& shape, const MirrorOptions& options)
+    : session_(session), shape_(shape), state_(std::make_shared<State>()) {
+    state_->pinned = options.pinned;
+    state_->mirror = static_cast<std::byte*>(options.adopt);
+    if (options.adopt == nullptr && options.initialise) {
+        state_->allocate(shape.size);
+        options.initialise(state_->mirror);
+    }
+    Session::State& shared = *session.state_;
+    const Session::State::Call call(shared);
+    require(shared.host_loss.empty(), status_lost, "{}", shared.host_loss);
+    require(shared.planner.storage().root_count() < limits::memory_objects, CL_OUT_OF_HOST_MEMORY,
+            "a program may have at most {} memory objects", limits::memory_objects);
+    id_ = shared.planner.storage().create_root(shape);
+    if (shared.tracer) shared.tracer->root_created(id_, shape.size);
+    if (state_->mirror != nullptr) state_->announce_mirror(shared, id_, true);
+}
+
+Root::~Root() {
+    Session::State& shared = *session_.state_;
+    {
+        const Session::State::Call call(shared);
+        StepGraph& graph = shared.planner.graph();
+        Waits uses = shared.planner.storage().release_root(id_);
+        if (shared.tracer) shared.tracer->root_retired(id_);
+        if (const SharedRef memory = state_->shared()) shared.driver.withdraw(memory);
+        if (state_->callbacks.empty())
+            std::erase_if(uses, [&](const Wait& use) { return graph.node_of(use.step) != NodeId::application; });
+        if (std::any_of(uses.begin(), uses.end(), [&](const Wait& use) { return graph.running(use.step); })) {
+            const StepId last = graph.emit(NodeId::application, op::Join{}, std::move(uses));
+            shared.retirements[last] = [state = std::move(state_)] { state->run_callbacks(); };
+            return;
+        }
+    }
+    state_->run_callbacks();
+}
+
+std::byte* Root::mirror() {
+    const Session::State::Call call(*session_.state_);
+    if (state_->mirror == nullptr) {
+        state_->allocate(shape_.size);
+        state_->announce_mirror(*session_.state_, id_, false);
+    }
+    return state_->mirror;
+}
+
+void Root::on_retired(std::function<void()> callback) {
+    const Session::State::Call call(*session_.state_);
+    state_->callbacks.push_back(std::move(callback));
+}
+
+}  // namespace flotilla

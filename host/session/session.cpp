@@ -1,0 +1,150 @@
+#include "host/session/session.hpp"
+
+#include <pthread.h>
+
+#include "host/session/state.hpp"
+#include "runtime/base/log.hpp"
+
+namespace flotilla {
+
+namespace {
+
+// An application that is this far ahead of its devices waits until they have caught up a little.
+constexpr uint64_t most_backlog = 32768;
+
+}  // namespace
+
+Session::Session(std::unique_ptr<State> state) : state_(std::move(state)) {}
+
+Session* Session::instance() {
+    static Session* const session = []() -> Session* {
+        try {
+            std::unique_ptr<Connection> connection = Connection::open();
+            if (!connection) return nullptr;
+            auto* made = new Session(std::make_unique<State>(std::move(connection)));
+            static State* const state = made->state_.get();
+            // A child shares the rings, which only one process may use, and must not keep the connection alive.
+            pthread_atfork([] { state->mutex.lock(); }, [] { state->mutex.unlock(); },
+                           [] {
+                               state->forked = true;
+                               state->lose_host("OpenCL was already in use when this process was forked");
+                               state->mutex.unlock();
+                           });
+            start_thread("flotilla-link", [] { state->run_link_thread(); }).detach();
+            return made;
+        } catch (const std::exception& error) {
+            log(LogLevel::notice, "{}", error.what());
+            return nullptr;
+        }
+    }();
+    return session;
+}
+
+const std::vector<DeviceFacts>& Session::devices() const { return state_->devices; }
+
+bool Session::available(DeviceId device) const {
+    const State::Call call(*state_);
+    return !state_->planner.graph().lost(state_->devices.at(number(device)).rank);
+}
+
+uint64_t Session::free_memory(DeviceId device) const {
+    const State::Call call(*state_);
+    return state_->planner.storage().free_bytes(device);
+}
+
+bool Session::checks_access() const { return state_->connection->welcome().check_access; }
+
+void Session::watch_losses(std::weak_ptr<LossListener> listener) {
+    const State::Call call(*state_);
+    std::erase_if(state_->loss_listeners, [](const auto& other) { return other.expired(); });
+    state_->loss_listeners.push_back(std::move(listener));
+}
+
+LaneRef Session::create_lane(LaneOptions options) {
+    const State::Call call(*state_);
+    return std::make_shared<Lane>(Lane{next_id(state_->last_lane), std::move(options)});
+}
+
+void Session::reconfigure(const LaneRef& lane, bool in_order, bool profiling) {
+    submit({.tasks = {{lane->options.device, task::Marker{}}},
+            .lanes = {&lane, 1},
+            .after_all = true,
+            .barrier = true,
+            .name = "barrier"});
+    const State::Call call(*state_);
+    lane->options.in_order = in_order;
+    lane->options.profiling = profiling;
+}
+
+CommandRef Session::submit(Submission&& submission) {
+    State& state = *state_;
+    State::Call call(state);
+    const StepGraph& graph = state.planner.graph();
+    if (graph.backlog() > most_backlog) call.wait_until([&] { return graph.backlog() <= most_backlog * 7 / 8; });
+    require(state.host_loss.empty(), status_lost, "{}", state.host_loss);
+    CommandRef command = state.commands.submit(std::move(submission));
+    // The caller hears of a refusal now, so no later call needs to.
+    if (command->skipped && !command->reason.empty()) throw Error(command->failure, std::exchange(command->reason, {}));
+    return command;
+}
+
+CommandRef Session::create_user_event() {
+    const State::Call call(*state_);
+    return state_->commands.create_user_event();
+}
+
+bool Session::set_user_event(const CommandRef& event, Status status) {
+    const State::Call call(*state_);
+    state_->wake_sleepers();
+    return state_->commands.set_user_event(event, status);
+}
+
+cl_int Session::status(const CommandRef& command) {
+    if (!command->complete()) const State::Call call(*state_);
+    return command->status;
+}
+
+Status Session::wait(const CommandRef& command) {
+    State::Call(*state_).wait_until([&] { return command->complete(); });
+    return command->complete() ? command->status.load() : status_lost;
+}
+
+Status Session::finish(const LaneRef& lane) {
+    State::Call call(*state_);
+    for (const CommandRef& command : std::vector(lane->open)) call.wait_until([&] { return command->complete(); });
+    return state_->host_loss.empty() ? std::exchange(lane->failure, CL_SUCCESS) : status_lost;
+}
+
+void Session::on_stage(const CommandRef& command, cl_int stage, std::function<void(cl_int)> callback) {
+    const State::Call call(*state_);
+    state_->commands.on_stage(command, {stage, std::move(callback)});
+}
+
+Times Session::times(const CommandRef& command) { return command->complete() ? command->times : Times(); }
+
+std::vector<TaskTime> Session::launch_times(const CommandRef& command) {
+    return command->complete() ? command->launch_times : std::vector<TaskTime>();
+}
+
+uint64_t Session::residency(const Root& root, Range range, DeviceId device) {
+    const State::Call call(*state_);
+    return state_->planner.residency(root.id(), range, device);
+}
+
+std::future<Bytes> Session::ask(DeviceId device, Bytes question) {
+    const State::Call call(*state_);
+    const DeviceFacts& facts = state_->devices.at(number(device));
+    std::promise<Bytes> answer;
+    std::future<Bytes> future = answer.get_future();
+    if (state_->planner.graph().lost(facts.rank)) {
+        answer.set_exception(std::make_exception_ptr(Error(status_lost, text("rank {} is lost", number(facts.rank)))));
+        return future;
+    }
+    state_->connection->send(facts.rank, msg::Question{++state_->last_question, facts.slot, std::move(question)});
+    state_->questions[state_->last_question] = {facts.rank, std::move(answer)};
+    return future;
+}
+
+void Session::post(std::function<void()> callback) { state_->post(std::move(callback)); }
+
+}  // namespace flotilla

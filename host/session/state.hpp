@@ -1,0 +1,95 @@
+// The inside of the session. One lock guards it all, and nobody waits while holding it. A thread that waits for a
+// command drains the link itself for a short while; the link thread does so when nobody else does.
+#pragma once
+#include <condition_variable>
+#include <mutex>
+
+#include "host/session/application_driver.hpp"
+#include "host/session/command_graph.hpp"
+#include "host/session/connection.hpp"
+#include "host/session/tracer.hpp"
+#include "runtime/base/worker.hpp"
+#include "runtime/exec/executor.hpp"
+#include "runtime/link/doorbell.hpp"
+#include "runtime/link/silence.hpp"
+
+namespace flotilla {
+
+struct Session::State {
+    // Holds the lock. On the way out it sends what was planned, and drops references that must not die under the lock.
+    class Call {
+    public:
+        explicit Call(State& state) : state_(state), lock_(state.mutex) {}
+        Call(const Call&) = delete;
+        ~Call();
+
+        // `done` is called with the lock held.
+        void wait_until(const std::function<bool()>& done);
+
+    private:
+        State& state_;
+        std::unique_lock<std::mutex> lock_;
+    };
+
+    struct OpenQuestion {
+        NodeId rank{};
+        std::promise<Bytes> answer;
+    };
+    // What to add to a rank's clock, from the quickest message that it sent lately.
+    struct ClockOffset {
+        Nanos offset = 0;
+        Nanos measured = 0;
+    };
+
+    explicit State(std::unique_ptr<Connection> opened);
+
+    // Does all that can be done without waiting, and tells whether that was anything.
+    bool pump();
+    void run_link_thread();
+    void lose_host(const std::string& reason);
+    void post(std::function<void()> callback);
+    void wake_sleepers() {
+        if (sleepers_ > 0 && !forked) progress_.notify_all();
+    }
+
+    std::unique_ptr<Connection> connection;
+    const std::vector<DeviceFacts>& devices;
+    std::mutex mutex;
+    Doorbell doorbell;
+    Planner planner;
+    std::optional<Tracer> tracer;
+    CommandGraph commands;
+    CopyPool copy_pool;
+    ApplicationDriver driver;
+    Executor executor;
+
+    std::map<uint64_t, OpenQuestion> questions;
+    uint64_t last_question = 0;
+    LaneId last_lane{};
+    std::vector<std::weak_ptr<LossListener>> loss_listeners;
+    std::unordered_map<StepId, std::function<void()>> retirements;  // of roots, by their last step
+    std::string host_loss;                                          // empty while the host rank lives
+    bool forked = false;
+
+private:
+    bool dispatch();
+    void handle(const Frame& frame);
+    void handle(NodeId rank, msg::Progress& progress);
+    void step_finished(const Outcome& outcome);
+    void lose(NodeId rank, const std::string& reason);
+    DeviceId device_at(NodeId rank, DeviceSlot slot) const;
+    void hand_over_to_link_thread();
+    void check_host();
+
+    Worker callback_thread_{"flotilla-events"};
+    std::vector<Outcome> finished_here_;
+    std::map<NodeId, ClockOffset> clocks_;
+    WakefulClock silence_clock_;
+    Nanos heard_ = 0;
+    uint32_t pollers_ = 0;
+    uint32_t sleepers_ = 0;
+    bool armed_ = false;
+    std::condition_variable progress_;
+};
+
+}  // namespace flotilla

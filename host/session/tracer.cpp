@@ -1,0 +1,61 @@
+#include "host/session/tracer.hpp"
+
+namespace flotilla {
+
+namespace {
+
+// Commands are numbered from 1, so transfers take their step's number from the other end.
+uint64_t transfer_span_id(StepId step) { return (uint64_t{1} << 48) + number(step); }
+
+std::string track_end(NodeId node) {
+    return node == NodeId::application ? "application" : text("rank {}", number(node));
+}
+
+}  // namespace
+
+void Tracer::step_planned(const PlannedStep& planned) {
+    const Step& step = planned.step;
+    if (std::holds_alternative<op::Run>(step.operation)) {
+        for (const Wait& wait : step.waits)
+            if (transfers_.contains(wait.step)) awaited_[step.id].push_back(transfer_span_id(wait.step));
+    }
+    const auto* receive = std::get_if<op::Receive>(&step.operation);
+    if (receive == nullptr || receive->to.blocks.empty()) return;
+    const auto size = root_sizes_.find(planned.root);
+    transfers_[step.id] = {
+        .id = transfer_span_id(step.id),
+        .track = track_end(receive->from) + " -> " + track_end(planned.node),
+        .name = text("buffer {}", number(planned.root)),
+        .transfer = true,
+        .bytes = receive->to.size(),
+        .buffer = planned.root,
+        .buffer_size = size == root_sizes_.end() ? 0 : size->second,
+        .between_nodes = receive->from != planned.node && receive->from != NodeId::application &&
+                         planned.node != NodeId::application,
+    };
+}
+
+void Tracer::step_finished(const Outcome& outcome) {
+    auto transfer = transfers_.extract(outcome.step);
+    if (transfer.empty() || outcome.status != CL_SUCCESS) return;
+    transfer.mapped().start = outcome.started;
+    transfer.mapped().end = outcome.ended;
+    spans_.push_back(std::move(transfer.mapped()));
+}
+
+void Tracer::command_completed(const Command& command) {
+    control::Span span{
+        .id = command.number,
+        .track = text("queue {} (device {})", number(command.lane->id), number(command.lane->options.device)),
+        .name = std::string(command.submission.name),
+        .start = command.times.started,
+        .end = command.times.ended,
+        .after = command.waited_for,
+    };
+    for (const StepId step : command.order)
+        if (const auto transfers = awaited_.extract(step))
+            span.after.insert(span.after.end(), transfers.mapped().begin(), transfers.mapped().end());
+    spans_.push_back(std::move(span));
+}
+
+}  // namespace flotilla
