@@ -1,0 +1,76 @@
+#include "compute-node/driver/allocation.hpp"
+
+namespace flotilla {
+
+namespace {
+
+Native<cl_mem> create_image(const Device& device, const ImageShape& shape, cl_mem buffer) {
+    cl_image_desc description{};
+    description.image_type = shape.type;
+    description.image_width = shape.extent[0];
+    description.buffer = buffer;
+    if (shape.type == CL_MEM_OBJECT_IMAGE1D_ARRAY) description.image_array_size = shape.extent[1];
+    if (shape.type == CL_MEM_OBJECT_IMAGE2D_ARRAY) description.image_array_size = shape.extent[2];
+    if (shape.type == CL_MEM_OBJECT_IMAGE3D) description.image_depth = shape.extent[2];
+    if (shape.type == CL_MEM_OBJECT_IMAGE2D || shape.type == CL_MEM_OBJECT_IMAGE2D_ARRAY ||
+        shape.type == CL_MEM_OBJECT_IMAGE3D)
+        description.image_height = shape.extent[1];
+    // Some formats can only be read, or only be written, by kernels.
+    cl_int status = CL_SUCCESS;
+    for (const cl_mem_flags access : {CL_MEM_READ_WRITE, CL_MEM_READ_ONLY, CL_MEM_WRITE_ONLY}) {
+        Native<cl_mem> image(clCreateImage(device.context(), access, &shape.format, &description, nullptr, &status));
+        if (status == CL_SUCCESS) return image;
+    }
+    fail(status, "the driver's clCreateImage returned {}", status);
+}
+
+}  // namespace
+
+Allocation allocate(Device* device, const op::Allocate& request, bool share) {
+    expect(request.size > 0 && request.size <= 1024_GiB * 1024, "an allocation has a senseless size");
+    Allocation made{device, request.size, device != nullptr ? request.image : std::nullopt};
+    if (made.image) {
+        const Size3& extent = made.image->extent;
+        const auto sane = [](uint64_t count) { return count > 0 && count <= 1_MiB; };
+        expect(std::all_of(extent.begin(), extent.end(), sane) && made.image->pixel_size <= 16 &&
+                   made.image->size() == request.size,
+               "an image has a senseless shape");
+        made.memory = create_image(*device, *made.image, nullptr);
+        size_t pixel_size = 0;
+        clGetImageInfo(made.memory.get(), CL_IMAGE_ELEMENT_SIZE, sizeof pixel_size, &pixel_size, nullptr);
+        expect(pixel_size <= made.image->pixel_size, "an image's pixels are not of its format's size");
+        return made;
+    }
+    const uint64_t size = padded_size(request.size);
+    if (device == nullptr || device->direct()) made.host = std::make_unique<HostStorage>(size, share);
+    if (device == nullptr) return made;
+    cl_int status = CL_SUCCESS;
+    made.memory.reset(clCreateBuffer(device->context(), made.host ? CL_MEM_USE_HOST_PTR : CL_MEM_READ_WRITE, size,
+                                     made.host ? made.host->data() : nullptr, &status));
+    require(status == CL_SUCCESS, CL_MEM_OBJECT_ALLOCATION_FAILURE, "the driver has no room for {} bytes ({})", size,
+            status);
+    return made;
+}
+
+cl_mem Allocation::view(const arg::Memory& argument) {
+    expect(memory && argument.offset < size && argument.size > 0 && argument.size <= size - argument.offset,
+           "an argument lies outside its allocation");
+    if (argument.buffer_image) {
+        const cl_image_format& format = argument.buffer_image->format;
+        const std::array<uint64_t, 4> key{argument.offset, argument.size, format.image_channel_order,
+                                          format.image_channel_data_type};
+        if (const auto found = views.find(key); found != views.end()) return found->second.get();
+        cl_mem buffer = view({argument.allocation, argument.offset, argument.size});
+        return (views[key] = create_image(*device, *argument.buffer_image, buffer)).get();
+    }
+    if (argument.offset == 0) return memory.get();
+    const std::array<uint64_t, 4> key{argument.offset, argument.size};
+    if (const auto found = views.find(key); found != views.end()) return found->second.get();
+    const cl_buffer_region region{argument.offset, argument.size};
+    cl_int status = CL_SUCCESS;
+    Native<cl_mem> part(clCreateSubBuffer(memory.get(), 0, CL_BUFFER_CREATE_TYPE_REGION, &region, &status));
+    check_driver(status, "clCreateSubBuffer");
+    return (views[key] = std::move(part)).get();
+}
+
+}  // namespace flotilla

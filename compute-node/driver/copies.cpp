@@ -1,0 +1,170 @@
+#include "compute-node/driver/copies.hpp"
+
+namespace flotilla {
+
+namespace {
+
+using Triple = std::array<size_t, 3>;
+constexpr Triple no_offset{};
+
+Triple pixel_at(const ImageShape& image, uint64_t offset) {
+    expect(offset % image.pixel_size == 0, "a step cuts through a pixel");
+    return {offset % image.row_pitch() / image.pixel_size, offset % image.slice_pitch() / image.row_pitch(),
+            offset / image.slice_pitch()};
+}
+
+Triple pixels_of(const ImageShape& image, const Block& block) {
+    expect(block.width % image.pixel_size == 0, "a step cuts through a pixel");
+    return {block.width / image.pixel_size, block.rows, 1};
+}
+
+// Cuts pairs into rectangles that lie within one slice of each image. A side that is no image has packed rows.
+std::vector<BlockPair> as_rectangles(const std::vector<BlockPair>& pairs, const std::optional<ImageShape>& from,
+                                     const std::optional<ImageShape>& to) {
+    const auto left_in_row = [](const std::optional<ImageShape>& image, uint64_t offset) {
+        return image ? image->row_pitch() - offset % image->row_pitch() : UINT64_MAX;
+    };
+    const auto is_next_row = [](const std::optional<ImageShape>& image, const Block& block, uint64_t offset) {
+        return offset == block.offset + block.rows * block.pitch &&
+               (!image || offset / image->slice_pitch() == block.offset / image->slice_pitch());
+    };
+    std::vector<BlockPair> rectangles;
+    const auto add_row = [&](uint64_t source, uint64_t target, uint64_t width) {
+        if (BlockPair* last = rectangles.empty() ? nullptr : &rectangles.back();
+            last != nullptr && last->from.width == width && is_next_row(from, last->from, source) &&
+            is_next_row(to, last->to, target)) {
+            last->to.rows = ++last->from.rows;
+            return;
+        }
+        rectangles.push_back(
+            {{source, width, 1, from ? from->row_pitch() : width}, {target, width, 1, to ? to->row_pitch() : width}});
+    };
+    for (const BlockPair& pair : pairs) {
+        for (uint64_t row = 0; row < pair.from.rows; ++row) {
+            for (uint64_t done = 0; done < pair.from.width;) {
+                const uint64_t source = pair.from.offset + row * pair.from.pitch + done;
+                const uint64_t target = pair.to.offset + row * pair.to.pitch + done;
+                const uint64_t width =
+                    std::min({pair.from.width - done, left_in_row(from, source), left_in_row(to, target)});
+                add_row(source, target, width);
+                done += width;
+            }
+        }
+    }
+    return rectangles;
+}
+
+template <class Item, class Enqueue>
+void enqueue_each(cl_command_queue queue, const std::vector<Item>& items, cl_event* last, Enqueue enqueue) {
+    expect(!items.empty(), "a step names no bytes");
+    try {
+        for (const Item& item : items) check_driver(enqueue(item, &item == &items.back() ? last : nullptr), "transfer");
+    } catch (...) {
+        // The earlier commands must not outlive the memory that they use.
+        if (items.size() > 1) clFinish(queue);
+        throw;
+    }
+}
+
+// Drivers check a rectangle's origin against its pitch.
+Triple origin_of(const Block& block) { return {block.offset % block.pitch, block.offset / block.pitch, 0}; }
+
+}  // namespace
+
+void enqueue_read(cl_command_queue queue, const Allocation& from, std::byte* host, const std::vector<BlockPair>& pairs,
+                  cl_event* last) {
+    cl_mem memory = from.memory.get();
+    const auto read = [&](const BlockPair& pair, cl_event* event) {
+        const auto& [source, target] = pair;
+        std::byte* bytes = host + target.offset;
+        if (from.image)
+            return clEnqueueReadImage(queue, memory, CL_FALSE, pixel_at(*from.image, source.offset).data(),
+                                      pixels_of(*from.image, source).data(), 0, 0, bytes, 0, nullptr, event);
+        if (source.rows == 1)
+            return clEnqueueReadBuffer(queue, memory, CL_FALSE, source.offset, source.width, bytes, 0, nullptr, event);
+        return clEnqueueReadBufferRect(queue, memory, CL_FALSE, origin_of(source).data(), no_offset.data(),
+                                       Triple{source.width, source.rows, 1}.data(), source.pitch, 0, target.pitch, 0,
+                                       bytes, 0, nullptr, event);
+    };
+    enqueue_each(queue, from.image ? as_rectangles(pairs, from.image, {}) : pairs, last, read);
+}
+
+void enqueue_write(cl_command_queue queue, const std::byte* host, const Allocation& to,
+                   const std::vector<BlockPair>& pairs, cl_event* last) {
+    cl_mem memory = to.memory.get();
+    const auto write = [&](const BlockPair& pair, cl_event* event) {
+        const auto& [source, target] = pair;
+        const std::byte* bytes = host + source.offset;
+        if (to.image)
+            return clEnqueueWriteImage(queue, memory, CL_FALSE, pixel_at(*to.image, target.offset).data(),
+                                       pixels_of(*to.image, target).data(), 0, 0, bytes, 0, nullptr, event);
+        if (target.rows == 1)
+            return clEnqueueWriteBuffer(queue, memory, CL_FALSE, target.offset, target.width, bytes, 0, nullptr, event);
+        return clEnqueueWriteBufferRect(queue, memory, CL_FALSE, origin_of(target).data(), no_offset.data(),
+                                        Triple{target.width, target.rows, 1}.data(), target.pitch, 0, source.pitch, 0,
+                                        bytes, 0, nullptr, event);
+    };
+    enqueue_each(queue, to.image ? as_rectangles(pairs, {}, to.image) : pairs, last, write);
+}
+
+void enqueue_copy(cl_command_queue queue, const Allocation& from, const Allocation& to,
+                  const std::vector<BlockPair>& pairs, cl_event* last) {
+    cl_mem in = from.memory.get();
+    cl_mem out = to.memory.get();
+    std::vector<BlockPair> pieces;
+    if (from.image || to.image) {
+        pieces = as_rectangles(pairs, from.image, to.image);
+    } else {
+        // Within one buffer, OpenCL takes only rectangles of one pitch.
+        for (const auto& [source, target] : pairs) {
+            const bool whole = in != out || source.pitch == target.pitch;
+            for (uint64_t row = 0; !whole && row < source.rows; ++row)
+                pieces.push_back({{source.offset + row * source.pitch, source.width},
+                                  {target.offset + row * target.pitch, target.width}});
+            if (whole) pieces.push_back({source, target});
+        }
+    }
+    enqueue_each(queue, pieces, last, [&](const BlockPair& pair, cl_event* event) {
+        const auto& [source, target] = pair;
+        if (from.image && to.image)
+            return clEnqueueCopyImage(queue, in, out, pixel_at(*from.image, source.offset).data(),
+                                      pixel_at(*to.image, target.offset).data(), pixels_of(*to.image, target).data(), 0,
+                                      nullptr, event);
+        if (from.image)
+            return clEnqueueCopyImageToBuffer(queue, in, out, pixel_at(*from.image, source.offset).data(),
+                                              pixels_of(*from.image, source).data(), target.offset, 0, nullptr, event);
+        if (to.image)
+            return clEnqueueCopyBufferToImage(queue, in, out, source.offset, pixel_at(*to.image, target.offset).data(),
+                                              pixels_of(*to.image, target).data(), 0, nullptr, event);
+        if (source.rows == 1)
+            return clEnqueueCopyBuffer(queue, in, out, source.offset, target.offset, source.width, 0, nullptr, event);
+        return clEnqueueCopyBufferRect(queue, in, out, origin_of(source).data(), origin_of(target).data(),
+                                       Triple{source.width, source.rows, 1}.data(), source.pitch, 0, target.pitch, 0, 0,
+                                       nullptr, event);
+    });
+}
+
+void enqueue_fill(cl_command_queue queue, const Allocation& to, const op::Fill& fill, cl_event* last) {
+    expect(!to.image, "an image cannot be filled with bytes");
+    std::vector<Range> runs;
+    for (const Block& block : fill.to.blocks)
+        for (uint64_t row = 0; row < block.rows; ++row)
+            runs.push_back(Range::sized(block.offset + row * block.pitch, block.width));
+    enqueue_each(queue, runs, last, [&](const Range& run, cl_event* event) {
+        return clEnqueueFillBuffer(queue, to.memory.get(), fill.pattern.data(), fill.pattern.size(), run.begin,
+                                   run.size(), 0, nullptr, event);
+    });
+}
+
+void enqueue_clear(cl_command_queue queue, const Allocation& allocation, cl_event* last) {
+    constexpr std::array<cl_uint, 4> zeros{};
+    cl_mem memory = allocation.memory.get();
+    const Status status = allocation.image ? clEnqueueFillImage(queue, memory, zeros.data(), no_offset.data(),
+                                                                allocation.image->extent.data(), 0, nullptr, last)
+                                           : clEnqueueFillBuffer(queue, memory, zeros.data(), sizeof zeros[0], 0,
+                                                                 padded_size(allocation.size), 0, nullptr, last);
+    require(status == CL_SUCCESS, CL_MEM_OBJECT_ALLOCATION_FAILURE, "the driver has no room for {} bytes ({})",
+            allocation.size, status);
+}
+
+}  // namespace flotilla

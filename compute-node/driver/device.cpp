@@ -1,0 +1,84 @@
+#include "compute-node/driver/device.hpp"
+
+#include "runtime/base/log.hpp"
+#include "runtime/base/settings.hpp"
+#include "runtime/exec/host_storage.hpp"
+
+namespace flotilla {
+
+namespace {
+
+constexpr uint64_t bounce_size = 64_KiB;
+constexpr uint64_t bounce_count = 64;
+
+}  // namespace
+
+Device::Device(const NativeDevice& native, Worker& reaper) : native_(native), reaper_(reaper), streams_(native) {
+    direct_ = (facts().type & CL_DEVICE_TYPE_CPU) != 0 && settings::direct_memory.value() != "0" && probe_direct();
+}
+
+cl_command_queue Device::service_queue() {
+    cl_int status = CL_SUCCESS;
+    if (!service_queue_) service_queue_.reset(clCreateCommandQueue(context(), native_.id, 0, &status));
+    check_driver(status, "clCreateCommandQueue");
+    return service_queue_.get();
+}
+
+// OpenCL lets a driver keep a copy of a CL_MEM_USE_HOST_PTR buffer, so see whether this one does, in either direction.
+bool Device::probe_direct() {
+    const HostStorage storage(4_KiB, false);
+    std::byte* bytes = storage.data();
+    const Native<cl_mem> buffer(clCreateBuffer(context(), CL_MEM_USE_HOST_PTR, 4_KiB, bytes, nullptr));
+    if (!buffer) return false;
+    for (const std::byte value : {std::byte{1}, std::byte{2}}) {
+        bytes[0] = value;
+        clEnqueueCopyBuffer(service_queue(), buffer.get(), buffer.get(), 0, 1, 1, 0, nullptr, nullptr);
+        if (clFinish(service_queue()) != CL_SUCCESS || bytes[1] != value) return false;
+    }
+    return true;
+}
+
+// OpenCL has no call for this, but drivers pin the memory of a mapped CL_MEM_USE_HOST_PTR buffer.
+void Device::pin(const SharedRef& memory) {
+    const auto [entry, added] = pins_.try_emplace(memory.get(), Pin{memory});
+    if (!added) return;
+    Pin& pin = entry->second;
+    cl_int status = CL_SUCCESS;
+    pin.buffer.reset(clCreateBuffer(context(), CL_MEM_USE_HOST_PTR, memory->hot_size(), memory->data(), &status));
+    if (status == CL_SUCCESS)
+        pin.mapped = clEnqueueMapBuffer(service_queue(), pin.buffer.get(), CL_TRUE, CL_MAP_READ, 0, memory->hot_size(),
+                                        0, nullptr, nullptr, &status);
+    if (status != CL_SUCCESS) log(LogLevel::error, "transfers will be slow: pinning memory gave {}", status);
+}
+
+void Device::tidy() {
+    for (auto next = pins_.begin(); next != pins_.end();) {
+        const auto entry = next++;
+        // Memory of this process is not marked abandoned while a pin holds it.
+        const SharedRef& memory = entry->second.memory;
+        if (memory.use_count() > 1 && !memory->abandoned()) continue;
+        reaper_.post([queue = service_queue(), pin = std::make_shared<Pin>(std::move(pins_.extract(entry).mapped()))] {
+            if (pin->mapped == nullptr) return;
+            clEnqueueUnmapMemObject(queue, pin->buffer.get(), pin->mapped, 0, nullptr, nullptr);
+            clFinish(queue);
+        });
+    }
+}
+
+std::shared_ptr<std::byte> Device::approach(const HostBytes& bytes, uint64_t size) {
+    if (direct_) return nullptr;
+    if (bytes.pinnable) {
+        pin(bytes.pinnable);
+        return nullptr;
+    }
+    if (!bounce_memory_) {
+        pin(bounce_memory_ = SharedMemory::create_private(bounce_size * bounce_count));
+        for (uint64_t i = 0; i < bounce_count; ++i) bounces_.push_back(bounce_memory_->data() + i * bounce_size);
+    }
+    if (size > bounce_size || bounces_.empty()) return nullptr;
+    std::byte* bounce = bounces_.back();
+    bounces_.pop_back();
+    return {bounce, [this](std::byte* used) { bounces_.push_back(used); }};
+}
+
+}  // namespace flotilla

@@ -1,0 +1,48 @@
+// What a rank keeps for one of its devices, for all clients. The progress loop owns it.
+#pragma once
+#include "compute-node/driver/streams.hpp"
+#include "runtime/base/worker.hpp"
+
+namespace flotilla {
+
+class Device {
+public:
+    // Slow releases go to `reaper`.
+    Device(const NativeDevice& native, Worker& reaper);
+    Device(const Device&) = delete;
+
+    cl_context context() const { return native_.context.get(); }
+    const DeviceFacts& facts() const { return native_.facts; }
+    Streams& streams() { return streams_; }
+
+    // Its buffers are the very host memory that they are made over, so bytes need no driver to get in and out.
+    bool direct() const { return direct_; }
+
+    // Lets the device reach `bytes` by DMA, without which drivers copy slowly and synchronously. Memory that is worth
+    // it is pinned for as long as its owner keeps it; for a small transfer, the result is pinned room to go through.
+    std::shared_ptr<std::byte> approach(const HostBytes& bytes, uint64_t size);
+    // Unpins what has been abandoned.
+    void tidy();
+
+private:
+    struct Pin {
+        SharedRef memory;
+        Native<cl_mem> buffer;
+        void* mapped = nullptr;
+    };
+
+    cl_command_queue service_queue();
+    bool probe_direct();
+    void pin(const SharedRef& memory);
+
+    const NativeDevice& native_;
+    Worker& reaper_;
+    Streams streams_;
+    Native<cl_command_queue> service_queue_;
+    bool direct_ = false;
+    std::map<const SharedMemory*, Pin> pins_;
+    SharedRef bounce_memory_;
+    std::vector<std::byte*> bounces_;
+};
+
+}  // namespace flotilla

@@ -1,0 +1,110 @@
+#include "compute-node/driver/streams.hpp"
+
+namespace flotilla {
+
+namespace {
+
+// Beyond this many at once, independent work shares queues.
+constexpr size_t most_streams = 64;
+// Drivers block the caller when a queue is full.
+constexpr size_t deepest_stream = 256;
+
+// Maps the device's clock onto the rank's by the moment of enqueueing, which both have seen.
+void read_times(cl_event event, Nanos enqueued, WorkResult& result) {
+    std::array<cl_ulong, 3> times{};
+    const std::array<cl_profiling_info, 3> queries{CL_PROFILING_COMMAND_QUEUED, CL_PROFILING_COMMAND_START,
+                                                   CL_PROFILING_COMMAND_END};
+    for (size_t i = 0; i < times.size(); ++i)
+        if (clGetEventProfilingInfo(event, queries[i], sizeof times[i], &times[i], nullptr) != CL_SUCCESS) return;
+    result.ended = std::min(enqueued + static_cast<Nanos>(times[2] - times[0]), now());
+    result.started = result.ended - static_cast<Nanos>(times[2] - times[1]);
+}
+
+}  // namespace
+
+Streams::Stream* Streams::find(StreamId id) const {
+    const auto found = std::find_if(busy_.begin(), busy_.end(), [&](const Stream* stream) { return stream->id == id; });
+    return found == busy_.end() ? nullptr : *found;
+}
+
+bool Streams::can_follow(StreamId id, bool timed) const {
+    const Stream* stream = find(id);
+    return stream != nullptr && !stream->sealed && stream->work.size() < deepest_stream &&
+           (stream->profiling || !timed);
+}
+
+Streams::Stream& Streams::pick(bool timed) {
+    std::vector<Stream*>& idle = idle_[timed ? 1 : 0];
+    if (idle.empty()) {
+        Stream* shortest = nullptr;
+        size_t count = 0;
+        for (Stream* stream : busy_) {
+            if (stream->profiling != timed || stream->sealed) continue;
+            ++count;
+            if (shortest == nullptr || stream->work.size() <= shortest->work.size()) shortest = stream;
+        }
+        if (count >= most_streams) return *shortest;
+        cl_int status = CL_SUCCESS;
+        Native<cl_command_queue> queue(
+            clCreateCommandQueue(device_.context.get(), device_.id, timed ? CL_QUEUE_PROFILING_ENABLE : 0, &status));
+        check_driver(status, "clCreateCommandQueue");
+        const StreamId id{(number(device_.facts.slot) << 16) + static_cast<uint32_t>(all_.size()) + 1};
+        idle.push_back(&all_.emplace_back(Stream{id, std::move(queue), timed}));
+    }
+    busy_.push_back(idle.back());
+    idle.pop_back();
+    return *busy_.back();
+}
+
+StreamId Streams::submit(Work&& work, const Enqueue& enqueue, bool sealed) {
+    Stream& stream = work.behind == StreamId::none ? pick(work.timed) : *find(work.behind);
+    const Nanos enqueued = work.timed ? now() : 0;
+    cl_event event = nullptr;
+    enqueue(stream.queue.get(), &event);
+    stream.work.push_back({Native<cl_event>(event), std::move(work.done), enqueued});
+    stream.unflushed = true;
+    stream.sealed = stream.sealed || sealed;
+    return stream.id;
+}
+
+bool Streams::poll(Stream& stream) {
+    if (std::exchange(stream.unflushed, false)) clFlush(stream.queue.get());
+    bool active = false;
+    for (; !stream.work.empty(); stream.work.pop_front()) {
+        const InFlight& first = stream.work.front();
+        cl_int state = CL_QUEUED;
+        const Status status =
+            clGetEventInfo(first.event.get(), CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof state, &state, nullptr);
+        if (status == CL_SUCCESS && state > CL_COMPLETE) break;
+        WorkResult result{status != CL_SUCCESS ? status : state};
+        if (result.status != CL_SUCCESS) result.reason = text("the driver reported {}", result.status);
+        else if (first.enqueued != 0) read_times(first.event.get(), first.enqueued, result);
+        if (stream.sealed && stream.work.size() == 1) {
+            clFinish(stream.queue.get());
+            stream.sealed = false;
+        }
+        first.done(result);
+        active = true;
+    }
+    return active;
+}
+
+bool Streams::poll() {
+    bool active = false;
+    std::erase_if(busy_, [&](Stream* stream) {
+        active = poll(*stream) || active;
+        if (stream->work.empty()) idle_[stream->profiling ? 1 : 0].push_back(stream);
+        return stream->work.empty();
+    });
+    return active;
+}
+
+void Streams::ring_when_done(const Doorbell& doorbell) {
+    const auto ring = [](cl_event, cl_int, void* bell) { static_cast<const Doorbell*>(bell)->ring(); };
+    for (Stream* stream : busy_) {
+        if (stream->work.empty() || std::exchange(stream->work.front().rings, true)) continue;
+        clSetEventCallback(stream->work.front().event.get(), CL_COMPLETE, ring, const_cast<Doorbell*>(&doorbell));
+    }
+}
+
+}  // namespace flotilla

@@ -1,0 +1,55 @@
+// A device's in-order driver queues, shared by all clients. Work that waits for nothing gets an idle one, so
+// independent commands never wait for each other. The progress loop owns it.
+#pragma once
+#include <deque>
+
+#include "compute-node/devices/native_device.hpp"
+#include "runtime/exec/driver.hpp"
+#include "runtime/link/doorbell.hpp"
+
+namespace flotilla {
+
+class Streams {
+public:
+    // Enqueues one or more driver commands, asking for the last one's event.
+    using Enqueue = std::function<void(cl_command_queue queue, cl_event* last)>;
+
+    explicit Streams(const NativeDevice& device) : device_(device) {}
+
+    bool can_follow(StreamId stream, bool timed) const;
+    // Nothing follows `sealed` work, and its queue is finished before it is reported. Throws Error.
+    StreamId submit(Work&& work, const Enqueue& enqueue, bool sealed = false);
+
+    // Flushes, and reports what has finished. Tells whether that was anything.
+    bool poll();
+    bool idle() const { return busy_.empty(); }
+    // Has the driver ring when the next piece of work finishes.
+    void ring_when_done(const Doorbell& doorbell);
+
+private:
+    struct InFlight {
+        Native<cl_event> event;
+        std::function<void(const WorkResult&)> done;
+        Nanos enqueued = 0;  // zero unless timed
+        bool rings = false;
+    };
+    struct Stream {
+        StreamId id{};
+        Native<cl_command_queue> queue;
+        bool profiling = false;
+        bool unflushed = false;
+        bool sealed = false;
+        std::deque<InFlight> work;
+    };
+
+    Stream* find(StreamId id) const;
+    Stream& pick(bool timed);
+    static bool poll(Stream& stream);
+
+    const NativeDevice& device_;
+    std::deque<Stream> all_;
+    std::vector<Stream*> busy_;
+    std::array<std::vector<Stream*>, 2> idle_;  // without and with profiling
+};
+
+}  // namespace flotilla

@@ -1,0 +1,165 @@
+#include "compute-node/node/compute_node.hpp"
+
+#include "compute-node/node/link_probe.hpp"
+#include "compute-node/node/tenancy.hpp"
+
+namespace flotilla {
+
+namespace {
+
+constexpr Nanos tidy_period = 250_ms;
+
+void add_traffic(control::Traffic& total, const control::Traffic& more) {
+    total.from_application += more.from_application;
+    total.to_application += more.to_application;
+    total.to_nodes += more.to_nodes;
+    total.from_nodes += more.from_nodes;
+}
+
+}  // namespace
+
+struct ComputeNode::State {
+    Mailbox& mailbox;
+    Hardware hardware;
+    LinkProbe probe;
+    FrameBuffer inbox;
+    std::map<ClientId, std::unique_ptr<Tenancy>> tenancies;
+    std::vector<std::unique_ptr<Tenancy>> leaving;
+    std::map<ClientId, control::Traffic> job_traffic;  // of clients that have left
+    std::vector<NodeId> lost;
+    ClientId last_opened{};
+    Nanos next_tidy = 0;
+    std::optional<msg::Shutdown> shutdown;
+
+    // Null for a client that has left. Clients are opened in the order of their ids.
+    Tenancy* tenancy(ClientId client) {
+        if (const auto found = tenancies.find(client); found != tenancies.end()) return found->second.get();
+        if (client <= last_opened) return nullptr;
+        auto& made = tenancies[client] = std::make_unique<Tenancy>(client, hardware, mailbox);
+        for (const NodeId rank : lost) made->lose(rank);
+        return made.get();
+    }
+
+    void close(ClientId client) {
+        auto entry = tenancies.extract(client);
+        if (entry.empty()) return;
+        if (const auto job = job_traffic.find(entry.mapped()->job()); job != job_traffic.end())
+            add_traffic(job->second, entry.mapped()->traffic());
+        mailbox.set_staging(client, nullptr);
+        leaving.push_back(std::move(entry.mapped()));
+    }
+
+    // Whatever a client makes go wrong ends that client alone.
+    template <class Action>
+    void on_behalf_of(ClientId client, Action action) {
+        try {
+            action();
+        } catch (const std::exception& error) {
+            mailbox.send(client, NodeId::host, msg::Expel{text("rank {}: {}", number(mailbox.self()), error.what())});
+            close(client);
+        }
+    }
+
+    template <class Action>
+    void for_each_tenancy(Action action) {
+        for (auto next = tenancies.begin(); next != tenancies.end();) {
+            const auto entry = next++;
+            on_behalf_of(entry->first, [&] { action(*entry->second); });
+        }
+    }
+
+    void answer_census(const msg::TakeCensus& request) {
+        msg::Census census{request.id, {}, job_traffic};
+        for (const auto& [client, stay] : tenancies) {
+            census.clients.push_back(stay->load(request.list_waiting));
+            add_traffic(census.jobs[stay->job()], stay->traffic());
+        }
+        mailbox.send(ClientId::none, NodeId::host, census);
+    }
+
+    void lose(NodeId rank) {
+        if (rank == mailbox.self()) shutdown = {false};
+        lost.push_back(rank);
+        mailbox.abandon(rank);
+        for_each_tenancy([&](Tenancy& stay) { stay.lose(rank); });
+    }
+
+    void obey_host(ClientId client, const Message& message) {
+        if (const auto* opened = std::get_if<msg::ClientOpened>(&message)) {
+            tenancy(client)->open(*opened);
+            last_opened = client;
+            job_traffic.try_emplace(opened->job);
+        } else if (std::holds_alternative<msg::ClientClosed>(message)) {
+            close(client);
+        } else if (std::holds_alternative<msg::JobClosed>(message)) {
+            job_traffic.erase(client);
+        } else if (const auto* request = std::get_if<msg::TakeCensus>(&message)) {
+            answer_census(*request);
+        } else if (const auto* loss = std::get_if<msg::Lost>(&message)) {
+            lose(loss->rank);
+        } else if (const auto* link = std::get_if<msg::ProbeLink>(&message)) {
+            probe.start(link->peer);
+        } else if (const auto* end = std::get_if<msg::Shutdown>(&message)) {
+            shutdown = *end;
+        }
+    }
+
+    void handle(const Frame& frame) {
+        const Envelope& envelope = frame.envelope;
+        if (envelope.from == NodeId::host) {
+            obey_host(envelope.client, frame.decode());
+        } else if (envelope.client == ClientId::none) {
+            const Message message = frame.decode();
+            if (const auto* echo = std::get_if<msg::Echo>(&message)) probe.handle(envelope.from, *echo);
+        } else if (Tenancy* stay = tenancy(envelope.client)) {
+            on_behalf_of(envelope.client, [&] {
+                Message message = frame.decode();
+                stay->handle(envelope.from, message);
+            });
+        }
+    }
+
+    void tidy() {
+        const Nanos time = now();
+        if (time < next_tidy) return;
+        next_tidy = time + tidy_period;
+        for (const auto& [client, stay] : tenancies) stay->tidy();
+        for (Device& device : hardware.devices) device.tidy();
+    }
+};
+
+ComputeNode::ComputeNode(std::span<const NativeDevice> devices, Mailbox& mailbox, const Doorbell& doorbell,
+                         bool network_only)
+    : state_(new State{mailbox, Hardware(devices, doorbell, !network_only), LinkProbe(mailbox)}) {}
+
+ComputeNode::~ComputeNode() = default;
+
+bool ComputeNode::poll() {
+    State& state = *state_;
+    bool active = false;
+    state.mailbox.collect(state.inbox);
+    for (std::optional<Frame> frame; !state.shutdown && (frame = state.inbox.next()); active = true)
+        state.handle(*frame);
+    for (Device& device : state.hardware.devices) active = device.streams().poll() || active;
+    active = state.hardware.copy_pool.poll() || active;
+    state.for_each_tenancy([&](Tenancy& stay) { active = stay.poll() || active; });
+    std::erase_if(state.leaving, [](const auto& stay) { return stay->wind_down(); });
+    if (!active) state.tidy();
+    return active;
+}
+
+bool ComputeNode::arm() {
+    State& state = *state_;
+    bool rings = std::none_of(state.tenancies.begin(), state.tenancies.end(),
+                              [](const auto& entry) { return entry.second->batching(); });
+    for (Device& device : state.hardware.devices) {
+        // A GPU driver's callbacks come later than a nap ends, and from a thread that spins.
+        if ((device.facts().type & CL_DEVICE_TYPE_CPU) != 0) device.streams().ring_when_done(state.hardware.doorbell);
+        else if (!device.streams().idle()) rings = false;
+    }
+    return rings;
+}
+
+std::optional<msg::Shutdown> ComputeNode::shutdown() const { return state_->shutdown; }
+
+}  // namespace flotilla

@@ -1,0 +1,32 @@
+// A rank's part in running steps, for all clients. Every rank has one; the host rank's usually has no device. The
+// progress loop owns it, and calls it without the transport's lock.
+#pragma once
+#include <memory>
+#include <span>
+
+#include "compute-node/devices/native_device.hpp"
+#include "compute-node/node/mailbox.hpp"
+
+namespace flotilla {
+
+class ComputeNode {
+public:
+    ComputeNode(std::span<const NativeDevice> devices, Mailbox& mailbox, const Doorbell& doorbell, bool network_only);
+    ComputeNode(const ComputeNode&) = delete;
+    ~ComputeNode();
+
+    // Tells whether anything happened.
+    bool poll();
+
+    // Has whatever can ring the doorbell do so. False if something can only be found out by polling.
+    bool arm();
+
+    // Set once the job has ended, or this rank has been given up.
+    std::optional<msg::Shutdown> shutdown() const;
+
+private:
+    struct State;
+    std::unique_ptr<State> state_;
+};
+
+}  // namespace flotilla

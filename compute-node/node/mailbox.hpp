@@ -1,0 +1,60 @@
+// The compute node's way to the transport. While the node is held up in a driver call, another thread keeps the
+// transport going, so everything here is under the transport's lock.
+#pragma once
+#include <mutex>
+
+#include "runtime/mpi/transport.hpp"
+
+namespace flotilla {
+
+class Mailbox : public FrameHandler {
+public:
+    Mailbox(Transport& transport, std::mutex& lock) : transport_(transport), lock_(lock) {}
+
+    NodeId self() const { return transport_.self(); }
+    uint32_t ranks() const { return transport_.size(); }
+    bool shares_memory(NodeId rank) const { return transport_.shares_memory(rank); }
+
+    // For any thread; they take the lock.
+    void send(ClientId client, NodeId to, const Message& message, Payload payload = {}) {
+        const std::lock_guard lock(lock_);
+        transport_.send({client, self(), to, payload}, message, payload.size > 0 ? stagings_.at(client) : nullptr);
+    }
+    void set_staging(ClientId client, SharedRef staging) {
+        const std::lock_guard lock(lock_);
+        if (staging) stagings_[client] = std::move(staging);
+        else stagings_.erase(client);
+    }
+    void abandon(NodeId rank) {
+        const std::lock_guard lock(lock_);
+        transport_.abandon(rank);
+    }
+    void collect(FrameBuffer& into) {
+        const std::lock_guard lock(lock_);
+        if (!inbox_.empty()) into.append(inbox_);
+        if (inbox_.capacity() > 8_MiB) inbox_ = Bytes();
+        inbox_.clear();
+    }
+
+    // For the transport, whose caller holds the lock.
+    void deliver(const Frame& frame) override { append_frame(inbox_, frame.envelope, frame.body); }
+    SharedRef landing(const Envelope& envelope) override {
+        const auto found = stagings_.find(envelope.client);
+        return found == stagings_.end() ? nullptr : found->second;
+    }
+    void drained(const Envelope& envelope) override {
+        append_frame(inbox_, {envelope.client, self(), self()}, msg::Drained{envelope.payload.from});
+    }
+    void fell_silent(NodeId rank) override {
+        if (rank == NodeId{0}) append_frame(inbox_, {ClientId::none, NodeId::host, self()}, msg::Shutdown{false});
+        else transport_.send({ClientId::none, self(), NodeId::host}, msg::Unreachable{rank});
+    }
+
+private:
+    Transport& transport_;
+    std::mutex& lock_;
+    Bytes inbox_;
+    std::map<ClientId, SharedRef> stagings_;
+};
+
+}  // namespace flotilla

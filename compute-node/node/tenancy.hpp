@@ -1,0 +1,52 @@
+// One client's stay on a compute rank: its executor, its storage and its staging memory. The progress loop owns it.
+#pragma once
+#include "compute-node/driver/native_driver.hpp"
+#include "compute-node/node/mailbox.hpp"
+#include "runtime/exec/executor.hpp"
+
+namespace flotilla {
+
+class Tenancy : private Port {
+public:
+    Tenancy(ClientId client, Hardware& hardware, Mailbox& mailbox);
+    Tenancy(const Tenancy&) = delete;
+
+    // Another rank's frames can come before this.
+    void open(const msg::ClientOpened& opened) { opened_ = opened; }
+    ClientId job() const { return opened_.job; }
+
+    // These throw if the client has misbehaved.
+    void handle(NodeId from, Message& message);
+    bool poll();
+    void lose(NodeId rank) { executor_.lose(rank); }
+
+    // Completions are being held back for a moment, to go as one message.
+    bool batching() const { return batch_since_ != 0; }
+    void tidy();
+    // For a client that is gone: tells whether this may now be destroyed.
+    bool wind_down() { return driver_.wind_down(); }
+
+    msg::ClientLoad load(bool list_waiting) const;
+    const control::Traffic& traffic() const { return executor_.traffic(); }
+
+private:
+    void send(NodeId to, Message&& message, Payload payload) override;
+    bool shares_memory(NodeId with) const override;
+    const SharedRef& staging() override;
+
+    void report(const Step& step, const WorkResult& result, bool urgent);
+
+    ClientId client_;
+    Hardware& hardware_;
+    Mailbox& mailbox_;
+    msg::ClientOpened opened_;
+    SharedRef staging_;
+    NativeDriver driver_;
+    Executor executor_;
+    std::vector<uint64_t> kernels_;  // unfinished, by device
+    msg::Progress batch_;
+    Nanos batch_since_ = 0;
+    bool batch_urgent_ = false;
+};
+
+}  // namespace flotilla
