@@ -1,5 +1,6 @@
 #include "host/objects/memory.hpp"
 
+#include "host/objects/image_support.hpp"
 #include "host/objects/queue.hpp"
 
 namespace flotilla::api {
@@ -18,7 +19,6 @@ Memory::~Memory() {
 }
 
 Range Memory::range(uint64_t offset, uint64_t size) const {
-    require(size > 0, CL_INVALID_VALUE, "the size is 0");
     require(offset <= this->size() && size <= this->size() - offset, CL_INVALID_VALUE,
             "{} bytes at offset {} do not fit a buffer of {} bytes", size, offset, this->size());
     return Range::sized(view().begin + offset, size);
@@ -29,6 +29,13 @@ void Memory::require_aligned_for(const Device& device) const {
     require(view().begin == 0 || view().begin % alignment == 0, CL_MISALIGNED_SUB_BUFFER_OFFSET,
             "the sub-buffer's origin {} is not a multiple of {} bytes, as device {} needs", view().begin, alignment,
             number(device.id()));
+}
+
+void Memory::require_host_access(Access access) const {
+    require(access == Access::overwrite || (flags() & (CL_MEM_HOST_WRITE_ONLY | CL_MEM_HOST_NO_ACCESS)) == 0,
+            CL_INVALID_OPERATION, "the memory object's flags forbid the host to read it");
+    require(access == Access::read || (flags() & (CL_MEM_HOST_READ_ONLY | CL_MEM_HOST_NO_ACCESS)) == 0,
+            CL_INVALID_OPERATION, "the memory object's flags forbid the host to write it");
 }
 
 void Memory::add_mapping(const void* pointer, const Mapping& mapping) {
@@ -59,6 +66,16 @@ Memory& buffer_on(const Queue& queue, cl_mem handle) {
     require(!buffer.image(), CL_INVALID_MEM_OBJECT, "an image was given where a buffer is needed");
     buffer.require_aligned_for(queue.device());
     return buffer;
+}
+
+Memory& image_on(const Queue& queue, cl_mem handle) {
+    Memory& image = object_in(queue.context(), handle);
+    require(image.image().has_value(), CL_INVALID_MEM_OBJECT, "a buffer was given where an image is needed");
+    const Device& device = queue.device();
+    require(device.supports_images(), CL_INVALID_OPERATION, "device {} has no images", number(device.id()));
+    require(image_fits(*image.image(), device), CL_INVALID_IMAGE_SIZE, "the image is too large for device {}",
+            number(device.id()));
+    return image;
 }
 
 }  // namespace flotilla::api

@@ -7,6 +7,12 @@
 
 namespace flotilla::api {
 
+// As OpenCL's calls give them. A 1D array's layers are a slice pitch apart.
+struct Pitches {
+    uint64_t row = 0;
+    uint64_t slice = 0;
+};
+
 // All that is fixed when a memory object is created.
 struct MemoryDescription {
     std::shared_ptr<Root> root;
@@ -15,8 +21,8 @@ struct MemoryDescription {
     std::optional<ImageShape> image;
     std::shared_ptr<Memory> parent;     // of a sub-buffer, or of a buffer's image
     std::byte* host_pointer = nullptr;  // of CL_MEM_USE_HOST_PTR
-    // Set for an image whose host pointer has padded pitches, and so cannot be the root's mirror.
-    std::optional<Box> padded_host;
+    Pitches pitches;                    // of an image, as the application is told
+    bool padded = false;                // the host pointer is not packed, and so cannot be the root's mirror
     std::vector<cl_mem_properties> properties;
 };
 
@@ -41,12 +47,15 @@ public:
     const std::optional<ImageShape>& image() const { return description_.image; }
     cl_mem_object_type type() const { return image() ? image()->type : CL_MEM_OBJECT_BUFFER; }
 
-    // Where some of its bytes lie in the root. Throws CL_INVALID_VALUE if there are none, or some are outside it.
+    // Where some of its bytes lie in the root. Throws CL_INVALID_VALUE if some are outside it.
     Range range(uint64_t offset, uint64_t size) const;
     Region region(uint64_t offset, uint64_t size) const { return {root()->id(), Box::of(range(offset, size))}; }
 
     // Throws CL_MISALIGNED_SUB_BUFFER_OFFSET.
     void require_aligned_for(const Device& device) const;
+
+    // Throws CL_INVALID_OPERATION if the host-access flags forbid it.
+    void require_host_access(Access access) const;
 
     void add_mapping(const void* pointer, const Mapping& mapping);
     // Removes the oldest mapping at that address. Throws CL_INVALID_VALUE if there is none.
@@ -67,5 +76,7 @@ private:
 
 // The handle's object, checked for a command on `queue`: its context, its kind and a sub-buffer's alignment.
 Memory& buffer_on(const Queue& queue, cl_mem handle);
+// The same for an image, which the queue's device must support.
+Memory& image_on(const Queue& queue, cl_mem handle);
 
 }  // namespace flotilla::api

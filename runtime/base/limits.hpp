@@ -9,6 +9,7 @@ constexpr uint64_t program_size = 256_MiB;  // a source with its headers, an IL 
 constexpr uint64_t clients = 1024;
 constexpr uint64_t memory_objects = uint64_t{1} << 24;  // alive in one client
 constexpr uint64_t wait_list = uint64_t{1} << 20;
+constexpr uint64_t spanning_buffer_size = uint64_t{1} << 46;
 constexpr uint64_t trace_spans = 2'000'000;  // of one run; later ones are only counted
 
 }  // namespace flotilla::limits

@@ -1,0 +1,70 @@
+// Creating buffers and sub-buffers.
+#include <CL/cl_ext_flotilla.h>
+
+#include <algorithm>
+
+#include "host/api/call.hpp"
+#include "host/api/entry_points.hpp"
+#include "host/api/memory_flags.hpp"
+#include "host/api/properties.hpp"
+#include "runtime/base/limits.hpp"
+
+namespace flotilla::api {
+namespace {
+
+cl_mem create_buffer(Context& context, const cl_mem_properties* properties, cl_mem_flags flags, size_t size,
+                     void* host_pointer) {
+    RootShape shape{size};
+    auto list = read_properties(properties, CL_INVALID_PROPERTY, [&](cl_mem_properties name, cl_mem_properties value) {
+        if (name != CL_MEM_SPANNING_FLOTILLA) return false;
+        shape.spanning = boolean_property(value, CL_INVALID_PROPERTY);
+        return true;
+    });
+    check_memory_flags(flags);
+    const uint64_t largest = shape.spanning ? limits::spanning_buffer_size : largest_allocation(context);
+    require(size > 0 && size <= largest, CL_INVALID_BUFFER_SIZE, "the size {} is not between 1 and {}", size, largest);
+    check_host_pointer(flags, host_pointer);
+
+    MemoryDescription description = describe_root(shape, flags, host_pointer, Box::of({0, size}), false);
+    description.properties = std::move(list);
+    return std::make_shared<Memory>(context, std::move(description))->retain();
+}
+
+cl_mem clCreateBuffer(cl_context context, cl_mem_flags flags, size_t size, void* host_pointer, cl_int* status) {
+    return api_create(status, [&] { return create_buffer(object(context), nullptr, flags, size, host_pointer); });
+}
+
+cl_mem clCreateBufferWithProperties(cl_context context, const cl_mem_properties* properties, cl_mem_flags flags,
+                                    size_t size, void* host_pointer, cl_int* status) {
+    return api_create(status, [&] { return create_buffer(object(context), properties, flags, size, host_pointer); });
+}
+
+cl_mem clCreateSubBuffer(cl_mem handle, cl_mem_flags flags, cl_buffer_create_type type, const void* details,
+                         cl_int* status) {
+    return api_create(status, [&] {
+        Memory& parent = object(handle);
+        require(!parent.image() && !parent.description().parent, CL_INVALID_MEM_OBJECT,
+                "an image or a sub-buffer has no sub-buffers");
+        check_memory_flags(flags);
+        require(type == CL_BUFFER_CREATE_TYPE_REGION && details != nullptr, CL_INVALID_VALUE, "no region is given");
+        const auto& region = *static_cast<const cl_buffer_region*>(details);
+        MemoryDescription description = describe_view(parent, flags, parent.range(region.origin, region.size));
+        require(region.size > 0, CL_INVALID_BUFFER_SIZE, "the size is 0");
+        const auto& devices = parent.context().devices();
+        require(std::any_of(devices.begin(), devices.end(),
+                            [&](const Device* device) { return region.origin % device->facts().alignment == 0; }),
+                CL_MISALIGNED_SUB_BUFFER_OFFSET, "the origin {} is not aligned for any device of the context",
+                region.origin);
+        return std::make_shared<Memory>(parent.context(), std::move(description))->retain();
+    });
+}
+
+}  // namespace
+
+void add_buffer_calls(cl_icd_dispatch& table) {
+    table.clCreateBuffer = clCreateBuffer;
+    table.clCreateBufferWithProperties = clCreateBufferWithProperties;
+    table.clCreateSubBuffer = clCreateSubBuffer;
+}
+
+}  // namespace flotilla::api

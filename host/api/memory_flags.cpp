@@ -1,0 +1,87 @@
+#include "host/api/memory_flags.hpp"
+
+#include <bit>
+#include <cstring>
+
+#include "host/api/geometry.hpp"
+
+namespace flotilla::api {
+namespace {
+
+constexpr cl_mem_flags kernel_access_flags = CL_MEM_READ_WRITE | CL_MEM_WRITE_ONLY | CL_MEM_READ_ONLY;
+constexpr cl_mem_flags host_access_flags = CL_MEM_HOST_WRITE_ONLY | CL_MEM_HOST_READ_ONLY | CL_MEM_HOST_NO_ACCESS;
+constexpr cl_mem_flags host_pointer_flags = CL_MEM_USE_HOST_PTR | CL_MEM_ALLOC_HOST_PTR | CL_MEM_COPY_HOST_PTR;
+
+}  // namespace
+
+void check_memory_flags(cl_mem_flags flags) {
+    require((flags & ~(kernel_access_flags | host_access_flags | host_pointer_flags)) == 0, CL_INVALID_VALUE,
+            "the memory flags {:#x} have unknown bits", flags);
+    const bool uses_and_more =
+        (flags & CL_MEM_USE_HOST_PTR) != 0 && (flags & host_pointer_flags) != CL_MEM_USE_HOST_PTR;
+    require(std::popcount(flags & kernel_access_flags) <= 1 && std::popcount(flags & host_access_flags) <= 1 &&
+                !uses_and_more,
+            CL_INVALID_VALUE, "some of the memory flags {:#x} exclude each other", flags);
+}
+
+void check_host_pointer(cl_mem_flags flags, const void* pointer) {
+    require(((flags & (CL_MEM_USE_HOST_PTR | CL_MEM_COPY_HOST_PTR)) != 0) == (pointer != nullptr), CL_INVALID_HOST_PTR,
+            "a host pointer must be given exactly with CL_MEM_USE_HOST_PTR or CL_MEM_COPY_HOST_PTR");
+}
+
+MemoryDescription describe_view(Memory& parent, cl_mem_flags flags, Range range) {
+    require((flags & host_pointer_flags) == 0, CL_INVALID_VALUE, "host-pointer flags come only from the buffer");
+    const cl_mem_flags kernel = flags & kernel_access_flags;
+    const cl_mem_flags kernel_limit = parent.flags() & (CL_MEM_READ_ONLY | CL_MEM_WRITE_ONLY);
+    require(kernel == 0 || kernel_limit == 0 || kernel == kernel_limit, CL_INVALID_VALUE,
+            "the flags give kernels an access that the buffer's forbid");
+    const cl_mem_flags host = flags & host_access_flags;
+    const cl_mem_flags host_limit = parent.flags() & host_access_flags;
+    require(host == 0 || host_limit == 0 || host == host_limit || host == CL_MEM_HOST_NO_ACCESS, CL_INVALID_VALUE,
+            "the flags give the host an access that the buffer's forbid");
+
+    MemoryDescription view;
+    view.root = parent.root();
+    view.view = range;
+    view.flags = (kernel != 0 ? kernel : parent.flags() & kernel_access_flags) | (host != 0 ? host : host_limit) |
+                 (parent.flags() & host_pointer_flags);
+    view.parent = parent.shared_from_this();
+    if (std::byte* start = parent.description().host_pointer)
+        view.host_pointer = start + (range.begin - parent.view().begin);
+    return view;
+}
+
+MemoryDescription describe_root(const RootShape& shape, cl_mem_flags flags, void* host_pointer, const Box& content,
+                                bool padded) {
+    const bool uses = (flags & CL_MEM_USE_HOST_PTR) != 0;
+    MirrorOptions mirror;
+    mirror.pinned = (flags & CL_MEM_ALLOC_HOST_PTR) != 0;
+    if (host_pointer != nullptr) host_box(host_pointer, content);
+    if (uses && !padded) {
+        mirror.adopt = host_pointer;
+    } else if (host_pointer != nullptr) {
+        mirror.initialise = [from = static_cast<const std::byte*>(host_pointer), content](std::byte* to) {
+            content.for_each_range([&](Range range) {
+                std::memcpy(to, from + range.begin, range.size());
+                to += range.size();
+            });
+        };
+    }
+
+    MemoryDescription whole;
+    whole.root = std::make_shared<Root>(session(), shape, mirror);
+    whole.view = {0, shape.size};
+    whole.flags = flags;
+    whole.image = shape.image;
+    whole.host_pointer = uses ? static_cast<std::byte*>(host_pointer) : nullptr;
+    whole.padded = uses && padded;
+    return whole;
+}
+
+uint64_t largest_allocation(const Context& context) {
+    uint64_t largest = 0;
+    for (const Device* device : context.devices()) largest = std::max(largest, device->facts().max_allocation);
+    return largest;
+}
+
+}  // namespace flotilla::api

@@ -1,0 +1,22 @@
+// The rules for cl_mem_flags that buffers and images share. They throw CL_INVALID_VALUE unless they say otherwise.
+#pragma once
+#include "host/objects/memory.hpp"
+
+namespace flotilla::api {
+
+void check_memory_flags(cl_mem_flags flags);
+
+// Throws CL_INVALID_HOST_PTR unless there is a pointer exactly when the flags use or copy one.
+void check_host_pointer(cl_mem_flags flags, const void* pointer);
+
+// A view of `range` in the parent's root, which narrows or inherits the parent's flags.
+MemoryDescription describe_view(Memory& parent, cl_mem_flags flags, Range range);
+
+// An object with a new root. `content` is where its bytes lie if the flags use or copy `host_pointer`.
+MemoryDescription describe_root(const RootShape& shape, cl_mem_flags flags, void* host_pointer, const Box& content,
+                                bool padded);
+
+// The most that some device of the context allocates at once.
+uint64_t largest_allocation(const Context& context);
+
+}  // namespace flotilla::api
