@@ -1,0 +1,65 @@
+# shellcheck shell=bash
+# What the scripts share: installing what is missing, and building. Source it; it goes to the repository's root.
+#
+# FLOTILLA_INSTALL=0 installs nothing.
+set -euo pipefail
+script=$(realpath "$0")
+cd "$(dirname "${BASH_SOURCE[0]}")/.."
+
+step() { printf '== %s\n' "$*" >&2; }
+
+refuse() {
+    printf '%s: %s\n' "$0" "$*" >&2
+    exit 2
+}
+
+# The comment at the top of a script is its help.
+if [[ ${1:-} == -h || ${1:-} == --help ]]; then
+    sed -n '1d; /^# shellcheck/q; s/^# \?//p' "$script"
+    exit
+fi
+
+# Whether PACKAGE or PACKAGE:COMMAND is there. A command counts wherever it came from.
+is_installed() {
+    if [[ $1 == *:* ]]; then
+        command -v "${1#*:}" >/dev/null
+    else
+        [[ $(dpkg-query --show --showformat '${db:Status-Status}' "$1" 2>/dev/null) == installed* ]]
+    fi
+}
+
+# A failure is only reported: the packages may be there by other means, and CMake names any that is not.
+install_missing() {
+    [[ ${FLOTILLA_INSTALL:-1} != 0 ]] || return 0
+    if ! command -v apt-get >/dev/null; then
+        step "There is no apt-get, so these Debian packages' equals must be there already: ${*%:*}"
+        return 0
+    fi
+    local wanted missing=() apt=(env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=120)
+    for wanted in "$@"; do
+        is_installed "$wanted" || missing+=("${wanted%:*}")
+    done
+    ((${#missing[@]} > 0)) || return 0
+    ((EUID == 0)) || apt=(sudo "${apt[@]}")
+    step "Installing ${missing[*]}"
+    "${apt[@]}" update || true
+    "${apt[@]}" install --yes --no-install-recommends "${missing[@]}" >/dev/null ||
+        step "That failed; going on without them"
+}
+
+# The tests are configured with everything else, hence Catch2.
+# shellcheck disable=SC2034
+build_packages=(g++:g++ cmake:cmake ninja-build:ninja pkg-config:pkg-config libopenmpi-dev openmpi-bin:mpirun
+    opencl-c-headers ocl-icd-opencl-dev pocl-opencl-icd libhwloc-dev libboost-dev libcli11-dev libfmt-dev
+    nlohmann-json3-dev catch2)
+
+# build PRESET [TARGET...]. It configures each time, so that CMake finds what was installed since.
+build() {
+    local preset=$1 folder=build
+    shift
+    [[ $preset == release ]] || folder=build-$preset
+    step "Building in $folder/"
+    # A tree that `cmake -S . -B build` made keeps its generator.
+    if [[ -f $folder/CMakeCache.txt ]]; then cmake -B "$folder"; else cmake --preset "$preset"; fi >/dev/null
+    cmake --build "$folder" --parallel "$(nproc)" --target "${@:-all}" >&2
+}
