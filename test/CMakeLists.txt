@@ -14,6 +14,24 @@ function(flotilla_test_program name)
     target_link_libraries(${name} PRIVATE flotilla_catch ${ARGN})
 endfunction()
 
+# What every test that starts ranks has in its environment. Compiled kernels stay in the build tree.
+set(FLOTILLA_TEST_ENVIRONMENT
+    POCL_CACHE_DIR=${PROJECT_BINARY_DIR}/kernel-cache/pocl
+    CUDA_CACHE_PATH=${PROJECT_BINARY_DIR}/kernel-cache/cuda
+    XDG_CACHE_HOME=${PROJECT_BINARY_DIR}/kernel-cache)
+
+# flotilla_run_test(NAME OPTIONS option... COMMAND program argument...) adds the test
+# `flotilla run option... -- program argument...`. The program may be a target's name.
+function(flotilla_run_test name)
+    cmake_parse_arguments(arg "" "" "OPTIONS;COMMAND" ${ARGN})
+    list(POP_FRONT arg_COMMAND program)
+    if(TARGET ${program})
+        set(program $<TARGET_FILE:${program}>)
+    endif()
+    add_test(NAME ${name} COMMAND ${FLOTILLA_BUILD_BIN}/flotilla run ${arg_OPTIONS} -- ${program} ${arg_COMMAND})
+    set_tests_properties(${name} PROPERTIES ENVIRONMENT "${FLOTILLA_TEST_ENVIRONMENT}" TIMEOUT 300)
+endfunction()
+
 file(GLOB suites CONFIGURE_DEPENDS */CMakeLists.txt)
 foreach(suite ${suites})
     cmake_path(GET suite PARENT_PATH folder)

@@ -1,0 +1,67 @@
+// The host's side of the heat equation: a plate with hot spots and a cold rim, its reference solution and its picture.
+#pragma once
+#include <algorithm>
+#include <cmath>
+#include <fstream>
+
+#include "app.hpp"
+
+namespace app {
+
+struct Plate {
+    size_t width, height;
+    std::vector<float> cells;  // row by row; everything outside the plate stays at zero
+
+    // Hot discs in a ring, and a hot bar down the middle, which every cut between devices crosses.
+    Plate(size_t columns, size_t rows) : width(columns), height(rows), cells(columns * rows) {
+        for (size_t y = 0; y < height; ++y) cells[y * width + width / 2] = 1;
+        for (int disc = 0; disc < 7; ++disc)
+            add_disc(0.5 + 0.3 * std::cos(0.9 * disc), 0.5 + 0.3 * std::sin(0.9 * disc));
+    }
+
+    // One explicit step: each cell becomes the mean of itself and its four neighbours.
+    void diffuse(size_t steps) {
+        std::vector<float> next(cells.size());
+        const std::vector<float> rim(width);
+        for (size_t step = 0; step < steps; ++step, cells.swap(next)) {
+            for (size_t y = 0; y < height; ++y) {
+                const float* row = &cells[y * width];
+                const float* up = y > 0 ? row - width : rim.data();
+                const float* down = y + 1 < height ? row + width : rim.data();
+                float* out = &next[y * width];
+                for (size_t x = 0; x < width; ++x) {
+                    const float left = x > 0 ? row[x - 1] : 0, right = x + 1 < width ? row[x + 1] : 0;
+                    const float mean = 0.2f * (row[x] + up[x] + down[x] + left + right);
+                    out[x] = mean < 1e-20f ? 0 : mean;  // subnormal numbers are very slow on CPUs
+                }
+            }
+        }
+    }
+
+    bool agrees_with(const Plate& other) const {
+        return std::equal(cells.begin(), cells.end(), other.cells.begin(), other.cells.end(),
+                          [](float a, float b) { return std::abs(a - b) <= 1e-5f; });
+    }
+
+    // A PPM picture, from black through red and yellow to white.
+    void draw(const std::string& path) const {
+        std::string pixels;
+        for (float heat : cells)
+            for (float threshold : {0.f, 1.f, 2.f})
+                pixels += char(int(255 * std::clamp(3 * heat - threshold, 0.f, 1.f)));
+        std::ofstream file(path, std::ios::binary);
+        file << "P6\n" << width << ' ' << height << "\n255\n" << pixels << std::flush;
+        if (!file) throw std::runtime_error("cannot write " + path + ": " + std::strerror(errno));
+    }
+
+private:
+    void add_disc(double centre_x, double centre_y) {
+        const double radius = 0.08, columns = double(width), rows = double(height);
+        for (auto y = size_t((centre_y - radius) * rows); double(y) < (centre_y + radius) * rows; ++y)
+            for (auto x = size_t((centre_x - radius) * columns); double(x) < (centre_x + radius) * columns; ++x)
+                if (std::hypot(double(x) / columns - centre_x, double(y) / rows - centre_y) < radius)
+                    cells[y * width + x] = 1;
+    }
+};
+
+}  // namespace app
