@@ -1,0 +1,106 @@
+#include "compute-node/devices/acquire.hpp"
+
+#include <exception>
+#include <optional>
+
+#include "compute-node/devices/facts.hpp"
+#include "compute-node/devices/survey.hpp"
+#include "compute-node/devices/topology.hpp"
+#include "runtime/base/log.hpp"
+#include "runtime/protocol/codec.hpp"
+
+namespace flotilla {
+namespace {
+
+class Acquisition {
+public:
+    Acquisition(const DeviceChoice& choice, const JobPosition& position) : choice_(choice), position_(position) {}
+
+    std::vector<NativeDevice> run() {
+        const bool host_only = position_.rank == NodeId{0} && position_.size > 1;
+        if (!host_only || position_.launched_by_site) {
+            attempt([&] {
+                topology_.emplace();
+                survey_.emplace(choice_);
+            });
+        }
+        // The first deal tells PoCL how many threads to start, and where. The second has its real devices.
+        Hand hand = take_hand();
+        if (!host_only) attempt([&] { survey_->wake_pocl(hand.threads); });
+        hand = take_hand();
+
+        if (failure_) std::rethrow_exception(failure_);
+        if (hand.devices.empty() && !host_only) survey_->fail_for_none(position_.machine);
+        std::vector<NativeDevice> devices;
+        devices.reserve(hand.devices.size());
+        for (const uint32_t seen : hand.devices)
+            devices.push_back(open(seen_[seen].id, static_cast<DeviceSlot>(devices.size()), hand));
+        if (hand.joined && hand.gpu_sharers > 1)
+            log(LogLevel::notice, "{} has more ranks than GPUs, so rank {} shares {}", position_.machine,
+                number(position_.rank), devices.front().facts.name);
+        return devices;
+    }
+
+private:
+    // Keeps a failure for later, since the other ranks wait for this one's part in each deal.
+    template <class Body>
+    void attempt(Body body) {
+        try {
+            if (!failure_) body();
+        } catch (const std::exception&) {
+            failure_ = std::current_exception();
+        }
+    }
+
+    Hand take_hand() {
+        RankView own{position_.machine};
+        if (survey_ && !failure_) {
+            seen_ = survey_->chosen();
+            own.cores = topology_->given();
+            for (const FoundDevice& device : seen_)
+                own.devices.push_back(
+                    {device.identity, (device.type & CL_DEVICE_TYPE_CPU) != 0, topology_->near(device.pci_address)});
+        }
+        std::vector<RankView> views;
+        for (const Bytes& view : position_.all_gather(wire::encode(own))) views.push_back(wire::decode<RankView>(view));
+        Hand hand = deal(views, choice_.cores).at(number(position_.rank));
+        if (!hand.devices.empty()) topology_->bind(hand.cores);
+        return hand;
+    }
+
+    NativeDevice open(cl_device_id id, DeviceSlot slot, const Hand& hand) const {
+        Status status = CL_SUCCESS;
+        Native<cl_context> context(clCreateContext(nullptr, 1, &id, nullptr, nullptr, &status));
+        require(status == CL_SUCCESS, status, "rank {} cannot open its device on {}: clCreateContext returned {}",
+                number(position_.rank), position_.machine, status);
+        DeviceFacts facts = collect_facts(id, context.get(), choice_.memory_cap, hand.gpu_sharers);
+        facts.rank = position_.rank;
+        facts.slot = slot;
+        facts.machine = position_.machine;
+        facts.cores = describe_cores(hand.cores);
+        return {id, std::move(context), std::move(facts)};
+    }
+
+    const DeviceChoice& choice_;
+    const JobPosition& position_;
+    std::optional<Topology> topology_;
+    std::optional<Survey> survey_;
+    std::vector<FoundDevice> seen_;
+    std::exception_ptr failure_;
+};
+
+}  // namespace
+
+std::vector<NativeDevice> acquire_devices(const DeviceChoice& choice, const JobPosition& position) {
+    return Acquisition(choice, position).run();
+}
+
+uint32_t count_devices(const DeviceChoice& choice) {
+    Survey survey(choice);
+    survey.wake_pocl(1);
+    const size_t count = survey.chosen().size();
+    if (count == 0) survey.fail_for_none("this machine");
+    return static_cast<uint32_t>(count);
+}
+
+}  // namespace flotilla

@@ -1,0 +1,38 @@
+// Decides which rank drives which device, and on which cores. It is pure: every rank works out the same deal.
+#pragma once
+#include <cstdint>
+#include <string>
+#include <vector>
+
+namespace flotilla {
+
+// Processors as the system numbers them, with neighbours next to each other.
+using Cores = std::vector<uint32_t>;
+
+// A device as one rank sees it.
+struct Sighting {
+    std::string identity;  // the same for every rank of the machine that sees it
+    bool cpu = false;
+    Cores near;  // empty if unknown
+
+    bool operator==(const Sighting&) const = default;
+};
+
+struct RankView {
+    std::string machine;
+    Cores cores;  // that the rank was given
+    std::vector<Sighting> devices;
+};
+
+struct Hand {
+    std::vector<uint32_t> devices;  // positions in the rank's view, ascending
+    Cores cores;                    // to bind to
+    uint32_t threads = 0;           // of its CPU device, if it has one
+    uint32_t gpu_sharers = 1;       // how many ranks drive its GPU
+    bool joined = false;            // its device had been dealt to another rank already
+};
+
+// One hand for each rank. `wished_cores` is DeviceChoice::cores.
+std::vector<Hand> deal(const std::vector<RankView>& ranks, const std::vector<uint32_t>& wished_cores);
+
+}  // namespace flotilla

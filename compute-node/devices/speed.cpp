@@ -1,0 +1,54 @@
+#include <algorithm>
+
+#include "compute-node/devices/acquire.hpp"
+#include "runtime/base/clock.hpp"
+#include "runtime/base/error.hpp"
+
+namespace flotilla {
+namespace {
+
+constexpr const char* speed_source = R"(
+kernel void spin(global float* out, uint rounds) {
+    float4 a = (float4)(0.1f, 0.2f, 0.3f, 0.4f) + get_local_id(0), b = a + 1;
+    for (uint round = 0; round < rounds; ++round) {
+        a = a * 0.5f + 1.0f;
+        b = b * 0.25f + 2.0f;
+    }
+    if (dot(a, b) < 0) *out = a.x;
+})";
+constexpr double operations_per_round = 16;
+
+}  // namespace
+
+double measure_speed(const NativeDevice& device) {
+    Status status = CL_SUCCESS;
+    cl_context context = device.context.get();
+    const char* source = speed_source;
+    const Native<cl_program> program(clCreateProgramWithSource(context, 1, &source, nullptr, &status));
+    check_driver(status, "clCreateProgramWithSource");
+    check_driver(clBuildProgram(program.get(), 1, &device.id, "", nullptr, nullptr), "clBuildProgram");
+    const Native<cl_kernel> kernel(clCreateKernel(program.get(), "spin", &status));
+    check_driver(status, "clCreateKernel");
+    const Native<cl_command_queue> queue(clCreateCommandQueue(context, device.id, 0, &status));
+    check_driver(status, "clCreateCommandQueue");
+    check_driver(clSetKernelArg(kernel.get(), 0, sizeof(cl_mem), nullptr), "clSetKernelArg");
+
+    const size_t group = std::min<size_t>(64, device.facts.native<size_t>(CL_DEVICE_MAX_WORK_GROUP_SIZE));
+    const size_t items = group * 32 * device.facts.native<cl_uint>(CL_DEVICE_MAX_COMPUTE_UNITS);
+    const auto time_of = [&](cl_uint rounds) {
+        check_driver(clSetKernelArg(kernel.get(), 1, sizeof rounds, &rounds), "clSetKernelArg");
+        const Nanos start = now();
+        check_driver(clEnqueueNDRangeKernel(queue.get(), kernel.get(), 1, nullptr, &items, &group, 0, nullptr, nullptr),
+                     "clEnqueueNDRangeKernel");
+        check_driver(clFinish(queue.get()), "clFinish");
+        return now() - start;
+    };
+
+    time_of(1);  // a driver may compile on the first launch
+    cl_uint rounds = 256;
+    while (rounds < (1U << 24) && std::min(time_of(rounds), time_of(rounds)) < 5_ms) rounds *= 2;
+    const Nanos best = std::min({time_of(rounds), time_of(rounds), time_of(rounds)});
+    return operations_per_round * rounds * static_cast<double>(items) / static_cast<double>(best);
+}
+
+}  // namespace flotilla

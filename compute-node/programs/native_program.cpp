@@ -1,0 +1,155 @@
+#include "compute-node/programs/native_program.hpp"
+
+#include <algorithm>
+
+#include "compute-node/devices/query.hpp"
+#include "compute-node/programs/include_paths.hpp"
+#include "compute-node/programs/kernel_facts.hpp"
+
+namespace flotilla {
+namespace {
+
+// Without it, drivers do not tell which arguments a kernel only reads.
+constexpr const char* argument_info_option = "-cl-kernel-arg-info ";
+
+// Follows one recipe.
+class Maker {
+public:
+    Maker(const NativeDevice& device, const NativePrograms& inputs, Native<cl_program>& made)
+        : device_(device), inputs_(inputs), made_(made) {}
+
+    programs::Built operator()(const programs::Compile& recipe) {
+        const IncludePaths paths(recipe.source);
+        std::vector<cl_program> headers;
+        std::vector<const char*> names;
+        for (const programs::SourceText& header : recipe.source.headers) {
+            headers.push_back(parts_.emplace_back(from_text(paths.content_of(header))).get());
+            names.push_back(header.name.c_str());
+        }
+        const std::string options = load(recipe.source, paths);
+        const Status status = clCompileProgram(
+            made_.get(), 1, &device_.id, options.c_str(), static_cast<cl_uint>(headers.size()),
+            headers.empty() ? nullptr : headers.data(), names.empty() ? nullptr : names.data(), nullptr, nullptr);
+        return {status, paths.without_mirror(build_log()), CL_PROGRAM_BINARY_TYPE_COMPILED_OBJECT};
+    }
+
+    programs::Built operator()(const programs::BuildSource& recipe) {
+        const IncludePaths paths(recipe.source);
+        const Status status = build(load(recipe.source, paths));
+        return {status, paths.without_mirror(build_log()), CL_PROGRAM_BINARY_TYPE_EXECUTABLE};
+    }
+
+    programs::Built operator()(const programs::BuildBinary& recipe) {
+        made_ = from_binary(recipe.binary);
+        const Status status = build(argument_info_option + recipe.options);
+        return {status, build_log(), CL_PROGRAM_BINARY_TYPE_EXECUTABLE};
+    }
+
+    programs::Built operator()(const programs::Link& recipe) {
+        std::vector<cl_program> handles;
+        for (const auto& input : recipe.inputs) {
+            if (const auto* id = std::get_if<ProgramId>(&input)) handles.push_back(inputs_.at(*id)->handle.get());
+            else handles.push_back(parts_.emplace_back(from_binary(std::get<Bytes>(input))).get());
+        }
+        Status status = CL_SUCCESS;
+        made_.reset(clLinkProgram(device_.context.get(), 1, &device_.id, recipe.options.c_str(),
+                                  static_cast<cl_uint>(handles.size()), handles.data(), nullptr, nullptr, &status));
+        const bool library = recipe.options.find("-create-library") != std::string::npos;
+        programs::Built built{status, made_ ? build_log() : "", CL_PROGRAM_BINARY_TYPE_EXECUTABLE};
+        if (library) built.type = CL_PROGRAM_BINARY_TYPE_LIBRARY;
+        return built;
+    }
+
+private:
+    // Gives the options to compile it with.
+    std::string load(const programs::Source& source, const IncludePaths& paths) {
+        made_ = source.il.empty() ? from_text(paths.content_of(source.main)) : program_from_il(device_, source);
+        return argument_info_option + paths.options() + source.options;
+    }
+
+    Status build(const std::string& options) const {
+        return clBuildProgram(made_.get(), 1, &device_.id, options.c_str(), nullptr, nullptr);
+    }
+
+    std::string build_log() const {
+        return query_text(clGetProgramBuildInfo, made_.get(), device_.id, CL_PROGRAM_BUILD_LOG);
+    }
+
+    Native<cl_program> from_text(const std::string& content) const {
+        const char* start = content.empty() ? "\n" : content.c_str();
+        Status status = CL_SUCCESS;
+        Native<cl_program> program(clCreateProgramWithSource(device_.context.get(), 1, &start, nullptr, &status));
+        check_driver(status, "clCreateProgramWithSource");
+        return program;
+    }
+
+    Native<cl_program> from_binary(const Bytes& binary) const {
+        const auto* start = reinterpret_cast<const unsigned char*>(binary.data());
+        const size_t size = binary.size();
+        Status status = CL_SUCCESS;
+        Native<cl_program> program(
+            clCreateProgramWithBinary(device_.context.get(), 1, &device_.id, &size, &start, nullptr, &status));
+        require(status == CL_SUCCESS, CL_INVALID_BINARY, "the driver refused the binary with {}", status);
+        return program;
+    }
+
+    const NativeDevice& device_;
+    const NativePrograms& inputs_;
+    Native<cl_program>& made_;
+    std::vector<Native<cl_program>> parts_;
+};
+
+}  // namespace
+
+programs::Built make_program(const NativeDevice& device, const programs::Make& order, const NativePrograms& inputs,
+                             NativeProgram& made) {
+    programs::Built built = std::visit(Maker(device, inputs, made.handle), order.recipe);
+    if (built.status != CL_SUCCESS) built.type = CL_PROGRAM_BINARY_TYPE_NONE;
+    if (built.type != CL_PROGRAM_BINARY_TYPE_EXECUTABLE) return built;
+
+    built.global_variable_size = query_value<size_t>(clGetProgramBuildInfo, made.handle.get(), device.id,
+                                                     CL_PROGRAM_BUILD_GLOBAL_VARIABLE_TOTAL_SIZE);
+    for (cl_kernel kernel : query_list<cl_kernel>(clCreateKernelsInProgram, made.handle.get()))
+        made.kernels.push_back({Native<cl_kernel>(kernel), order.may_print});
+    for (const NativeKernel& kernel : made.kernels)
+        built.kernels.push_back(examine_kernel(kernel.handle.get(), device));
+    return built;
+}
+
+Native<cl_program> program_from_il(const NativeDevice& device, const programs::Source& source) {
+    require(!query_text(clGetDeviceInfo, device.id, CL_DEVICE_IL_VERSION).empty(), CL_INVALID_OPERATION,
+            "{} takes no intermediate language", device.facts.name);
+    Status status = CL_SUCCESS;
+    Native<cl_program> program(
+        clCreateProgramWithIL(device.context.get(), source.il.data(), source.il.size(), &status));
+    check_driver(status, "clCreateProgramWithIL");
+    for (const auto& [id, value] : source.constants)
+        check_driver(clSetProgramSpecializationConstant(program.get(), id, value.size(), value.data()),
+                     "clSetProgramSpecializationConstant");
+    return program;
+}
+
+Bytes binary_of(const NativeProgram& program) {
+    Bytes binary(query_value<size_t>(clGetProgramInfo, program.handle.get(), CL_PROGRAM_BINARY_SIZES));
+    require(!binary.empty(), CL_INVALID_PROGRAM_EXECUTABLE, "the driver gives no binary");
+    std::byte* start = binary.data();
+    check_driver(
+        clGetProgramInfo(program.handle.get(), CL_PROGRAM_BINARIES, sizeof start, static_cast<void*>(&start), nullptr),
+        "clGetProgramInfo");
+    return binary;
+}
+
+Bytes sub_group_info(const NativeDevice& device, cl_kernel kernel, const programs::GetSubGroupInfo& question) {
+    require(device.facts.native<cl_uint>(CL_DEVICE_MAX_NUM_SUB_GROUPS) > 0, CL_INVALID_OPERATION,
+            "{} has no sub-groups", device.facts.name);
+    Bytes answer(std::min<size_t>(question.capacity, sizeof(Size3)));
+    size_t size = 0;
+    check_driver(clGetKernelSubGroupInfo(kernel, device.id, question.query, question.input.size(),
+                                         question.input.empty() ? nullptr : question.input.data(), answer.size(),
+                                         answer.data(), &size),
+                 "clGetKernelSubGroupInfo");
+    answer.resize(size);
+    return answer;
+}
+
+}  // namespace flotilla
