@@ -47,10 +47,10 @@ void configure_mpirun(Environment& environment, bool one_machine, const Path& sc
     }
     if (!one_machine && !slurm_allocation(environment).empty()) {
         // mpirun has srun start one daemon on each node, which must get all that the job has there, not a task's share.
-        for (const char* share : {"SLURM_CPUS_PER_TASK", "SRUN_CPUS_PER_TASK", "SLURM_GPUS_PER_TASK",
-                                  "SLURM_TRES_PER_TASK", "SLURM_NTASKS_PER_GPU", "SLURM_GPU_BIND", "SLURM_TRES_BIND"})
+        for (const char* share :
+             {"SLURM_CPUS_PER_TASK", "SRUN_CPUS_PER_TASK", "SLURM_GPUS_PER_TASK", "SLURM_TRES_PER_TASK",
+              "SLURM_NTASKS_PER_GPU", "SLURM_GPU_BIND", "SLURM_TRES_BIND", "SLURM_EXACT"})
             environment.erase(share);
-        environment.emplace("SLURM_WHOLE", "1");
         environment.emplace("SLURM_OVERLAP", "1");
     }
 }

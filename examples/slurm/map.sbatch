@@ -1,0 +1,9 @@
+#!/bin/bash
+# Runs a file of commands over the allocation's devices. After the time limit, submit it again to run what is left.
+#   sbatch --gpus-per-node=4 map.sbatch jobs.txt
+#SBATCH --nodes=2
+#SBATCH --ntasks-per-node=1
+#SBATCH --cpus-per-task=4
+#SBATCH --time=10
+
+flotilla map --resume --retries 2 --results "$1.results" "$1"

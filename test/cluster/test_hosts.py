@@ -1,0 +1,132 @@
+"""Three hosts that are namespaces, each with its own name, network, /tmp and /dev/shm, joined by veth."""
+import json
+import os
+import shlex
+import signal
+from pathlib import Path
+
+import pytest
+
+NAMES = ["alpha", "beta", "gamma"]
+
+# The build tree is on every host, at the same path, even where that is under /tmp.
+BECOME_HOST = """set -e
+hostname "$1"; mount --bind hosts /etc/hosts; ip link set lo up
+cd "$2"; mount -t tmpfs tmpfs /tmp; mount -t tmpfs tmpfs /dev/shm; mount -t tmpfs tmpfs /mnt
+mkdir -p "$2"; mount --no-canonicalize --bind . "$2"
+echo up; exec cat"""
+
+
+class Hosts:
+    def __init__(self, bench):
+        (bench.folder / "hosts").write_text(
+            "127.0.0.1 localhost\n" + "".join(f"10.77.0.{i + 1} {name}\n" for i, name in enumerate(NAMES)))
+        self.bench = bench
+        self.holders = {}
+        for name in NAMES:
+            self.holders[name] = bench.start("unshare", "--net", "--uts", "--mount", "sh", "-c", BECOME_HOST, "sh",
+                                             name, bench.build)
+            bench.read_until(self.holders[name].stdout, "up")
+        self.shell("alpha", "ip link add hub type bridge; ip address add 10.77.0.1/24 dev hub; ip link set hub up")
+        for i, name in enumerate(NAMES[1:], 2):
+            self.shell("alpha", f"ip link add {name} type veth peer name eth0 netns {self.holders[name].pid}; "
+                                f"ip link set {name} master hub up")
+            self.shell(name, f"ip address add 10.77.0.{i}/24 dev eth0; ip link set eth0 up")
+
+    def on(self, name):
+        return ["nsenter", "--target", str(self.holders[name].pid), "--net", "--uts", "--mount", "env", "-C", "/mnt",
+                "TMPDIR=/tmp"]
+
+    def shell(self, name, script):
+        return self.bench.output(*self.on(name), "sh", "-ec", script)
+
+    def path(self, name, path):
+        return Path(f"/proc/{self.holders[name].pid}/root{path}")
+
+    def files(self):
+        return {name: self.shell(name, "ls -A /tmp /dev/shm") for name in NAMES}
+
+    def flotilla(self, bench, command, hostfile, *arguments):
+        """A command line for alpha. Like ssh, its agent passes on few variables and starts a session of its own."""
+        kept = shlex.join(f"{name}={value}" for name, value in bench.env.items()
+                          if name in ("PATH", "LD_LIBRARY_PATH", "TEST_MARK") or name.startswith(("POCL_", "OCL_")))
+        cases = "".join(f"{name}) enter={shlex.quote(shlex.join(self.on(name)))};;\n" for name in NAMES)
+        agent = self.path("alpha", "/mnt/agent")
+        agent.write_text(f'#!/bin/sh\ncase $1 in\n{cases}*) echo "no route to $1" >&2; exit 255;;\nesac\nshift\n'
+                         f'exec setsid --fork --wait $enter env -i {kept} sh -c "$*"\n')
+        agent.chmod(0o755)
+        self.path("alpha", "/mnt/hostfile").write_text(hostfile)
+        mca = "--mca plm_rsh_agent /mnt/agent --mca plm_rsh_no_tree_spawn 1 --mca if_base_do_not_resolve 1"
+        return *self.on("alpha"), "flotilla", command, "--hostfile", "hostfile", "--mpirun-arg", mca, *arguments
+
+
+@pytest.fixture(scope="module")
+def network(module_bench):
+    if os.geteuid() != 0 or module_bench.run("unshare", "--net", "--uts", "--mount", "ip", "link").returncode != 0:
+        pytest.skip("making hosts out of namespaces needs root, unshare and ip")
+    made = Hosts(module_bench)
+    yield made
+    for holder in made.holders.values():
+        module_bench.finish(holder)
+
+
+@pytest.fixture
+def hosts(network, bench):
+    before = network.files()
+    yield network
+    bench.until(lambda: network.files() == before, 3)
+    assert network.files() == before
+
+
+def test_heat_across_three_hosts(bench, hosts):
+    out = bench.output(*hosts.flotilla(bench, "run", "alpha\nbeta\ngamma\n", "-n", 3, "--stats", "stats", "--",
+                                       bench.heat, 128, 100, 60, "none"), env={"OMPI_MCA_plm": "isolated"})
+    assert "on 3 devices agree with the host" in out
+    assert json.loads(hosts.path("alpha", "/mnt/stats").read_text())["bytes_between_nodes"] > 0
+
+
+@pytest.mark.parametrize("hostfile, options, machines", [
+    ("gamma slots=8\r\nbeta\r\n", ["--device-type", "cpu"], ["gamma", "beta"]),
+    ("beta:2\nALPHA:1\n", ["-n", 3], ["alpha", "beta", "beta"]),
+])
+def test_ranks_go_where_the_hostfile_says(bench, hosts, hostfile, options, machines):
+    devices = json.loads(bench.output(*hosts.flotilla(bench, "devices", hostfile, "--json", *options)))["devices"]
+    assert [device["machine"] for device in devices] == machines
+
+
+def test_a_host_out_of_reach_is_named(bench, hosts):
+    assert "no route to delta" in bench.refusal(*hosts.flotilla(bench, "run", "beta\ndelta\n", "-n", 2, "true"))
+
+
+def test_another_version_is_refused(bench, hosts):
+    rank = shlex.quote(str(bench.build / "lib/flotilla/flotilla-rank"))
+    # gamma's rank is told that the job is of another version than its own.
+    hosts.path("gamma", "/mnt/other").write_text('#!/bin/sh\nshift\nexec /mnt/real --for-version=0.0.1 "$@"\n')
+    hosts.shell("gamma", f"cp {rank} /mnt/real; chmod +x /mnt/other; mount --bind /mnt/other {rank}")
+    try:
+        line = bench.refusal(*hosts.flotilla(bench, "run", "beta\ngamma\n", "-n", 2, "true"))
+    finally:
+        hosts.shell("gamma", f"umount {rank}")
+    assert "gamma has Flotilla" in line and "started by Flotilla 0.0.1" in line
+
+
+def test_killing_the_launcher_clears_every_host(bench, hosts):
+    process = bench.start(*hosts.flotilla(bench, "run", "beta\ngamma\n", "-n", 4, "launcher-workload", "hold"))
+    bench.read_until(process.stdout, "holding")
+    os.kill(bench.ranks()[1], signal.SIGSTOP)
+    process.kill()
+    bench.check_clean()
+
+
+def test_a_host_that_is_cut_off_is_lost(bench, hosts):
+    process = bench.start(*hosts.flotilla(bench, "run", "beta\ngamma\n", "-n", 2, "--timeout", 2, "--",
+                                          "launcher-workload", "hold"))
+    bench.read_until(process.stdout, "holding")
+    hosts.shell("alpha", "ip link set gamma down")
+    try:
+        done = bench.finish(process)
+    finally:
+        hosts.shell("alpha", "ip link set gamma up")
+    assert done.returncode == 1 and "rank 2 on gamma" in done.stderr, done.stderr
+    # Open MPI's daemon there learns of the end only when its next packet gets through.
+    assert bench.until(lambda: not bench.processes())

@@ -1,0 +1,141 @@
+"""A real Slurm with two nodes, on loopback, with a munge of its own."""
+import json
+import os
+import shutil
+import socket
+import tempfile
+from pathlib import Path
+
+import pytest
+
+EXAMPLES = Path(__file__).parents[2] / "examples/slurm"
+HEAT = [128, 100, 60, "none"]
+
+CONFIGURATION = """ClusterName=test
+SlurmctldHost={host}(127.0.0.1)
+SlurmctldPort={ports[0]}
+SlurmUser=root
+AuthType=auth/munge
+AuthInfo=socket={folder}/munge.sock
+CommunicationParameters=NoInAddrAny,NoCtldInAddrAny
+ProctrackType=proctrack/linuxproc
+TaskPlugin=task/none
+SelectType=select/cons_tres
+SelectTypeParameters=CR_CPU
+SchedulerParameters=batch_sched_delay=0,sched_interval=1
+SlurmdParameters=config_overrides
+ReturnToService=2
+MailProg=/bin/true
+StateSaveLocation={folder}/state
+SlurmdSpoolDir={folder}/%n
+TmpFS={folder}/tmp-%n
+SlurmctldPidFile={folder}/slurmctld.pid
+SlurmdPidFile={folder}/slurmd-%n.pid
+SlurmctldLogFile={folder}/slurmctld.log
+SlurmdLogFile={folder}/slurmd-%n.log
+NodeName=n1 NodeHostname={host} NodeAddr=127.0.0.1 Port={ports[1]} CPUs=4
+NodeName=n2 NodeHostname={host} NodeAddr=127.0.0.1 Port={ports[2]} CPUs=4
+PartitionName=p Nodes=n1,n2 Default=YES State=UP
+"""
+
+
+def free_ports(count):
+    sockets = [socket.create_server(("127.0.0.1", 0)) for _ in range(count)]
+    ports = [each.getsockname()[1] for each in sockets]
+    for each in sockets:
+        each.close()
+    return ports
+
+
+@pytest.fixture(scope="module")
+def configuration(module_bench):
+    if os.geteuid() != 0 or not all(map(shutil.which, ["munged", "slurmctld", "slurmd"])):
+        pytest.skip("a Slurm of our own needs root, and the packages slurm-wlm and munge")
+    bench = module_bench
+    folder = Path(tempfile.mkdtemp(prefix="slurm-"))
+    folder.chmod(0o755)  # munged insists, for every folder above its socket
+    for name in "state", "n1", "n2", "tmp-n1", "tmp-n2":
+        (folder / name).mkdir()
+    (folder / "munge.key").touch(0o600)
+    (folder / "munge.key").write_bytes(os.urandom(128))
+    path = folder / "slurm.conf"
+    path.write_text(CONFIGURATION.format(host=socket.gethostname().split(".")[0], folder=folder, ports=free_ports(3)))
+    bench.env["SLURM_CONF"] = str(path)
+
+    with open(folder / "daemons.log", "w") as log:
+        daemons = [bench.start("munged", "--foreground", f"--socket={folder}/munge.sock",
+                               *(f"--{part}-file={folder}/munge.{part}" for part in ("key", "pid", "seed")), stderr=log)]
+        try:
+            assert bench.until((folder / "munge.sock").exists)
+            for command in ["slurmctld"], ["slurmd", "-N", "n1"], ["slurmd", "-N", "n2"]:
+                daemons.append(bench.start(*command, "-D", "-c", stdout=log, stderr=log))
+            assert bench.until(lambda: bench.run("sinfo", "-h", "-o", "%D %t").stdout == "2 idle\n")
+            yield path
+            bench.output("scancel", "--partition=p")
+            bench.until(lambda: bench.output("squeue", "-h") == "")
+        finally:
+            for daemon in reversed(daemons):
+                daemon.terminate()
+                bench.finish(daemon)
+            shutil.rmtree(folder)
+
+
+@pytest.fixture
+def slurm(bench, configuration):
+    bench.env.update(SLURM_CONF=str(configuration), OMPI_MCA_if_base_do_not_resolve="1")
+    return bench
+
+
+def submit(slurm, *arguments):
+    return slurm.output("sbatch", "--parsable", "--output=out", *arguments).strip()
+
+
+def printed(slurm):
+    return (slurm.folder / "out").read_text() if (slurm.folder / "out").exists() else ""
+
+
+def output_of(slurm, job):
+    assert slurm.until(lambda: slurm.output("squeue", "-h", "-j", job) == ""), printed(slurm)
+    assert "ExitCode=0:0" in slurm.output("scontrol", "show", "job", job), printed(slurm)
+    return printed(slurm)
+
+
+def test_heat_under_srun(slurm):
+    out = output_of(slurm, submit(slurm, EXAMPLES / "srun.sbatch", slurm.heat, *HEAT))
+    assert out.count("on 3 devices agree with the host") == 1, out
+
+
+def test_heat_under_sbatch_takes_the_allocation(slurm):
+    out = output_of(slurm, submit(slurm, EXAMPLES / "allocation.sbatch", slurm.heat, *HEAT))
+    assert "on 2 devices agree with the host" in out, out
+
+
+def test_map_under_sbatch(slurm):
+    (slurm.folder / "jobs").write_text("launcher-workload\n" * 3)
+    assert "3 jobs succeeded" in output_of(slurm, submit(slurm, EXAMPLES / "map.sbatch", "jobs"))
+    assert (slurm.folder / "jobs.results/3/stdout").read_text() == "Flotilla 1\n"
+
+
+def test_ranks_keep_to_the_cores_that_they_were_given(slurm):
+    core = max(os.sched_getaffinity(0))
+    out = slurm.output("srun", "--mpi=pmix", "-n", 2, "taskset", "-c", core, "flotilla", "devices", "--json",
+                       "--device-type", "cpu")
+    assert [device["cores"] for device in json.loads(out)["devices"]] == [str(core)]
+
+
+def test_a_single_task_starts_its_own_ranks(slurm):
+    assert slurm.output("srun", "-n", 1, "flotilla", "run", "-n", 2, "launcher-workload") == "Flotilla 2\n"
+
+
+def test_many_worlds_of_one_rank_are_refused(slurm):
+    done = slurm.run("srun", "--mpi=none", "-n", 3, "flotilla", "run", "echo", "ran")
+    assert (done.returncode, done.stdout, done.stderr.count("use srun --mpi=pmix")) == (125, "", 1)
+
+
+@pytest.mark.parametrize("script", ["srun.sbatch", "allocation.sbatch"])
+def test_scancel_ends_everything(slurm, script):
+    job = submit(slurm, EXAMPLES / script, "sh", "-c", "sleep 1000 | launcher-workload hold")
+    assert slurm.until(lambda: "holding" in printed(slurm)), printed(slurm)
+    assert len(slurm.ranks()) >= 3
+    slurm.output("scancel", job)
+    slurm.check_clean()

@@ -1,0 +1,134 @@
+"""What the tests of the `flotilla` command share. CTest names the build tree in FLOTILLA_BUILD."""
+import contextlib
+import os
+import select
+import signal
+import subprocess
+import time
+import uuid
+from pathlib import Path
+
+import pytest
+
+# Only a hang takes this long.
+PATIENCE = 90
+
+
+class Bench:
+    """Runs commands in a folder of their own, and knows the processes that came of them by an inherited mark."""
+
+    build = Path(os.environ.get("FLOTILLA_BUILD", "build")).resolve()
+    flotilla = build / "bin/flotilla"
+    workload = build / "test/launcher/launcher-workload"
+    heat = build / "examples/heat"
+
+    def __init__(self, folder):
+        self.folder = folder
+        self.tmp = folder / "tmp"
+        self.tmp.mkdir()
+        self.mark = uuid.uuid4().hex
+        self.env = dict(os.environ, TEST_MARK=self.mark, TMPDIR=str(self.tmp), SHELL="/bin/sh",
+                        PATH=f"{self.flotilla.parent}:{self.workload.parent}:{os.environ['PATH']}")
+        self.env.pop("FLOTILLA_LOG", None)
+        self.segments = set()
+
+    def start(self, *command, env=None, **options):
+        options = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE, **options}
+        return subprocess.Popen([str(word) for word in command], env={**self.env, **(env or {})}, cwd=self.folder,
+                                text=True, start_new_session=True, **options)
+
+    @staticmethod
+    def finish(process, stdin=""):
+        out, err = process.communicate(stdin, timeout=PATIENCE)
+        return subprocess.CompletedProcess(process.args, process.returncode, out, err)
+
+    def run(self, *command, stdin="", **options):
+        return self.finish(self.start(*command, **options), stdin)
+
+    def output(self, *command, **options):
+        done = self.run(*command, **options)
+        assert done.returncode == 0, done.stdout + done.stderr
+        return done.stdout
+
+    def refusal(self, *command, status=125, **options):
+        done = self.run(*command, **options)
+        assert (done.returncode, done.stdout, done.stderr.count("\n")) == (status, "", 1), done.stderr
+        return done.stderr
+
+    @staticmethod
+    def read_until(stream, wanted):
+        """Reads past no more than it must, so that finish() gets the rest."""
+        seen = b""
+        while wanted.encode() not in seen or not seen.endswith(b"\n"):
+            assert select.select([stream], [], [], PATIENCE)[0], f"no {wanted!r} in {seen!r}"
+            byte = os.read(stream.fileno(), 1)
+            assert byte, f"no {wanted!r} in {seen!r}"
+            seen += byte
+        return seen.decode()
+
+    @staticmethod
+    def until(condition, seconds=PATIENCE):
+        deadline = time.monotonic() + seconds
+        while not (result := condition()) and time.monotonic() < deadline:
+            time.sleep(0.03)
+        return result
+
+    def processes(self):
+        """The living ones: {pid: (name, variables)}."""
+        found = {}
+        for entry in Path("/proc").glob("[0-9]*"):
+            with contextlib.suppress(OSError):
+                variables = (entry / "environ").read_text(errors="replace").split("\0")
+                if f"TEST_MARK={self.mark}" in variables:
+                    found[int(entry.name)] = (entry / "comm").read_text().strip(), variables
+        return found
+
+    def ranks(self):
+        """{rank: pid}. It also notes their files in /dev/shm, which must be gone in the end."""
+        found = {}
+        for pid, (name, variables) in self.processes().items():
+            if name == "flotilla-rank":
+                found.update({int(each.split("=")[1]): pid for each in variables if each.startswith("PMIX_RANK=")})
+                with contextlib.suppress(OSError):
+                    words = Path(f"/proc/{pid}/maps").read_text().split()
+                    self.segments.update(word for word in words if word.startswith("/dev/shm/"))
+        return found
+
+    def leftovers(self):
+        names = [name for name, _ in self.processes().values()]
+        return names + list(self.tmp.iterdir()) + [path for path in self.segments if os.path.exists(path)]
+
+    def check_clean(self):
+        self.until(lambda: not self.leftovers(), 3)
+        left = self.leftovers()
+        for pid in self.processes():
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(pid, signal.SIGKILL)
+        assert left == []
+
+
+@pytest.fixture
+def bench(tmp_path):
+    """Every test that uses it also checks that no process or file is left after 3 s."""
+    made = Bench(tmp_path)
+    yield made
+    made.check_clean()
+
+
+@pytest.fixture(scope="module")
+def module_bench(tmp_path_factory):
+    made = Bench(tmp_path_factory.mktemp("m"))
+    yield made
+    made.check_clean()
+
+
+@pytest.fixture(scope="module")
+def pool(module_bench):
+    """The socket of a pool with two devices of 64 MiB."""
+    socket = module_bench.folder / "pool"
+    server = module_bench.start("flotilla", "serve", "--socket", socket, "-n", 2, "--device-memory", "64M")
+    module_bench.read_until(server.stdout, "ready")
+    yield socket
+    module_bench.output("flotilla", "stop", "--socket", socket)
+    assert module_bench.finish(server).returncode == 0
+    assert not socket.exists()

@@ -1,0 +1,8 @@
+add_subdirectory(unit)
+
+add_executable(launcher-workload workload.cpp)
+target_link_libraries(launcher-workload PRIVATE flotilla_app)
+
+foreach(topic run signals pool map)
+    flotilla_command_test(launcher-${topic} test_${topic}.py)
+endforeach()

@@ -1,0 +1,70 @@
+"""`flotilla serve`, `status`, `stop` and `run --socket`."""
+import json
+import os
+import signal
+
+import pytest
+
+
+def status(bench, pool):
+    return json.loads(bench.output("flotilla", "status", "--socket", pool, "--json"))
+
+
+def holder(bench, pool, mebibytes, *options):
+    process = bench.start("flotilla", "run", "--socket", pool, *options, "--", "launcher-workload", "hold", mebibytes)
+    bench.read_until(process.stdout, "holding")
+    return process
+
+
+def test_status_shows_a_client_and_its_memory_until_it_dies(bench, pool):
+    process = holder(bench, pool, 8)
+    (client,) = status(bench, pool)["clients"]
+    assert "launcher-workload" in client["program"] and client["memory_used"] >= 16 << 20
+    assert "launcher-workload" in bench.output("flotilla", "status", "--socket", pool)
+    os.kill(client["pid"], signal.SIGKILL)
+    assert bench.finish(process).returncode == -signal.SIGKILL
+    assert bench.until(lambda: not any(device["memory_used"] for device in status(bench, pool)["devices"]))
+
+
+def test_programs_that_want_one_device_get_different_ones(bench, pool):
+    processes = [holder(bench, pool, 1, "--devices", 1) for _ in range(2)]
+    assert [device["jobs"] for device in status(bench, pool)["devices"]] == [1, 1]
+    assert [bench.finish(process).returncode for process in processes] == [0, 0]
+    assert bench.output("flotilla", "run", "--socket", pool, "--devices", 1, "launcher-workload") == "Flotilla 1\n"
+
+
+def test_a_program_waits_for_its_memory(bench, pool):
+    first = holder(bench, pool, 40)
+    second = bench.start("flotilla", "run", "--socket", pool, "--memory", "40M", "--", "launcher-workload")
+    bench.read_until(second.stderr, "waiting for 40.0 MiB")
+    assert bench.finish(first).returncode == 0
+    assert bench.finish(second).stdout == "Flotilla 2\n"
+
+
+@pytest.mark.parametrize("wish", [["--devices", 3], ["--memory", "1G"]])
+def test_a_wish_that_can_never_be_met_is_refused(bench, pool, wish):
+    assert "device" in bench.refusal("flotilla", "run", "--socket", pool, *wish, "true")
+
+
+def test_each_rank_of_an_mpi_program_can_be_a_client(bench, pool):
+    out = bench.output("mpirun", "--allow-run-as-root", "--oversubscribe", "-n", 2, "flotilla", "run", "--socket", pool,
+                       "--", "sh", "-c", "echo $OMPI_COMM_WORLD_RANK $(launcher-workload)")
+    assert sorted(out.splitlines()) == ["0 Flotilla 2", "1 Flotilla 2"]
+
+
+def test_serve_takes_neither_a_live_socket_nor_a_file(bench, pool):
+    assert "already listening" in bench.refusal("flotilla", "serve", "--socket", pool)
+    (bench.folder / "notes").write_text("kept")
+    assert "not a socket" in bench.refusal("flotilla", "serve", "--socket", "notes")
+    assert (bench.folder / "notes").read_text() == "kept"
+    assert len(status(bench, pool)["devices"]) == 2
+
+
+@pytest.mark.parametrize("victim, number, status_wanted", [
+    ("launcher", signal.SIGTERM, 0), ("launcher", signal.SIGKILL, -signal.SIGKILL), ("host rank", signal.SIGKILL, 125)])
+def test_a_pool_leaves_no_socket(bench, victim, number, status_wanted):
+    server = bench.start("flotilla", "serve", "--socket", "pool", "-n", 1)
+    bench.read_until(server.stdout, "ready")
+    os.kill(server.pid if victim == "launcher" else bench.ranks()[0], number)
+    assert bench.finish(server).returncode == status_wanted
+    assert not (bench.folder / "pool").exists()

@@ -1,0 +1,131 @@
+"""`flotilla run`, `devices` and `doctor`, each with ranks of its own."""
+import json
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+
+MPIRUN = ["mpirun", "--allow-run-as-root", "--oversubscribe"]
+PACKAGING = Path(__file__).parents[2] / "packaging"
+
+
+def test_arguments_streams_and_status_are_the_programs(bench):
+    script = 'printf "[%s]" "$@"; cat; echo oops >&2; echo three >&3; exit 42'
+    words = ["", "a b", "--", "-n", "[x,y]", "--help"]
+    done = bench.run("sh", "-c", 'exec "$@" 3>three', "sh", "flotilla", "run", "-n", 1, "--", "sh", "-c", script, "sh",
+                     *words, stdin="input")
+    assert (done.returncode, done.stderr) == (42, "oops\n")
+    assert done.stdout == "".join(f"[{word}]" for word in words) + "input"
+    assert (bench.folder / "three").read_text() == "three\n"
+
+
+def test_a_script_runs_several_programs_and_even_flotilla(bench):
+    script = "launcher-workload & launcher-workload; wait; flotilla run -n 1 launcher-workload; flotilla status"
+    lines = bench.output("flotilla", "run", "-n", 2, "--", "sh", "-c", script).splitlines()
+    assert lines[:3] == ["Flotilla 2", "Flotilla 2", "Flotilla 1"]
+    assert lines[3].startswith("DEVICE")
+
+
+def test_the_program_and_the_ranks_get_their_own_variables(bench):
+    process = bench.start("flotilla", "run", "-n", 1, "-x", "FOR_RANKS=1", "--", "sh", "-c", "env; echo listed; cat",
+                          env={"PYTHONPATH": "/mine", "OCL_ICD_DEFAULT_PLATFORM": "0"})
+    program = dict(line.partition("=")[::2] for line in bench.read_until(process.stdout, "listed").splitlines())
+    rank = bench.processes()[bench.ranks()[1]][1]
+    bench.finish(process)
+    assert program["PYTHONPATH"] == f"/mine:{bench.build}/lib/flotilla/python"
+    assert not {"FOR_RANKS", "OCL_ICD_FILENAMES", "OCL_ICD_DEFAULT_PLATFORM"} & set(program)
+    assert {"FOR_RANKS=1", "OCL_ICD_DEFAULT_PLATFORM=0"} <= set(rank)
+
+
+def test_devices_has_a_rank_for_each_device_by_default(bench):
+    devices = json.loads(bench.output("flotilla", "devices", "--json", "--device-type", "CPU", "--device-memory", "64M"))
+    assert [(each["rank"], each["type"], each["memory"]) for each in devices["devices"]] == [(1, "cpu", 64 << 20)]
+
+
+@pytest.mark.parametrize("transport", [[], ["--network-only"]])
+def test_stats_trace_and_summary_tell_of_a_bouncing_buffer(bench, transport):
+    done = bench.run("flotilla", "run", "-n", 2, *transport, "--stats", "stats", "--trace", "trace", "--summary", "--",
+                     "launcher-workload", "bounce", 7)
+    assert done.returncode == 0, done.stderr
+    size = 256 << 10
+    stats = json.loads((bench.folder / "stats").read_text())
+    assert [stats[key] for key in ("version", "bytes_to_nodes", "bytes_from_nodes", "bytes_between_nodes")] == [
+        1, size, size, 6 * size]
+    assert [rank["bytes_sent"] for rank in stats["ranks"]] == [0, 3 * size, 3 * size]
+
+    events = json.loads((bench.folder / "trace").read_text())["traceEvents"]
+    assert sum(event["name"] == "increment" for event in events) == 7
+    assert {"rank 1 -> rank 2", "rank 2 -> rank 1"} <= {event["args"]["name"] for event in events if event["ph"] == "M"}
+    starts, ends = ({event["id"]: event["ts"] for event in events if event["ph"] == phase} for phase in "sf")
+    assert len(starts) >= 6 and starts.keys() == ends.keys()
+    assert re.search(r"buffer 1 of client \d+ +256.0 KiB +6 +1.5 MiB +increment", done.stderr), done.stderr
+    assert "clSetKernelArgAccessFLOTILLA" in done.stderr
+
+
+def test_under_mpirun_the_program_runs_once_and_is_no_rank(bench):
+    script = "launcher-workload; nproc; env | grep -E '^(OMPI_COMM|OMPI_MCA_(ess|orte)|PMIX_)'; cat"
+    out = bench.output(*MPIRUN, "--bind-to", "core:overload-allowed", "-n", 3, "flotilla", "run", "--", "sh", "-c",
+                       script, stdin="input\n")
+    assert out.splitlines() == ["Flotilla 2", bench.output("nproc").strip(), "input"]
+
+
+def test_a_lone_rank_under_mpirun_computes_too(bench):
+    assert bench.output(*MPIRUN, "-n", 1, "flotilla", "run", "--device-type", "cpu", "launcher-workload") == "Flotilla 1\n"
+
+
+def test_the_tree_works_wherever_it_is_moved(bench):
+    moved = bench.folder / "a new place"
+    for part in "bin/flotilla", "lib/flotilla/flotilla-rank", "lib/flotilla/libflotilla_icd.so":
+        (moved / part).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(bench.build / part, moved / part)
+    script = 'launcher-workload; cat "$OCL_ICD_VENDORS"/*'
+    out = bench.output(moved / "bin/flotilla", "run", "-n", 1, "--", "sh", "-c", script)
+    assert out == f"Flotilla 1\n{moved}/lib/flotilla/libflotilla_icd.so\n"
+    shutil.rmtree(moved)
+
+
+@pytest.mark.parametrize("arguments, status, cause", [
+    (["run"], 2, "program"),
+    (["rnu"], 2, "rnu"),
+    (["run", "--bogus", "--", "true"], 2, "--bogus"),
+    (["run", "-n", "0", "true"], 2, "'0' is not a number"),
+    (["run", "--device-memory", "lots", "true"], 2, "--device-memory: 'lots'"),
+    (["run", "--socket", "s", "-n", "2", "true"], 2, "flotilla serve"),
+    (["run", "--socket", "s", "true"], 125, "no pool listens at s"),
+    (["run", "--hostfile", "none", "true"], 125, "cannot read none"),
+    (["run", "-n", "1", "-x", "UNSET_NAME", "true"], 125, "UNSET_NAME"),
+    (["run", "-n", "1", "--mpirun-arg", "--bogus", "true"], 125, "--bogus"),
+    (["run", "-n", "1", "--stats", "none/stats", "echo", "ran"], 125, "cannot write none/stats"),
+    (["run", "-n", "2", "--platform", "nonesuch", "true"], 125, "nonesuch"),
+    (["run", "--platform", "nonesuch", "true"], 125, "nonesuch"),
+    (["run", "-n", "1", "nonesuch"], 127, "nonesuch: command not found"),
+    (["run", "-n", "1", "./tmp"], 126, "Permission denied"),
+])
+def test_what_cannot_work_gets_one_line(bench, arguments, status, cause):
+    assert cause in bench.refusal("flotilla", *arguments, status=status)
+
+
+def test_no_driver_or_no_mpirun_gets_one_line_and_doctor_says_how_to_mend_it(bench):
+    bench.env.pop("OCL_ICD_FILENAMES", None)
+    (bench.folder / "empty").mkdir()
+    for lack, cause, remedy in [({"OCL_ICD_VENDORS": f"{bench.folder}/empty"}, "driver", "pocl-opencl-icd"),
+                                ({"PATH": "/nonesuch"}, "mpirun", "openmpi-bin")]:
+        assert cause in bench.refusal(bench.flotilla, "run", "-n", 1, "/bin/true", env=lack)
+        done = bench.run(bench.flotilla, "doctor", env=lack)
+        assert done.returncode == 1 and remedy in done.stdout
+
+
+def test_doctor_measures_every_pair(bench):
+    out = bench.output("flotilla", "doctor", "-n", 2)
+    assert re.findall(r"(\d and \d) .* GB/s", out) == ["0 and 1", "0 and 2", "1 and 2"], out
+    assert out.endswith("All is well.\n")
+
+
+def test_the_man_page_and_completion_know_every_option(bench):
+    manual = (PACKAGING / "flotilla.1.in").read_text().replace("\\-", "-")
+    for command in re.findall(r"^  ([a-z]+)  ", bench.output("flotilla", "--help"), re.M):
+        script = f'. "$0"; COMP_WORDS=(flotilla {command} -) COMP_CWORD=2; _flotilla flotilla; echo "${{COMPREPLY[@]}}"'
+        options = set(bench.output("bash", "-c", script, PACKAGING / "flotilla.bash").split())
+        assert "--socket" in options and f"flotilla {command}" in manual
+        assert [option for option in options - {"-h", "--help"} if option not in manual] == []

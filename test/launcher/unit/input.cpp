@@ -1,0 +1,147 @@
+#include <numeric>
+#include <random>
+
+#include "catch.hpp"
+#include "launcher/input/hostfile.hpp"
+#include "launcher/input/quantities.hpp"
+#include "launcher/job/mpirun_output.hpp"
+#include "launcher/job/site.hpp"
+#include "launcher/map/journal.hpp"
+#include "runtime/base/bytes.hpp"
+#include "runtime/base/error.hpp"
+
+using namespace flotilla;
+using namespace flotilla::launcher;
+
+namespace {
+
+template <class Parse>
+std::string refusal_of(Parse parse, std::string_view content) {
+    try {
+        parse(content, "f");
+    } catch (const Error& error) {
+        return error.what();
+    }
+    return "nothing was refused";
+}
+
+JournalEntry ended(uint32_t sequence, const std::string& command, Exit exit = {}) {
+    return {{sequence, command}, "a", 1, 1700000000.25, 0.5, exit};
+}
+
+}  // namespace
+
+TEST_CASE("a hostfile means the same however it is typed") {
+    const std::string content =
+        GENERATE("a slots=2\nb\n", "a slots=2\r\nb\r\n", "a slots=2\rb",
+                 "\xEF\xBB\xBF"
+                 "a slots=2\nb",
+                 "a:2\nb", "a 2\nb", "a,2\nb,", "# ours\n\n  a\tSLOTS = 2  # big\nb \n\n", "a\nb\nA\n",
+                 "a slots=1\nb\na slots=1", "a slots=2 max_slots=8\nb", "a max-slots=2\nb", "a\xC2\xA0slots=2\nb");
+    INFO(content);
+    CHECK(parse_hostfile(content, "f") == std::vector<Host>{{"a", 2}, {"b", 0}});
+}
+
+TEST_CASE("a wrong hostfile gets its line and the cause") {
+    const auto why = [](std::string_view content) { return refusal_of(parse_hostfile, content); };
+    CHECK(why("a\r\n\r\nb slots=two") == "f:3: 'two' is not a number of slots from 1 to 65536");
+    CHECK(why("a slots=0").starts_with("f:1: '0' is not a number"));
+    CHECK(why("a slots=") == "f:1: 'slots' has no number");
+    CHECK(why("a slots=2 slots=3") == "f:1: 'slots' is given twice");
+    CHECK(why("a slots=4 max_slots=2") == "f:1: slots=4 is more than max_slots=2");
+    CHECK(why("a, b").starts_with("f:1: 'b' is not understood"));
+    CHECK(why("slots=2") == "f:1: the host's name is missing");
+    CHECK(why("n[1-4]").starts_with("f:1: 'n[1-4]' is a range"));
+    CHECK(why("me@a").starts_with("f:1: 'me@a' names a user"));
+    CHECK(why("-v").starts_with("f:1: '-v' is not a host name"));
+    CHECK(why("# none\n") == "f names no host");
+    CHECK(why("\xFF\xFE"
+              "a") == "f is UTF-16 text: save it as UTF-8");
+}
+
+TEST_CASE("ranks spread over the hosts, and exceed no slots while any are free") {
+    CHECK(deal_ranks({{"a", 16}, {"b", 16}}, 2) == std::vector<uint32_t>{1, 1});
+    CHECK(deal_ranks({{"a", 1}, {"b", 0}}, 4) == std::vector<uint32_t>{1, 3});
+    std::mt19937 random(1);
+    for (int round = 0; round < 200; ++round) {
+        std::vector<Host> hosts(1 + random() % 5);
+        uint32_t slots = 0;
+        for (Host& host : hosts) slots += host.slots = static_cast<uint32_t>(1 + random() % 4);
+        const auto ranks = static_cast<uint32_t>(1 + random() % 24);
+        const auto dealt = deal_ranks(hosts, ranks);
+        REQUIRE(std::accumulate(dealt.begin(), dealt.end(), 0U) == ranks);
+        for (size_t i = 0; i < hosts.size(); ++i)
+            REQUIRE((ranks <= slots ? dealt[i] <= hosts[i].slots : dealt[i] >= hosts[i].slots));
+    }
+}
+
+TEST_CASE("sizes and times take the usual units") {
+    for (const char* size : {"64M", "64m", "64 MiB", "64MB", "65536k", "0.0625G", "67108864"})
+        CHECK(parse_size(size) == 64_MiB);
+    for (const char* wrong : {"", "M", "0", "-1M", "1,5G", "8Q", "nan", "inf", "1e3", "99999999999T"})
+        CHECK_THROWS_AS(parse_size(wrong), Error);
+    for (const char* time : {"1.5", "1.5s", "1500ms", "0.025m"}) CHECK(parse_duration(time) == 1500_ms);
+    CHECK_THROWS_AS(parse_duration("soon"), Error);
+    CHECK(format_size(1536) == "1.5 KiB");
+}
+
+TEST_CASE("a jobs file has one command a line") {
+    CHECK(parse_jobs("\xEF\xBB\xBF"
+                     "a 'x  y' # z\r\n\r\n# no job\r\n  b\\\\",
+                     "f") == std::vector<Job>{{1, "a 'x  y' # z"}, {2, "b\\\\"}});
+    CHECK(refusal_of(parse_jobs, "a\nb \\\n c").starts_with("f:2: the line ends in a backslash"));
+    CHECK(refusal_of(parse_jobs, std::string(200000, 'x')).starts_with("f:1: the command is longer"));
+}
+
+TEST_CASE("a journal that is cut anywhere keeps exactly its whole entries") {
+    const std::string first = journal_header() + format_entry(ended(1, "a\tb"));
+    const std::string whole = first + format_entry(ended(2, "c", {.signal = 9}));
+    for (size_t size = 0; size <= whole.size(); ++size)
+        REQUIRE(parse_journal(whole.substr(0, size), "f").size() ==
+                size_t{size >= first.size()} + size_t{size == whole.size()});
+    const auto entries = parse_journal(whole, "f");
+    CHECK(entries[0].job == Job{1, "a\tb"});
+    CHECK(format_entry(entries[1]) == "2\ta\t1\t1700000000.250\t0.500\t0\t9\tc\n");
+}
+
+TEST_CASE("another file, version or a damaged line is not taken for a journal") {
+    CHECK(refusal_of(parse_journal, "my notes\n").starts_with("f is not a journal"));
+    CHECK(refusal_of(parse_journal, "# Flotilla journal, version 2\n").starts_with("f is a journal of version 2"));
+    CHECK(refusal_of(parse_journal, journal_header() + "1\ta\tx\n").starts_with("f:3: the line is damaged"));
+}
+
+TEST_CASE("resuming goes by the commands, so the jobs file may be edited") {
+    const std::vector<JournalEntry> journal{ended(1, "a"), ended(2, "b", {.code = 1}), ended(4, "twice")};
+    CHECK(jobs_left({{1, "a"}, {2, "b"}, {3, "twice"}, {4, "twice"}}, journal) ==
+          std::vector<Job>{{2, "b"}, {3, "twice"}});
+    CHECK(jobs_left({{1, "new"}, {2, "a"}, {3, "twice"}}, journal) == std::vector<Job>{{1, "new"}});
+}
+
+TEST_CASE("the environment tells who launched us") {
+    CHECK(!site_launch({}));
+    CHECK(site_launch({{"OMPI_COMM_WORLD_SIZE", "3"}, {"OMPI_COMM_WORLD_RANK", "2"}})->rank == 2);
+
+    Environment slurm{{"SLURM_JOB_NODELIST", "n[1-2]"}, {"SLURM_PROCID", "0"}};
+    CHECK(!site_launch(slurm));
+    CHECK(slurm_allocation(slurm) == "n[1-2]");
+    slurm.insert({{"SLURM_STEP_ID", "0"}, {"SLURM_STEP_NUM_TASKS", "3"}});
+    CHECK(slurm_allocation(slurm).empty());
+    CHECK(site_launch(slurm)->obstacle.find("--mpi=pmix") != std::string::npos);
+    slurm["PMIX_RANK"] = "0";
+    CHECK(site_launch(slurm)->obstacle.empty());
+    forget_rank_identity(slurm);
+    CHECK(!site_launch(slurm));
+}
+
+TEST_CASE("mpirun's output gives deaths, and keeps what the ranks say") {
+    MpirunOutput output;
+    output.take("[a:7] [[9,0],0] ACTIVATE PROC [[9,1],0] STATE RUNNING AT x.c:1\n[a:7] rank 0 is not bound\n");
+    CHECK(output.lines_to_show() == "[a:7] rank 0 is not bound\n");
+    CHECK(output.deaths().empty());
+    output.take("[a:7] [[9,0],0] ACTIVATE PROC [[9,1],12] STATE ABORTED ");
+    output.take("BY SIGNAL AT x.c:2\n" + std::string(70, '-') + "\nMany\nwords.\n" + std::string(70, '-') + "\n");
+    CHECK(output.deaths().at(0).rank == 12);
+    CHECK(output.complaint() == "Many words.");
+    output.take("flotilla: rank 12 is lost\n");
+    CHECK(output.lines_to_show() == "flotilla: rank 12 is lost\n");
+}

@@ -1,0 +1,65 @@
+#include <random>
+
+#include "catch.hpp"
+#include "launcher/reports/json.hpp"
+#include "launcher/reports/summary.hpp"
+#include "launcher/reports/timeline.hpp"
+#include "runtime/base/bytes.hpp"
+#include "runtime/base/text.hpp"
+
+using namespace flotilla;
+using namespace flotilla::launcher;
+
+namespace {
+
+void add_move(control::Report& report, int from, int to, uint64_t bytes) {
+    const auto time = static_cast<Nanos>(report.spans.size());
+    report.spans.push_back({.client = ClientId{1},
+                            .id = report.spans.size() + 1,
+                            .track = text("rank {} -> rank {}", from, to),
+                            .transfer = true,
+                            .start = time,
+                            .end = time + 1,
+                            .bytes = bytes,
+                            .buffer = RootId{7},
+                            .buffer_size = 1_MiB,
+                            .between_nodes = true});
+}
+
+bool names_the_buffer(const control::Report& report) { return summarize(report).find("buffer 7") != std::string::npos; }
+
+}  // namespace
+
+TEST_CASE("a buffer bounces only if it crosses a link whole, again and again") {
+    control::Report bouncing;
+    control::Report broadcast;
+    control::Report halo;
+    for (int i = 0; i < 6; ++i) add_move(bouncing, 1 + i % 2, 2 - i % 2, 1_MiB);
+    for (int i = 0; i < 6; ++i) add_move(broadcast, 1, 2 + i, 1_MiB);
+    for (int i = 0; i < 2000; ++i) add_move(halo, 1 + i % 2, 2 - i % 2, 4_KiB);
+    CHECK(names_the_buffer(bouncing));
+    CHECK(!names_the_buffer(broadcast));
+    CHECK(!names_the_buffer(halo));
+    CHECK(!names_the_buffer({}));
+}
+
+TEST_CASE("spans in one row never overlap, and busy time counts each moment once") {
+    std::mt19937 random(2);
+    std::vector<control::Span> spans(60);
+    std::vector<bool> busy(1100);
+    for (control::Span& span : spans) {
+        span.start = static_cast<Nanos>(random() % 1000);
+        span.end = span.start + static_cast<Nanos>(1 + random() % 40);
+        std::fill(busy.begin() + span.start, busy.begin() + span.end, true);
+    }
+    const Timeline timeline(spans);
+    CHECK(timeline.rows()[0].busy == std::count(busy.begin(), busy.end(), true));
+    for (const control::Span& a : spans)
+        for (const control::Span& b : spans)
+            if (&a != &b && timeline.row_of(a) == timeline.row_of(b)) REQUIRE((a.end <= b.start || b.end <= a.start));
+}
+
+TEST_CASE("a program's name stays text in JSON") {
+    const std::string json = status_json({.clients = {{.program = "a\"\n\xFF"}}});
+    CHECK(json.find("\"a\\\"\\n\xEF\xBF\xBD\"") != std::string::npos);
+}
