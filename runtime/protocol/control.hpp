@@ -43,6 +43,7 @@ struct Overview {
 };
 struct GetOverview {
     using Reply = Overview;
+    bool list_waiting = false;
 };
 
 struct JobOpened {
@@ -60,6 +61,9 @@ struct OpenJob {
     bool trace = false;  // record the spans and buffers of a Report
     bool check_access = false;
     bool stop_on_close = false;  // the ranks end with this connection
+    // Its Report covers every client. Another's Stop only sends this connection a Done, so that it can fetch the
+    // report and then stop the pool itself.
+    bool whole_pool = false;
 };
 
 // Memory-object bytes that a rank moved.

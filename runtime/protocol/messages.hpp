@@ -151,6 +151,7 @@ struct Lost {
     NodeId rank{};
     std::string reason;
 };
+// An application answers too, with its waiting commands as one ClientLoad.
 struct TakeCensus {
     uint64_t id = 0;
     bool list_waiting = false;
@@ -169,6 +170,7 @@ struct Census {
     uint64_t id = 0;
     std::vector<ClientLoad> clients;
     std::map<ClientId, control::Traffic> jobs;
+    control::Traffic total;
 };
 struct ProbeLink {
     NodeId peer{};
