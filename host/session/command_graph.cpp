@@ -73,6 +73,7 @@ void CommandGraph::add_edge(const CommandRef& command, const CommandRef& before,
     command->edges.push_back({before, event, !before->planned});
     ++command->pending;
     if (!before->planned) ++command->holds;
+    if (!before->lane) awaited_user_events_.insert(before);
 }
 
 // The command will do nothing, so it no longer waits for its events. It still keeps its turn in its queues.
@@ -224,6 +225,7 @@ CommandRef CommandGraph::create_user_event() {
 
 bool CommandGraph::set_user_event(const CommandRef& event, Status status) {
     if (event->planned) return false;
+    awaited_user_events_.erase(event);
     event->failure = status;
     event->skipped = status != CL_SUCCESS;
     event->times.ended = now();

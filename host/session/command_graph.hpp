@@ -4,6 +4,7 @@
 #pragma once
 #include <atomic>
 #include <queue>
+#include <set>
 
 #include "host/planner/planner.hpp"
 #include "host/session/session.hpp"
@@ -85,6 +86,9 @@ public:
     // Notes that a step is a kernel on that device, for launch_times.
     void note_launch(StepId step, DeviceId device);
 
+    // The oldest unfinished commands, each with what it waits for.
+    std::vector<std::string> describe_oldest(size_t count) const;
+
     size_t waiting_callbacks() const { return waiting_callbacks_; }
     // References that must be dropped without the lock, since their destructors call the session.
     std::vector<std::shared_ptr<const void>>& garbage() { return garbage_; }
@@ -108,6 +112,7 @@ private:
     uint64_t last_number_ = 0;
     std::unordered_map<StepId, CommandRef> owners_;
     std::unordered_map<StepId, DeviceId> launches_;
+    std::set<CommandRef> awaited_user_events_;
     std::priority_queue<CommandRef, std::vector<CommandRef>, Later> released_;
     std::vector<CommandRef> completable_;
     size_t waiting_callbacks_ = 0;

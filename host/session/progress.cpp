@@ -125,6 +125,8 @@ void Session::State::handle(const Frame& frame) {
         if (device != no_device) planner.storage().set_budget(device, lease->bytes);
     } else if (const auto* lost = std::get_if<msg::Lost>(&message)) {
         lose(lost->rank, lost->reason);
+    } else if (const auto* census = std::get_if<msg::TakeCensus>(&message)) {
+        connection->send(NodeId::host, msg::Census{census->id, {{.waiting = commands.describe_oldest(8)}}});
     } else if (const auto* refusal = std::get_if<msg::Refusal>(&message)) {
         throw Error(status_lost, refusal->reason);
     } else {
