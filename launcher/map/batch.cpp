@@ -18,7 +18,9 @@ Batch::Batch(Keeper& keeper, Cluster& cluster, const MapOptions& options, Journa
       jobs_(jobs),
       dealer_(cluster, options, jobs.size()),
       display_(options, jobs, keeper.scratch()),
-      histories_(jobs.size()) {}
+      histories_(jobs.size()) {
+    for (const control::DeviceState& device : cluster.devices()) records_.push_back({device.speed});
+}
 
 Exit Batch::run(size_t skipped) {
     const auto wind_up = [&] {
@@ -40,12 +42,20 @@ void Batch::run_jobs() {
     for (;;) {
         collect();
         if (halted()) dealer_.drop_waiting_jobs();
-        while (auto dealt = dealer_.deal()) start(dealt->first, std::move(dealt->second));
+        while (auto dealt = dealer_.deal(current_records())) start(dealt->first, std::move(dealt->second));
         display_.show_progress(ended_, failed_, running_.size());
         if ((running_.empty() && dealer_.empty()) || (halted() && options_.halt_now)) return;
         cluster_.wait({dealer_.descriptor()});
-        if (keeper_.check_signals()) display_.say("status\n" + describe_status(cluster_.ask(control::GetOverview{})));
+        if (keeper_.check_signals())
+            display_.say("status\n" + describe_status(cluster_.ask(control::GetOverview{.list_waiting = true})));
     }
+}
+
+const std::vector<DeviceRecord>& Batch::current_records() {
+    for (DeviceRecord& record : records_) record.running.clear();
+    for (const Attempt& attempt : running_)
+        records_[number(attempt.seat.device)].running.push_back(now() - attempt.start);
+    return records_;
 }
 
 void Batch::start(size_t job, Seat seat) {
@@ -67,9 +77,9 @@ void Batch::collect() {
             (attempt++)->seat.connection.poll();
             continue;
         }
-        DeviceUse& use = uses_[attempt->seat.device];
-        ++use.jobs;
-        use.time += now() - attempt->start;
+        DeviceRecord& record = records_.at(number(attempt->seat.device));
+        ++record.runs;
+        record.time += now() - attempt->start;
         if (!exit->succeeded() && runs_again(*attempt, *exit)) dealer_.add(attempt->job);
         else conclude(*attempt, *exit);
         dealer_.give_back(std::move(attempt->seat));
@@ -121,12 +131,12 @@ void Batch::summarize(size_t skipped) {
     if (ended_ < jobs_.size()) line += text(", {} did not finish", jobs_.size() - ended_);
     if (skipped > 0) line += text(", {} had succeeded before", skipped);
     display_.say(text("{}, in {}", line, format_duration(now() - start_)));
-    if (uses_.empty() || !logs(LogLevel::notice)) return;
+    if (ended_ == 0 || !logs(LogLevel::notice)) return;
     std::vector<Row> rows{{"DEVICE", "MACHINE", "RUNS", "TIME", "NAME"}};
-    for (const auto& [id, use] : uses_) {
-        const control::DeviceState& device = cluster_.devices().at(number(id));
-        rows.push_back({std::to_string(number(id)), device.machine, std::to_string(use.jobs), format_duration(use.time),
-                        device.name});
+    for (size_t id = 0; id < records_.size(); ++id) {
+        const control::DeviceState& device = cluster_.devices()[id];
+        rows.push_back({std::to_string(id), device.machine, std::to_string(records_[id].runs),
+                        format_duration(records_[id].time), device.name});
     }
     std::fputs(format_table(rows, "  ").c_str(), stderr);
 }

@@ -24,12 +24,9 @@ private:
         uint32_t failures = 0;
         uint32_t devices_lost = 0;
     };
-    struct DeviceUse {
-        size_t jobs = 0;
-        Nanos time = 0;
-    };
 
     void run_jobs();
+    const std::vector<DeviceRecord>& current_records();
     void start(size_t job, Seat seat);
     void collect();
     bool runs_again(const Attempt& attempt, Exit exit);
@@ -47,7 +44,7 @@ private:
     Display display_;
     std::list<Attempt> running_;
     std::vector<History> histories_;
-    std::map<DeviceId, DeviceUse> uses_;
+    std::vector<DeviceRecord> records_;
     size_t ended_ = 0;
     size_t failed_ = 0;
     Nanos start_ = now();

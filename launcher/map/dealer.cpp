@@ -32,11 +32,15 @@ std::optional<Seat> Dealer::new_seat() {
     return Seat{*std::exchange(request_, std::nullopt), opened.job, opened.devices.at(0)};
 }
 
-std::optional<std::pair<size_t, Seat>> Dealer::deal() {
+std::optional<std::pair<size_t, Seat>> Dealer::deal(const std::vector<DeviceRecord>& records) {
     for (Seat& seat : kept_) seat.connection.poll();
+    const auto has_work = [&](const Seat& seat) {
+        const size_t waiting = queue_for(seat.device).size();
+        return waiting > 0 && (options_.round_robin || !better_left_idle(number(seat.device), records, waiting));
+    };
+    if (empty() && !options_.round_robin) kept_.clear();
     for (;;) {
-        const auto wanted =
-            std::find_if(kept_.begin(), kept_.end(), [&](const Seat& seat) { return !queue_for(seat.device).empty(); });
+        const auto wanted = std::find_if(kept_.begin(), kept_.end(), has_work);
         if (wanted != kept_.end()) {
             std::deque<size_t>& queue = queue_for(wanted->device);
             std::pair<size_t, Seat> dealt{queue.front(), std::move(*wanted)};
@@ -62,8 +66,8 @@ void Dealer::add(size_t job) {
 }
 
 void Dealer::device_lost(DeviceId device) {
-    if (!options_.round_robin) return;
     kept_.remove_if([&](const Seat& seat) { return seat.device == device; });
+    if (!options_.round_robin) return;
     if (const auto orphans = queues_.extract(device))
         for (const size_t job : orphans.mapped()) add(job);
 }

@@ -4,6 +4,7 @@
 #include <list>
 
 #include "launcher/job/cluster.hpp"
+#include "launcher/map/endgame.hpp"
 #include "launcher/map/options.hpp"
 
 namespace flotilla::launcher {
@@ -21,7 +22,7 @@ public:
     Dealer(const Cluster& cluster, const MapOptions& options, size_t jobs);
 
     // A job and its seat, if one of each is free. Throws Error if the host rank has gone or has no device left.
-    std::optional<std::pair<size_t, Seat>> deal();
+    std::optional<std::pair<size_t, Seat>> deal(const std::vector<DeviceRecord>& records);
 
     void give_back(Seat seat);
     void add(size_t job);  // to be run again, before the others

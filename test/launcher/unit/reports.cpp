@@ -1,6 +1,7 @@
 #include <random>
 
 #include "catch.hpp"
+#include "launcher/map/endgame.hpp"
 #include "launcher/reports/json.hpp"
 #include "launcher/reports/summary.hpp"
 #include "launcher/reports/timeline.hpp"
@@ -62,4 +63,17 @@ TEST_CASE("spans in one row never overlap, and busy time counts each moment once
 TEST_CASE("a program's name stays text in JSON") {
     const std::string json = status_json({.clients = {{.program = "a\"\n\xFF"}}});
     CHECK(json.find("\"a\\\"\\n\xEF\xBF\xBD\"") != std::string::npos);
+}
+
+TEST_CASE("a slow device is left idle only when faster ones will finish the batch sooner") {
+    std::vector<DeviceRecord> devices{{4, 8, 8000_ms, {500_ms}}, {1, 2, 8000_ms}};
+    CHECK(better_left_idle(1, devices, 3));
+    CHECK_FALSE(better_left_idle(1, devices, 6));
+    CHECK_FALSE(better_left_idle(0, devices, 1));
+
+    SECTION("not behind a job that may never end") { devices[0].running = {6000_ms}; }
+    SECTION("not if the jobs run no faster there") { devices[0].time = 32'000_ms; }
+    SECTION("not before a job has ended here") { devices[1] = {1}; }
+    SECTION("not if the faster device is another batch's") { devices[0].running.clear(); }
+    CHECK_FALSE(better_left_idle(1, devices, 1));
 }
