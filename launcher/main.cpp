@@ -197,6 +197,7 @@ int run_command_line(Arguments arguments) {
     CLI::App& serve = *app.add_subcommand("serve", "Keep a pool of devices for many programs, until SIGTERM or stop");
     add_value(serve, "--socket", "PATH", "Where to listen", into(cluster.listen))->required();
     add_rank_options(serve, cluster);
+    add_report_options(serve, run_options);
     CLI::App& status = *app.add_subcommand("status", "Show a pool's devices, load, clients and waiting commands");
     CLI::App& stop = *app.add_subcommand("stop", "End a pool");
     CLI::App& map =

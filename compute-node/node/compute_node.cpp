@@ -26,6 +26,7 @@ struct ComputeNode::State {
     std::map<ClientId, std::unique_ptr<Tenancy>> tenancies;
     std::vector<std::unique_ptr<Tenancy>> leaving;
     std::map<ClientId, control::Traffic> job_traffic;  // of clients that have left
+    control::Traffic past_traffic;                     // of them all
     std::vector<NodeId> lost;
     ClientId last_opened{};
     Nanos next_tidy = 0;
@@ -45,6 +46,7 @@ struct ComputeNode::State {
         if (entry.empty()) return;
         if (const auto job = job_traffic.find(entry.mapped()->job()); job != job_traffic.end())
             add_traffic(job->second, entry.mapped()->traffic());
+        add_traffic(past_traffic, entry.mapped()->traffic());
         mailbox.set_staging(client, nullptr);
         leaving.push_back(std::move(entry.mapped()));
     }
@@ -69,10 +71,11 @@ struct ComputeNode::State {
     }
 
     void answer_census(const msg::TakeCensus& request) {
-        msg::Census census{request.id, {}, job_traffic};
+        msg::Census census{request.id, {}, job_traffic, past_traffic};
         for (const auto& [client, stay] : tenancies) {
             census.clients.push_back(stay->load(request.list_waiting));
             add_traffic(census.jobs[stay->job()], stay->traffic());
+            add_traffic(census.total, stay->traffic());
         }
         mailbox.send(ClientId::none, NodeId::host, census);
     }

@@ -12,22 +12,21 @@ const char* type_name(cl_device_type type) {
     return (type & CL_DEVICE_TYPE_CPU) != 0 ? "cpu" : "accelerator";
 }
 
-bool is_application(const Client& client) { return client.role == Client::Role::application; }
-
 }  // namespace
 
 void ControlDesk::handle(Client& client, const control::Request& request) {
     const ClientId id = client.id;
-    if (std::holds_alternative<control::GetOverview>(request)) {
-        after_census(true, [this, id] { reply(id, overview()); });
+    if (const auto* asked = std::get_if<control::GetOverview>(&request)) {
+        const bool list = asked->list_waiting;
+        census_.take(list ? Purpose::waiting : Purpose::load, [this, id, list] { reply(id, overview(list)); });
     } else if (std::holds_alternative<control::GetReport>(request)) {
-        after_census(false, [this, id] { reply(id, report(id)); });
+        census_.take(Purpose::traffic, [this, id] { reply(id, report(id)); });
     } else if (const auto* wish = std::get_if<control::OpenJob>(&request)) {
         const auto same = [&](const auto& waiting) { return waiting.first == id; };
         expect(!roster_.jobs.contains(id) && std::none_of(waiting_jobs_.begin(), waiting_jobs_.end(), same),
                "a connection can open only one job");
         waiting_jobs_.emplace_back(id, *wish);
-        after_census(false, [this] { place_waiting_jobs(); });
+        census_.take(Purpose::load, [this] { place_waiting_jobs(); });
     } else if (std::holds_alternative<control::MeasureLinks>(request)) {
         LinkSurvey& survey = surveys_.emplace_back(LinkSurvey{id});
         for (uint32_t from = 0; from < roster_.transport.size(); ++from)
@@ -41,32 +40,8 @@ void ControlDesk::reply(ClientId to, control::Reply reply) const {
     if (Client* client = roster_.find(to)) client->tell(msg::Controlled{std::move(reply)});
 }
 
-void ControlDesk::after_census(bool list_waiting, std::function<void()> then) {
-    list_waiting_ = list_waiting_ || list_waiting;
-    after_next_census_.push_back(std::move(then));
-    advance_census();
-}
-
-void ControlDesk::handle(NodeId rank, msg::Census&& census) {
-    if (census.id != census_id_) return;
-    census_[rank] = std::move(census);
-    uncounted_.erase(rank);
-    advance_census();
-}
-
-void ControlDesk::advance_census() {
-    if (!uncounted_.empty()) return;
-    for (const auto& then : std::exchange(after_this_census_, {})) then();
-    if (after_next_census_.empty()) return;
-    after_this_census_ = std::exchange(after_next_census_, {});
-    for (uint32_t rank = 0; rank < roster_.transport.size(); ++rank)
-        if (!roster_.lost.contains(NodeId{rank})) uncounted_.insert(NodeId{rank});
-    roster_.tell_ranks(ClientId::none, msg::TakeCensus{++census_id_, std::exchange(list_waiting_, false)});
-}
-
 void ControlDesk::rank_lost(NodeId rank) {
-    census_[rank].clients.clear();
-    if (uncounted_.erase(rank) > 0) advance_census();
+    census_.rank_lost(rank);
     if (surveys_.empty()) return;
     const auto [from, to] = surveys_.front().pairs.front();
     if (from == rank || to == rank) handle(msg::LinkProbed{{from, to}});
@@ -75,29 +50,22 @@ void ControlDesk::rank_lost(NodeId rank) {
 void ControlDesk::client_came_or_went() {
     std::erase_if(waiting_jobs_, [this](const auto& waiting) { return roster_.find(waiting.first) == nullptr; });
     renew_leases();
-    if (!waiting_jobs_.empty()) after_census(false, [this] { place_waiting_jobs(); });
+    census_.settle();
+    if (!waiting_jobs_.empty()) census_.take(Purpose::load, [this] { place_waiting_jobs(); });
 }
 
 void ControlDesk::tick() {
+    census_.settle();
     const auto applications = std::count_if(roster_.clients.begin(), roster_.clients.end(),
-                                            [](const auto& entry) { return is_application(*entry.second); });
-    if (!uncounted_.empty() || (applications < 2 && waiting_jobs_.empty())) return;
-    after_census(false, [this] {
+                                            [](const auto& entry) { return entry.second->is_application(); });
+    if (census_.in_progress() || (applications < 2 && waiting_jobs_.empty())) return;
+    census_.take(Purpose::load, [this] {
         renew_leases();
         place_waiting_jobs();
     });
 }
 
-uint64_t ControlDesk::used_by(ClientId client, DeviceId device) const {
-    const DeviceFacts& facts = roster_.cluster.devices[number(device)];
-    const auto census = census_.find(facts.rank);
-    if (census == census_.end()) return 0;
-    for (const msg::ClientLoad& load : census->second.clients)
-        if (load.client == client) return load.devices.at(number(facts.slot)).used;
-    return 0;
-}
-
-control::Overview ControlDesk::overview() const {
+control::Overview ControlDesk::overview(bool list_waiting) const {
     control::Overview overview;
     for (const DeviceFacts& facts : roster_.cluster.devices) {
         control::DeviceState device{facts.rank,
@@ -110,7 +78,7 @@ control::Overview ControlDesk::overview() const {
                                     facts.capacity};
         device.speed = roster_.cluster.speeds[overview.devices.size()];
         device.available = !roster_.lost.contains(facts.rank);
-        if (const auto census = census_.find(facts.rank); census != census_.end()) {
+        if (const auto census = census_.ranks().find(facts.rank); census != census_.ranks().end()) {
             for (const msg::ClientLoad& load : census->second.clients) {
                 device.used += load.devices.at(number(facts.slot)).used;
                 device.queued += load.devices.at(number(facts.slot)).kernels;
@@ -122,16 +90,17 @@ control::Overview ControlDesk::overview() const {
         for (const DeviceId device : job.devices) overview.devices[number(device)].jobs += job.wish.devices > 0 ? 1 : 0;
 
     std::map<ClientId, control::ClientState> clients;
-    for (const auto& [id, client] : roster_.clients)
-        if (is_application(*client)) clients[id] = {id, client->job, client->pid, client->program};
-    for (const auto& [rank, census] : census_) {
+    for (const auto& [id, client] : roster_.clients) {
+        if (!client->is_application()) continue;
+        clients[id] = {id, client->job, client->pid, client->program};
+        if (list_waiting) clients[id].waiting = census_.waiting_in(*client);
+    }
+    for (const auto& [rank, census] : census_.ranks()) {
         for (const msg::ClientLoad& load : census.clients) {
             const auto client = clients.find(load.client);
             if (client == clients.end()) continue;
             for (const msg::DeviceLoad& device : load.devices) client->second.used += device.used;
             client->second.queued += load.steps;
-            for (const std::string& line : load.waiting)
-                client->second.waiting.push_back(text("rank {}: {}", number(rank), line));
         }
     }
     for (auto& [id, client] : clients) overview.clients.push_back(std::move(client));
@@ -140,9 +109,11 @@ control::Overview ControlDesk::overview() const {
 
 control::Report ControlDesk::report(ClientId job) const {
     control::Report report{std::vector<control::Traffic>(roster_.transport.size())};
-    for (const auto& [rank, census] : census_)
-        if (const auto traffic = census.jobs.find(job); traffic != census.jobs.end())
-            report.ranks[number(rank)] = traffic->second;
+    for (const auto& [rank, census] : census_.ranks()) {
+        const auto traffic = census.jobs.find(job);
+        if (job == roster_.recorder) report.ranks[number(rank)] = census.total;
+        else if (traffic != census.jobs.end()) report.ranks[number(rank)] = traffic->second;
+    }
     if (const auto found = roster_.jobs.find(job); found != roster_.jobs.end()) {
         report.spans = found->second.spans;
         report.dropped_spans = found->second.dropped_spans;
@@ -151,8 +122,8 @@ control::Report ControlDesk::report(ClientId job) const {
 }
 
 void ControlDesk::print_waiting() {
-    after_census(true, [this] {
-        const control::Overview state = overview();
+    census_.take(Purpose::waiting, [this] {
+        const control::Overview state = overview(true);
         if (state.clients.empty()) write_log_line("no program is using OpenCL");
         for (const control::ClientState& client : state.clients) {
             write_log_line(text("{} (process {}) has {} unfinished steps", client.program, client.pid, client.queued));
@@ -163,12 +134,12 @@ void ControlDesk::print_waiting() {
 
 void ControlDesk::place_waiting_jobs() {
     if (waiting_jobs_.empty()) return;
-    std::vector<control::DeviceState> devices = overview().devices;
+    std::vector<control::DeviceState> devices = overview(false).devices;
     for (const auto& [id, job] : roster_.jobs) {
         for (const DeviceId device : job.devices) {
             uint64_t unused = job.wish.memory;
             for (const auto& [client_id, client] : roster_.clients)
-                if (unused > 0 && client->job == id) unused -= std::min(unused, used_by(client_id, device));
+                if (unused > 0 && client->job == id) unused -= std::min(unused, census_.used_by(client_id, device));
             devices[number(device)].used += unused;
         }
     }
@@ -196,6 +167,7 @@ void ControlDesk::place_waiting_jobs() {
 
 void ControlDesk::open_job(Client& client, const control::OpenJob& wish, std::vector<DeviceId> devices) {
     reply(client.id, control::JobOpened{client.id, devices});
+    if (wish.whole_pool) roster_.recorder = client.id;
     roster_.jobs[client.id] = {wish, std::move(devices)};
 }
 
@@ -210,7 +182,7 @@ void ControlDesk::renew_leases() {
         for (const Client* client : clients) {
             const auto job = roster_.jobs.find(client->job);
             const bool first_of_job = job != roster_.jobs.end() && jobs.insert(client->job).second;
-            tenants.push_back({used_by(client->id, device), first_of_job ? job->second.wish.memory : 0});
+            tenants.push_back({census_.used_by(client->id, device), first_of_job ? job->second.wish.memory : 0});
         }
         const std::vector<uint64_t> leases = divide_memory(facts.capacity, tenants);
         for (size_t i = 0; i < clients.size(); ++i) {

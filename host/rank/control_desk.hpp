@@ -1,20 +1,17 @@
-// Answers the `flotilla` command, places jobs and leases memory. What it knows of the ranks' load comes from a census,
-// which it takes only when somebody needs one.
+// Answers the `flotilla` command, places jobs and leases memory.
 #pragma once
 #include <deque>
-#include <functional>
 
-#include "host/rank/roster.hpp"
+#include "host/rank/census.hpp"
 
 namespace flotilla {
 
 class ControlDesk {
 public:
-    explicit ControlDesk(Roster& roster) : roster_(roster) {}
+    ControlDesk(Roster& roster, CensusTaker& census) : roster_(roster), census_(census) {}
 
     // Any request but Stop.
     void handle(Client& client, const control::Request& request);
-    void handle(NodeId rank, msg::Census&& census);
     void handle(const msg::LinkProbed& probed);
 
     void client_came_or_went();
@@ -31,12 +28,10 @@ private:
         control::LinkSpeeds speeds;
     };
 
-    // Runs `then` once every rank has answered a census that began after this call.
-    void after_census(bool list_waiting, std::function<void()> then);
-    void advance_census();
+    using Purpose = CensusTaker::Purpose;
+
     void reply(ClientId to, control::Reply reply) const;
-    uint64_t used_by(ClientId client, DeviceId device) const;
-    control::Overview overview() const;
+    control::Overview overview(bool list_waiting) const;
     control::Report report(ClientId job) const;
     void place_waiting_jobs();
     void open_job(Client& client, const control::OpenJob& wish, std::vector<DeviceId> devices);
@@ -44,12 +39,7 @@ private:
     void probe_next_link();
 
     Roster& roster_;
-    std::map<NodeId, msg::Census> census_;
-    uint64_t census_id_ = 0;
-    std::set<NodeId> uncounted_;
-    std::vector<std::function<void()>> after_this_census_;
-    std::vector<std::function<void()>> after_next_census_;
-    bool list_waiting_ = false;
+    CensusTaker& census_;
     std::deque<std::pair<ClientId, control::OpenJob>> waiting_jobs_;
     std::deque<LinkSurvey> surveys_;
 };

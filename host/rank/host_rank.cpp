@@ -12,6 +12,7 @@ namespace flotilla {
 namespace {
 
 constexpr Nanos first_caller_patience = 60'000_ms;
+constexpr Nanos recorder_patience = 30'000_ms;
 constexpr Nanos hello_patience = 10'000_ms;
 
 }  // namespace
@@ -29,7 +30,7 @@ void HostRank::deliver(const Frame& frame) {
         return;
     }
     Message message = frame.decode();
-    if (auto* census = std::get_if<msg::Census>(&message)) desk_.handle(envelope.from, std::move(*census));
+    if (auto* census = std::get_if<msg::Census>(&message)) census_.hear_rank(envelope.from, std::move(*census));
     else if (const auto* probed = std::get_if<msg::LinkProbed>(&message)) desk_.handle(*probed);
     else if (const auto* unreachable = std::get_if<msg::Unreachable>(&message))
         lose(unreachable->rank, text("rank {} cannot reach it", number(envelope.from)));
@@ -59,7 +60,7 @@ void HostRank::lose(NodeId rank, const std::string& how) {
     roster_.transport.flush();
     roster_.transport.abandon(rank);
     for (Client& client : connections_)
-        if (client.role == Client::Role::application) client.tell(lost);
+        if (client.is_application()) client.tell(lost);
     desk_.rank_lost(rank);
 }
 
@@ -93,7 +94,7 @@ void HostRank::tick(Nanos time) {
             expel(client, "it did not say hello");
     }
     desk_.tick();
-    if (give_up_at_ && time > *give_up_at_) stop();
+    if ((give_up_at_ && time > *give_up_at_) || (stop_at_ && time > *stop_at_)) stop();
 }
 
 bool HostRank::poll() {
@@ -120,7 +121,7 @@ bool HostRank::poll() {
 bool HostRank::serve(Client& client) {
     Link& link = client.link;
     const bool socket_ready = std::exchange(client.socket_ready, false);
-    if (client.dismissed || (!socket_ready && client.role != Client::Role::application)) return false;
+    if (client.dismissed || (!socket_ready && !client.is_application())) return false;
     try {
         if (socket_ready) link.check_socket();
         // One read a round, so that no client can keep the others waiting.
@@ -138,34 +139,44 @@ bool HostRank::serve(Client& client) {
 void HostRank::handle(Client& client, const Frame& frame) {
     const Envelope& envelope = frame.envelope;
     if (envelope.to != NodeId::host) {
-        expect(client.role == Client::Role::application, "only an attached application can send to a rank");
+        expect(client.is_application(), "only an attached application can send to a rank");
         expect(number(envelope.to) < roster_.transport.size(), "there is no rank {}", number(envelope.to));
         expect(!frame.body.empty() && envelope.payload.size <= slot_size, "a frame has a senseless size");
         return roster_.transport.forward({client.id, NodeId::application, envelope.to, envelope.payload}, frame.body,
                                          client.link.staging());
     }
     Message message = frame.decode();
+    const auto* hello = std::get_if<msg::Hello>(&message);
     const auto* request = std::get_if<msg::Control>(&message);
-    auto* spans = std::get_if<msg::Spans>(&message);
-    if (const auto* hello = std::get_if<msg::Hello>(&message);
-        hello != nullptr && client.role == Client::Role::unknown) {
+    const auto* spans = std::get_if<msg::Spans>(&message);
+    auto* census = std::get_if<msg::Census>(&message);
+    if (hello != nullptr && client.role == Client::Role::unknown) {
         greet(client, *hello);
     } else if (request != nullptr && client.role == Client::Role::control) {
         expect(client.link.backlog() <= limits::frame_size, "it does not read its replies");
-        if (!std::holds_alternative<control::Stop>(request->request)) return desk_.handle(client, request->request);
-        client.tell(msg::Controlled{control::Done{}});
-        stop();
+        if (std::holds_alternative<control::Stop>(request->request)) ask_to_stop(client);
+        else desk_.handle(client, request->request);
+    } else if (census != nullptr && client.is_application()) {
+        census_.hear_application(client, std::move(*census));
     } else {
-        expect(spans != nullptr && client.role == Client::Role::application, "a message of kind {} is out of place",
-               message.index());
-        keep_spans(client, std::move(spans->spans));
+        expect(spans != nullptr && client.is_application(), "a message of kind {} is out of place", message.index());
+        keep_spans(client, spans->spans);
     }
+}
+
+void HostRank::ask_to_stop(Client& client) {
+    client.tell(msg::Controlled{control::Done{}});
+    Client* recorder = roster_.find(roster_.recorder);
+    if (recorder == nullptr || recorder == &client) return stop();
+    if (stop_at_) return;
+    stop_at_ = now() + recorder_patience;
+    recorder->tell(msg::Controlled{control::Done{}});
 }
 
 void HostRank::greet(Client& client, const msg::Hello& hello) {
     if (hello.version != version())
-        return client.refuse(
-            text("the host rank is Flotilla {}, which cannot serve version {}", version(), hello.version));
+        return expel(client,
+                     text("the host rank is Flotilla {}, which cannot serve version {}", version(), hello.version));
     give_up_at_.reset();
     msg::Welcome welcome{.timeout = timeout_};
     if (hello.details.empty()) {
@@ -187,6 +198,8 @@ void HostRank::attach(Client& client, const msg::Attach& attach, msg::Welcome& w
         welcome.trace = job->second.wish.trace;
         welcome.check_access = job->second.wish.check_access;
     }
+    if (const auto recorder = roster_.jobs.find(roster_.recorder); recorder != roster_.jobs.end())
+        welcome.trace = welcome.trace || recorder->second.wish.trace;
     const SharedRef rings = SharedMemory::open(attach.rings);
     const SharedRef staging = SharedMemory::open(attach.staging);
     welcome.shared = rings && staging;
@@ -207,13 +220,15 @@ void HostRank::attach(Client& client, const msg::Attach& attach, msg::Welcome& w
     desk_.client_came_or_went();
 }
 
-void HostRank::keep_spans(const Client& client, std::vector<control::Span>&& spans) {
-    const auto job = roster_.jobs.find(client.job);
-    if (job == roster_.jobs.end()) return;
-    for (control::Span& span : spans) {
-        span.client = client.id;
-        if (job->second.spans.size() < limits::trace_spans) job->second.spans.push_back(std::move(span));
-        else ++job->second.dropped_spans;
+void HostRank::keep_spans(const Client& client, const std::vector<control::Span>& spans) {
+    for (const ClientId id : {client.job, roster_.recorder}) {
+        const auto found = roster_.jobs.find(id);
+        if (found == roster_.jobs.end() || !found->second.wish.trace) continue;
+        Job& job = found->second;
+        for (const control::Span& span : spans) {
+            if (job.spans.size() < limits::trace_spans) job.spans.emplace_back(span).client = client.id;
+            else ++job.dropped_spans;
+        }
     }
 }
 
@@ -226,7 +241,7 @@ void HostRank::expel(Client& client, const std::string& reason) {
 void HostRank::remove(Client& client) {
     client.link.flush();
     if (roster_.clients.erase(client.id) == 0) return;
-    if (client.role == Client::Role::application) roster_.tell_ranks(client.id, msg::ClientClosed{});
+    if (client.is_application()) roster_.tell_ranks(client.id, msg::ClientClosed{});
     if (const auto job = roster_.jobs.extract(client.id)) {
         roster_.tell_ranks(client.id, msg::JobClosed{});
         if (job.mapped().wish.stop_on_close) stop();

@@ -40,16 +40,19 @@ private:
     void handle(Client& client, const Frame& frame);
     void greet(Client& client, const msg::Hello& hello);
     void attach(Client& client, const msg::Attach& attach, msg::Welcome& welcome);
-    void keep_spans(const Client& client, std::vector<control::Span>&& spans);
+    void ask_to_stop(Client& client);
+    void keep_spans(const Client& client, const std::vector<control::Span>& spans);
     void expel(Client& client, const std::string& reason);
     void remove(Client& client);
     void lose(NodeId rank, const std::string& how);
 
     const Listener& listener_;
     Roster roster_;
-    ControlDesk desk_{roster_};
+    CensusTaker census_{roster_};
+    ControlDesk desk_{roster_, census_};
     Nanos timeout_;
     std::optional<Nanos> give_up_at_;
+    std::optional<Nanos> stop_at_;  // should the pool's recorder not stop it before
     std::list<Client> connections_;
     ClientId last_client_{};
     Nanos next_socket_check_ = 0;

@@ -28,9 +28,13 @@ struct Client {
     ClientId job{};
     std::vector<DeviceId> devices;
     std::map<DeviceId, uint64_t> leases;
+    uint64_t census_asked = 0;
+    uint64_t census_answered = 0;
+    std::vector<std::string> waiting;  // its latest answer
     bool socket_ready = true;
     bool dismissed = false;
 
+    bool is_application() const { return role == Role::application; }
     void tell(const Message& message) { link.send({id, NodeId::host, NodeId::application}, message); }
     // Gives the reason, and closes the connection.
     void refuse(const std::string& reason) {
@@ -44,6 +48,7 @@ struct Roster {
     Cluster cluster;
     std::map<ClientId, Client*> clients;
     std::map<ClientId, Job> jobs;  // by the connection that opened each
+    ClientId recorder{};           // the job that covers the whole pool, if there is one
     std::map<NodeId, std::string> lost;
 
     Client* find(ClientId id) const {

@@ -41,9 +41,11 @@ private:
 
 void serve_until_stopped(Keeper& keeper, Cluster& cluster) {
     try {
-        for (;; cluster.wait())
-            if (keeper.check_signals())
-                std::fputs(describe_status(cluster.ask(control::GetOverview{})).c_str(), stderr);
+        for (std::optional<control::Reply> reply; !reply || !std::holds_alternative<control::Done>(*reply);) {
+            if (reply) std::fputs(describe_status(std::get<control::Overview>(*reply)).c_str(), stderr);
+            if (keeper.check_signals()) cluster.send(control::GetOverview{.list_waiting = true});
+            reply = cluster.wait();
+        }
     } catch (const Interrupted& interrupted) {
         if (interrupted.signal != SIGTERM) throw;
     } catch (const Error&) {
@@ -60,9 +62,12 @@ void serve_command(ClusterOptions cluster, const RunOptions& options) {
         const SocketClaim claim(cluster.listen);
         Cluster pool(keeper, cluster);
         const Recorder recorder(options);
+        if (recorder.wants_report()) pool.ask(control::OpenJob{.trace = recorder.wants_spans(), .whole_pool = true});
         print(text("flotilla: ready, with {} at {}\n", counted(pool.devices().size(), "device"), pool.socket()));
         serve_until_stopped(keeper, pool);
-        return Exit{};
+        const bool reported =
+            !recorder.wants_report() || recorder.write([&] { return pool.ask(control::GetReport{}); });
+        return Exit{.code = reported ? 0 : exit_failed};
     });
 }
 
@@ -76,7 +81,7 @@ void devices_command(const ClusterOptions& cluster, bool json) {
 }
 
 void status_command(const std::string& socket, bool json) {
-    const control::Overview overview = connect_to_pool(socket).ask(control::GetOverview{});
+    const control::Overview overview = connect_to_pool(socket).ask(control::GetOverview{.list_waiting = true});
     print(json ? status_json(overview) : describe_status(overview));
     exit_like({});
 }

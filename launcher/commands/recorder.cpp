@@ -2,6 +2,7 @@
 
 #include "launcher/reports/json.hpp"
 #include "launcher/reports/summary.hpp"
+#include "runtime/base/error.hpp"
 #include "runtime/base/log.hpp"
 
 namespace flotilla::launcher {
@@ -11,7 +12,17 @@ Recorder::Recorder(const RunOptions& options) : options_(options) {
     if (!options.trace.empty()) trace_ = create_file(options.trace);
 }
 
-void Recorder::write(const control::Report& report) const {
+bool Recorder::write(const std::function<control::Report()>& fetch) const {
+    try {
+        write_files(fetch());
+        return true;
+    } catch (const Error& error) {
+        log(LogLevel::notice, "there is no report of this run: {}", error.what());
+        return false;
+    }
+}
+
+void Recorder::write_files(const control::Report& report) const {
     if (stats_) write_all(stats_.get(), stats_json(report), options_.stats);
     if (trace_) write_trace(report, [&](std::string_view piece) { write_all(trace_.get(), piece, options_.trace); });
     if (trace_ && report.dropped_spans != 0)

@@ -1,4 +1,6 @@
 #pragma once
+#include <functional>
+
 #include "launcher/commands/commands.hpp"
 #include "launcher/system/files.hpp"
 #include "runtime/protocol/control.hpp"
@@ -13,9 +15,12 @@ public:
 
     bool wants_report() const { return stats_ || wants_spans(); }
     bool wants_spans() const { return trace_ || options_.summary; }
-    void write(const control::Report& report) const;
+    // Says why, and gives false, if the report cannot be fetched or written.
+    bool write(const std::function<control::Report()>& fetch) const;
 
 private:
+    void write_files(const control::Report& report) const;
+
     const RunOptions& options_;
     Descriptor stats_;
     Descriptor trace_;

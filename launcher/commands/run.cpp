@@ -34,14 +34,11 @@ public:
                                   .keep_descriptors = !own_ranks_ || !site_launch(own_environment())});
         const Exit exit = supervise();
         if (!recorder.wants_report()) return exit;
-        try {
+        const bool written = recorder.write([&] {
             if (!cluster_) refuse("the host rank has gone");
-            recorder.write(cluster_->ask(control::GetReport{}));
-            return exit;
-        } catch (const Error& error) {
-            log(LogLevel::notice, "there is no report of this run: {}", error.what());
-            return exit.succeeded() ? Exit{.code = exit_failed} : exit;
-        }
+            return cluster_->ask(control::GetReport{});
+        });
+        return written || !exit.succeeded() ? exit : Exit{.code = exit_failed};
     }
 
 private:
@@ -61,8 +58,7 @@ private:
 
     Exit supervise() {
         try {
-            // An overview that was asked for must not be taken for the report.
-            while (!keeper_.exit_of(program_) || (cluster_ && overviews_due_ > 0)) {
+            while (!keeper_.exit_of(program_)) {
                 watch_host_rank();
                 for (const Signal& signal : keeper_.take_signals()) pass_on(signal);
             }
@@ -76,14 +72,9 @@ private:
     void watch_host_rank() {
         if (!cluster_) return keeper_.sleep({}, 60'000_ms);
         try {
-            if (std::exchange(asked_why_, false)) {
-                cluster_->send(control::GetOverview{});
-                ++overviews_due_;
-            }
-            if (const auto reply = cluster_->wait()) {
+            if (std::exchange(asked_why_, false)) cluster_->send(control::GetOverview{.list_waiting = true});
+            if (const auto reply = cluster_->wait())
                 std::fputs(describe_status(std::get<control::Overview>(*reply)).c_str(), stderr);
-                --overviews_due_;
-            }
         } catch (const Error& error) {
             // The program's calls fail from now on, and what it does about that is its own affair.
             log(LogLevel::notice, "{}", error.what());
@@ -105,7 +96,6 @@ private:
     std::optional<Cluster> cluster_;  // none once the host rank has gone
     pid_t program_ = 0;
     bool asked_why_ = false;
-    uint32_t overviews_due_ = 0;
 };
 
 // mpirun binds rank 0 to a core or a socket, but the program should have all that mpirun itself has.

@@ -24,12 +24,13 @@ public:
     // As they were at the start.
     const std::vector<control::DeviceState>& devices() const { return devices_; }
 
-    // Throws Interrupted if a signal asks to end meanwhile.
+    // Drops replies to earlier requests of other kinds. Throws Interrupted if a signal asks to end meanwhile.
     template <class Request>
     typename Request::Reply ask(const Request& request) {
         send(request);
         for (;; keeper_.check_signals())
-            if (auto reply = wait()) return std::get<typename Request::Reply>(std::move(*reply));
+            if (auto reply = wait(); reply && std::holds_alternative<typename Request::Reply>(*reply))
+                return std::get<typename Request::Reply>(std::move(*reply));
     }
 
     void send(const control::Request& request) { client_->send(request); }

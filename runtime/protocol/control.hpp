@@ -1,4 +1,4 @@
-// What the `flotilla` command asks the host rank. The rank answers each request with its Reply, in order.
+// What the `flotilla` command asks the host rank. The rank answers each request with its Reply.
 #pragma once
 #include <string>
 #include <variant>

@@ -68,3 +68,20 @@ def test_a_pool_leaves_no_socket(bench, victim, number, status_wanted):
     os.kill(server.pid if victim == "launcher" else bench.ranks()[0], number)
     assert bench.finish(server).returncode == status_wanted
     assert not (bench.folder / "pool").exists()
+
+
+@pytest.mark.parametrize("ending", ["stop", "signal"])
+def test_a_pool_reports_on_all_its_clients(bench, ending):
+    server = bench.start("flotilla", "serve", "--socket", "pool", "-n", 2, "--stats", "stats", "--trace", "trace")
+    bench.read_until(server.stdout, "ready")
+    for own_report in [], ["--summary"]:
+        bench.output("flotilla", "run", "--socket", "pool", *own_report, "launcher-workload", "bounce", 3)
+    if ending == "stop":
+        bench.output("flotilla", "stop", "--socket", "pool")
+    else:
+        server.terminate()
+    assert bench.finish(server).returncode == 0
+    assert json.loads((bench.folder / "stats").read_text())["bytes_between_nodes"] == 2 * 2 * (256 << 10)
+    events = json.loads((bench.folder / "trace").read_text())["traceEvents"]
+    kernels = [event["pid"] for event in events if event["name"] == "increment"]
+    assert len(kernels) == 6 and len(set(kernels)) == 2
