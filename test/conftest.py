@@ -19,8 +19,8 @@ class Bench:
 
     build = Path(os.environ.get("FLOTILLA_BUILD", "build")).resolve()
     flotilla = build / "bin/flotilla"
-    workload = build / "test/launcher/launcher-workload"
     heat = build / "examples/heat"
+    helpers = f"{build}/test/launcher:{build}/test/faults:{build}/test/opencl"
 
     def __init__(self, folder):
         self.folder = folder
@@ -28,7 +28,7 @@ class Bench:
         self.tmp.mkdir()
         self.mark = uuid.uuid4().hex
         self.env = dict(os.environ, TEST_MARK=self.mark, TMPDIR=str(self.tmp), SHELL="/bin/sh",
-                        PATH=f"{self.flotilla.parent}:{self.workload.parent}:{os.environ['PATH']}")
+                        PATH=f"{self.flotilla.parent}:{self.helpers}:{os.environ['PATH']}")
         self.env.pop("FLOTILLA_LOG", None)
         self.segments = set()
 

@@ -63,8 +63,8 @@ def configuration(module_bench):
     bench.env["SLURM_CONF"] = str(path)
 
     with open(folder / "daemons.log", "w") as log:
-        daemons = [bench.start("munged", "--foreground", f"--socket={folder}/munge.sock",
-                               *(f"--{part}-file={folder}/munge.{part}" for part in ("key", "pid", "seed")), stderr=log)]
+        files = [f"--{part}-file={folder}/munge.{part}" for part in ("key", "pid", "seed")]
+        daemons = [bench.start("munged", "--foreground", f"--socket={folder}/munge.sock", *files, stderr=log)]
         try:
             assert bench.until((folder / "munge.sock").exists)
             for command in ["slurmctld"], ["slurmd", "-N", "n1"], ["slurmd", "-N", "n2"]:

@@ -39,7 +39,8 @@ def test_the_program_and_the_ranks_get_their_own_variables(bench):
 
 
 def test_devices_has_a_rank_for_each_device_by_default(bench):
-    devices = json.loads(bench.output("flotilla", "devices", "--json", "--device-type", "CPU", "--device-memory", "64M"))
+    out = bench.output("flotilla", "devices", "--json", "--device-type", "CPU", "--device-memory", "64M")
+    devices = json.loads(out)
     assert [(each["rank"], each["type"], each["memory"]) for each in devices["devices"]] == [(1, "cpu", 64 << 20)]
 
 
@@ -71,7 +72,8 @@ def test_under_mpirun_the_program_runs_once_and_is_no_rank(bench):
 
 
 def test_a_lone_rank_under_mpirun_computes_too(bench):
-    assert bench.output(*MPIRUN, "-n", 1, "flotilla", "run", "--device-type", "cpu", "launcher-workload") == "Flotilla 1\n"
+    out = bench.output(*MPIRUN, "-n", 1, "flotilla", "run", "--device-type", "cpu", "launcher-workload")
+    assert out == "Flotilla 1\n"
 
 
 def test_the_tree_works_wherever_it_is_moved(bench):

@@ -1,0 +1,339 @@
+// The OpenCL program that faults are done to. It prints "ready" when the moment for the fault has come, checks what it
+// sees from then on, and ends with status 0 only if that is what docs/failures.md promises.
+#include <CL/cl_ext_flotilla.h>
+#include <poll.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <filesystem>
+#include <functional>
+#include <future>
+#include <iostream>
+#include <map>
+#include <thread>
+
+#include "app.hpp"
+
+namespace {
+
+using app::Event;
+using app::expect;
+using app::Memory;
+using Action = std::function<void()>;
+using Values = std::vector<cl_uint>;
+
+constexpr size_t small = 16 * app::KiB;  // elements
+constexpr size_t large = 2 * app::MiB;   // enough for many chunks to be in flight
+
+const char* const source = R"(
+kernel void add(global uint* x, uint n) { x[get_global_id(0)] += n; }
+kernel void sum(global uint* x, global const uint* y) { x[get_global_id(0)] += y[get_global_id(0)]; }
+kernel void spin(volatile global uint* x, ulong rounds) { for (ulong i = 0; i < rounds; ++i) x[0] = i; }
+kernel void crash(global uint* x, ulong address) { *(volatile global uint*)address = x[0]; })";
+
+void announce(const std::string& state) { std::cout << state << std::endl; }
+
+bool input_has_ended() {
+    pollfd input{STDIN_FILENO, POLLIN, 0};
+    return poll(&input, 1, 0) > 0;
+}
+
+bool fails(const Action& action) {
+    try {
+        action();
+        return false;
+    } catch (const app::Error&) {
+        return true;
+    }
+}
+
+bool failed(const Event& event) {
+    return clWaitForEvents(1, event.address()) != CL_SUCCESS &&
+           app::info<cl_int>(clGetEventInfo, event, CL_EVENT_COMMAND_EXECUTION_STATUS) < 0;
+}
+
+// Faults strike the second device.
+class Patient {
+public:
+    Patient() {
+        const auto notify = [](const char* message, const void*, size_t, void*) {
+            announce(std::string("callback: ") + message);
+        };
+        cluster_.context = app::Context(
+            CL_CREATE(clCreateContext, nullptr, cl_uint(cluster_.size()), cluster_.devices.data(), notify, nullptr));
+        for (size_t i = 0; i < cluster_.size(); ++i) cluster_.queues[i] = cluster_.queue(cluster_.devices[i]);
+        CL(clLoadFunctionsFLOTILLA(cluster_.platform, &flotilla_));
+        program_ = cluster_.program(source);
+    }
+
+    // The activity must end in an error, after which all that did not need the victim must work.
+    void lose_a_device(const std::string& name) {
+        const Memory checkpointed = made_on(victim, 10), sole = made_on(victim, 20), elsewhere = made_on(last(), 30);
+        CL(flotilla_.clEnqueuePlaceBufferFLOTILLA(queue(0), checkpointed, 0, small * sizeof(cl_uint), 1,
+                                                  &cluster_.devices[last()], 0, 0, nullptr, nullptr));
+        cluster_.finish();
+        expect(fails([&] { keep_doing(name, [] { return false; }); }), "the activity did not fail");
+        expect(!available(victim) && available(0) && available(last()), "the wrong devices are available");
+        for (size_t i = 0; i < cluster_.size(); ++i) clFinish(queue(i));
+
+        expect(holds(checkpointed, 10) && holds(elsewhere, 30), "a surviving copy is wrong");
+        expect(fails([&] { app::read<cl_uint>(queue(0), sole, small); }), "lost bytes were read");
+        const Memory derived = made_on(0, 0);
+        expect(failed(launch(0, "sum", small, {}, derived, sole)), "a kernel read lost bytes");
+        expect(fails([&] { app::read<cl_uint>(queue(0), derived, 1); }), "the result of a failed kernel was read");
+
+        app::write(queue(0), sole, Values(small / 2, 21));
+        expect(app::read<cl_uint>(queue(last()), sole, small / 2) == Values(small / 2, 21), "a healed half is wrong");
+        expect(fails([&] { app::read<cl_uint>(queue(0), sole, 1, small / 2); }), "a lost half was read");
+        app::write(queue(0), sole, Values(small / 2, 21), small / 2);
+        app::wait({launch(last(), "sum", small, {}, sole, checkpointed)});
+        expect(holds(sole, 31), "a healed buffer is wrong");
+        expect(fails([&] { made_on(victim, 1); }), "a lost device ran a kernel");
+    }
+
+    void lose_the_host(const std::string& name) {
+        const Memory buffer = made_on(0, 1);
+        expect(fails([&] { keep_doing(name, [] { return false; }); }), "the activity did not fail");
+        for (size_t i = 0; i < cluster_.size(); ++i)
+            expect(!available(i) && clFinish(queue(i)) != CL_SUCCESS, "a device outlived the host rank");
+        expect(fails([&] { app::read<cl_uint>(queue(0), buffer, 1); }), "a read succeeded");
+        expect(fails([&] { made_on(0, 1); }), "a kernel ran");
+        expect(fails([&] { cluster_.program("kernel void late() {}"); }), "a program was built");
+    }
+
+    void work(const std::string& name) { keep_doing(name, input_has_ended); }
+
+    void run_long_kernel(double seconds) {
+        const Memory buffer = made_on(victim, 0);
+        double taken = 0;
+        for (double rounds = 1e6; taken < seconds; rounds *= std::min(30.0, 1.3 * seconds / taken)) {
+            const double start = app::now();
+            const Event kernel = launch(victim, "spin", 1, {}, buffer, cl_ulong(rounds));
+            app::wait({kernel});
+            taken = app::now() - start;
+        }
+    }
+
+    void exit_with_commands_pending(bool abruptly) {
+        static Values target(large);
+        const Memory buffer = cluster_.buffer_of(target);
+        const Event gate = cluster_.user_event();
+        Event before;
+        for (size_t i = 0; i < 8; ++i) before = launch(i % cluster_.size(), "add", large, {before}, buffer, 1U);
+        CL(clEnqueueReadBuffer(queue(0), buffer, CL_FALSE, 0, large * sizeof(cl_uint), target.data(), 1,
+                               before.address(), nullptr));
+        launch(victim, "add", large, {gate}, buffer, 1U);
+        cluster_.flush();
+        if (abruptly) _exit(0);
+        std::exit(0);
+    }
+
+    // The child can use nothing of its parent's and spoils nothing. It lives until standard input ends.
+    void fork_child() {
+        const Memory buffer = made_on(victim, 5, large);
+        const Event pending = launch(0, "add", large, {}, buffer, 1U);
+        for (const bool stays : {false, true}) {
+            const pid_t child = fork();
+            if (child == 0) {
+                const bool refused = fails([&] { made_on(0, 1); }) && clFinish(queue(0)) != CL_SUCCESS;
+                if (stays) std::cin.get();
+                std::exit(refused ? 0 : 1);
+            }
+            int status = 0;
+            expect(stays || (waitpid(child, &status, 0) == child && status == 0), "the child's calls did not fail");
+        }
+        app::wait({pending});
+        expect(holds(buffer, 6, large), "the parent's result is wrong");
+    }
+
+    void fail_commands() {
+        const Memory first = made_on(0, 1), second = made_on(victim, 2), third = made_on(victim, 3);
+        const Event gate = cluster_.user_event();
+        const Event gated = launch(victim, "sum", small, {gate}, second, first);
+        const Event dependant = launch(0, "add", small, {gated}, third, 1U);
+        CL(clSetUserEventStatus(gate, CL_OUT_OF_RESOURCES));
+        expect(failed(gated) && failed(dependant), "a command ran behind a failed user event");
+        size_t copied = 0;
+        CL(flotilla_.clGetBufferResidencyFLOTILLA(first, 0, small * sizeof(cl_uint), cluster_.devices[victim],
+                                                  &copied));
+        expect(copied == 0, "a copy that was never made is claimed");
+
+        const auto largest = app::info<cl_ulong>(clGetDeviceInfo, cluster_.devices[0], CL_DEVICE_MAX_MEM_ALLOC_SIZE);
+        const std::array<cl_mem_properties, 3> spanning{CL_MEM_SPANNING_FLOTILLA, CL_TRUE, 0};
+        const Memory huge(
+            CL_CREATE(clCreateBufferWithProperties, cluster_.context, spanning.data(), 0, 8 * largest, nullptr));
+        expect(fails([&] { app::wait({launch(victim, "sum", small, {}, second, huge)}); }), "too much was allocated");
+
+        app::wait({launch(victim, "sum", small, {}, second, first)});
+        expect(holds(first, 1) && holds(second, 3) && holds(third, 3), "a failed command changed its buffers");
+    }
+
+    // Waits in a read behind a kernel behind a user event, until standard input ends.
+    void wait_for_user_event() {
+        const Memory buffer = made_on(0, 1);
+        const Event gate = cluster_.user_event();
+        launch(0, "add", small, {gate}, buffer, 1U);
+        const auto opener = std::async(std::launch::async, [&] {
+            announce("ready");
+            std::cin.get();
+            clSetUserEventStatus(gate, CL_COMPLETE);
+        });
+        expect(holds(buffer, 2), "the result is wrong");
+    }
+
+    void pass_limits() {
+        const Event event = cluster_.user_event();
+        CL(clSetUserEventStatus(event, CL_COMPLETE));
+        const std::vector<cl_event> events(app::MiB + 1, event);
+        CL(clEnqueueMarkerWithWaitList(queue(0), 100'000, events.data(), nullptr));
+        expect(clEnqueueMarkerWithWaitList(queue(0), cl_uint(events.size()), events.data(), nullptr) != CL_SUCCESS,
+               "a wait list above the limit was taken");
+        const std::string piece(app::MiB, ' ');
+        std::vector<const char*> pieces(257, piece.c_str());
+        const auto build = [&] {
+            const app::Program program(
+                CL_CREATE(clCreateProgramWithSource, cluster_.context, cl_uint(pieces.size()), pieces.data(), nullptr));
+            CL(clBuildProgram(program, 0, nullptr, "", nullptr, nullptr));
+        };
+        expect(fails(build), "a source above the limit was taken");
+        expect(holds(made_on(0, 1), 1), "the result is wrong");
+    }
+
+    // New buffers must not show what others left in memory.
+    void look_for_leftovers() {
+        for (size_t i = 0; i < cluster_.size(); ++i) {
+            const Memory buffer = cluster_.buffer(large * sizeof(cl_uint));
+            app::wait({launch(i, "add", large, {}, buffer, 0U)});
+            expect(holds(buffer, 0, large), "a new buffer holds old bytes");
+        }
+    }
+
+private:
+    static constexpr size_t victim = 1;
+
+    size_t last() const { return cluster_.size() - 1; }
+    cl_command_queue queue(size_t device) const { return cluster_.queues.at(device); }
+
+    bool available(size_t device) const {
+        return app::info<cl_bool>(clGetDeviceInfo, cluster_.devices[device], CL_DEVICE_AVAILABLE) == CL_TRUE;
+    }
+
+    template <class... Args>
+    Event launch(size_t device, const char* name, size_t items, const app::Waits& after, const Args&... args) const {
+        const app::Kernel kernel = app::kernel_of(program_, name);
+        app::set_args(kernel, args...);
+        Event done;
+        app::launch(queue(device), kernel, items, after, done.out());
+        return done;
+    }
+
+    // A buffer whose only copy is on that device.
+    Memory made_on(size_t device, cl_uint value, size_t count = small) const {
+        Memory buffer = cluster_.buffer_of(Values(count));
+        app::wait({launch(device, "add", count, {}, buffer, value)});
+        return buffer;
+    }
+
+    bool holds(const Memory& buffer, cl_uint value, size_t count = small) const {
+        return app::read<cl_uint>(queue(0), buffer, count) == Values(count, value);
+    }
+
+    void keep_doing(const std::string& name, const std::function<bool()>& enough) {
+        const std::map<std::string, Action> endless{{"kernel", [&] { wait_behind("spin", ~cl_ulong{0}); }},
+                                                    {"crash", [&] { wait_behind("crash", 8); }},
+                                                    {"build", [&] { build_with_slow_header(); }}};
+        if (endless.contains(name)) return endless.at(name)();
+
+        const Memory buffer = made_on(victim, 0, large);
+        cl_uint value = 0;
+        const std::map<std::string, Action> rounds{
+            {"idle", [&] { idle(); }},
+            {"upload",
+             [&] {
+                 app::write(queue(victim), buffer, Values(large, ++value));
+                 CL(clFinish(queue(victim)));
+             }},
+            {"download", [&] { expect(holds(buffer, 0, large), "a download is wrong"); }},
+            {"migration", [&] { migrate(buffer, value += 2); }},
+            {"collective", [&] { all_reduce(++value); }}};
+        const Action& round = rounds.at(name);
+        round();
+        announce("ready");
+        while (!enough()) round();
+    }
+
+    void idle() const {
+        std::this_thread::sleep_for(std::chrono::milliseconds(20));
+        if (!available(victim)) throw app::Error(CL_DEVICE_NOT_AVAILABLE, "waiting");
+    }
+
+    void wait_behind(const char* kernel, cl_ulong argument) const {
+        const Memory buffer = made_on(victim, 0), other = made_on(0, 0);
+        const Event running = launch(victim, kernel, 1, {}, buffer, argument);
+        const Event dependant = launch(0, "add", small, {running}, other, 1U);
+        cluster_.flush();
+        announce("ready");
+        expect(failed(dependant) && failed(running), "a lost kernel or its dependant did not fail");
+        app::wait({running});
+    }
+
+    // The test makes slow.h a named pipe. A macro hides it from all but the compiler.
+    void build_with_slow_header() const {
+        const std::string text = "#define HEADER \"" + std::filesystem::absolute("slow.h").string() +
+                                 "\"\n#include HEADER\nkernel void empty() {}";
+        const app::Program program = cluster_.unbuilt_program(text.c_str());
+        announce("ready");
+        CL(clBuildProgram(program, 1, &cluster_.devices[victim], "", nullptr, nullptr));
+    }
+
+    void migrate(const Memory& buffer, cl_uint result) const {
+        const Event there = launch(0, "add", large, {}, buffer, 1U);
+        app::wait({launch(victim, "add", large, {there}, buffer, 1U)});
+        for (const size_t at : {size_t{0}, large / 2, large - 1})
+            expect(app::read<cl_uint>(queue(victim), buffer, 1, at)[0] == result, "a migration is wrong");
+    }
+
+    void all_reduce(cl_uint value) const {
+        constexpr size_t count = large / 4;
+        std::vector<Memory> buffers;
+        std::vector<cl_buffer_at_flotilla> places;
+        for (size_t i = 0; i < cluster_.size(); ++i)
+            places.push_back({buffers.emplace_back(made_on(i, value, count)), 0});
+        const std::vector<cl_command_queue> queues(cluster_.queues.begin(), cluster_.queues.end());
+        Event done;
+        for (size_t round = 0; round < 8; ++round, value *= cl_uint(queues.size()))
+            CL(flotilla_.clEnqueueAllReduceBufferFLOTILLA(cl_uint(queues.size()), queues.data(), nullptr, places.data(),
+                                                          places.data(), count, CL_ELEMENT_UINT_FLOTILLA,
+                                                          CL_REDUCE_SUM_FLOTILLA, 0, nullptr, done.out()));
+        app::wait({done});
+        expect(holds(buffers[0], value, count), "an all-reduce is wrong");
+    }
+
+    app::Cluster cluster_;
+    cl_functions_flotilla flotilla_{};
+    app::Program program_;
+};
+
+void suffer(const app::Arguments& arguments) {
+    Patient patient;
+    const std::string detail = arguments.text(1, "");
+    const std::map<std::string, Action> scenarios{
+        {"lose-device", [&] { patient.lose_a_device(detail); }},
+        {"lose-host", [&] { patient.lose_the_host(detail); }},
+        {"work", [&] { patient.work(detail); }},
+        {"long-kernel", [&] { patient.run_long_kernel(std::stod(detail)); }},
+        {"exit", [&] { patient.exit_with_commands_pending(detail == "abruptly"); }},
+        {"fork", [&] { patient.fork_child(); }},
+        {"fail-commands", [&] { patient.fail_commands(); }},
+        {"user-event", [&] { patient.wait_for_user_event(); }},
+        {"limits", [&] { patient.pass_limits(); }},
+        {"leftovers", [&] { patient.look_for_leftovers(); }}};
+    scenarios.at(arguments.text(0, ""))();
+    announce("passed");
+}
+
+}  // namespace
+
+int main(int argc, char** argv) { return app::run(argc, argv, "faults-patient SCENARIO [ACTIVITY]", suffer); }
