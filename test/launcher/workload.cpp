@@ -1,5 +1,6 @@
-// The OpenCL program that the tests of the `flotilla` command run.
+// The OpenCL program that the tests and the benchmark of the `flotilla` command run.
 #include <iostream>
+#include <numeric>
 
 #include "app.hpp"
 
@@ -9,6 +10,11 @@ constexpr size_t items = 64 * app::KiB;
 
 const char* const source = R"(
 kernel void increment(global uint* x) { ++x[get_global_id(0)]; }
+kernel void churn(global uint* x, uint rounds) {
+    uint v = x[get_global_id(0)];
+    for (uint r = 0; r < rounds; ++r) v = (v ^ (v >> 7)) * 2654435761u + r;
+    x[get_global_id(0)] = v;
+}
 kernel void endless(volatile global uint* x) { while (x[0] == 0) {} })";
 
 void announce(const char* state) { std::cout << state << std::endl; }
@@ -44,6 +50,37 @@ void hold(const app::Cluster& cluster, size_t mebibytes) {
         app::expect(app::read<cl_uint>(cluster.queues[i], buffers[i], 1)[0] == pattern, "the result is wrong");
 }
 
+// A job of a known size on the first device: so many kernels, each followed by a read of one result.
+void churn(const app::Cluster& cluster, const app::Arguments& arguments) {
+    const size_t steps = arguments.count(1, "STEPS", 1), count = arguments.count(3, "ITEMS", 1);
+    const auto rounds = cl_uint(arguments.count(2, "ROUNDS", 1));
+    const app::Kernel kernel = app::kernel_of(cluster.program(source), "churn");
+    const app::Memory buffer = cluster.buffer_of(std::vector<cl_uint>(count, 1));
+    const size_t group = std::gcd(count, 64);
+    const auto launch = [&](cl_uint length) {
+        app::set_args(kernel, buffer, length);
+        CL(clEnqueueNDRangeKernel(cluster.queues[0], kernel, 1, nullptr, &count, &group, 0, nullptr, nullptr));
+    };
+    launch(0);  // a driver may compile on the first launch
+    cluster.finish();
+    if (arguments.text(4, "") == "together") {
+        announce("prepared");
+        std::cin.get();
+    }
+    std::vector<cl_uint> results;
+    const double start = app::now();
+    for (size_t step = 0; step < steps; ++step) {
+        launch(rounds);
+        results.push_back(app::read<cl_uint>(cluster.queues[0], buffer, 1, step % count)[0]);
+    }
+    std::printf("churned from %.6f to %.6f\n", start, app::now());
+    cl_uint expected = 1;
+    for (const cl_uint result : results) {
+        for (cl_uint r = 0; r < rounds; ++r) expected = (expected ^ (expected >> 7)) * 2654435761U + r;
+        app::expect(result == expected, "the result is wrong");
+    }
+}
+
 // Waits for a kernel that never ends.
 void stall(const app::Cluster& cluster) {
     const app::Kernel endless = app::kernel_of(cluster.program(source), "endless");
@@ -56,11 +93,14 @@ void stall(const app::Cluster& cluster) {
 }
 
 void workload(const app::Arguments& arguments) {
+    const double start = app::now();
     const app::Cluster cluster;
     const std::string mode = arguments.text(0, "list");
     if (mode == "bounce") bounce(cluster, arguments.count(1, "ROUNDS", 1));
     else if (mode == "hold") hold(cluster, arguments.count(1, "MEBIBYTES", 1));
     else if (mode == "stall") stall(cluster);
+    else if (mode == "attach") std::printf("attached in %.3f ms\n", (app::now() - start) * 1e3);
+    else if (mode == "churn") churn(cluster, arguments);
     else
         std::cout << app::info_text(clGetPlatformInfo, cluster.platform, CL_PLATFORM_NAME) << ' ' << cluster.size()
                   << '\n';
@@ -69,5 +109,8 @@ void workload(const app::Arguments& arguments) {
 }  // namespace
 
 int main(int argc, char** argv) {
-    return app::run(argc, argv, "launcher-workload list | bounce ROUNDS | hold MEBIBYTES | stall", workload);
+    return app::run(argc, argv,
+                    "launcher-workload list | bounce ROUNDS | hold MEBIBYTES | stall | attach | churn STEPS ROUNDS "
+                    "ITEMS [together]",
+                    workload);
 }
