@@ -17,9 +17,9 @@ constexpr Nanos hello_patience = 10'000_ms;
 
 }  // namespace
 
-HostRank::HostRank(Transport& transport, const Listener& listener, Cluster cluster, Nanos timeout, bool pool)
-    : listener_(listener), roster_{transport, std::move(cluster)}, timeout_(timeout) {
-    if (!pool) give_up_at_ = now() + first_caller_patience;
+HostRank::HostRank(Transport& transport, const Listener& listener, Cluster cluster, Options options)
+    : listener_(listener), roster_{transport, std::move(cluster)}, options_(options) {
+    if (!options.pool) give_up_at_ = now() + first_caller_patience;
 }
 
 void HostRank::deliver(const Frame& frame) {
@@ -49,10 +49,13 @@ void HostRank::drained(const Envelope& envelope) {
 
 void HostRank::fell_silent(NodeId rank) { lose(rank, "it has fallen silent"); }
 
+std::string HostRank::describe_loss(NodeId rank, const std::string& how) const {
+    return text("rank {} on {} is lost: {}", number(rank), roster_.cluster.machines.at(number(rank)), how);
+}
+
 void HostRank::lose(NodeId rank, const std::string& how) {
     if (stopped_ || rank == roster_.transport.self() || roster_.lost.contains(rank)) return;
-    const msg::Lost lost{
-        rank, text("rank {} on {} is lost: {}", number(rank), roster_.cluster.machines.at(number(rank)), how)};
+    const msg::Lost lost{rank, describe_loss(rank, how)};
     log(LogLevel::notice, "{}", lost.reason);
     roster_.lost[rank] = lost.reason;
     // The rank itself is told too, so that it ends if it was only frozen.
@@ -87,7 +90,7 @@ void HostRank::check_sockets() {
 }
 
 void HostRank::tick(Nanos time) {
-    next_tick_ = time + heartbeat_period(timeout_);
+    next_tick_ = time + heartbeat_period(options_.timeout);
     for (Client& client : connections_) {
         if (client.role != Client::Role::unknown && client.link.backlog() == 0) client.tell(msg::Alive{});
         if (client.role == Client::Role::unknown && time - client.connected > hello_patience)
@@ -178,7 +181,7 @@ void HostRank::greet(Client& client, const msg::Hello& hello) {
         return expel(client,
                      text("the host rank is Flotilla {}, which cannot serve version {}", version(), hello.version));
     give_up_at_.reset();
-    msg::Welcome welcome{.timeout = timeout_};
+    msg::Welcome welcome{.timeout = options_.timeout};
     if (hello.details.empty()) {
         client.role = Client::Role::control;
         roster_.clients[client.id = next_id(last_client_)] = &client;
@@ -269,7 +272,12 @@ bool HostRank::backlogged() const {
 }
 
 void HostRank::stop() {
-    if (!std::exchange(stopped_, true)) roster_.tell_ranks(ClientId::none, msg::Shutdown{roster_.lost.empty()});
+    if (std::exchange(stopped_, true)) return;
+    // A site's launcher ends the job for a dead rank sooner than the timeout would name it.
+    for (NodeId rank{}; options_.launched_by_site && number(rank) < roster_.transport.size(); next_id(rank))
+        if (!roster_.lost.contains(rank) && roster_.transport.silence(rank) > 3 * heartbeat_period(options_.timeout))
+            log(LogLevel::notice, "{}", describe_loss(rank, "it was silent when the job was ended"));
+    roster_.tell_ranks(ClientId::none, msg::Shutdown{roster_.lost.empty()});
 }
 
 void refuse_first_caller(const Listener& listener, const std::string& reason) {

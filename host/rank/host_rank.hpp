@@ -10,8 +10,13 @@ namespace flotilla {
 
 class HostRank : public FrameHandler {
 public:
-    // Unless it is a pool, the job ends if nobody connects.
-    HostRank(Transport& transport, const Listener& listener, Cluster cluster, Nanos timeout, bool pool);
+    struct Options {
+        Nanos timeout = 0;
+        bool pool = false;  // or else the job ends if nobody connects
+        bool launched_by_site = false;
+    };
+
+    HostRank(Transport& transport, const Listener& listener, Cluster cluster, Options options);
 
     void deliver(const Frame& frame) override;
     SharedRef landing(const Envelope& envelope) override;
@@ -44,13 +49,14 @@ private:
     void keep_spans(const Client& client, const std::vector<control::Span>& spans);
     void expel(Client& client, const std::string& reason);
     void remove(Client& client);
+    std::string describe_loss(NodeId rank, const std::string& how) const;
     void lose(NodeId rank, const std::string& how);
 
     const Listener& listener_;
     Roster roster_;
     CensusTaker census_{roster_};
     ControlDesk desk_{roster_, census_};
-    Nanos timeout_;
+    Options options_;
     std::optional<Nanos> give_up_at_;
     std::optional<Nanos> stop_at_;  // should the pool's recorder not stop it before
     std::list<Client> connections_;

@@ -104,7 +104,9 @@ int run_rank(const RankOptions& options) {
     Mailbox mailbox(transport, lock);
     ComputeNode node(devices, mailbox, doorbell, options.network_only);
     std::optional<HostRank> host;
-    if (listener) host.emplace(transport, *listener, std::move(cluster), options.timeout, options.pool);
+    if (listener)
+        host.emplace(transport, *listener, std::move(cluster),
+                     HostRank::Options{options.timeout, options.pool, options.launched_by_site});
     ProgressLoop loop({transport, lock, doorbell, mailbox, node, host ? &*host : nullptr}, options.timeout);
     const msg::Shutdown shutdown = loop.run();
 

@@ -286,6 +286,10 @@ bool Transport::poll(FrameHandler& handler) {
     return active;
 }
 
+Nanos Transport::silence(NodeId rank) const {
+    return rank == self() ? 0 : state_->clock.elapsed() - state_->peers.at(number(rank)).heard;
+}
+
 void Transport::abandon(NodeId rank) {
     State& state = *state_;
     if (number(rank) >= size() || rank == self()) return;

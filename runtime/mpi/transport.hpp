@@ -45,6 +45,9 @@ public:
     // Tells whether anything but heartbeats happened.
     bool poll(FrameHandler& handler);
 
+    // How long a watched rank has not been heard from.
+    Nanos silence(NodeId rank) const;
+
     // From now on nothing goes to that rank, and nothing from it is delivered.
     void abandon(NodeId rank);
 
