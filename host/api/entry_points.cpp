@@ -45,9 +45,10 @@ void* clGetExtensionFunctionAddressForPlatform(cl_platform_id platform, const ch
 void install_entry_points(std::vector<Extension> extensions) {
     extension_list = new std::vector<Extension>(std::move(extensions));
     cl_icd_dispatch& table = dispatch_table;
-    for (const auto add : {add_absent_feature_calls, add_context_calls, add_queue_calls, add_event_calls,
-                           add_memory_calls, add_buffer_calls, add_buffer_command_calls, add_image_calls,
-                           add_image_command_calls, add_mapping_calls, add_sampler_calls})
+    for (const auto add :
+         {add_absent_feature_calls, add_platform_calls, add_program_calls, add_kernel_calls, add_context_calls,
+          add_queue_calls, add_event_calls, add_memory_calls, add_buffer_calls, add_buffer_command_calls,
+          add_image_calls, add_image_command_calls, add_mapping_calls, add_sampler_calls})
         add(table);
     table.clRetainDeviceEXT = table.clRetainDevice;
     table.clReleaseDeviceEXT = table.clReleaseDevice;

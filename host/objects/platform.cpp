@@ -2,6 +2,22 @@
 
 namespace flotilla::api {
 
+Device::Device(DeviceId id, const DeviceFacts& facts)
+    : id_(id),
+      facts_(facts),
+      launch_limits_{facts.native<Size3>(CL_DEVICE_MAX_WORK_ITEM_SIZES),
+                     facts.native<cl_uint>(CL_DEVICE_ADDRESS_BITS) == 32 ? UINT32_MAX : UINT64_MAX,
+                     facts.native<cl_ulong>(CL_DEVICE_LOCAL_MEM_SIZE),
+                     facts.native<cl_bool>(CL_DEVICE_NON_UNIFORM_WORK_GROUP_SUPPORT) != CL_FALSE ||
+                         native_text(CL_DEVICE_VERSION).starts_with("OpenCL 2")} {}
+
+std::string Device::native_text(cl_device_info query) const {
+    const auto found = facts_.info.find(query);
+    if (found == facts_.info.end() || found->second.empty()) return {};
+    const auto* start = reinterpret_cast<const char*>(found->second.data());
+    return {start, strnlen(start, found->second.size())};
+}
+
 Platform* Platform::instance() {
     static Platform* const platform = []() -> Platform* {
         Session* connected = Session::instance();

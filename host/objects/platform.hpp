@@ -8,18 +8,32 @@
 
 namespace flotilla::api {
 
+// The facts that every launch is checked against, kept where they take no search.
+struct LaunchLimits {
+    Size3 group{};
+    uint64_t largest_index = 0;  // that the device's size_t holds
+    uint64_t local_memory = 0;
+    bool partial_groups = false;
+};
+
 class Device : public _cl_device_id {
 public:
-    Device(DeviceId id, const DeviceFacts& facts) : id_(id), facts_(facts) {}
+    Device(DeviceId id, const DeviceFacts& facts);
 
     cl_device_id handle() const { return const_cast<Device*>(this); }
     DeviceId id() const { return id_; }
     const DeviceFacts& facts() const { return facts_; }
     bool supports_images() const { return facts_.native<cl_bool>(CL_DEVICE_IMAGE_SUPPORT) != CL_FALSE; }
+    bool takes_il() const { return !native_text(CL_DEVICE_IL_VERSION).empty(); }
+    const LaunchLimits& launch_limits() const { return launch_limits_; }
+
+    // Empty where the driver gave no answer.
+    std::string native_text(cl_device_info query) const;
 
 private:
     DeviceId id_;
     const DeviceFacts& facts_;
+    LaunchLimits launch_limits_;
 };
 
 class Platform : public _cl_platform_id {

@@ -1,0 +1,84 @@
+// A kernel and its arguments. As in OpenCL, any threads may launch it, but none while another sets an argument.
+// Commands own its builds and never the kernel, and it does not own the memory objects that are its arguments.
+#pragma once
+#include "host/objects/memory.hpp"
+#include "host/objects/program.hpp"
+
+namespace flotilla::api {
+
+// The kernel in one build.
+struct KernelCode {
+    BuildRef build;
+    uint32_t index = 0;
+
+    const programs::KernelFacts& facts() const { return build->result().kernels[index]; }
+};
+
+// What clSetKernelArgAccessFLOTILLA was told.
+struct Promise {
+    Access access = Access::read;
+    Range range;  // within the root
+};
+
+// What clSetKernelArgSliceFLOTILLA was told.
+struct Slice {
+    Access access = Access::read;
+    uint64_t first = 0;
+    uint64_t stride = 0;
+    uint64_t halo_before = 0;
+    uint64_t halo_after = 0;
+};
+
+class Kernel : public Counted<_cl_kernel> {
+public:
+    // What is known of an argument besides its value.
+    struct Parameter {
+        const programs::ArgumentFacts* facts = nullptr;
+        bool only_read = false;  // by its declaration
+        bool set = false;
+        std::weak_ptr<Memory> memory;
+        std::optional<Promise> promise;  // until the argument is set again
+        std::optional<Slice> slice;      // it describes the code, so it outlasts the value
+    };
+
+    // Throws CL_INVALID_KERNEL_NAME or CL_INVALID_KERNEL_DEFINITION.
+    Kernel(Program& program, const std::vector<BuildRef>& executables, std::string_view name);
+    std::shared_ptr<Kernel> clone() const;
+
+    Context& context() const { return program_->context(); }
+    Program& program() const { return *program_; }
+    const KernelCode& first_code() const { return first_code_; }
+    const std::string& name() const { return first_code_.facts().name; }
+    // Throws `missing` if the program was not built for the device.
+    const KernelCode& code_on(const Device& device, Status missing = CL_INVALID_PROGRAM_EXECUTABLE) const;
+
+    const std::vector<Parameter>& parameters() const { return parameters_; }
+    const std::vector<Argument>& values() const { return values_; }
+    // Throws CL_INVALID_ARG_INDEX.
+    const Parameter& parameter(cl_uint index) const;
+    uint64_t local_argument_bytes() const;
+
+    // As clSetKernelArg.
+    void set(cl_uint index, size_t size, const void* value);
+    // Each throws CL_INVALID_ARG_INDEX, or CL_INVALID_ARG_VALUE if the argument is not a buffer.
+    void set_slice(cl_uint index, const Slice& slice);
+    // The range counts from the start of the buffer, which must have been set.
+    void promise_access(cl_uint index, Access access, uint64_t offset, uint64_t size);
+
+private:
+    Parameter& buffer_parameter(cl_uint index);
+    void set_value(cl_uint index, size_t size, const void* value);
+    void set_memory(cl_uint index, Memory& memory);
+    void assign(cl_uint index, Argument value);
+
+    std::shared_ptr<Program> program_;
+    KernelCode first_code_;
+    std::vector<KernelCode> codes_;  // by DeviceId
+    std::vector<Parameter> parameters_;
+    std::vector<Argument> values_;
+};
+
+// Of the kernels that all the executables define alike.
+std::vector<std::string> kernel_names(const std::vector<BuildRef>& executables);
+
+}  // namespace flotilla::api

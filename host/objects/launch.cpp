@@ -1,0 +1,86 @@
+#include "host/objects/launch.hpp"
+
+namespace flotilla::api {
+namespace {
+
+Binding binding_of(uint32_t index, const Kernel::Parameter& parameter, const Memory& memory) {
+    const RootId root = memory.root()->id();
+    if (parameter.promise) return {index, root, memory.view(), parameter.promise->range, parameter.promise->access};
+    const bool only_read = parameter.only_read || (memory.flags() & CL_MEM_READ_ONLY) != 0;
+    return {index, root, memory.view(), memory.view(), only_read ? Access::read : Access::read_write};
+}
+
+}  // namespace
+
+NdRange read_range(const KernelCode& code, cl_uint dimensions, const size_t* offset, const size_t* global,
+                   const size_t* local) {
+    require(dimensions >= 1 && dimensions <= 3, CL_INVALID_WORK_DIMENSION, "a launch cannot have {} dimensions",
+            dimensions);
+    NdRange range{dimensions};
+    range.local = local != nullptr ? Size3{1, 1, 1} : code.facts().required_group;
+    for (cl_uint axis = 0; axis < dimensions; ++axis) {
+        range.global[axis] = global != nullptr ? global[axis] : 0;
+        if (offset != nullptr) range.offset[axis] = offset[axis];
+        if (local != nullptr) range.local[axis] = local[axis];
+    }
+    const bool no_items = range.local[0] == 0 || range.local[1] == 0 || range.local[2] == 0;
+    require(local == nullptr || !no_items || range.empty(), CL_INVALID_WORK_GROUP_SIZE, "the work-group is empty");
+    return range;
+}
+
+void check_range(const Kernel& kernel, const KernelCode& code, const NdRange& range) {
+    const programs::KernelFacts& facts = code.facts();
+    const LaunchLimits& limits = code.build->device().launch_limits();
+    for (uint32_t axis = 0; axis < range.dimensions; ++axis) {
+        require(range.global[axis] <= limits.largest_index, CL_INVALID_GLOBAL_WORK_SIZE,
+                "the global size {} is more than the device can count", range.global[axis]);
+        require(range.offset[axis] <= limits.largest_index - range.global[axis], CL_INVALID_GLOBAL_OFFSET,
+                "the global offset {} takes indices past what the device can count", range.offset[axis]);
+    }
+    if (range.empty()) return;
+
+    const uint64_t local_memory = facts.local_memory + kernel.local_argument_bytes();
+    require(local_memory <= limits.local_memory, CL_OUT_OF_RESOURCES,
+            "{} needs {} bytes of local memory, and the device has {}", facts.name, local_memory, limits.local_memory);
+    if (range.local[0] == 0) return;
+
+    const Size3& required = facts.required_group;
+    require(required[0] == 0 || required == range.local, CL_INVALID_WORK_GROUP_SIZE,
+            "{} requires work-groups of {} x {} x {}", facts.name, required[0], required[1], required[2]);
+    const auto bounded = [&](size_t axis) { return std::min(range.local[axis], facts.largest_group + 1); };
+    require(bounded(0) * bounded(1) * bounded(2) <= facts.largest_group, CL_INVALID_WORK_GROUP_SIZE,
+            "a work-group of {} may have {} work-items at most", facts.name, facts.largest_group);
+    for (uint32_t axis = 0; axis < 3; ++axis) {
+        require(range.local[axis] <= limits.group[axis], CL_INVALID_WORK_ITEM_SIZE,
+                "a work-group may span {} work-items at most in dimension {}", limits.group[axis], axis);
+        require(range.global[axis] % range.local[axis] == 0 || code.build->allows_partial_groups(),
+                CL_INVALID_WORK_GROUP_SIZE, "the global size {} is not a multiple of the local size {}",
+                range.global[axis], range.local[axis]);
+    }
+}
+
+std::vector<Binding> bind_arguments(const Kernel& kernel, const Queue& queue,
+                                    std::vector<std::shared_ptr<Root>>& roots) {
+    const std::vector<Kernel::Parameter>& parameters = kernel.parameters();
+    std::vector<Binding> bindings;
+    bindings.reserve(parameters.size());
+    roots.reserve(parameters.size());
+    for (uint32_t index = 0; index < parameters.size(); ++index) {
+        const Kernel::Parameter& parameter = parameters[index];
+        require(parameter.set, CL_INVALID_KERNEL_ARGS, "argument {} of {} is not set", index, kernel.name());
+        if (!std::holds_alternative<arg::Memory>(kernel.values()[index])) continue;
+        const std::shared_ptr<Memory> memory = parameter.memory.lock();
+        require(memory != nullptr, CL_INVALID_KERNEL_ARGS, "argument {} of {} has been released", index, kernel.name());
+        if (memory->image()) image_on(queue, memory->handle());
+        memory->require_aligned_for(queue.device());
+        bindings.push_back(binding_of(index, parameter, *memory));
+        roots.push_back(memory->root());
+    }
+    return bindings;
+}
+
+KernelCall kernel_call(const Kernel& kernel, const KernelCode& code, const NdRange& range) {
+    return {code.build->id(), code.index, range.dimensions, range.offset, range.global, range.local, kernel.values()};
+}
+
+}  // namespace flotilla::api

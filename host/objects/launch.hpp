@@ -1,0 +1,31 @@
+// Checks a launch of a kernel and turns it into a task. Ordinary and split launches share these steps.
+#pragma once
+#include "host/objects/kernel.hpp"
+#include "host/objects/queue.hpp"
+
+namespace flotilla::api {
+
+// A launch's index space. Dimensions that it does not have count one work-item.
+struct NdRange {
+    uint32_t dimensions = 1;
+    Size3 offset{};
+    Size3 global{1, 1, 1};
+    Size3 local{};  // zeros leave it to the driver
+
+    bool empty() const { return global[0] == 0 || global[1] == 0 || global[2] == 0; }
+};
+
+// Reads the arguments of clEnqueueNDRangeKernel. A work-group size that the kernel requires stands in for a null one.
+NdRange read_range(const KernelCode& code, cl_uint dimensions, const size_t* offset, const size_t* global,
+                   const size_t* local);
+
+// Throws unless the code's device can run work-groups of this range with the kernel's arguments.
+void check_range(const Kernel& kernel, const KernelCode& code, const NdRange& range);
+
+// The kernel's arguments as they are now, checked for the queue's device. Adds their roots to `roots`.
+std::vector<Binding> bind_arguments(const Kernel& kernel, const Queue& queue,
+                                    std::vector<std::shared_ptr<Root>>& roots);
+
+KernelCall kernel_call(const Kernel& kernel, const KernelCode& code, const NdRange& range);
+
+}  // namespace flotilla::api

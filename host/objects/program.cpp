@@ -1,0 +1,223 @@
+#include "host/objects/program.hpp"
+
+#include <algorithm>
+
+#include "host/programs/source.hpp"
+#include "runtime/base/limits.hpp"
+
+namespace flotilla::api {
+namespace {
+
+bool is_linkable(const Program::Part& part) {
+    return part.type() == CL_PROGRAM_BINARY_TYPE_COMPILED_OBJECT || part.type() == CL_PROGRAM_BINARY_TYPE_LIBRARY;
+}
+
+OriginRef joined_origin(const std::vector<OriginRef>& inputs, const std::string& link_options) {
+    Origin joined{{}, true, link_options};
+    for (const OriginRef& input : inputs) {
+        joined.units.insert(joined.units.end(), input->units.begin(), input->units.end());
+        joined.has_foreign_part |= input->has_foreign_part;
+    }
+    return std::make_shared<Origin>(std::move(joined));
+}
+
+programs::Link link_recipe(const std::vector<Program::Part>& inputs, const std::string& options) {
+    programs::Link link{{}, options};
+    for (const Program::Part& input : inputs)
+        link.inputs.push_back(input.build ? link_input(*input.build, *input.device) : input.given->native);
+    return link;
+}
+
+}  // namespace
+
+cl_build_status Program::Part::status() const {
+    if (building) return CL_BUILD_IN_PROGRESS;
+    if (!build) return CL_BUILD_NONE;
+    return build->succeeded() ? CL_BUILD_SUCCESS : CL_BUILD_ERROR;
+}
+
+cl_program_binary_type Program::Part::type() const {
+    if (build) return build->result().type;
+    return given ? given->type : CL_PROGRAM_BINARY_TYPE_NONE;
+}
+
+OriginRef Program::Part::origin() const {
+    if (type() == CL_PROGRAM_BINARY_TYPE_NONE) return nullptr;
+    return build ? build->origin() : OriginRef(given, &given->origin);
+}
+
+Bytes Program::Part::binary() const {
+    if (type() == CL_PROGRAM_BINARY_TYPE_NONE) return {};
+    if (given && given->type == type()) return pack_binary(*given);
+    return pack_binary({device->facts().kind, type(), *origin(), build->native_binary()});
+}
+
+Program::Program(Context& context, Made made, const Devices& devices, std::string content)
+    : context_(context.shared_from_this()), made_(made), devices_(devices), content_(std::move(content)) {
+    for (Device* device : devices) parts_.push_back({device});
+}
+
+Program::Program(Context& context, const Devices& devices, const std::vector<std::shared_ptr<const Binary>>& binaries)
+    : Program(context, Made::from_binary, devices) {
+    for (size_t i = 0; i < parts_.size(); ++i) parts_[i].given = binaries[i];
+}
+
+size_t Program::position_of(const Device& device) const {
+    return static_cast<size_t>(std::find(devices_.begin(), devices_.end(), &device) - devices_.begin());
+}
+
+Device& Program::device(cl_device_id handle) const {
+    Device& found = object(handle);
+    require(position_of(found) < devices_.size(), CL_INVALID_DEVICE, "device {} is not one of the program's",
+            number(found.id()));
+    return found;
+}
+
+Program::Part Program::part(const Device& device) const {
+    const size_t position = position_of(device);
+    const std::lock_guard lock(mutex_);
+    return position < parts_.size() ? parts_[position] : Part{};
+}
+
+std::vector<BuildRef> Program::executables() const {
+    std::vector<BuildRef> found;
+    const std::lock_guard lock(mutex_);
+    for (const Part& each : parts_)
+        if (each.build && each.build->is_executable()) found.push_back(each.build);
+    require(!found.empty(), CL_INVALID_PROGRAM_EXECUTABLE, "the program has not been built for any device");
+    return found;
+}
+
+std::vector<BuildRef> Program::build(const Devices& devices, const std::string& options) {
+    require(made_ != Made::by_linking, CL_INVALID_OPERATION, "a linked program cannot be built");
+    if (made_ != Made::from_binary) return from_content(devices, options, {}, false);
+
+    const std::string driver_options = gather_source({}, options, {}).options;
+    std::vector<BuildOrder> orders;
+    for (const Device* device : devices) {
+        const std::shared_ptr<const Binary> given = part(*device).given;
+        orders.push_back({device, OriginRef(given, &given->origin), [given, &driver_options] {
+                              return programs::BuildBinary{given->native, driver_options};
+                          }});
+    }
+    return run(orders, options);
+}
+
+std::vector<BuildRef> Program::compile(const Devices& devices, const std::string& options,
+                                       std::vector<programs::SourceText> headers) {
+    require(made_ == Made::from_source || made_ == Made::from_il, CL_INVALID_OPERATION,
+            "the program has neither source nor IL to compile");
+    return from_content(devices, options, std::move(headers), true);
+}
+
+std::vector<BuildRef> Program::from_content(const Devices& devices, const std::string& options,
+                                            std::vector<programs::SourceText> headers, bool compile_only) {
+    const auto origin = std::make_shared<Origin>(Origin{{}, compile_only});
+    programs::Source& source =
+        origin->units.emplace_back(gather_source(made_ == Made::from_il ? "" : content_, options, std::move(headers)));
+    if (made_ == Made::from_il) {
+        source.il = copy_of(content_.data(), content_.size());
+        const std::lock_guard lock(mutex_);
+        source.constants = constants_;
+    }
+    const auto recipe = [&]() -> programs::Recipe {
+        if (compile_only) return programs::Compile{source};
+        return programs::BuildSource{source};
+    };
+    std::vector<BuildOrder> orders;
+    for (const Device* device : devices) orders.push_back({device, origin, recipe});
+    return run(orders, options);
+}
+
+std::vector<BuildRef> Program::link(const std::vector<const Program*>& inputs, const std::string& options) {
+    std::map<std::vector<OriginRef>, OriginRef> joined;
+    std::vector<BuildOrder> orders;
+    for (const Device* device : devices_) {
+        std::vector<Part> parts;
+        std::vector<OriginRef> origins;
+        for (const Program* input : inputs) {
+            const Part& added = parts.emplace_back(input->part(*device));
+            require(!added.building, CL_INVALID_OPERATION, "an input is still being compiled");
+            if (is_linkable(added)) origins.push_back(added.origin());
+        }
+        if (origins.empty()) continue;
+        require(origins.size() == inputs.size(), CL_INVALID_OPERATION,
+                "only some of the inputs are objects or libraries for device {}", number(device->id()));
+        OriginRef& origin = joined[origins];
+        if (!origin) origin = joined_origin(origins, options);
+        orders.push_back({device, origin, [parts, &options] { return link_recipe(parts, options); }});
+    }
+    require(!orders.empty(), CL_INVALID_OPERATION, "no input is an object or a library for any of the devices");
+    return run(orders, options);
+}
+
+std::vector<BuildRef> Program::run(const std::vector<BuildOrder>& orders, const std::string& options) {
+    const auto part_for = [&](const BuildOrder& order) -> Part& { return parts_[position_of(*order.device)]; };
+    std::unique_lock lock(mutex_);
+    require(attachments_ == 0, CL_INVALID_OPERATION, "the program still has kernels");
+    for (const BuildOrder& order : orders)
+        require(!part_for(order).building, CL_INVALID_OPERATION, "the program's last build has not finished");
+    for (const BuildOrder& order : orders) part_for(order).building = true;
+    lock.unlock();
+
+    std::vector<BuildRef> builds;
+    std::exception_ptr failure;
+    try {
+        builds = carry_out(orders);
+    } catch (...) {
+        failure = std::current_exception();
+    }
+
+    lock.lock();
+    for (const BuildOrder& order : orders) part_for(order).building = false;
+    if (failure) std::rethrow_exception(failure);
+    for (size_t i = 0; i < orders.size(); ++i) {
+        part_for(orders[i]).build = builds[i];
+        part_for(orders[i]).options = options;
+    }
+    return builds;
+}
+
+void Program::specialise(cl_uint id, Bytes value) {
+    check_il(devices_, content_, {{id, value}});
+    const std::lock_guard lock(mutex_);
+    constants_[id] = std::move(value);
+}
+
+std::shared_ptr<Program> Program::attach() {
+    {
+        const std::lock_guard lock(mutex_);
+        ++attachments_;
+    }
+    return {this, [self = shared_from_this()](Program*) {
+                const std::lock_guard lock(self->mutex_);
+                --self->attachments_;
+            }};
+}
+
+std::shared_ptr<const Binary> load_binary(const Device& device, ByteView bytes) {
+    const std::string& kind = device.facts().kind;
+    require(bytes.size() <= limits::program_size, CL_INVALID_BINARY, "a binary may take {} MiB at most",
+            limits::program_size / 1_MiB);
+    if (looks_packed(bytes)) {
+        auto binary = std::make_shared<Binary>(unpack_binary(bytes));
+        require(binary->kind == kind, CL_INVALID_BINARY, "the binary is for {}, not for {}", binary->kind, kind);
+        return binary;
+    }
+    // Some drivers look at a binary only when they build it.
+    const auto foreign = std::make_shared<Binary>(
+        Binary{kind, CL_PROGRAM_BINARY_TYPE_EXECUTABLE, {.has_foreign_part = true}, {bytes.begin(), bytes.end()}});
+    const BuildOrder trial{&device, OriginRef(foreign, &foreign->origin),
+                           [&] { return programs::BuildBinary{foreign->native}; }};
+    require(carry_out({trial}).front()->succeeded(), CL_INVALID_BINARY,
+            "the binary is neither Flotilla's nor one that the driver of device {} takes", number(device.id()));
+    return foreign;
+}
+
+void check_il(const Devices& devices, const std::string& il, const std::map<cl_uint, Bytes>& constants) {
+    const auto taker = std::find_if(devices.begin(), devices.end(), std::mem_fn(&Device::takes_il));
+    require(taker != devices.end(), CL_INVALID_OPERATION, "none of the devices takes an intermediate language");
+    ask_driver(**taker, programs::CheckIl{{.il = copy_of(il.data(), il.size()), .constants = constants}});
+}
+
+}  // namespace flotilla::api

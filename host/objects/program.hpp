@@ -1,0 +1,80 @@
+// A program. Its kernels own it. Any thread may use it, and no lock is held while a rank builds.
+#pragma once
+#include "host/objects/context.hpp"
+#include "host/programs/build.hpp"
+
+namespace flotilla::api {
+
+using Devices = std::vector<Device*>;
+
+class Program : public Counted<_cl_program> {
+public:
+    enum class Made : uint8_t { from_source, from_il, from_binary, by_linking };
+
+    // The program on one of its devices.
+    struct Part {
+        Device* device = nullptr;
+        std::shared_ptr<const Binary> given;  // to clCreateProgramWithBinary
+        BuildRef build;                       // the latest, which may have failed
+        std::string options;                  // of that build, as the application gave them
+        bool building = false;
+
+        cl_build_status status() const;
+        cl_program_binary_type type() const;
+        // Null if the type is none.
+        OriginRef origin() const;
+        // As the application gets it; empty if the type is none.
+        Bytes binary() const;
+    };
+
+    // `content` is the source or the IL.
+    Program(Context& context, Made made, const Devices& devices, std::string content = {});
+    Program(Context& context, const Devices& devices, const std::vector<std::shared_ptr<const Binary>>& binaries);
+
+    Context& context() const { return *context_; }
+    Made made() const { return made_; }
+    const Devices& devices() const { return devices_; }
+    const std::string& content() const { return content_; }
+
+    // The handle's device. Throws CL_INVALID_DEVICE unless it is one of the program's.
+    Device& device(cl_device_id handle) const;
+    // An empty part for a device that is not the program's.
+    Part part(const Device& device) const;
+    // In the order of its devices. Throws CL_INVALID_PROGRAM_EXECUTABLE if there is none.
+    std::vector<BuildRef> executables() const;
+
+    // Each throws Error if the work cannot begin. Else it gives the builds, one of which may have failed.
+    std::vector<BuildRef> build(const Devices& devices, const std::string& options);
+    std::vector<BuildRef> compile(const Devices& devices, const std::string& options,
+                                  std::vector<programs::SourceText> headers);
+    std::vector<BuildRef> link(const std::vector<const Program*>& inputs, const std::string& options);
+
+    void specialise(cl_uint id, Bytes value);
+
+    // The program cannot be built again while a copy of this is alive, as one is in each kernel.
+    std::shared_ptr<Program> attach();
+
+private:
+    size_t position_of(const Device& device) const;
+    std::vector<BuildRef> from_content(const Devices& devices, const std::string& options,
+                                       std::vector<programs::SourceText> headers, bool compile_only);
+    std::vector<BuildRef> run(const std::vector<BuildOrder>& orders, const std::string& options);
+
+    std::shared_ptr<Context> context_;
+    Made made_;
+    Devices devices_;
+    std::string content_;
+
+    mutable std::mutex mutex_;
+    std::vector<Part> parts_;
+    std::map<cl_uint, Bytes> constants_;
+    size_t attachments_ = 0;
+};
+
+// Reads what clCreateProgramWithBinary was given. Throws CL_INVALID_BINARY unless the device can load it.
+std::shared_ptr<const Binary> load_binary(const Device& device, ByteView bytes);
+
+// Throws CL_INVALID_OPERATION if no device takes IL, and else the driver's error if it refuses.
+void check_il(const Devices& devices, const std::string& il, const std::map<cl_uint, Bytes>& constants);
+
+}  // namespace flotilla::api

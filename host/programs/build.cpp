@@ -1,0 +1,188 @@
+#include "host/programs/build.hpp"
+
+#include <atomic>
+
+#include "runtime/base/log.hpp"
+#include "runtime/protocol/codec.hpp"
+
+namespace flotilla::api {
+namespace {
+
+std::future<Bytes> put_question(const Device& device, const programs::Question& question) {
+    return session().ask(device.id(), wire::encode(question));
+}
+
+// A build that a rank is working on.
+class PendingBuild {
+public:
+    PendingBuild(const BuildOrder& order, const std::function<programs::Recipe()>& recipe) : order_(order) {
+        static std::atomic<uint64_t> last_id = 0;
+        id_ = ProgramId{++last_id};
+        attempt([&] {
+            answer_ = put_question(*order.device, programs::Make{id_, order.origin->may_mention("printf"), recipe()});
+        });
+    }
+
+    BuildRef finish(const BuildRef& twin) {
+        if (answer_.valid()) attempt([&] { result_ = wire::decode<programs::Built>(answer_.get()); });
+        if (twin && result_.status == CL_SUCCESS) result_.log = twin->result().log;
+        return std::make_shared<Build>(*order_.device, id_, std::move(result_), order_.origin, twin);
+    }
+
+private:
+    template <class Body>
+    void attempt(Body body) {
+        try {
+            body();
+        } catch (const Error& error) {
+            result_ = {error.status(), error.what()};
+        }
+    }
+
+    const BuildOrder& order_;
+    ProgramId id_{};
+    std::future<Bytes> answer_;
+    programs::Built result_;
+};
+
+// To give a binary, PoCL first generates code for every kernel, used or not. Repeating a build is far quicker, since
+// the ranks of a machine share its cache.
+bool shares_through_cache(const Device& device) { return device.facts().platform == "Portable Computing Language"; }
+
+bool can_follow(const BuildOrder& order, const BuildOrder& leader) {
+    const DeviceFacts& own = order.device->facts();
+    const DeviceFacts& other = leader.device->facts();
+    return order.origin == leader.origin && own.kind == other.kind &&
+           (own.machine == other.machine || !shares_through_cache(*order.device));
+}
+
+// The first order of each kind leads, and the others take over its result.
+class BuildRound {
+public:
+    explicit BuildRound(const std::vector<BuildOrder>& orders) : orders_(orders), builds_(orders.size()) {
+        for (const BuildOrder& order : orders) {
+            const auto leads = [&](const BuildOrder& other) { return can_follow(order, other); };
+            leaders_.push_back(static_cast<size_t>(std::find_if(orders.begin(), orders.end(), leads) - orders.begin()));
+        }
+    }
+
+    std::vector<BuildRef> run() && {
+        for (size_t i = 0; i < orders_.size(); ++i)
+            if (leaders_[i] == i) start(i, orders_[i].recipe);
+        finish_all();
+        for (size_t i = 0; i < orders_.size(); ++i)
+            if (leaders_[i] != i) follow(i, builds_[leaders_[i]]);
+        finish_all();
+        // A driver may refuse another device's binary after all.
+        for (const size_t i : given_binary_)
+            if (!builds_[i]->succeeded()) start(i, orders_[i].recipe);
+        finish_all();
+        return std::move(builds_);
+    }
+
+private:
+    void follow(size_t i, const BuildRef& leader) {
+        const bool leader_lost = !session().available(leader->device().id());
+        if (leader_lost || (leader->succeeded() && shares_through_cache(leader->device()))) {
+            start(i, orders_[i].recipe);
+        } else if (leader->is_executable()) {
+            const Origin& origin = *leader->origin();
+            const std::string options =
+                origin.units.size() == 1 && !origin.compiled_apart ? origin.units[0].options : "";
+            start(i, [&] { return programs::BuildBinary{leader->native_binary(), options}; });
+            given_binary_.push_back(i);
+        } else {
+            builds_[i] = leader;
+        }
+    }
+
+    void start(size_t i, const std::function<programs::Recipe()>& recipe) {
+        pending_.emplace_back(i, PendingBuild(orders_[i], recipe));
+    }
+
+    void finish_all() {
+        for (auto& [i, pending] : pending_) {
+            const BuildRef& leader = builds_[leaders_[i]];
+            builds_[i] = pending.finish(leader && leader->succeeded() ? leader : nullptr);
+        }
+        pending_.clear();
+    }
+
+    const std::vector<BuildOrder>& orders_;
+    std::vector<size_t> leaders_;
+    std::vector<BuildRef> builds_;
+    std::vector<std::pair<size_t, PendingBuild>> pending_;
+    std::vector<size_t> given_binary_;
+};
+
+}  // namespace
+
+Build::Build(const Device& device, ProgramId id, programs::Built result, OriginRef origin, BuildRef twin)
+    : device_(device),
+      id_(id),
+      result_(std::move(result)),
+      origin_(std::move(origin)),
+      twin_(std::move(twin)),
+      partial_groups_(
+          device.launch_limits().partial_groups && !origin_->has_option("-cl-uniform-work-group-size") &&
+          (!origin_->has_source() || origin_->has_option("-cl-std=CL2") || origin_->has_option("-cl-std=CL3"))) {}
+
+Build::~Build() {
+    try {
+        if (succeeded()) put_question(device_, programs::Release{id_});
+    } catch (const std::exception& failure) {
+        log(LogLevel::debug, "a program could not be released: {}", failure.what());
+    }
+}
+
+std::optional<uint32_t> Build::find_kernel(std::string_view name) const {
+    for (uint32_t index = 0; index < result_.kernels.size(); ++index)
+        if (result_.kernels[index].name == name) return index;
+    return std::nullopt;
+}
+
+const Bytes& Build::native_binary() const {
+    const std::lock_guard lock(binary_mutex_);
+    if (!binary_.empty()) return binary_;
+    if (twin_ && session().available(twin_->device().id())) return twin_->native_binary();
+    return binary_ = ask_driver(device_, programs::GetBinary{id_});
+}
+
+std::vector<BuildRef> carry_out(const std::vector<BuildOrder>& orders) { return BuildRound(orders).run(); }
+
+std::vector<BuildRef> build_origin(const OriginRef& origin, const std::vector<const Device*>& devices) {
+    const auto on_each_device = [&](const std::function<programs::Recipe(size_t)>& recipe) {
+        std::vector<BuildOrder> orders;
+        orders.reserve(devices.size());
+        for (size_t i = 0; i < devices.size(); ++i)
+            orders.push_back({devices[i], origin, [&recipe, i] { return recipe(i); }});
+        std::vector<BuildRef> builds = carry_out(orders);
+        for (const BuildRef& build : builds)
+            require(build->succeeded(), build->result().status, "a build failed: {}", build->result().log);
+        return builds;
+    };
+    if (!origin->compiled_apart)
+        return on_each_device([&](size_t) { return programs::BuildSource{origin->units.at(0)}; });
+
+    std::vector<std::vector<BuildRef>> objects;
+    for (const programs::Source& unit : origin->units)
+        objects.push_back(on_each_device([&](size_t) { return programs::Compile{unit}; }));
+    return on_each_device([&](size_t i) {
+        programs::Link link{{}, origin->link_options};
+        for (const std::vector<BuildRef>& object : objects) link.inputs.push_back(link_input(*object[i], *devices[i]));
+        return link;
+    });
+}
+
+std::variant<ProgramId, Bytes> link_input(const Build& input, const Device& device) {
+    if (&input.device() == &device) return input.id();
+    return input.native_binary();
+}
+
+Bytes ask_driver(const Device& device, const programs::Question& question) {
+    auto reply = wire::decode<programs::Data>(put_question(device, question).get());
+    require(reply.status == CL_SUCCESS, reply.status, "the driver of device {} refused", number(device.id()));
+    return std::move(reply.bytes);
+}
+
+}  // namespace flotilla::api

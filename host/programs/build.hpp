@@ -1,0 +1,65 @@
+// Compiles, links and builds on the ranks. Any thread may use all of this, but none that holds the session's lock.
+#pragma once
+#include "host/objects/platform.hpp"
+#include "host/programs/binary.hpp"
+
+namespace flotilla::api {
+
+class Build;
+using BuildRef = std::shared_ptr<const Build>;
+using OriginRef = std::shared_ptr<const Origin>;
+
+// What one compile, link or build gave on one device, whose rank keeps the program while this lives. It never changes.
+class Build {
+public:
+    // `twin` is the same program on another device of the same kind, if there is one.
+    Build(const Device& device, ProgramId id, programs::Built result, OriginRef origin, BuildRef twin);
+    Build(const Build&) = delete;
+    ~Build();
+
+    const Device& device() const { return device_; }
+    ProgramId id() const { return id_; }
+    const programs::Built& result() const { return result_; }
+    const OriginRef& origin() const { return origin_; }
+    bool succeeded() const { return result_.status == CL_SUCCESS; }
+    bool is_executable() const { return result_.type == CL_PROGRAM_BINARY_TYPE_EXECUTABLE; }
+    // Whether a launch's last work-groups may be smaller than the others.
+    bool allows_partial_groups() const { return partial_groups_; }
+
+    // The kernel's position in the result.
+    std::optional<uint32_t> find_kernel(std::string_view name) const;
+    // Fetched on first use.
+    const Bytes& native_binary() const;
+
+private:
+    const Device& device_;
+    ProgramId id_;
+    programs::Built result_;
+    OriginRef origin_;
+    BuildRef twin_;
+    bool partial_groups_;
+
+    mutable std::mutex binary_mutex_;
+    mutable Bytes binary_;
+};
+
+struct BuildOrder {
+    const Device* device = nullptr;
+    OriginRef origin;  // orders with the same one make the same program
+    std::function<programs::Recipe()> recipe;
+};
+
+// Gives a build for each order, in which a failure is only a status. The compiler runs once for each kind of device,
+// so an object or a library may lie on another device than the order's.
+std::vector<BuildRef> carry_out(const std::vector<BuildOrder>& orders);
+
+// Builds an executable from the origin's source on each device. Throws Error, with the log, if that fails.
+std::vector<BuildRef> build_origin(const OriginRef& origin, const std::vector<const Device*>& devices);
+
+// How a link on `device` names an object or a library.
+std::variant<ProgramId, Bytes> link_input(const Build& input, const Device& device);
+
+// Waits for the answer to a question that is answered with programs::Data. Throws Error if the driver refuses.
+Bytes ask_driver(const Device& device, const programs::Question& question);
+
+}  // namespace flotilla::api
