@@ -72,7 +72,7 @@ Mover::Leg& Mover::leg_from(std::vector<Leg>& legs, const Directory::Source& sou
     auto leg =
         std::find_if(legs.begin(), legs.end(), [&](const Leg& other) { return other.from.holder == source.holder; });
     if (leg == legs.end())
-        leg = legs.insert(leg, {{from.root, from.directory, source.holder}, {to.root, to.directory, to.holder}});
+        leg = legs.insert(leg, Leg{{from.root, from.directory, source.holder}, {to.root, to.directory, to.holder}});
     leg->round = std::max(leg->round, source.round);
     append_range(leg->from.ranges, source.range);
     return *leg;

@@ -115,8 +115,22 @@ bool Storage::try_provide(DeviceId id, std::span<Need> needs) {
             for (size_t i = 0; i < wishes.size(); ++i)
                 if (least[i].root == need.root && least[i].extent.contains(need.range)) need.holder = wishes[i].holder;
     }
-    for (const Need& need : needs) state.by_age.splice(state.by_age.end(), state.by_age, need.holder->age);
+    for (const Need& need : needs) {
+        state.by_age.splice(state.by_age.end(), state.by_age, need.holder->age);
+        retry_if_failed(*need.root, *need.holder);
+    }
     return true;
+}
+
+// Whatever was to be written into a failed allocation has failed too, and the directory goes on saying so.
+void Storage::retry_if_failed(RootState& root, Holder& holder) {
+    if (graph_.failure(holder.created) == CL_SUCCESS) return;
+    const Site& site = holder.site;
+    Waits uses;
+    root.directory.collect_waits(holder.extent, holder, {Access::overwrite}, uses);
+    const StepId freed = graph_.emit(site.node, op::Free{holder.allocation}, std::move(uses));
+    const op::Allocate again{holder.allocation, site.slot, holder.extent.size(), root.shape.image};
+    holder.created = graph_.emit(site.node, again, {{freed}});
 }
 
 void Storage::provide(DeviceId id, std::span<Need> needs) {
@@ -144,13 +158,16 @@ DeviceHolder& Storage::allocate(Device& device, RootState& root, Range extent) {
     // The allocation waits for just those frees whose room it takes.
     Waits waits;
     device.used += extent.size();
-    while (!device.coming.empty()) {
+    for (uint64_t wanted = extent.size(); !device.coming.empty();) {
         ComingRoom& room = device.coming.front();
-        const uint64_t held = device.used + device.coming_size;
-        const uint64_t excess = held - std::min(held, device.budget);
-        const uint64_t taken = graph_.running(room.free) ? std::min(room.size, excess) : room.size;
-        if (taken == 0) break;
-        waits.push_back({room.free});
+        uint64_t taken = room.size;
+        if (graph_.running(room.free)) {
+            const uint64_t held = device.used + device.coming_size;
+            taken = std::min({room.size, wanted, held - std::min(held, device.budget)});
+            if (taken == 0) break;
+            wanted -= taken;
+            waits.push_back({room.free});
+        }
         device.coming_size -= taken;
         if ((room.size -= taken) == 0) device.coming.pop_front();
     }
@@ -190,6 +207,7 @@ const Holder& Storage::spill_holder(RootState& root, DeviceId id) {
         const StepId created = graph_.emit(site.node, op::Allocate{allocation, site.slot, root.shape.size}, {});
         entry->second = {site, allocation, {0, root.shape.size}, 0, created};
     }
+    retry_if_failed(root, entry->second);
     return entry->second;
 }
 

@@ -97,6 +97,7 @@ private:
     bool choose_holders(Device& device, std::vector<Wish>& wishes, bool tight);
     void make_room(Device& device, uint64_t size);
     DeviceHolder& allocate(Device& device, RootState& root, Range extent);
+    void retry_if_failed(RootState& root, Holder& holder);
     void absorb_smaller(Device& device, DeviceHolder& holder);
     void spill(Device& device, DeviceHolder& holder, Range range);
     void free_holder(Device& device, DeviceHolder& holder);

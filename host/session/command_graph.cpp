@@ -159,7 +159,7 @@ void CommandGraph::step_finished(const Outcome& outcome) {
     const CommandRef& command = owner.mapped();
     if (outcome.status != CL_SUCCESS && command->failed_step == StepId::none) {
         command->failed_step = outcome.step;
-        command->reason = outcome.reason;
+        if (!command->skipped) command->reason = outcome.reason;
         if (command->failure == CL_SUCCESS) command->failure = outcome.status;
     }
     if (outcome.ended != 0) {
