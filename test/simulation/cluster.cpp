@@ -1,0 +1,157 @@
+#include "cluster.hpp"
+
+#include <cstring>
+
+#include "runtime/exec/staging.hpp"
+
+namespace flotilla::test {
+
+namespace {
+
+// Sizes at which buffers of a hundred bytes take every path.
+constexpr TransferTuning tiny_transfers{
+    .parcel_limit = 12, .least_chunk = 16, .network_chunk = 16, .network_chunks = 2};
+constexpr PlannerOptions tiny_placements{.placement_chunk = 64};
+
+struct NodeMemory {
+    SharedRef staging = create_staging();
+    SharedRef arena = SharedMemory::create(1_MiB);
+};
+
+// Mapping memory would be most of a run's time, so runs share it.
+const NodeMemory& memory_of_node(size_t index) {
+    static std::map<size_t, NodeMemory> all;
+    return all[index];
+}
+
+std::vector<DeviceShape> shapes_of(const ClusterShape& shape) {
+    std::vector<DeviceShape> devices;
+    for (uint32_t rank = 1; rank <= shape.devices_of_rank.size(); ++rank)
+        for (uint32_t slot = 0; slot < shape.devices_of_rank[rank - 1]; ++slot)
+            devices.push_back({{NodeId{rank}, DeviceSlot{slot}, rank % shape.machines},
+                               shape.capacity,
+                               shape.max_allocation,
+                               device_alignment});
+    return devices;
+}
+
+}  // namespace
+
+SimulatedCluster::Node::Node(SimulatedCluster& cluster, NodeId id, size_t index, uint32_t machine,
+                             const FakeKernel& kernel)
+    : cluster_(cluster),
+      id_(id),
+      machine_(machine),
+      staging_(memory_of_node(index).staging),
+      arena(memory_of_node(index).arena),
+      traits{.addressable = cluster.dice_.one_in(3)},
+      driver(cluster.schedule_, cluster.dice_, arena, traits, kernel,
+             [this] { post(id_, [this] { executor.poll(); }); }),
+      executor(
+          id, driver, *this, [this](const Step& step, const WorkResult& result, bool) { report(step, result); },
+          tiny_transfers) {}
+
+void SimulatedCluster::Node::post(NodeId to, std::function<void()> event) {
+    Schedule::Queue*& channel = channels_[to];
+    if (channel == nullptr) channel = &cluster_.schedule_.new_queue();
+    cluster_.schedule_.post(*channel, [&target = cluster_.node(to), event = std::move(event)] {
+        if (target.alive) event();
+    });
+}
+
+void SimulatedCluster::Node::deliver(NodeId to, Message& message) {
+    Node& target = cluster_.node(to);
+    if (target.alive)
+        insist(target.executor.handle(id_, message), "a message of kind {} was not taken", message.index());
+}
+
+void SimulatedCluster::Node::send(NodeId to, Message&& message, Payload payload) {
+    if (payload.size == 0)
+        return post(to, [this, to, message = std::move(message)]() mutable { deliver(to, message); });
+    post(to, [this, to, message = std::move(message), payload] {
+        cluster_.schedule_.post([this, to, message, payload]() mutable {
+            if (!alive) return;
+            std::memcpy(cluster_.node(to).staging_->data() + payload.to, staging_->data() + payload.from, payload.size);
+            post(id_, [this, drained = Message(msg::Drained{payload.from})]() mutable { deliver(id_, drained); });
+            cluster_.schedule_.post([this, to, message = Message(message)]() mutable { deliver(to, message); });
+        });
+    });
+}
+
+void SimulatedCluster::Node::report(const Step& step, const WorkResult& result) {
+    post(NodeId::application, [this, outcome = Outcome{step.id, result.status}] {
+        if (!cluster_.planner_.graph().lost(id_)) cluster_.step_finished(outcome);
+    });
+}
+
+SimulatedCluster::SimulatedCluster(Dice& dice, const ClusterShape& shape, const FakeKernel& kernel)
+    : dice_(dice),
+      schedule_(dice),
+      devices_(shapes_of(shape)),
+      planner_(devices_, tiny_placements),
+      commands_(planner_, {[](const std::function<void()>& callback) { callback(); }}) {
+    nodes_.try_emplace(NodeId::application, *this, NodeId::application, 0, dice.below(shape.machines + 1), kernel);
+    for (const DeviceShape& device : devices_) {
+        const Site& site = device.site;
+        nodes_.try_emplace(site.node, *this, site.node, number(site.node), site.machine, kernel);
+        node(site.node).traits.capacity = shape.capacity;
+    }
+}
+
+void SimulatedCluster::dispatch() {
+    for (PlannedStep& planned : std::exchange(planner_.graph().output(), {})) {
+        Executor& executor = node(planned.node).executor;
+        if (planned.node == NodeId::application) executor.add(std::move(planned.step));
+        else application().post(planned.node, [&executor, step = planned.step] { executor.add(Step(step)); });
+    }
+}
+
+void SimulatedCluster::step_finished(const Outcome& outcome) {
+    insist(planner_.graph().finish(outcome.step, outcome.status), "step {} ended twice", number(outcome.step));
+    commands_.step_finished(outcome);
+}
+
+bool SimulatedCluster::advance() {
+    dispatch();
+    return schedule_.advance();
+}
+
+void SimulatedCluster::set_failure_odds(uint64_t odds) {
+    for (auto& [id, each] : nodes_)
+        if (id != NodeId::application) each.traits.failure_odds = odds;
+}
+
+void SimulatedCluster::application_loses(NodeId rank) {
+    dispatch();
+    const std::vector<StepId> ended = planner_.graph().lose(rank);
+    application().executor.lose(rank);
+    for (const StepId step : ended) commands_.step_finished({step, status_lost});
+}
+
+void SimulatedCluster::kill(NodeId rank) {
+    if (!std::exchange(node(rank).alive, false)) return;
+    node(rank).driver.halt();
+    schedule_.post([this, rank] { application_loses(rank); });
+    for (auto& [id, other] : nodes_) {
+        if (id == NodeId::application) continue;
+        schedule_.post([&survivor = other, rank] {
+            if (survivor.alive) survivor.executor.lose(rank);
+        });
+    }
+}
+
+size_t SimulatedCluster::allocations() const {
+    size_t count = 0;
+    for (const auto& [id, each] : nodes_) count += each.alive ? each.driver.allocations() : 0;
+    return count;
+}
+
+std::string SimulatedCluster::describe_waiting() const {
+    std::string lines;
+    for (const auto& [id, each] : nodes_)
+        for (const Step* step : each.executor.oldest(each.alive ? 3 : 0))
+            lines += text("\nnode {}: {}", static_cast<int32_t>(number(id)), each.executor.describe(*step));
+    return lines;
+}
+
+}  // namespace flotilla::test

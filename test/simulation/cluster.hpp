@@ -1,0 +1,81 @@
+// The real command graph, planner and executors, over a fake transport and fake drivers.
+#pragma once
+#include "fake_driver.hpp"
+#include "host/session/command_graph.hpp"
+#include "runtime/exec/executor.hpp"
+
+namespace flotilla::test {
+
+constexpr uint64_t device_alignment = 8;
+
+struct ClusterShape {
+    std::vector<uint32_t> devices_of_rank;
+    uint32_t machines = 1;
+    uint64_t capacity = 0;
+    uint64_t max_allocation = 0;
+};
+
+class SimulatedCluster {
+public:
+    SimulatedCluster(Dice& dice, const ClusterShape& shape, const FakeKernel& kernel);
+
+    Planner& planner() { return planner_; }
+    CommandGraph& commands() { return commands_; }
+    const std::vector<DeviceShape>& devices() const { return devices_; }
+    ByteSpan application_memory(uint64_t size) { return application().arena.take(size); }
+
+    // Lets one thing happen, if anything can.
+    bool advance();
+    void set_failure_odds(uint64_t odds);
+    // The rank stops at once. Each of the others learns of it in its own time.
+    void kill(NodeId rank);
+
+    // On ranks that live.
+    size_t allocations() const;
+    std::string describe_waiting() const;
+
+private:
+    class Node : public Port {
+    public:
+        Node(SimulatedCluster& cluster, NodeId id, size_t index, uint32_t machine, const FakeKernel& kernel);
+
+        void send(NodeId to, Message&& message, Payload payload) override;
+        bool shares_memory(NodeId with) const override { return cluster_.node(with).machine_ == machine_; }
+        const SharedRef& staging() override { return staging_; }
+
+        // Runs `event` at another node, after what was sent there before.
+        void post(NodeId to, std::function<void()> event);
+
+    private:
+        void deliver(NodeId to, Message& message);
+        void report(const Step& step, const WorkResult& result);
+
+        SimulatedCluster& cluster_;
+        NodeId id_;
+        uint32_t machine_;
+        SharedRef staging_;
+        std::map<NodeId, Schedule::Queue*> channels_;
+
+    public:
+        bool alive = true;
+        Arena arena;
+        DriverTraits traits;
+        FakeDriver driver;
+        Executor executor;
+    };
+
+    Node& node(NodeId id) { return nodes_.at(id); }
+    Node& application() { return node(NodeId::application); }
+    void dispatch();
+    void step_finished(const Outcome& outcome);
+    void application_loses(NodeId rank);
+
+    Dice& dice_;
+    Schedule schedule_;
+    std::vector<DeviceShape> devices_;
+    Planner planner_;
+    CommandGraph commands_;
+    std::map<NodeId, Node> nodes_;
+};
+
+}  // namespace flotilla::test

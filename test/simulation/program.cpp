@@ -1,0 +1,173 @@
+#include "program.hpp"
+
+namespace flotilla::test {
+
+namespace {
+
+constexpr uint64_t largest_buffer = 160;
+
+ClusterShape draw_shape(Dice& dice, bool tight_memory) {
+    ClusterShape shape;
+    for (uint64_t left = dice.one_in(8) ? dice.between(6, 16) : dice.between(1, 4); left > 0; --left)
+        shape.devices_of_rank.push_back(dice.one_in(4) ? 2 : 1);
+    shape.machines = static_cast<uint32_t>(dice.between(1, shape.devices_of_rank.size()));
+    shape.capacity = tight_memory ? dice.between(largest_buffer / 2, 2 * largest_buffer) : 1_MiB;
+    shape.max_allocation = dice.one_in(2) ? shape.capacity : shape.capacity * 2 / 3;
+    return shape;
+}
+
+bool any_overlap(const std::vector<Region>& some, const std::vector<Region>& others) {
+    for (const Region& one : some)
+        for (const Region& other : others)
+            if (one.root == other.root && overlap(one.box.extent(), other.box.extent())) return true;
+    return false;
+}
+
+}  // namespace
+
+RandomProgram::RandomProgram(uint64_t seed, Hardships hardships)
+    : dice_(seed), hardships_(hardships), cluster_(dice_, draw_shape(dice_, hardships.tight_memory), run_fake_kernel) {
+    for (uint64_t left = dice_.between(1, 4); left > 0; --left) create_buffer();
+    for (uint32_t lane = 1; lane <= cluster_.devices().size() + 2; ++lane)
+        lanes_.push_back(std::make_shared<Lane>(Lane{LaneId{lane}, {draw_device(), !dice_.one_in(3)}}));
+    if (hardships.failing_work) cluster_.set_failure_odds(dice_.between(10, 200));
+}
+
+void RandomProgram::create_buffer() {
+    Buffer buffer{{}, dice_.between(8, largest_buffer)};
+    buffer.root = cluster_.planner().storage().create_root({buffer.size, {}, dice_.one_in(3)});
+    Bytes content(buffer.size);
+    if (dice_.one_in(3)) {
+        content = dice_.bytes(buffer.size);
+        buffer.mirror = cluster_.application_memory(buffer.size);
+        std::copy(content.begin(), content.end(), buffer.mirror.begin());
+        cluster_.planner().set_mirror(buffer.root, reinterpret_cast<uintptr_t>(buffer.mirror.data()), true);
+    }
+    model_.create(buffer.root, cells_of(content));
+    buffers_.push_back(buffer);
+}
+
+// A root is released once its commands are planned, which can be long before they have run.
+void RandomProgram::replace_buffer() {
+    set_user_events();
+    std::swap(dice_.among(buffers_), buffers_.back());
+    cluster_.planner().storage().release_root(buffers_.back().root);
+    buffers_.pop_back();
+    create_buffer();
+}
+
+// What OpenCL asks a program to wait for, less what Flotilla orders by itself, and sometimes more.
+std::vector<CommandRef> RandomProgram::waits_for(const Issued& next) {
+    std::vector<CommandRef> waits;
+    const DeviceId device = next.lane->options.device;
+    for (const Issued& earlier : issued_) {
+        if (dice_.one_in(4 * issued_.size())) waits.push_back(earlier.command);
+        if (earlier.command->complete() || (earlier.lane == next.lane && next.lane->options.in_order)) continue;
+        const bool elsewhere = earlier.kernel && next.kernel && earlier.lane->options.device != device;
+        if (elsewhere && earlier.command->planned && dice_.one_in(2)) continue;
+        if (any_overlap(earlier.writes, next.writes) || any_overlap(earlier.writes, next.reads) ||
+            any_overlap(earlier.reads, next.writes))
+            waits.push_back(earlier.command);
+    }
+    return waits;
+}
+
+CommandRef RandomProgram::submit(const LaneRef& lane, Draft&& draft) {
+    Issued next{std::move(draft), nullptr, lane};
+    next.kernel = next.tasks.size() == 1 && std::holds_alternative<task::Launch>(next.tasks[0].action);
+    Submission submission{next.tasks, {&lane, 1}, waits_for(next), dice_.one_in(20), dice_.one_in(20)};
+    if (dice_.one_in(16)) unset_events_.push_back(cluster_.commands().create_user_event());
+    if (!unset_events_.empty() && dice_.one_in(4)) submission.waits.push_back(dice_.among(unset_events_));
+    next.command = cluster_.commands().submit(std::move(submission));
+    return issued_.emplace_back(std::move(next)).command;
+}
+
+void RandomProgram::set_user_events() {
+    for (; !unset_events_.empty(); unset_events_.pop_back()) {
+        std::swap(dice_.among(unset_events_), unset_events_.back());
+        const bool fails = hardships_.failing_work && dice_.one_in(3);
+        cluster_.commands().set_user_event(unset_events_.back(), fails ? CL_INVALID_VALUE : CL_COMPLETE);
+    }
+}
+
+void RandomProgram::wait(const CommandRef& command) {
+    if (!command->planned) set_user_events();
+    while (!command->complete())
+        if (!cluster_.advance()) insist(false, "command {} hangs{}", command->number, cluster_.describe_waiting());
+}
+
+void RandomProgram::drain() {
+    set_user_events();
+    for (const Issued& issued : issued_) wait(issued.command);
+    while (cluster_.advance()) continue;
+    insist(cluster_.planner().graph().backlog() == 0, "steps hang{}", cluster_.describe_waiting());
+}
+
+void RandomProgram::act() {
+    const LaneRef& lane = dice_.among(lanes_);
+    if (dice_.one_in(16)) map_and_unmap(lane);
+    else submit(lane, draw_command(lane->options.device));
+
+    if (dice_.one_in(12)) set_user_events();
+    if (dice_.one_in(30)) replace_buffer();
+    if (hardships_.tight_memory && dice_.one_in(20))
+        cluster_.planner().storage().set_budget(draw_device(), dice_.below(4 * largest_buffer));
+    // The first rank stays, to show that the rest goes on.
+    const NodeId victim = cluster_.devices()[number(draw_device())].site.node;
+    if (hardships_.dying_ranks && victim != NodeId{1} && dice_.one_in(16)) cluster_.kill(victim);
+}
+
+// Whatever happened, bytes that are overwritten through a device that lives can be read again.
+void RandomProgram::heal() {
+    cluster_.set_failure_odds(0);
+    const auto lane = std::make_shared<Lane>(Lane{LaneId{1000}, {DeviceId{0}}});
+    for (const Buffer& buffer : buffers_) {
+        const Region whole{buffer.root, {0, buffer.size}};
+        for (const Draft& draft : {write(DeviceId{0}, whole), read(DeviceId{0}, whole)}) {
+            const CommandRef command = cluster_.commands().submit({draft.tasks, {&lane, 1}});
+            wait(command);
+            insist(command->status == CL_COMPLETE, "overwriting does not heal a buffer");
+            draft.meaning(model_, true);
+        }
+    }
+}
+
+void RandomProgram::check() {
+    const bool faults = hardships_.failing_work || hardships_.dying_ranks;
+    bool refusals = false;
+    for (const Issued& issued : issued_) {
+        const Command& command = *issued.command;
+        const bool refused = command.skipped && !command.reason.empty();
+        refusals = refusals || refused;
+        if (!faults && command.status != CL_COMPLETE)
+            insist(hardships_.tight_memory && (refused ? issued.may_not_fit : refusals),
+                   "command {} failed with {}: {}", command.number, command.failure, command.reason);
+        if (!command.skipped && issued.meaning) issued.meaning(model_, command.status == CL_COMPLETE);
+        // Its first tasks may have run.
+        if (refused && issued.tasks.size() > 1)
+            for (const Region& region : issued.writes) model_.write(region, Cells(1));
+    }
+}
+
+void RandomProgram::run() {
+    const uint64_t pace = dice_.one_in(3) ? 1 : dice_.between(1, 60);
+    for (uint64_t left = dice_.between(5, 60); left > 0; --left) {
+        act();
+        for (uint64_t events = dice_.below(pace); events > 0; --events) cluster_.advance();
+    }
+    drain();
+    for (const Buffer& buffer : buffers_) {
+        const LaneRef& lane = dice_.among(lanes_);
+        for (uint64_t begin = 0; begin < buffer.size; begin += 32)
+            submit(lane, read(lane->options.device,
+                              {buffer.root, Box::of(intersection({0, buffer.size}, {begin, begin + 32}))}));
+    }
+    drain();
+    check();
+    heal();
+    for (const Buffer& buffer : buffers_) cluster_.planner().storage().release_root(buffer.root);
+    drain();
+    insist(cluster_.allocations() == 0, "{} allocations are never freed", cluster_.allocations());
+}
+
+}  // namespace flotilla::test

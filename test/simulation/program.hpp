@@ -1,0 +1,81 @@
+// A random, legal OpenCL program on a simulated cluster, checked against the model.
+#pragma once
+#include "cluster.hpp"
+#include "model.hpp"
+
+namespace flotilla::test {
+
+struct Hardships {
+    bool tight_memory = false;
+    bool failing_work = false;
+    bool dying_ranks = false;
+};
+
+class RandomProgram {
+public:
+    RandomProgram(uint64_t seed, Hardships hardships);
+
+    // Throws at a hang, a wrong byte, a leak, or a failure that has no cause.
+    void run();
+
+private:
+    struct Buffer {
+        RootId root{};
+        uint64_t size = 0;
+        ByteSpan mirror;
+    };
+    // A command that is being drawn.
+    struct Draft {
+        std::vector<Task> tasks;
+        std::vector<Region> reads;
+        std::vector<Region> writes;
+        // Is told whether the command succeeded.
+        std::function<void(Model&, bool)> meaning;
+        bool may_not_fit = false;
+    };
+    struct Issued : Draft {
+        CommandRef command;
+        LaneRef lane;
+        bool kernel = false;
+    };
+
+    // commands.cpp
+    Region draw_region();
+    Box draw_box(uint64_t size, uint64_t limit);
+    Draft write(DeviceId device, const Region& to);
+    Draft read(DeviceId device, const Region& from);
+    Draft fill(DeviceId device);
+    Draft copy(DeviceId device);
+    Draft launch(DeviceId device);
+    Draft place(DeviceId device);
+    Draft evict(DeviceId device);
+    Draft several();
+    Draft draw_command(DeviceId device);
+    void map_and_unmap(const LaneRef& lane);
+
+    // program.cpp
+    DeviceId draw_device() { return DeviceId{static_cast<uint32_t>(dice_.below(cluster_.devices().size()))}; }
+    void create_buffer();
+    void replace_buffer();
+    std::vector<CommandRef> waits_for(const Issued& next);
+    CommandRef submit(const LaneRef& lane, Draft&& draft);
+    void set_user_events();
+    void wait(const CommandRef& command);
+    void drain();
+    void act();
+    void heal();
+    void check();
+
+    Dice dice_;
+    Hardships hardships_;
+    SimulatedCluster cluster_;
+    Model model_;
+    std::vector<Buffer> buffers_;
+    std::vector<LaneRef> lanes_;
+    std::vector<Issued> issued_;
+    std::vector<CommandRef> unset_events_;
+};
+
+KernelWrite run_fake_kernel(const KernelCall& call, const std::vector<ByteView>& memories);
+
+}  // namespace flotilla::test

@@ -1,0 +1,38 @@
+// SEEDS sets how many seeds each case runs, and FIRST_SEED the first of them.
+#include <cstdlib>
+
+#include "catch.hpp"
+#include "program.hpp"
+
+namespace flotilla::test {
+
+namespace {
+
+uint64_t from_environment(const char* name, uint64_t fallback) {
+    const char* value = std::getenv(name);
+    return value != nullptr ? std::stoull(value) : fallback;
+}
+
+void run_seeds(Hardships hardships) {
+    setenv("FLOTILLA_LOG", "off", 0);
+    const uint64_t first = from_environment("FIRST_SEED", 1);
+    const uint64_t end = first + from_environment("SEEDS", 500);
+    for (uint64_t seed = first; seed < end; ++seed) {
+        INFO("FIRST_SEED=" << seed);
+        REQUIRE_NOTHROW(RandomProgram(seed, hardships).run());
+    }
+}
+
+}  // namespace
+
+TEST_CASE("every byte is right in whatever order steps run") { run_seeds({}); }
+
+TEST_CASE("every byte is right when devices are too small") { run_seeds({.tight_memory = true}); }
+
+TEST_CASE("failed work gives errors and never wrong bytes") { run_seeds({.failing_work = true}); }
+
+TEST_CASE("lost ranks give errors and never wrong bytes") { run_seeds({.dying_ranks = true}); }
+
+TEST_CASE("all hardships at once give errors and never wrong bytes") { run_seeds({true, true, true}); }
+
+}  // namespace flotilla::test
