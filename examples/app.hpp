@@ -3,6 +3,7 @@
 #pragma once
 #include <CL/cl.h>
 
+#include <algorithm>
 #include <charconv>
 #include <chrono>
 #include <cstdio>
@@ -79,7 +80,8 @@ auto created(const char* name, Call call) {
 
 #define CL(call) ::app::check((call), #call)
 // Calls a function whose last parameter receives the status.
-#define CL_CREATE(function, ...) ::app::created(#function, [&](cl_int* out_) { return function(__VA_ARGS__, out_); })
+#define CL_CREATE(function, ...) \
+    ::app::created(#function, [&](cl_int* cl_status) { return function(__VA_ARGS__, cl_status); })
 
 // A wait list, which leaves null events out.
 class Waits {
@@ -251,6 +253,26 @@ inline double now() {
     return std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch()).count();
 }
 
+// The median time of some runs, in seconds.
+template <class Work>
+double median_of(size_t runs, Work work) {
+    std::vector<double> times(runs);
+    for (double& time : times) {
+        const double start = now();
+        work();
+        time = now() - start;
+    }
+    std::sort(times.begin(), times.end());
+    return times[runs / 2];
+}
+
+// Between -1 and 1.
+inline std::vector<float> random_floats(size_t count, unsigned seed) {
+    std::vector<float> values(count);
+    for (float& value : values) value = 2 * float(rand_r(&seed)) / float(RAND_MAX) - 1;
+    return values;
+}
+
 inline size_t whole_number(const std::string& word, const std::string& name) {
     size_t value = 0;
     const auto [end, error] = std::from_chars(word.data(), word.data() + word.size(), value);
@@ -267,9 +289,9 @@ struct Arguments {
         return index < words.size() ? words[index] : fallback;
     }
 
-    size_t count(size_t index, const std::string& name, size_t fallback) const {
+    size_t count(size_t index, const std::string& name, size_t fallback, size_t most = CL_INT_MAX) const {
         const size_t value = index < words.size() ? whole_number(words[index], name) : fallback;
-        if (value == 0 || value > CL_INT_MAX) throw std::runtime_error(name + " must be from 1 to 2147483647");
+        if (value == 0 || value > most) throw std::runtime_error(name + " must be from 1 to " + std::to_string(most));
         return value;
     }
 };
@@ -279,7 +301,7 @@ inline int run(int argc, char** argv, const char* usage, void (*body)(const Argu
     try {
         const Arguments arguments{{argv + 1, argv + argc}};
         const std::string first = arguments.text(0, "");
-        if (first == "--help" || first == "-h") std::printf("Usage: %s\n", usage);
+        if (first == "--help" || first == "-h") std::printf("Usage: %s %s\n", argv[0], usage);
         else body(arguments);
         return 0;
     } catch (const std::exception& error) {

@@ -31,21 +31,17 @@ struct Slab {
     std::array<State, 2> states;  // a step reads one and writes the other
 };
 
-class Solver {
+class Solver : public app::Cluster {
 public:
-    Solver(const app::Cluster& cluster, const app::Plate& plate)
-        : cluster_(cluster),
-          width_(plate.width),
-          diffuse_(app::kernel_of(cluster.program(source), "diffuse")),
-          rim_(cluster.buffer_of(std::vector<float>(width_))),
-          last_step_(cluster.size()) {
-        for (size_t d = 0; d < cluster.size(); ++d) {
-            const size_t top = app::share_begin(plate.height, cluster.size(), d);
-            Slab slab{top, app::share_begin(plate.height, cluster.size(), d + 1) - top};
+    explicit Solver(const app::Plate& plate) : width_(plate.width) {
+        app::expect(plate.height >= size(), "HEIGHT must be at least the number of devices");
+        for (size_t d = 0; d < size(); ++d) {
+            const size_t top = app::share_begin(plate.height, size(), d);
+            Slab slab{top, app::share_begin(plate.height, size(), d + 1) - top};
             const float* cells = &plate.cells[top * width_];
             for (Slab::State& state : slab.states)
-                state = {cluster.buffer_of(cells, slab.rows * width_), cluster.buffer_of(cells, width_),
-                         cluster.buffer_of(cells + (slab.rows - 1) * width_, width_)};
+                state = {buffer_of(cells, slab.rows * width_), buffer_of(cells, width_),
+                         buffer_of(cells + (slab.rows - 1) * width_, width_)};
             slabs_.push_back(slab);
         }
     }
@@ -62,62 +58,30 @@ public:
             if (above) neighbours.add(last_step_[d - 1]);
             if (below) neighbours.add(last_step_[d + 1]);
             const size_t range[] = {width_, slabs_[d].rows};
-            CL(clEnqueueNDRangeKernel(cluster_.queues[d], diffuse_, 2, nullptr, range, nullptr, neighbours.count(),
+            CL(clEnqueueNDRangeKernel(queues[d], diffuse_, 2, nullptr, range, nullptr, neighbours.count(),
                                       neighbours.list(), done[d].out()));
         }
-        cluster_.flush();
+        flush();
         last_step_ = std::move(done);
         current_ = 1 - current_;
     }
 
     void collect(app::Plate& plate) const {
         for (size_t d = 0; d < slabs_.size(); ++d)
-            CL(clEnqueueReadBuffer(cluster_.queues[d], slabs_[d].states[current_].cells, CL_TRUE, 0,
+            CL(clEnqueueReadBuffer(queues[d], slabs_[d].states[current_].cells, CL_TRUE, 0,
                                    slabs_[d].rows * width_ * sizeof(float), &plate.cells[slabs_[d].top * width_], 0,
                                    nullptr, nullptr));
     }
 
 private:
-    const app::Cluster& cluster_;
     size_t width_;
-    app::Kernel diffuse_;
-    app::Memory rim_;
+    app::Kernel diffuse_ = app::kernel_of(program(source), "diffuse");
+    app::Memory rim_ = buffer_of(std::vector<float>(width_));
     std::vector<Slab> slabs_;
-    std::vector<app::Event> last_step_;
+    std::vector<app::Event> last_step_{size()};
     size_t current_ = 0;
 };
 
-void heat(const app::Arguments& arguments) {
-    const size_t width = arguments.count(0, "WIDTH", 512), height = arguments.count(1, "HEIGHT", width);
-    const size_t steps = arguments.count(2, "STEPS", 400);
-    const std::string picture = arguments.text(3, "heat.ppm");
-    const app::Cluster cluster;
-    app::expect(height >= cluster.size(), "HEIGHT must be at least the number of devices");
-
-    app::Plate plate(width, height), reference = plate;
-    Solver solver(cluster, plate);
-    // The first two steps also carry both states of the plate to the devices, so they are not timed.
-    const size_t untimed = steps > 2 ? 2 : 0;
-    for (size_t step = 0; step < untimed; ++step) solver.step();
-    cluster.finish();
-    const double start = app::now();
-    for (size_t step = untimed; step < steps; ++step) solver.step();
-    cluster.finish();
-    const double seconds = app::now() - start;
-    solver.collect(plate);
-
-    reference.diffuse(steps);
-    app::expect(plate.agrees_with(reference), "the result differs from the host's");
-    std::printf("%zu steps of a %zu x %zu plate on %zu devices agree with the host\n", steps, width, height,
-                cluster.size());
-    std::printf("heat %.1f us/step\n", seconds / double(steps - untimed) * 1e6);
-    if (picture == "none") return;
-    plate.draw(picture);
-    std::printf("The picture is in %s\n", picture.c_str());
-}
-
 }  // namespace
 
-int main(int argc, char** argv) {
-    return app::run(argc, argv, "heat [WIDTH [HEIGHT [STEPS [PICTURE.ppm|none]]]]", heat);
-}
+int main(int argc, char** argv) { return app::run(argc, argv, app::heat_usage, app::simulate<Solver>); }

@@ -30,4 +30,4 @@ void hello(const app::Arguments&) {
 
 }  // namespace
 
-int main(int argc, char** argv) { return app::run(argc, argv, "hello", hello); }
+int main(int argc, char** argv) { return app::run(argc, argv, "", hello); }

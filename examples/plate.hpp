@@ -64,4 +64,35 @@ private:
     }
 };
 
+inline const char* const heat_usage = "[WIDTH [HEIGHT [STEPS [PICTURE.ppm|none]]]]";
+
+// The whole program, for a Cluster that is made from a plate, takes a step() and can collect() the result.
+template <class Solver>
+void simulate(const Arguments& arguments) {
+    const size_t width = arguments.count(0, "WIDTH", 512), height = arguments.count(1, "HEIGHT", width);
+    const size_t steps = arguments.count(2, "STEPS", 400);
+    const std::string picture = arguments.text(3, "heat.ppm");
+
+    Plate plate(width, height), reference = plate;
+    Solver solver(plate);
+    // The first two steps also carry both states of the plate to the devices, so they are not timed.
+    const size_t untimed = steps > 2 ? 2 : 0;
+    for (size_t step = 0; step < untimed; ++step) solver.step();
+    solver.finish();
+    const double start = now();
+    for (size_t step = untimed; step < steps; ++step) solver.step();
+    solver.finish();
+    const double seconds = now() - start;
+    solver.collect(plate);
+
+    reference.diffuse(steps);
+    expect(plate.agrees_with(reference), "the result differs from the host's");
+    std::printf("%zu steps of a %zu x %zu plate on %zu devices agree with the host\n", steps, width, height,
+                solver.size());
+    std::printf("heat %.1f us/step\n", seconds / double(steps - untimed) * 1e6);
+    if (picture == "none") return;
+    plate.draw(picture);
+    std::printf("The picture is in %s\n", picture.c_str());
+}
+
 }  // namespace app

@@ -1,0 +1,148 @@
+"""What each group of rows runs. Runs that are compared follow each other, so that they meet the same machine."""
+import shutil
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+
+from .runner import Run
+from .setups import Machine, Setup
+
+TRANSPORTS = ("flotilla", "network")
+SCALING_RANKS = (2, 4, 8, 12)
+
+
+def yardstick(setup: Setup, *workloads: str) -> Run:
+    return Run(setup, "yardstick", workloads)
+
+
+def small(machine: Machine) -> bool:
+    return machine.most_ranks is not None
+
+
+def heat(machine: Machine, setup: Setup, rows: int, figure: str, program: str = "heat") -> Run:
+    size = (128, rows // 16, 10) if small(machine) else (2048, rows, 62)
+    return Run(setup, program, (*map(str, size), "none"), figure)
+
+
+def floor(machine: Machine) -> Iterator[Run]:
+    """MPI alone, which `latency`, `transfers` and `exchange` are held against"""
+    for transport in TRANSPORTS:
+        yield Run(machine.mpi(2, transport), "mpi_floor")
+
+
+def on_main_device(machine: Machine, *workloads: str) -> Iterator[Run]:
+    for setup in machine.native(), *(machine.main(1, transport) for transport in TRANSPORTS):
+        yield yardstick(setup, *workloads)
+
+
+def latency(machine: Machine) -> Iterator[Run]:
+    """round_trip, stream, kernel_then_read, 32 queues, and round_trip beside a transfer"""
+    return on_main_device(machine, "round_trip", "stream", "kernel_then_read", "many_queues",
+                          "round_trip_beside_transfer")
+
+
+def transfers(machine: Machine) -> Iterator[Run]:
+    """upload and download, also mapped and by size, and migrate"""
+    yield from on_main_device(machine, "upload", "download", "mapped_transfers", "transfers_by_size")
+    for transport in TRANSPORTS:
+        yield yardstick(machine.main(2, transport), "migrate")
+
+
+def exchange(machine: Machine) -> Iterator[Run]:
+    """hop and small_update between two one-core ranks; with a peer, the whole yardstick beside it"""
+    workloads = ["round_trip", "stream", "kernel_then_read", "hop", "shared_table", "small_update"]
+    workloads += ["upload", "download", "migrate", "halo", "share_work"] if machine.peer(2) else []
+    for setup in machine.native_core(), *(machine.cpu(2, transport) for transport in TRANSPORTS), *machine.peer(2):
+        yield yardstick(setup, *workloads)
+
+
+def halo(machine: Machine) -> Iterator[Run]:
+    """a stencil on eight one-core ranks beside eight native copies"""
+    for setup in machine.native_core(), machine.native_core(8), *(machine.cpu(8, each) for each in TRANSPORTS):
+        yield yardstick(setup, "halo")
+
+
+def collectives(machine: Machine) -> Iterator[Run]:
+    """64 MiB collectives on eight one-core ranks beside MPI's"""
+    for transport in TRANSPORTS:
+        yield Run(machine.mpi(8, transport), "mpi_collectives")
+        yield yardstick(machine.cpu(8, transport), "collectives")
+
+
+def efficiency(machine: Machine) -> Iterator[Run]:
+    """share_work and N-body on twelve one-core ranks"""
+    for setup in machine.native_core(), *(machine.cpu(12, transport) for transport in TRANSPORTS):
+        yield yardstick(setup, "share_work", "nbody_strong", "nbody_weak")
+
+
+def tiled_filter(machine: Machine) -> Iterator[Run]:
+    """a blur of an image four times the device's cap, and the same with next to no computing"""
+    cap, span = ("256M", "17") if machine.main_type == "gpu" else ("64M", "3")
+    cap, span = ("1M", "3") if small(machine) else (cap, span)
+    setup = machine.flotilla("main capped", "-n", "1", "--device-type", machine.main_type, "--device-memory", cap)
+    yield Run(setup, "tiled_filter", (span, "3"), "filter")
+    yield Run(setup, "tiled_filter", ("1", "3"), "copy")
+
+
+def split(machine: Machine) -> Iterator[Run]:
+    """the matrix product, the FFT and both heat programs on twelve one-core ranks, and shares of unequal devices"""
+    for program, side, tiny in ("matrix_product", "1152", "64"), ("fft", "4096", "64"):
+        for setup, runs in (machine.native_core(), "1"), (machine.cpu(12), "3"):
+            yield Run(setup, program, (tiny if small(machine) else side, runs))
+    for program, figure in ("heat", "heat_by_hand"), ("heat_split", "heat_split"):
+        yield replace(heat(machine, machine.cpu(12), 6144, figure, program), count_bytes=True)
+    yield yardstick(machine.cpu_cores("cpu 4+1+1", [min(4, len(machine.cores)), 1, 1]), "split_balance")
+
+
+def shared(machine: Machine) -> Iterator[Run]:
+    """the cost of touching and of scanning a 1 GiB shared allocation"""
+    for workload in "shared_untouched", "shared_touched":
+        yield Run(machine.main(1), "yardstick", (workload,), workload, count_bytes=True)
+    yield yardstick(machine.main(1), "shared_scan")
+
+
+def start(machine: Machine) -> Iterator[Run]:
+    """`clinfo -l` from start to exit"""
+    program, arguments = ("clinfo", ("-l",)) if shutil.which("clinfo") else ("list_devices", ())
+    for setup in 3 * (machine.native(), machine.main(2)):
+        yield Run(setup, program, arguments, "start", time_whole=True)
+
+
+def idle(machine: Machine) -> Iterator[Run]:
+    """memory and CPU time of a job that waits"""
+    for setup in machine.native(), machine.main(2):
+        yield yardstick(setup, "idle")
+
+
+def crowded(machine: Machine) -> Iterator[Run]:
+    """three compute ranks on two cores"""
+    for name, setup in ("crowded native", machine.native_core()), ("crowded flotilla 3", machine.cpu(3)):
+        yield yardstick(machine.on_two_cores(name, setup), "round_trip", "stream", "kernel_then_read", "hop")
+
+
+def enqueue(machine: Machine) -> Iterator[Run]:
+    """an enqueue's cost: alone, with 100,000 buffers, and after ten million commands"""
+    yield yardstick(machine.cpu(8), "enqueue", "enqueue_after_many", "enqueue_with_live_buffers")
+
+
+def scaling(machine: Machine) -> Iterator[Run]:
+    """strong and weak scaling of heat and N-body on up to twelve one-core ranks; `efficiency` has N-body's ends"""
+    for ranks, setup in (1, machine.native_core()), *((ranks, machine.cpu(ranks)) for ranks in SCALING_RANKS):
+        yield heat(machine, setup, 3072, "heat_strong")
+        yield heat(machine, setup, 512 * machine.ranks(ranks), "heat_weak")
+        if ranks not in (1, 12):
+            yield yardstick(setup, "nbody_strong", "nbody_weak")
+
+
+def many_ranks(machine: Machine) -> Iterator[Run]:
+    """the heat example on 64 ranks, for its check alone; not run by default"""
+    setup = machine.flotilla("cpu flotilla 64", "-n", str(machine.ranks(64)), "--device-type", "cpu",
+                             variables=machine.cpu(1).variables)
+    yield Run(setup, "heat", ("256", "1024", "50", "none"))
+
+
+GROUPS: dict[str, Callable[[Machine], Iterator[Run]]] = {
+    group.__name__: group for group in (floor, latency, transfers, exchange, halo, collectives, efficiency,
+                                        tiled_filter, split, shared, start, idle, crowded, enqueue, scaling,
+                                        many_ranks)}
+DEFAULT_GROUPS = [name for name in GROUPS if name != "many_ranks"]
+NEEDS = {"latency": "floor", "transfers": "floor", "exchange": "floor", "scaling": "efficiency"}

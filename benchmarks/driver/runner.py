@@ -1,0 +1,122 @@
+"""Runs one program in one set-up, and records what it prints and what can be seen of it from outside."""
+import contextlib
+import json
+import re
+import statistics
+import sys
+import tempfile
+import time
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from .processes import RANK_NAME, Child, Usage
+from .results import Results
+from .setups import Machine, Setup
+
+FIGURE = re.compile(r"(\w+) (\d+(?:\.\d+)?) (\S+)")
+Figures = dict[str, tuple[float, str]]
+
+
+@dataclass(frozen=True)
+class Run:
+    setup: Setup
+    program: str
+    arguments: tuple[str, ...] = ()
+    figure: str = ""  # a name for the program's own figure, where two runs in one set-up would clash
+    count_bytes: bool = False  # adds the figure <figure>_moved
+    time_whole: bool = False  # the figure is the time from start to exit
+
+
+def sampled_figures(samples: dict[str, tuple[float, dict[int, Usage]]], program: str) -> Figures:
+    """The largest memory at each moment that the program marked, and the largest use of a core while it was idle."""
+    figures = {}
+    for role, name in ("rank", RANK_NAME), ("application", program):
+        for moment, (_, processes) in samples.items():
+            if memories := [usage.memory_mib for usage in processes.values() if usage.name == name]:
+                figures[f"{role}_memory_{moment}"] = max(memories), "MiB"
+        if "idle_end" in samples:
+            (start, before), (end, after) = samples["idle_begin"], samples["idle_end"]
+            if used := [after[pid].cpu_seconds - before[pid].cpu_seconds for pid in before.keys() & after.keys()
+                        if after[pid].name == name]:
+                figures[f"{role}_idle_cpu"] = 100 * max(used) / (end - start), "%"
+    return figures
+
+
+class Runner:
+    def __init__(self, machine: Machine, results: Results, patience: float, budget: float) -> None:
+        self.machine = machine
+        self.results = results
+        self.patience = patience
+        self.start = time.monotonic()
+        self.deadline = self.start + budget
+
+    def progress(self, text: str) -> None:
+        print(f"{time.monotonic() - self.start:5.0f} s  {text}", file=sys.stderr, flush=True)
+
+    def out_of_time(self) -> bool:
+        return time.monotonic() > self.deadline
+
+    def perform(self, run: Run) -> None:
+        """After a workload of the yardstick fails, the rest get a new process."""
+        while True:
+            started: list[str] = []
+            figures: Figures = {}
+            failure = self.attempt(run, started, figures)
+            for name, (value, unit) in figures.items():
+                self.results.add(run.setup.name, name, value, unit)
+            shown = ", ".join(f"{name} {value:.4g}" for name, (value, _) in list(figures.items())[:8])
+            self.progress(f"  {run.setup.name}: {shown}")
+            if failure is None:
+                return
+            self.results.failures.append(f"{run.setup.name}: {started[-1] if started else run.program}: {failure}")
+            self.progress(f"  FAILED {self.results.failures[-1]}")
+            run = replace(run, arguments=tuple(name for name in run.arguments if name not in started))
+            if not started or not run.arguments or self.out_of_time():
+                return
+
+    def attempt(self, run: Run, started: list[str], figures: Figures) -> str | None:
+        with contextlib.ExitStack() as stack:
+            stats = Path(stack.enter_context(tempfile.TemporaryDirectory())) / "stats.json"
+            prefix = (*run.setup.prefix[:-1], "--stats", str(stats), "--") if run.count_bytes else run.setup.prefix
+            command = [*prefix, self.machine.program(run.program), *run.arguments]
+            start = time.monotonic()
+            try:
+                children = [stack.enter_context(Child(command, run.setup.variables)) for _ in range(run.setup.copies)]
+            except OSError as error:
+                return str(error)
+            copies = [figures] + [Figures() for _ in children[1:]]
+            for child, own in zip(children, copies):
+                if failure := self.follow(run, child, started, own):
+                    return failure
+            for name, (_, unit) in figures.items():
+                figures[name] = statistics.median(own[name][0] for own in copies), unit
+            if run.time_whole:
+                figures[run.figure] = time.monotonic() - start, "s"
+            if run.count_bytes:
+                moved = json.loads(stats.read_text())
+                total = sum(moved[f"bytes_{way}_nodes"] for way in ("to", "from", "between"))
+                figures[f"{run.figure}_moved"] = total / 1024, "KiB"
+        return None
+
+    def follow(self, run: Run, child: Child, started: list[str], figures: Figures) -> str | None:
+        samples = {}
+        try:
+            for line in child.lines(min(self.patience, max(1.0, self.deadline - time.monotonic()))):
+                if line.startswith("# running "):
+                    started.append(line.split()[-1])
+                elif line.startswith("# sample "):
+                    samples[line.split()[-1]] = child.sample()
+                elif (match := FIGURE.fullmatch(line)) and match[1] not in ("devices", "start_and_build"):
+                    name = match[1] if run.program == "yardstick" or not run.figure else renamed(match[1], run.figure)
+                    figures[name] = float(match[2]), match[3]
+                if self.out_of_time():
+                    return "stopped at the end of --budget"
+        except TimeoutError:
+            return f"stopped after it was silent for too long. {child.last_errors()}"
+        figures.update(sampled_figures(samples, run.program))
+        return child.failure()
+
+
+def renamed(printed: str, figure: str) -> str:
+    """heat becomes heat_weak, and filter_kernels becomes copy_kernels."""
+    return "_".join([figure, *printed.split("_")[1:]])

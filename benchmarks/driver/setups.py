@@ -1,0 +1,86 @@
+"""The ways in which a program is run: on the native driver, on Flotilla, on the peer or under mpirun."""
+import os
+import subprocess
+from dataclasses import dataclass, field
+from pathlib import Path
+
+ONE_CORE = {"POCL_MAX_PTHREAD_COUNT": "1", "POCL_CPU_MAX_CU_COUNT": "1"}
+
+
+@dataclass(frozen=True)
+class Setup:
+    name: str
+    prefix: tuple[str, ...] = ()
+    variables: dict[str, str] = field(default_factory=dict)
+    copies: int = 1  # that run at once
+
+
+class Machine:
+    """Set-ups named "main ..." use its GPU, or its CPU if it has none; those named "cpu ..." use one-core devices.
+
+    With `most_ranks`, a set-up keeps its name but has no more ranks than that.
+    """
+
+    def __init__(self, build: Path, peer: Path | None, most_ranks: int | None) -> None:
+        self.build = build
+        self.peer_prefix = peer
+        self.most_ranks = most_ranks
+        self.cores = sorted(os.sched_getaffinity(0))
+        self.devices = subprocess.run([self.program("list_devices")], capture_output=True, text=True, timeout=60,
+                                      check=True).stdout.splitlines()
+        self.main_type = "gpu" if any(line.startswith("gpu") for line in self.devices) else "cpu"
+
+    def program(self, name: str) -> str:
+        paths = [self.build / folder / name for folder in ("benchmarks", "examples")]
+        return next((str(path) for path in paths if path.exists()), name)
+
+    def ranks(self, wanted: int) -> int:
+        return min(wanted, self.most_ranks or wanted)
+
+    def native(self) -> Setup:
+        return Setup("main native", variables={"OPENCL_DEVICE_TYPE": self.main_type})
+
+    def native_core(self, copies: int = 1) -> Setup:
+        return Setup("cpu native" + (f" x{copies}" if copies > 1 else ""), (),
+                     {"OPENCL_DEVICE_TYPE": "cpu", **ONE_CORE, **only_pocl()}, self.ranks(copies))
+
+    def flotilla(self, name: str, *options: str, variables: dict[str, str] | None = None) -> Setup:
+        return Setup(name, (str(self.build / "bin/flotilla"), "run", *options, "--"), variables or {})
+
+    def main(self, ranks: int, transport: str = "flotilla") -> Setup:
+        return self.flotilla(f"main {transport} {ranks}", "-n", str(ranks), "--device-type", self.main_type,
+                             *transport_options(transport))
+
+    def cpu(self, ranks: int, transport: str = "flotilla") -> Setup:
+        return self.cpu_cores(f"cpu {transport} {ranks}", [1] * self.ranks(ranks), *transport_options(transport))
+
+    def cpu_cores(self, name: str, cores: list[int], *options: str) -> Setup:
+        return self.flotilla(name, "--device-type", "cpu", "--cores", ",".join(map(str, cores)), *options,
+                             variables=only_pocl())
+
+    def on_two_cores(self, name: str, setup: Setup) -> Setup:
+        return Setup(name, ("taskset", "-c", ",".join(map(str, self.cores[:2])), *setup.prefix), setup.variables)
+
+    def peer(self, daemons: int) -> list[Setup]:
+        """Empty where there is no peer."""
+        wrapper = str(Path(__file__).parent.parent / "with-peer")
+        prefix = (wrapper, str(self.peer_prefix), str(self.ranks(daemons)))
+        return [Setup(f"cpu peer {daemons}", prefix, ONE_CORE)] if self.peer_prefix else []
+
+    def mpi(self, ranks: int, transport: str) -> Setup:
+        btl = "self,tcp" if transport == "network" else "self,vader"
+        return Setup(f"mpi {transport}",
+                     ("mpirun", "--allow-run-as-root", "--oversubscribe", "--bind-to", "none", "--stdin", "none",
+                      "--mca", "pml", "ob1", "--mca", "btl", btl, "--mca", "btl_tcp_if_include", "lo",
+                      "-n", str(self.ranks(ranks))),
+                     {"HWLOC_COMPONENTS": "-opencl", "OMPI_MCA_plm": "isolated"})
+
+
+def transport_options(transport: str) -> list[str]:
+    return ["--network-only"] if transport == "network" else []
+
+
+def only_pocl() -> dict[str, str]:
+    """Loading a GPU's driver in a dozen CPU ranks would take longer than most workloads."""
+    pocl = [name for name in os.environ.get("OCL_ICD_FILENAMES", "").split(":") if "pocl" in name]
+    return {"OCL_ICD_FILENAMES": pocl[0]} if pocl else {}

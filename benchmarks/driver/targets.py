@@ -1,0 +1,118 @@
+"""Flotilla's speed targets, each a bound on one figure that follows from others of the same session."""
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+from .results import Results
+
+Term = Callable[[Results], float]
+NATIVE, CORE = "main native", "cpu native"
+
+
+@dataclass(frozen=True)
+class Target:
+    """It holds if `figure` is at most, or at least, `factor` times the reference plus `margin`."""
+    group: str
+    setup: str
+    figure: str
+    at_most: bool
+    reference: Term
+    reference_name: str
+    factor: float = 1
+    margin: float = 0
+
+    def limit(self, results: Results) -> float:
+        return self.factor * self.reference(results) + self.margin
+
+    def wording(self) -> str:
+        terms = [f"{self.factor:g} × " * (self.factor != 1) + self.reference_name] if self.reference_name else []
+        terms += [f"{self.margin:g}"] if self.margin else []
+        return ("≤ " if self.at_most else "≥ ") + " + ".join(terms)
+
+
+def of(setup: str, figure: str, times: float = 1) -> Term:
+    return lambda results: times * results(setup, figure)
+
+
+def total(first: Term, second: Term) -> Term:
+    return lambda results: first(results) + second(results)
+
+
+def bound(group: str, setup: str, figure: str, limit: float, at_most: bool = True) -> Target:
+    return Target(group, setup, figure, at_most, lambda _: 0, "", margin=limit)
+
+
+def path_targets() -> Iterator[Target]:
+    near, far, beside = "main flotilla 1", "main network 1", "round_trip_beside_transfer"
+    trip_floor, bandwidth_floor = of("mpi network", "mpi_round_trip"), of("mpi network", "mpi_bandwidth")
+    for name in "round_trip", "kernel_then_read":
+        yield Target("latency", near, name, True, of(NATIVE, name), "native", margin=8)
+        yield Target("latency", far, name, True, total(of(NATIVE, name), trip_floor), "native + floor", margin=10)
+    for setup, name, factor in ((near, "stream", 1.05), (far, "stream", 1.15), (near, "many_queues", 1.1),
+                                (far, "many_queues", 1.1)):
+        yield Target("latency", setup, name, True, of(NATIVE, name), "native", factor)
+    yield Target("latency", near, beside, True, of(near, "round_trip"), "alone", 3)
+    yield bound("latency", far, beside, 1000)
+    for name, factor in ("upload", 3), ("download", 1.5):
+        yield Target("transfers", near, name, False, of(NATIVE, name), "native", factor)
+        yield Target("transfers", far, name, False, bandwidth_floor, "floor", 0.85)
+    yield Target("transfers", "main flotilla 2", "migrate", False, of("mpi flotilla", "mpi_bandwidth"), "floor", 2)
+    yield Target("transfers", "main network 2", "migrate", False, bandwidth_floor, "floor", 0.85)
+    yield Target("exchange", "cpu flotilla 2", "hop", True, of(CORE, "round_trip"), "native round_trip", 2)
+    yield Target("exchange", "cpu network 2", "hop", True, total(of(CORE, "round_trip", 2), trip_floor),
+                 "2 × native round_trip + floor")
+    yield bound("exchange", "cpu flotilla 2", "small_update", 100)
+    yield bound("exchange", "cpu network 2", "small_update", 200)
+
+
+def cluster_targets() -> Iterator[Target]:
+    for transport, slowdown, share in ("flotilla", 1.2, 0.9), ("network", 1.35, 0.85):
+        yield Target("halo", f"cpu {transport} 8", "halo", True, of(f"{CORE} x8", "halo"), "8 native copies", slowdown)
+        for name in "share_work", "nbody_strong", "nbody_weak":
+            yield Target("efficiency", f"cpu {transport} 12", name, False, of(CORE, name, 12), "12 native cores", share)
+        for name in "broadcast", "all_gather", "all_to_all", "all_reduce":
+            yield Target("collectives", f"cpu {transport} 8", name, True, of(f"mpi {transport}", name), "MPI", 1.5)
+
+
+def extension_targets() -> Iterator[Target]:
+    twelve, main = "cpu flotilla 12", "main flotilla 1"
+    yield Target("tiled_filter", "main capped", "filter", True,
+                 lambda results: max(results("main capped", name) for name in ("filter_kernels", "copy")),
+                 "the longer of computing and transfers", 1.2)
+    for name, speedup in ("matrix_product", 10), ("fft", 7):
+        yield Target("split", twelve, name, True, of(CORE, name, 1 / speedup), f"a native core / {speedup}")
+    for ending in "", "_moved":
+        yield Target("split", twelve, f"heat_split{ending}", True, of(twelve, f"heat_by_hand{ending}"), "by hand", 1.1)
+    yield bound("split", "cpu 4+1+1", "split_balance_5", 90, at_most=False)
+    yield Target("shared", main, "shared_touched_moved", True,
+                 total(of(main, "shared_untouched_moved"), of(main, "touches", 256)), "untouched + 256 KiB a touch")
+    yield Target("shared", main, "shared_scan", False, of(main, "plain_read"), "clEnqueueReadBuffer", 0.5)
+
+
+def cost_targets() -> Iterator[Target]:
+    two, eight = "main flotilla 2", "cpu flotilla 8"
+    yield Target("start", two, "start", True, of(NATIVE, "start"), "native", margin=0.4)
+    yield Target("idle", two, "rank_memory_idle_end", True, of(NATIVE, "application_memory_idle_end"), "native",
+                 margin=256)
+    yield bound("idle", two, "rank_idle_cpu", 2)
+    yield Target("crowded", "crowded flotilla 3", "round_trip", True, of("crowded native", "round_trip"), "native", 5)
+    for name in "enqueue", "enqueue_with_live_buffers", "enqueue_after_many":
+        yield bound("enqueue", eight, name, 2)
+    for role in "application", "rank":
+        yield Target("enqueue", eight, f"{role}_memory_late", True, of(eight, f"{role}_memory_early"), "early", 1.1)
+
+
+def peer_targets() -> Iterator[Target]:
+    """Against the peer's own transport, TCP, as well. A tenth is allowed for noise."""
+    for setup in "cpu flotilla 2", "cpu network 2":
+        for name, lead in ("hop", 5), ("stream", 5), ("small_update", 500):
+            yield Target("exchange", setup, name, True, of("cpu peer 2", name, 1 / lead), f"peer / {lead}")
+        for name in "round_trip", "kernel_then_read", "shared_table", "halo":
+            yield Target("exchange", setup, name, True, of("cpu peer 2", name), "peer", 1.1)
+        for name in "upload", "download", "migrate", "share_work":
+            yield Target("exchange", setup, name, False, of("cpu peer 2", name), "peer", 0.9)
+
+
+def targets_for(results: Results) -> list[Target]:
+    targets = [*path_targets(), *cluster_targets(), *extension_targets(), *cost_targets()]
+    targets += peer_targets() if "cpu peer 2" in results.values else []
+    return [target for group in results.groups for target in targets if target.group == group]

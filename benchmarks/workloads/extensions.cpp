@@ -1,0 +1,152 @@
+// Collectives, split launches and shared allocations.
+#include <numeric>
+
+#include "bench.hpp"
+#include "collective_cases.hpp"
+#include "fleet.hpp"
+
+namespace bench {
+namespace {
+
+cl_int enqueue_collective(const Fleet& fleet, Collective kind, const CollectiveData& data,
+                          const cl_buffer_at_flotilla* in, const cl_buffer_at_flotilla* out) {
+    const auto call = [&](auto function, const cl_buffer_at_flotilla* from, auto... amount) {
+        return function(fleet.count, fleet.group.data(), nullptr, from, out, amount..., 0, nullptr, nullptr);
+    };
+    if (kind == Collective::broadcast) return call(fleet.clEnqueueBroadcastBufferFLOTILLA, out, data.words * 4);
+    if (kind == Collective::all_gather) return call(fleet.clEnqueueAllGatherBufferFLOTILLA, in, data.block * 4);
+    if (kind == Collective::all_to_all) return call(fleet.clEnqueueAllToAllBufferFLOTILLA, in, data.block * 4);
+    return call(fleet.clEnqueueAllReduceBufferFLOTILLA, in, data.words, CL_ELEMENT_UINT_FLOTILLA,
+                CL_REDUCE_SUM_FLOTILLA);
+}
+
+void collectives(const Bench& b, const std::string&) {
+    const Fleet fleet({"cl_flotilla_collectives"}, b);
+    const CollectiveData data{b.size()};
+    std::vector<Memory> in, out;
+    for (size_t d = 0; d < b.size(); ++d) {
+        const std::vector<uint32_t> input = data.input(d);
+        for (auto* side : {&in, &out}) write(b.queues[d], side->emplace_back(b.buffer(data.words * 4)), input);
+    }
+    // After a kernel that might have changed them, the bytes are on their own device and on no other.
+    const auto touch_all = [&] {
+        for (size_t d = 0; d < b.size(); ++d) {
+            for (const Memory& buffer : {in[d], out[d]}) {
+                set_args(b.add, buffer, 0u);
+                launch(b.queues[d], b.add, 1);
+            }
+        }
+        b.finish();
+    };
+    for (const CollectiveCase& each : collective_cases) {
+        const auto perform = [&] {
+            CL(enqueue_collective(fleet, each.kind, data, starts_of(in).data(), starts_of(out).data()));
+            b.finish();
+        };
+        const double seconds = median_seconds(collective_runs, perform, touch_all);
+        for (size_t d = 0; d < b.size(); ++d)
+            EXPECT(data.is_right(each.kind, d, read<uint32_t>(b.queues[d], out[d], data.words)));
+        report(each.name, seconds * 1e3, "ms");
+    }
+}
+
+// The throughput of each of the first five split launches, as a share of the sum of what each device manages alone.
+void split_balance(const Bench& b, const std::string& name) {
+    const Fleet fleet({"cl_flotilla_split"}, b);
+    constexpr size_t items = 49152, solo_items = 8192, work_group = 64;
+    const auto rounds = uint32_t(scaled(5000));
+    const Memory result = b.buffer(items * 4);
+    // A program of their own, so that the split launches learn nothing from these.
+    const Kernel solo = kernel_of(b.program(Bench::source, "-D ALONE"), "churn"), split = kernel_of(b.code, "churn");
+    for (const Kernel& kernel : {solo, split}) set_args(kernel, result, 0u, rounds);
+    double summed = 0;
+    for (const Queue& queue : b.queues) {
+        summed +=
+            solo_items / median_seconds(3, [&] {
+                CL(clEnqueueNDRangeKernel(queue, solo, 1, nullptr, &solo_items, &work_group, 0, nullptr, nullptr));
+                CL(clFinish(queue));
+            });
+    }
+    CL(fleet.clSetKernelArgSliceFLOTILLA(split, 0, CL_ACCESS_OVERWRITE_FLOTILLA, 0, 4, 0, 0));
+    for (int number = 1; number <= 5; ++number) {
+        const double seconds = seconds_of([&] {
+            CL(fleet.clEnqueueSplitNDRangeKernelFLOTILLA(fleet.count, fleet.group.data(), nullptr, split, 1, nullptr,
+                                                         &items, &work_group, 0, nullptr, nullptr));
+            b.finish();
+        });
+        report(name + "_" + std::to_string(number), 100 * items / seconds / summed, "%");
+    }
+    const auto got = read<uint32_t>(b.queues[0], result, items);
+    for (size_t i = 0; i < items; i += 509) EXPECT(got[i] == churned(uint32_t(i), rounds));
+}
+
+// A 1 GiB shared allocation that a kernel has filled, each word with its index.
+struct SharedWords {
+    const Fleet fleet;
+    const Bench& b;
+    const size_t words = scaled(GiB) / 4;
+    const Fleet::Shared<uint32_t> array = fleet.shared_array<uint32_t>(words);
+
+    explicit SharedWords(const Bench& bench) : fleet({"cl_flotilla_shared_memory"}, bench), b(bench) {
+        const Kernel number = kernel_of(b.code, "churn");
+        set_args(number, cl_mem{}, 0u, 0u);
+        run(number, words);
+    }
+
+    // Adds one to the first word, and so might have changed any.
+    void bump() const {
+        set_args(b.add, cl_mem{}, 1u);
+        run(b.add, 1);
+    }
+
+    void run(cl_kernel kernel, size_t items) const {
+        CL(fleet.clSetKernelArgSharedFLOTILLA(kernel, 0, array.get()));
+        launch(b.queues[0], kernel, items);
+        CL(clFinish(b.queues[0]));
+    }
+};
+
+// The bytes that this moves, less those that it moves with no touch, are the touches' cost.
+Workload::Run shared_touches(size_t touches) {
+    return [=](const Bench& b, const std::string&) {
+        const SharedWords shared(b);
+        for (size_t touch = 1; touch <= touches; ++touch) {
+            const size_t first = touch * 7919 % (shared.words / 1024 - 1) * 1024 + 1024;
+            for (size_t i = first; i < first + 1024; ++i) EXPECT(shared.array[i]++ == i);
+            shared.bump();
+        }
+        report("touches", double(touches), "count");
+    };
+}
+
+void shared_scan(const Bench& b, const std::string& name) {
+    const SharedWords shared(b);
+    const uint64_t words = shared.words;
+    uint64_t bumps = 0;
+    const double scan = median_seconds(
+        3,
+        [&] {
+            const uint64_t sum = std::accumulate(&shared.array[0], &shared.array[0] + words, uint64_t{0});
+            EXPECT(sum == words * (words - 1) / 2 + bumps);
+        },
+        [&] { shared.bump(), ++bumps; });
+    std::vector<uint32_t> host(words, 1);
+    const double plain = b.download_seconds(b.buffer_of(host), host.data(), words * 4, 3);
+    EXPECT(host.front() == 5 && host.back() == 1);
+    report(name, double(words) * 4 / scan / 1e9, "GB/s");
+    report("plain_read", double(words) * 4 / plain / 1e9, "GB/s");
+}
+
+}  // namespace
+
+Workloads extension_workloads() {
+    return {
+        {"collectives", 2, collectives, Workload::on_request},
+        {"split_balance", 2, split_balance, Workload::on_request},
+        {"shared_untouched", 1, shared_touches(0), Workload::on_request},
+        {"shared_touched", 1, shared_touches(16), Workload::on_request},
+        {"shared_scan", 1, shared_scan, Workload::on_request},
+    };
+}
+
+}  // namespace bench

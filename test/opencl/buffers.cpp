@@ -1,0 +1,158 @@
+// Buffers and sub-buffers stay coherent, whichever device touches them.
+#include <atomic>
+#include <numeric>
+
+#include "opencl.hpp"
+
+namespace flotilla::testing {
+
+TEST_CASE_METHOD(Rig, "overlapping sub-buffers written on two devices both reach the parent", "[buffers]") {
+    const size_t unit = sub_buffer_alignment(*this), words = unit / 4;
+    Words expected(4 * words, 9);
+    const Memory parent = buffer_of(expected);
+    const Event first = apply(a, "set", sub_buffer(parent, 0, 2 * unit), 1u);
+    wait({apply(b, "set", sub_buffer(parent, unit, 2 * unit), 2u, {first})});
+    std::fill_n(expected.data(), words, 1);
+    std::fill_n(expected.data() + words, 2 * words, 2);
+    for (const Queue& reader : queues) CHECK(contents(reader, parent) == expected);
+}
+
+TEST_CASE_METHOD(Rig, "every device writes its own sub-buffer at the same time", "[buffers]") {
+    const size_t slice = 8 * sub_buffer_alignment(*this);
+    const Memory parent = buffer(size() * slice);
+    Words expected;
+    for (size_t d = 0; d < size(); ++d) {
+        apply(queues[d], "set", sub_buffer(parent, d * slice, slice), cl_uint(d + 1));
+        expected.insert(expected.end(), slice / 4, cl_uint(d + 1));
+    }
+    finish();
+    CHECK(contents(a, parent) == expected);
+}
+
+TEST_CASE_METHOD(Rig, "a host-pointer buffer written on one device maps in place through another", "[buffers]") {
+    Words host(4096, 1);
+    Memory x = buffer(host.size() * 4, CL_MEM_USE_HOST_PTR, host.data());
+    wait({apply(b, "add", x, 6u)});
+    void* mapped =
+        CL_CREATE(clEnqueueMapBuffer, a, x, CL_TRUE, CL_MAP_READ | CL_MAP_WRITE, 400, 40, 0, nullptr, nullptr);
+    REQUIRE(mapped == &host[100]);
+    CHECK(Words(&host[100], &host[110]) == Words(10, 7));
+    CHECK(info<cl_uint>(clGetMemObjectInfo, x, CL_MEM_MAP_COUNT) == 1);
+
+    host[105] = 50;
+    CL(clEnqueueUnmapMemObject(a, x, mapped, 0, nullptr, nullptr));
+    CL(clFinish(a));
+    apply(b, "add", x, 1u);
+    CHECK(read<cl_uint>(b, x, 3, 104) == Words{8, 51, 8});
+}
+
+TEST_CASE_METHOD(Rig, "a write sends what an earlier read through another device left in host memory", "[buffers]") {
+    const size_t words = GENERATE(size_t{4}, size_t{1} << 19);
+    const bool held_back = GENERATE(false, true);
+    CAPTURE(words, held_back);
+    const Memory from = buffer(words * 4), to = buffer(words * 4);
+    const Event gate = held_back ? user_event() : Event();
+    Words staging(words, 0);
+    Event landed;
+    apply(a, "set", from, 77u, {gate});
+    CL(clEnqueueReadBuffer(a, from, CL_FALSE, 0, words * 4, staging.data(), 0, nullptr, landed.out()));
+    CL(clFlush(a));
+    CL(clEnqueueWriteBuffer(b, to, CL_FALSE, 0, words * 4, staging.data(), 1, landed.address(), nullptr));
+    if (held_back) CL(clSetUserEventStatus(gate, CL_COMPLETE));
+    CHECK((contents(b, to) == Words(words, 77)));
+}
+
+TEST_CASE_METHOD(Rig, "unordered kernels on different devices that write the same bytes take turns", "[buffers]") {
+    const Memory x = buffer_of(Words(1024, 0));
+    for (int round = 0; round < 10; ++round)
+        for (const Queue& each : queues) apply(each, "add", x, 1u);
+    finish();
+    CHECK(contents(a, x) == Words(1024, cl_uint(10 * size())));
+}
+
+TEST_CASE_METHOD(Rig, "a kernel that writes part of a write-only buffer keeps the rest", "[buffers]") {
+    const Memory x = buffer(16, CL_MEM_WRITE_ONLY);
+    write(a, x, Words{1, 2, 3, 4});
+    CL(clFinish(a));
+    const Kernel set = kernel_of(code, "set");
+    set_args(set, x, 9u);
+    wait({run_items(b, set, 2)});
+    CHECK(contents(a, x) == Words{9, 9, 3, 4});
+}
+
+TEST_CASE_METHOD(Rig, "a buffer that was only partly written can be used whole on another device", "[buffers]") {
+    const Memory x = buffer(64 * KiB);
+    write(a, x, Words{5, 6}, 1000);
+    CL(clFinish(a));
+    wait({apply(b, "add", x, 10u)});
+    const Words all = contents(a, x);
+    CHECK(Words(&all[1000], &all[1002]) == Words{15, 16});
+}
+
+TEST_CASE_METHOD(Rig, "a copy of a read-only argument is dropped when the original changes", "[buffers]") {
+    const Memory table = buffer_of(Words(256, 1)), sum = buffer_of(Words(256, 0));
+    const Event first = apply(b, "add_from", sum, table);
+    apply(b, "add_from", sum, table, {apply(a, "set", table, 10u, {first})});
+    CHECK(contents(b, sum) == Words(256, 11));
+}
+
+TEST_CASE_METHOD(Rig, "destructor callbacks run last first, once the last command is done", "[buffers]") {
+    struct Record {
+        std::atomic<int> calls{0}, first_turn{0}, second_turn{0};
+    };
+    static Record record;
+    const Event gate = user_event();
+    const Memory sum = buffer_of(Words{1});
+    {
+        const Memory x = buffer_of(Words{2});
+        CL(clSetMemObjectDestructorCallback(
+            x, [](cl_mem, void*) { record.first_turn = ++record.calls; }, nullptr));
+        CL(clSetMemObjectDestructorCallback(
+            x, [](cl_mem, void*) { record.second_turn = ++record.calls; }, nullptr));
+        apply(b, "add_from", sum, sub_buffer(x, 0, 4), {gate});
+    }
+    CHECK(record.calls == 0);
+    CL(clSetUserEventStatus(gate, CL_COMPLETE));
+    CHECK(contents(b, sum) == Words{3});
+    REQUIRE(eventually([] { return record.first_turn != 0; }));
+    CHECK(record.second_turn == 1);
+    CHECK(record.first_turn == 2);
+}
+
+TEST_CASE_METHOD(Rig, "a context's destructor callback waits for the objects in it", "[buffers]") {
+    static std::atomic<int> calls{0};
+    Memory last;
+    {
+        const Cluster other;
+        CL(clSetContextDestructorCallback(
+            other.context, [](cl_context, void*) { ++calls; }, nullptr));
+        last = other.buffer(4);
+    }
+    CHECK(calls == 0);
+    last = Memory();
+    CHECK(eventually([] { return calls == 1; }));
+}
+
+TEST_CASE_METHOD(Rig, "a buffer above 4 GiB travels whole", "[.][long]") {
+    const size_t bytes = 4 * GiB + 64 * MiB, words = bytes / 4;
+    for (cl_device_id device : {device_a, device_b})
+        REQUIRE(info<cl_ulong>(clGetDeviceInfo, device, CL_DEVICE_MAX_MEM_ALLOC_SIZE) >= bytes);
+    Words host(words);
+    std::iota(host.data(), host.data() + words, 0u);
+    const Memory x = buffer(bytes);
+    write(a, x, host);
+    CL(clFinish(a));
+
+    const Kernel add = kernel_of(code, "add");
+    set_args(add, x, 0u);
+    run_items(b, add, 1);  // takes all of it to the other device
+    wait({apply(b, "add", sub_buffer(x, bytes - 4096, 4096), 5u)});
+    std::memset(host.data(), 0, bytes);
+    CL(clEnqueueReadBuffer(a, x, CL_TRUE, 0, bytes, host.data(), 0, nullptr, nullptr));
+    const cl_uint* got = host.data();
+    size_t wrong = 0;
+    for (size_t i = 0; i < words; ++i) wrong += got[i] != i + (i < words - 1024 ? 0 : 5);
+    CHECK(wrong == 0);
+}
+
+}  // namespace flotilla::testing
