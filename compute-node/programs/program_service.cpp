@@ -7,8 +7,6 @@
 #include "runtime/protocol/codec.hpp"
 
 namespace flotilla {
-namespace {
-
 // One client's programs on one device. The progress loop and the workers share it.
 class Shelf {
 public:
@@ -111,8 +109,6 @@ struct Reception {
         };
     }
 };
-
-}  // namespace
 
 struct ProgramService::State {
     const std::shared_ptr<Shelf>& shelf(ClientId client, DeviceSlot device) {
