@@ -156,6 +156,32 @@ void enqueue_fill(cl_command_queue queue, const Allocation& to, const op::Fill& 
     });
 }
 
+void enqueue_fill(cl_command_queue queue, const Allocation& to, const op::FillImage& fill, cl_event* last) {
+    const auto paint = [&](cl_mem image, const size_t* origin, const size_t* extent, cl_event* event) {
+        check_driver(clEnqueueFillImage(queue, image, fill.color.data(), origin, extent, 0, nullptr, event),
+                     "clEnqueueFillImage");
+    };
+    cl_mem memory = to.memory.get();
+    if (to.image) return paint(memory, fill.origin.data(), fill.extent.data(), last);
+
+    // PoCL 3 crashes on a fill of a buffer's image. So one pixel is painted elsewhere, brought here and doubled.
+    expect(fill.image.buffer_image.has_value(), "a buffer is filled as an image of no format");
+    constexpr Triple one{1, 1, 1};
+    const ImageShape shape{CL_MEM_OBJECT_IMAGE1D, fill.image.buffer_image->format, fill.image.buffer_image->pixel_size,
+                           one};
+    const Allocation pixel = allocate(to.device, {.size = shape.size(), .image = shape}, false);
+    const size_t first = fill.image.offset + fill.origin[0] * pixel.size, size = fill.extent[0] * pixel.size;
+    expect(size > 0 && size <= to.size && first <= to.size - size, "a fill lies outside its allocation");
+    paint(pixel.memory.get(), no_offset.data(), one.data(), nullptr);
+    check_driver(clEnqueueCopyImageToBuffer(queue, pixel.memory.get(), memory, no_offset.data(), one.data(), first, 0,
+                                            nullptr, size == pixel.size ? last : nullptr),
+                 "clEnqueueCopyImageToBuffer");
+    for (size_t done = pixel.size; done < size; done *= 2)
+        check_driver(clEnqueueCopyBuffer(queue, memory, memory, first, first + done, std::min(done, size - done), 0,
+                                         nullptr, 2 * done >= size ? last : nullptr),
+                     "clEnqueueCopyBuffer");
+}
+
 void enqueue_clear(cl_command_queue queue, const Allocation& allocation, cl_event* last) {
     constexpr std::array<cl_uint, 4> zeros{};
     cl_mem memory = allocation.memory.get();

@@ -15,6 +15,7 @@ void enqueue_write(cl_command_queue queue, const std::byte* host, const Allocati
 void enqueue_copy(cl_command_queue queue, const Allocation& from, const Allocation& to,
                   const std::vector<BlockPair>& pairs, cl_event* last);
 void enqueue_fill(cl_command_queue queue, const Allocation& to, const op::Fill& fill, cl_event* last);
+void enqueue_fill(cl_command_queue queue, const Allocation& to, const op::FillImage& fill, cl_event* last);
 void enqueue_clear(cl_command_queue queue, const Allocation& allocation, cl_event* last);
 
 }  // namespace flotilla

@@ -174,12 +174,8 @@ void NativeDriver::tidy() {
 
 StreamId NativeDriver::start(const op::FillImage& fill, Work&& work) {
     Allocation& allocation = find(fill.image.allocation);
-    cl_mem image = allocation.view(fill.image);
-    return submit(*allocation.device, std::move(work), [&](cl_command_queue queue, cl_event* last) {
-        check_driver(clEnqueueFillImage(queue, image, fill.color.data(), fill.origin.data(), fill.extent.data(), 0,
-                                        nullptr, last),
-                     "clEnqueueFillImage");
-    });
+    return submit(*allocation.device, std::move(work),
+                  [&](cl_command_queue queue, cl_event* last) { enqueue_fill(queue, allocation, fill, last); });
 }
 
 StreamId NativeDriver::launch(const op::Run& run, Work&& work) {
