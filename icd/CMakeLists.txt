@@ -1,7 +1,7 @@
 # The library that the ICD loader opens. It must live in any process, so it shows nothing but the loader's entry points
 # and brings its own C++ runtime. Its threads outlive a dlclose.
 add_library(flotilla_icd MODULE icd.cpp)
-target_link_libraries(flotilla_icd PRIVATE flotilla_host)
+target_link_libraries(flotilla_icd PRIVATE flotilla_extensions)
 set_target_properties(flotilla_icd PROPERTIES
     LIBRARY_OUTPUT_DIRECTORY ${FLOTILLA_BUILD_PRIVATE}
     LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)

@@ -1,12 +1,13 @@
 // What the ICD loaders look up in the library. All else is reached through the dispatch table.
-#include "host/api/entry_points.hpp"
+#include "extensions/common/extensions.hpp"
 
 namespace {
 
 const cl_icd_dispatch& installed_table() {
     static const cl_icd_dispatch& table = []() -> const cl_icd_dispatch& {
-        flotilla::api::install_entry_points({});
-        return flotilla::api::dispatch_table;
+        using namespace flotilla::api;
+        install_entry_points({placement_extension(), collectives_extension(), shared_memory_extension()});
+        return dispatch_table;
     }();
     return table;
 }

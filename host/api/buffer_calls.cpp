@@ -1,8 +1,6 @@
 // Creating buffers and sub-buffers.
 #include <CL/cl_ext_flotilla.h>
 
-#include <algorithm>
-
 #include "host/api/call.hpp"
 #include "host/api/entry_points.hpp"
 #include "host/api/memory_flags.hpp"
@@ -50,11 +48,7 @@ cl_mem clCreateSubBuffer(cl_mem handle, cl_mem_flags flags, cl_buffer_create_typ
         const auto& region = *static_cast<const cl_buffer_region*>(details);
         MemoryDescription description = describe_view(parent, flags, parent.range(region.origin, region.size));
         require(region.size > 0, CL_INVALID_BUFFER_SIZE, "the size is 0");
-        const auto& devices = parent.context().devices();
-        require(std::any_of(devices.begin(), devices.end(),
-                            [&](const Device* device) { return region.origin % device->facts().alignment == 0; }),
-                CL_MISALIGNED_SUB_BUFFER_OFFSET, "the origin {} is not aligned for any device of the context",
-                region.origin);
+        require_aligned_for_any(parent.context(), region.origin);
         return std::make_shared<Memory>(parent.context(), std::move(description))->retain();
     });
 }

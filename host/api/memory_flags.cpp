@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "host/api/geometry.hpp"
+#include "host/objects/guarded_memory.hpp"
 
 namespace flotilla::api {
 namespace {
@@ -56,7 +57,12 @@ MemoryDescription describe_root(const RootShape& shape, cl_mem_flags flags, void
     const bool uses = (flags & CL_MEM_USE_HOST_PTR) != 0;
     MirrorOptions mirror;
     mirror.pinned = (flags & CL_MEM_ALLOC_HOST_PTR) != 0;
-    if (host_pointer != nullptr) host_box(host_pointer, content);
+    if (host_pointer != nullptr) {
+        const Range addresses = host_box(host_pointer, content).extent();
+        GuardedMemory* guarded = guarded_memory;
+        require(!uses || guarded == nullptr || !guarded->overlaps(addresses), CL_INVALID_HOST_PTR,
+                "CL_MEM_USE_HOST_PTR cannot use a shared allocation: pass it with clSetKernelArgSharedFLOTILLA");
+    }
     if (uses && !padded) {
         mirror.adopt = host_pointer;
     } else if (host_pointer != nullptr) {
@@ -76,6 +82,12 @@ MemoryDescription describe_root(const RootShape& shape, cl_mem_flags flags, void
     whole.host_pointer = uses ? static_cast<std::byte*>(host_pointer) : nullptr;
     whole.padded = uses && padded;
     return whole;
+}
+
+void require_aligned_for_any(const Context& context, uint64_t origin) {
+    require(std::any_of(context.devices().begin(), context.devices().end(),
+                        [&](const Device* device) { return origin % device->facts().alignment == 0; }),
+            CL_MISALIGNED_SUB_BUFFER_OFFSET, "the origin {} is not aligned for any device of the context", origin);
 }
 
 uint64_t largest_allocation(const Context& context) {

@@ -16,6 +16,9 @@ MemoryDescription describe_view(Memory& parent, cl_mem_flags flags, Range range)
 MemoryDescription describe_root(const RootShape& shape, cl_mem_flags flags, void* host_pointer, const Box& content,
                                 bool padded);
 
+// Throws CL_MISALIGNED_SUB_BUFFER_OFFSET unless some device of the context takes a view that starts there.
+void require_aligned_for_any(const Context& context, uint64_t origin);
+
 // The most that some device of the context allocates at once.
 uint64_t largest_allocation(const Context& context);
 

@@ -17,7 +17,7 @@ Context::Context(std::vector<Device*> devices, std::vector<cl_context_properties
 
 Context::~Context() {
     loss_listener_.reset();
-    attachments_.clear();
+    drop_attachments();
     for (auto callback = on_destroyed_.rbegin(); callback != on_destroyed_.rend(); ++callback) (*callback)();
 }
 

@@ -1,14 +1,13 @@
 // A context. Its queues, memory objects, programs, samplers and events own it. Any thread may use it.
 #pragma once
 #include <functional>
-#include <typeindex>
-#include <unordered_map>
 
+#include "host/objects/attachments.hpp"
 #include "host/objects/platform.hpp"
 
 namespace flotilla::api {
 
-class Context : public Counted<_cl_context> {
+class Context : public Counted<_cl_context>, public Attachments {
 public:
     // `on_error` may be empty.
     Context(std::vector<Device*> devices, std::vector<cl_context_properties> properties, ErrorSink on_error);
@@ -29,15 +28,6 @@ public:
     // The latest added runs first.
     void on_destroyed(std::function<void()> callback);
 
-    // State that an extension keeps for each context, made on first use. It must not own the context.
-    template <class State>
-    State& attachment() {
-        const std::lock_guard lock(mutex_);
-        auto& slot = attachments_[typeid(State)];
-        if (!slot) slot = std::make_shared<State>();
-        return *static_cast<State*>(slot.get());
-    }
-
 private:
     std::vector<Device*> devices_;
     std::vector<cl_context_properties> properties_;
@@ -46,7 +36,6 @@ private:
 
     std::mutex mutex_;
     std::vector<std::function<void()>> on_destroyed_;
-    std::unordered_map<std::type_index, std::shared_ptr<void>> attachments_;
 };
 
 // The handle's object. Throws CL_INVALID_CONTEXT if it belongs to another context.

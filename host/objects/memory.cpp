@@ -61,9 +61,14 @@ void Memory::on_destroyed(std::function<void()> callback) {
     on_destroyed_.push_back(std::move(callback));
 }
 
-Memory& buffer_on(const Queue& queue, cl_mem handle) {
-    Memory& buffer = object_in(queue.context(), handle);
+Memory& buffer_in(const Context& context, cl_mem handle) {
+    Memory& buffer = object_in(context, handle);
     require(!buffer.image(), CL_INVALID_MEM_OBJECT, "an image was given where a buffer is needed");
+    return buffer;
+}
+
+Memory& buffer_on(const Queue& queue, cl_mem handle) {
+    Memory& buffer = buffer_in(queue.context(), handle);
     buffer.require_aligned_for(queue.device());
     return buffer;
 }

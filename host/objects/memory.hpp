@@ -74,7 +74,9 @@ private:
     std::vector<std::function<void()>> on_destroyed_;
 };
 
-// The handle's object, checked for a command on `queue`: its context, its kind and a sub-buffer's alignment.
+// The handle's object, which must be a buffer of that context.
+Memory& buffer_in(const Context& context, cl_mem handle);
+// The same for a command on `queue`, for whose device a sub-buffer must be aligned.
 Memory& buffer_on(const Queue& queue, cl_mem handle);
 // The same for an image, which the queue's device must support.
 Memory& image_on(const Queue& queue, cl_mem handle);

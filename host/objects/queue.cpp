@@ -1,5 +1,6 @@
 #include "host/objects/queue.hpp"
 
+#include "host/objects/guarded_memory.hpp"
 #include "host/objects/memory.hpp"
 
 namespace flotilla::api {
@@ -82,6 +83,7 @@ CommandRef Queue::enqueue(cl_command_type type, Submission&& submission, const E
     if (submission.lanes.empty()) submission.lanes = {&lane_, 1};
     if (submission.name.empty()) submission.name = command_name(type);
     submission.observed |= blocking || events.result != nullptr;
+    if (GuardedMemory* guarded = guarded_memory) guarded->adapt(submission);
 
     const bool timed = is_profiling(properties());
     CommandRef command = session().submit(std::move(submission));

@@ -6,7 +6,7 @@
 
 namespace flotilla::api {
 
-class Queue : public Counted<_cl_command_queue> {
+class Queue : public Counted<_cl_command_queue>, public Attachments {
 public:
     // `property_list` is what the application gave clCreateCommandQueueWithProperties.
     Queue(Context& context, Device& device, cl_command_queue_properties properties,

@@ -214,6 +214,12 @@ typedef cl_int(CL_API_CALL* clSharedFreeFLOTILLA_fn)(cl_context context, void* p
 /* `pointer` is an allocation, or points into one and is aligned as a sub-buffer's origin. */
 typedef cl_int(CL_API_CALL* clSetKernelArgSharedFLOTILLA_fn)(cl_kernel kernel, cl_uint index, const void* pointer);
 
+/* Makes `size` bytes at `pointer` ordinary memory for `access`, until the next command that uses the allocation. Call
+ * it before giving them to a system call, which would otherwise fail with EFAULT. It blocks until the bytes are there.
+ */
+typedef cl_int(CL_API_CALL* clSharedTouchFLOTILLA_fn)(cl_context context, const void* pointer, size_t size,
+                                                      cl_access_flotilla access);
+
 /* ---- Loading ---- */
 
 /* Applies the macro X to each function's name. */
@@ -236,7 +242,8 @@ typedef cl_int(CL_API_CALL* clSetKernelArgSharedFLOTILLA_fn)(cl_kernel kernel, c
     X(clEnqueueSplitNDRangeKernelFLOTILLA)  \
     X(clSharedAllocFLOTILLA)                \
     X(clSharedFreeFLOTILLA)                 \
-    X(clSetKernelArgSharedFLOTILLA)
+    X(clSetKernelArgSharedFLOTILLA)         \
+    X(clSharedTouchFLOTILLA)
 
 typedef struct cl_functions_flotilla {
 #define CL_MEMBER_FLOTILLA(name) name##_fn name;

@@ -1,0 +1,172 @@
+#include "extensions/collectives/combiner.hpp"
+
+#include <CL/cl_ext_flotilla.h>
+
+#include "host/programs/build.hpp"
+#include "runtime/base/log.hpp"
+#include "runtime/base/threads.hpp"
+
+namespace flotilla::api {
+namespace {
+
+struct ElementType {
+    cl_uint token = 0;
+    const char* name = nullptr;
+    uint64_t size = 0;
+    bool floating = false;
+    cl_uint wrapping = 0;  // the type whose sums and products have the same bits, and cannot overflow
+};
+
+constexpr std::array element_types{
+    ElementType{CL_ELEMENT_INT_FLOTILLA, "int", 4, false, CL_ELEMENT_UINT_FLOTILLA},
+    ElementType{CL_ELEMENT_UINT_FLOTILLA, "uint", 4, false, CL_ELEMENT_UINT_FLOTILLA},
+    ElementType{CL_ELEMENT_LONG_FLOTILLA, "long", 8, false, CL_ELEMENT_ULONG_FLOTILLA},
+    ElementType{CL_ELEMENT_ULONG_FLOTILLA, "ulong", 8, false, CL_ELEMENT_ULONG_FLOTILLA},
+    ElementType{CL_ELEMENT_FLOAT_FLOTILLA, "float", 4, true, CL_ELEMENT_FLOAT_FLOTILLA},
+    ElementType{CL_ELEMENT_DOUBLE_FLOTILLA, "double", 8, true, CL_ELEMENT_DOUBLE_FLOTILLA},
+};
+
+size_t element_type_index(cl_uint token) {
+    const auto* found = std::find_if(element_types.begin(), element_types.end(),
+                                     [&](const ElementType& type) { return type.token == token; });
+    require(found != element_types.end(), CL_INVALID_VALUE, "{:#x} is not a CL_ELEMENT_..._FLOTILLA type", token);
+    return static_cast<size_t>(found - element_types.begin());
+}
+
+constexpr uint64_t elements_per_item = 8;
+// Always the same, as some drivers compile a kernel again for each group size.
+constexpr uint64_t combine_group_size = 128;
+
+// The operation is an argument, so that a type needs one build. It counts from CL_REDUCE_SUM_FLOTILLA.
+constexpr const char* combine_source = R"(
+#ifdef cl_khr_fp64
+#pragma OPENCL EXTENSION cl_khr_fp64 : enable
+#endif
+#define COMBINE(a, b) (operation == 0 ? a + b : operation == 1 ? a * b : operation == 2 ? LESSER(a, b) : GREATER(a, b))
+
+kernel void flotilla_combine(global ELEMENT* result, global const ELEMENT* left, global const ELEMENT* right,
+                             uint result_first, uint left_first, uint right_first, uint count, uint operation) {
+    const uint first = (uint)get_global_id(0) * 8;
+    result += result_first;
+    left += left_first;
+    right += right_first;
+    if (first + 8 <= count) {
+        const ELEMENTS a = vload8(0, left + first), b = vload8(0, right + first);
+        vstore8(COMBINE(a, b), 0, result + first);
+    } else {
+        for (uint i = first; i < count; ++i) result[i] = COMBINE(left[i], right[i]);
+    }
+}
+)";
+
+OriginRef combine_origin(const ElementType& type) {
+    programs::Source source;
+    source.main.content = combine_source;
+    // Without -w a CPU's compiler prints a remark on the calling convention of wide vectors.
+    source.options =
+        text("-w -DELEMENT={0} -DELEMENTS={0}8 -DLESSER={1}min -DGREATER={1}max", type.name, type.floating ? "f" : "");
+    return std::make_shared<Origin>(Origin{{std::move(source)}});
+}
+
+// One type's program on one device. `build` is written once, before `ready` is set.
+struct CombineProgram {
+    CommandRef ready;
+    BuildRef build;
+};
+using CombinePrograms = std::map<DeviceId, std::shared_ptr<CombineProgram>>;
+
+// Kept for the life of the process, since a context is only a list of devices.
+class CombineLibrary {
+public:
+    static CombineLibrary& instance() {
+        static auto* const library = new CombineLibrary;
+        return *library;
+    }
+
+    // Fills in each device's program, and starts to build those that are missing.
+    void provide(size_t type, CombinePrograms& wanted) {
+        const std::lock_guard lock(mutex_);
+        CombinePrograms missing;
+        for (auto& [device, program] : wanted) {
+            const auto kept = programs_[type].find(device);
+            if (kept != programs_[type].end()) program = kept->second;
+            else
+                missing[device] = program =
+                    std::make_shared<CombineProgram>(CombineProgram{session().create_user_event()});
+        }
+        if (missing.empty()) return;
+        start_thread("flotilla-reduce", [=, this] { build(type, missing); }).detach();
+        programs_[type].insert(missing.begin(), missing.end());
+    }
+
+private:
+    void build(size_t type, const CombinePrograms& missing) {
+        std::vector<const Device*> devices;
+        for (const auto& entry : missing) devices.push_back(&Platform::instance()->device(entry.first));
+        Status status = CL_SUCCESS;
+        try {
+            for (BuildRef& made : build_origin(combine_origin(element_types[type]), devices))
+                missing.at(made->device().id())->build = made;
+        } catch (const std::exception& error) {
+            log(LogLevel::notice, "cannot build the kernel that reduces {}: {}", element_types[type].name,
+                error.what());
+            status = CL_OUT_OF_RESOURCES;
+            // The next reduction may leave out the device that was at fault.
+            const std::lock_guard lock(mutex_);
+            for (const auto& entry : missing) programs_[type].erase(entry.first);
+        }
+        for (const auto& entry : missing) session().set_user_event(entry.second->ready, status);
+    }
+
+    std::mutex mutex_;
+    std::array<CombinePrograms, element_types.size()> programs_;
+};
+
+}  // namespace
+
+Combiner::Combiner(cl_uint type, cl_uint operation) : type_(element_type_index(type)), operation_(operation) {
+    require(operation >= CL_REDUCE_SUM_FLOTILLA && operation <= CL_REDUCE_MAX_FLOTILLA, CL_INVALID_VALUE,
+            "{:#x} is not a CL_REDUCE_..._FLOTILLA operation", operation);
+    if (operation <= CL_REDUCE_PRODUCT_FLOTILLA) type_ = element_type_index(element_types[type_].wrapping);
+}
+
+uint64_t Combiner::element_size() const { return element_types[type_].size; }
+
+void Combiner::require_support(const Device& device) const {
+    require(element_types[type_].token != CL_ELEMENT_DOUBLE_FLOTILLA ||
+                device.facts().native<cl_device_fp_config>(CL_DEVICE_DOUBLE_FP_CONFIG) != 0,
+            CL_INVALID_OPERATION, "device {} has no doubles", number(device.id()));
+}
+
+KernelCall Combiner::call(DeviceId device, const collectives::Combination& combination) const {
+    const auto largest_group = session().devices()[number(device)].native<size_t>(CL_DEVICE_MAX_WORK_GROUP_SIZE);
+    const uint64_t group = std::min<uint64_t>(combine_group_size, largest_group);
+    KernelCall launch;
+    launch.local = {group, 1, 1};
+    launch.global = {round_up(combination.elements, group * elements_per_item) / elements_per_item, 1, 1};
+    launch.arguments.assign(combination.offsets.size(), arg::Memory{});
+    const auto add_number = [&](uint64_t value) {
+        const auto narrow = static_cast<cl_uint>(value);
+        launch.arguments.emplace_back(arg::Value{copy_of(&narrow, sizeof narrow)});
+    };
+    for (const uint64_t offset : combination.offsets) add_number(offset / element_size());
+    add_number(combination.elements);
+    add_number(operation_ - CL_REDUCE_SUM_FLOTILLA);
+    return launch;
+}
+
+void Combiner::supply_kernel(Submission& submission) const {
+    CombinePrograms programs;
+    for (const Task& task : submission.tasks)
+        if (std::holds_alternative<task::Launch>(task.action)) programs[task.device];
+    CombineLibrary::instance().provide(type_, programs);
+    for (const auto& entry : programs) submission.waits.push_back(entry.second->ready);
+    submission.late_tasks = [built = std::move(programs), tasks = std::move(submission.tasks)]() mutable {
+        for (Task& task : tasks)
+            if (auto* launch = std::get_if<task::Launch>(&task.action))
+                launch->call.program = built.at(task.device)->build->id();
+        return std::move(tasks);
+    };
+}
+
+}  // namespace flotilla::api

@@ -1,0 +1,83 @@
+#include "extensions/shared_memory/shared_allocation.hpp"
+
+namespace flotilla::api {
+
+SharedAllocation::SharedAllocation(Context& context, uint64_t size)
+    : context_(context.shared_from_this()),
+      pages_(size),
+      root_(std::make_shared<Root>(session(), RootShape{size}, MirrorOptions{pages_.unguarded().get()})),
+      lane_(session().create_lane({.device = context.devices().front()->id(), .in_order = false})) {
+    root_->on_retired([mirror = pages_.unguarded()] {});
+    // Zeros that nobody wrote need not travel.
+    submit(task::Place{.root = root_->id(), .range = {0, size}, .discard = true});
+}
+
+Memory& SharedAllocation::view(uint64_t offset) {
+    const std::lock_guard lock(views_mutex_);
+    std::shared_ptr<Memory>& view = views_[offset];
+    if (!view)
+        view = std::make_shared<Memory>(*context_,
+                                        MemoryDescription{root_, {offset, root_->shape().size}, CL_MEM_READ_WRITE});
+    return *view;
+}
+
+Range SharedAllocation::serve_fault(uint64_t offset) {
+    const FaultPlan plan = pages_.plan_fault(offset);
+    if (plan.right == Right::none) return {};
+    const Access access = plan.right == Right::read ? Access::read : Access::read_write;
+    // The window may take in lost bytes that the block does not, and the block may need a mapping too many.
+    for (const Range blocks : {plan.window, plan.block}) {
+        try {
+            open(blocks, access, blocks == plan.window ? plan.ahead : Range());
+            return blocks;
+        } catch (const Error&) {
+            continue;
+        }
+    }
+    open(plan.gap, access);
+    return plan.gap;
+}
+
+void SharedAllocation::touch(Range range, Access access) {
+    if (range.empty()) return;
+    if (range.end == root_->shape().size) range.end = pages_.size();
+    const uint64_t block = Pages::block_size();
+    const Range outer{round_down(range.begin, block), round_up(range.end, block)};
+    const Range inner{round_up(range.begin, block), round_down(range.end, block)};
+    if (access != Access::overwrite || inner.empty())
+        return open(outer, access == Access::read ? Access::read : Access::read_write);
+    open({outer.begin, inner.begin}, Access::read_write);
+    open({inner.end, outer.end}, Access::read_write);
+    open(inner, Access::overwrite);
+}
+
+// If a command closes the pages meanwhile they stay closed, and the next access faults again.
+void SharedAllocation::open(Range blocks, Access access, Range ahead) {
+    if (blocks.empty()) return;
+    const uint64_t epoch = pages_.epoch();
+    const CommandRef fetch = submit(task::Map{region(blocks), access});
+    if (!ahead.empty()) submit(task::Map{region(ahead), Access::read});
+    const Status status = session().wait(fetch);
+    require(status == CL_SUCCESS, status, "the bytes were lost with a rank, or the command that wrote them failed");
+    if (access == Access::read) pages_.open(blocks, Right::read, epoch);
+    else submit(task::Unmap{region(blocks), access}, [=, this] { return pages_.open(blocks, Right::write, epoch); });
+}
+
+Region SharedAllocation::region(Range blocks) const {
+    return {root_->id(), Box::of(intersection(blocks, {0, root_->shape().size}))};
+}
+
+// `if_planning` runs under the session's lock before this returns, and may call the action off.
+CommandRef SharedAllocation::submit(Action&& action, std::function<bool()> if_planning) {
+    // These tasks run in the application, but one that names a lost device is refused.
+    const std::vector<Device*>& devices = context_->devices();
+    const auto alive = std::find_if(devices.begin(), devices.end() - 1,
+                                    [](const Device* device) { return session().available(device->id()); });
+    Submission submission{.lanes = {&lane_, 1}, .observed = true, .name = "shared memory", .roots = {root_}};
+    submission.late_tasks = [task = Task{(*alive)->id(), std::move(action)}, go_on = std::move(if_planning)] {
+        return !go_on || go_on() ? std::vector{task} : std::vector<Task>();
+    };
+    return session().submit(std::move(submission));
+}
+
+}  // namespace flotilla::api

@@ -1,0 +1,35 @@
+// All of the process's shared allocations. Any thread may use it.
+#pragma once
+#include "extensions/shared_memory/shared_allocation.hpp"
+#include "host/objects/guarded_memory.hpp"
+
+namespace flotilla::api {
+
+class SharedHeap : public GuardedMemory {
+public:
+    using Allocation = std::shared_ptr<SharedAllocation>;
+
+    // The first one starts the fault thread and installs the handler.
+    static void* allocate(Context& context, uint64_t size);
+    // Throws CL_INVALID_VALUE if it is no longer there.
+    static void free(const SharedAllocation& allocation);
+    // The allocation that the pointer is in. Throws `invalid` if there is none.
+    static Allocation holding(const void* pointer, Status invalid);
+
+    bool overlaps(Range addresses) override { return find(addresses) != nullptr; }
+    void adapt(Submission& submission) override;
+
+private:
+    SharedHeap();
+    static SharedHeap& instance();
+
+    Allocation find(Range addresses);
+    std::optional<Range> resolve_fault(uint64_t address);
+    std::optional<Region> region_at(Box addresses, Submission& submission);
+
+    std::mutex mutex_;
+    std::map<uint64_t, Allocation> by_address_;
+    std::map<RootId, Allocation> by_root_;
+};
+
+}  // namespace flotilla::api
