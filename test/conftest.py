@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 # Only a hang takes this long.
-PATIENCE = 90
+PATIENCE = float(os.environ.get("FLOTILLA_TEST_PATIENCE", 60))
 
 
 class Bench:
@@ -29,7 +29,7 @@ class Bench:
         self.mark = uuid.uuid4().hex
         self.env = dict(os.environ, TEST_MARK=self.mark, TMPDIR=str(self.tmp), SHELL="/bin/sh",
                         PATH=f"{self.flotilla.parent}:{self.helpers}:{os.environ['PATH']}")
-        self.env.pop("FLOTILLA_LOG", None)
+        self.env["FLOTILLA_LOG"] = os.environ.get("FLOTILLA_TEST_LOG", "notice")
         self.segments = set()
 
     def start(self, *command, env=None, **options):
@@ -39,7 +39,11 @@ class Bench:
 
     @staticmethod
     def finish(process, stdin=""):
-        out, err = process.communicate(stdin, timeout=PATIENCE)
+        try:
+            out, err = process.communicate(stdin, timeout=PATIENCE)
+        except subprocess.TimeoutExpired as hang:
+            process.kill()
+            pytest.fail(f"{process.args} hangs, after:\n" + ((hang.stdout or b"") + (hang.stderr or b"")).decode())
         return subprocess.CompletedProcess(process.args, process.returncode, out, err)
 
     def run(self, *command, stdin="", **options):
