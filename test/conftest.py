@@ -31,11 +31,13 @@ class Bench:
                         PATH=f"{self.flotilla.parent}:{self.helpers}:{os.environ['PATH']}")
         self.env["FLOTILLA_LOG"] = os.environ.get("FLOTILLA_TEST_LOG", "notice")
         self.segments = set()
+        self.started = []
 
     def start(self, *command, env=None, **options):
         options = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE, **options}
-        return subprocess.Popen([str(word) for word in command], env={**self.env, **(env or {})}, cwd=self.folder,
-                                text=True, start_new_session=True, **options)
+        self.started.append(subprocess.Popen([str(word) for word in command], env={**self.env, **(env or {})},
+                                             cwd=self.folder, text=True, start_new_session=True, **options))
+        return self.started[-1]
 
     @staticmethod
     def finish(process, stdin=""):
@@ -59,14 +61,15 @@ class Bench:
         assert (done.returncode, done.stdout, done.stderr.count("\n")) == (status, "", 1), done.stderr
         return done.stderr
 
-    @staticmethod
-    def read_until(stream, wanted):
+    def read_until(self, stream, wanted):
         """Reads past no more than it must, so that finish() gets the rest."""
         seen = b""
         while wanted.encode() not in seen or not seen.endswith(b"\n"):
-            assert select.select([stream], [], [], PATIENCE)[0], f"no {wanted!r} in {seen!r}"
-            byte = os.read(stream.fileno(), 1)
-            assert byte, f"no {wanted!r} in {seen!r}"
+            byte = select.select([stream], [], [], PATIENCE)[0] and os.read(stream.fileno(), 1)
+            if not byte:
+                (process,) = (each for each in self.started if stream in (each.stdout, each.stderr))
+                process.kill()
+                pytest.fail(f"no {wanted!r} in {seen!r}; then came {self.finish(process, None)}")
             seen += byte
         return seen.decode()
 

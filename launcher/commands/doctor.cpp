@@ -62,7 +62,8 @@ std::string check_loader(Keeper& keeper, Cluster& cluster) {
         {.arguments = {rank_program(), "--probe"}, .environment = cluster.program_environment(ClientId::none)},
         start_up_limit);
     if (seen.output.find(text("Flotilla {}\n", cluster.devices().size())) == std::string::npos)
-        refuse("a program does not see Flotilla's devices: {}", printable(trimmed(seen.output)));
+        refuse("a program does not see Flotilla's devices, and ends with {}: {}", seen.exit.describe(),
+               printable(trimmed(seen.output)));
     return "a program sees the Flotilla platform and all its devices";
 }
 

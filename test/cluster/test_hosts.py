@@ -51,10 +51,10 @@ class Hosts:
         kept = shlex.join(f"{name}={value}" for name, value in bench.env.items()
                           if name in ("PATH", "LD_LIBRARY_PATH", "TEST_MARK") or name.startswith(("POCL_", "OCL_")))
         cases = "".join(f"{name}) enter={shlex.quote(shlex.join(self.on(name)))};;\n" for name in NAMES)
-        agent = self.path("alpha", "/mnt/agent")
-        agent.write_text(f'#!/bin/sh\ncase $1 in\n{cases}*) echo "no route to $1" >&2; exit 255;;\nesac\nshift\n'
-                         f'exec setsid --fork --wait $enter env -i {kept} sh -c "$*"\n')
-        agent.chmod(0o755)
+        for agent in (self.path(name, "/mnt/agent") for name in NAMES):  # Open MPI's daemons crash without it
+            agent.write_text(f'#!/bin/sh\ncase $1 in\n{cases}*) echo "no route to $1" >&2; exit 255;;\nesac\nshift\n'
+                             f'exec setsid --fork --wait $enter env -i {kept} sh -c "$*"\n')
+            agent.chmod(0o755)
         self.path("alpha", "/mnt/hostfile").write_text(hostfile)
         mca = "--mca plm_rsh_agent /mnt/agent --mca plm_rsh_no_tree_spawn 1 --mca if_base_do_not_resolve 1"
         return *self.on("alpha"), "flotilla", command, "--hostfile", "hostfile", "--mpirun-arg", mca, *arguments
@@ -76,6 +76,18 @@ def hosts(network, bench):
     yield network
     bench.until(lambda: network.files() == before, 3)
     assert network.files() == before
+
+
+def patient_on_three_hosts(bench, hosts, activity):
+    process = bench.start(*hosts.flotilla(bench, "run", "alpha\nbeta\ngamma\n", "-n", 3, "--timeout", 2, "--",
+                                          "faults-patient", "lose-device", activity))
+    bench.read_until(process.stdout, "ready")
+    return process
+
+
+def check_survival(done):
+    assert done.returncode == 0 and "passed" in done.stdout, done.stdout + done.stderr
+    assert done.stderr.count("rank 2 on beta is lost") == 1, done.stderr
 
 
 def test_heat_across_three_hosts(bench, hosts):
@@ -118,15 +130,23 @@ def test_killing_the_launcher_clears_every_host(bench, hosts):
     bench.check_clean()
 
 
-def test_a_host_that_is_cut_off_is_lost(bench, hosts):
-    process = bench.start(*hosts.flotilla(bench, "run", "beta\ngamma\n", "-n", 2, "--timeout", 2, "--",
-                                          "launcher-workload", "hold"))
-    bench.read_until(process.stdout, "holding")
-    hosts.shell("alpha", "ip link set gamma down")
+@pytest.mark.parametrize("activity", ["idle", "migration"])
+def test_the_rest_goes_on_when_a_host_is_cut_off(bench, hosts, activity):
+    process = patient_on_three_hosts(bench, hosts, activity)
+    hosts.shell("alpha", "ip link set beta down")
     try:
-        done = bench.finish(process)
+        check_survival(bench.finish(process))
+        # Its ranks end by themselves, but Open MPI's daemon learns of the end only when a packet gets through.
+        assert bench.until(lambda: not bench.ranks())
     finally:
-        hosts.shell("alpha", "ip link set gamma up")
-    assert done.returncode == 1 and "rank 2 on gamma" in done.stderr, done.stderr
-    # Open MPI's daemon there learns of the end only when its next packet gets through.
+        hosts.shell("alpha", "ip link set beta up")
     assert bench.until(lambda: not bench.processes())
+
+
+def test_the_rest_goes_on_when_all_processes_of_a_host_die(bench, hosts):
+    process = patient_on_three_hosts(bench, hosts, "idle")
+    beta = os.readlink(f"/proc/{hosts.holders['beta'].pid}/ns/net")
+    for pid in [pid for pid in bench.processes() if os.readlink(f"/proc/{pid}/ns/net") == beta]:
+        os.kill(pid, signal.SIGKILL)
+    check_survival(bench.finish(process))
+    hosts.shell("beta", "rm -rf /tmp/ompi.* /dev/shm/*")  # as its reboot would

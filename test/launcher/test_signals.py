@@ -34,7 +34,8 @@ def test_a_signal_during_start_up_ends_everything(bench):
 
 def test_the_program_has_the_terminal_and_gets_ctrl_c_once(bench):
     keyboard, terminal = os.openpty()
-    script = "trap 'echo caught' INT; read a; echo got $a; read b; launcher-workload; trap - INT; echo again; read c"
+    script = "trap 'echo caught' INT; read a; echo got $a; read b; launcher-workload; trap - INT; echo again; "
+    script += "exec sleep 1000"
     process = bench.start("flotilla", "run", "-n", 1, "--", "sh", "-c", script, stdin=terminal,
                           preexec_fn=lambda: (signal.signal(signal.SIGINT, signal.SIG_DFL),
                                               fcntl.ioctl(0, termios.TIOCSCTTY, 0)))
