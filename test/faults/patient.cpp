@@ -64,15 +64,14 @@ public:
         cluster_.context = app::Context(
             CL_CREATE(clCreateContext, nullptr, cl_uint(cluster_.size()), cluster_.devices.data(), notify, nullptr));
         for (size_t i = 0; i < cluster_.size(); ++i) cluster_.queues[i] = cluster_.queue(cluster_.devices[i]);
-        CL(clLoadFunctionsFLOTILLA(cluster_.platform, &flotilla_));
         program_ = cluster_.program(source);
     }
 
     // The activity must end in an error, after which all that did not need the victim must work.
     void lose_a_device(const std::string& name) {
         const Memory checkpointed = made_on(victim, 10), sole = made_on(victim, 20), elsewhere = made_on(last(), 30);
-        CL(flotilla_.clEnqueuePlaceBufferFLOTILLA(queue(0), checkpointed, 0, small * sizeof(cl_uint), 1,
-                                                  &cluster_.devices[last()], 0, 0, nullptr, nullptr));
+        CL(extensions().clEnqueuePlaceBufferFLOTILLA(queue(0), checkpointed, 0, small * sizeof(cl_uint), 1,
+                                                     &cluster_.devices[last()], 0, 0, nullptr, nullptr));
         cluster_.finish();
         expect(fails([&] { keep_doing(name, [] { return false; }); }), "the activity did not fail");
         expect(!available(victim) && available(0) && available(last()), "the wrong devices are available");
@@ -156,8 +155,8 @@ public:
         CL(clSetUserEventStatus(gate, CL_OUT_OF_RESOURCES));
         expect(failed(gated) && failed(dependant), "a command ran behind a failed user event");
         size_t copied = 0;
-        CL(flotilla_.clGetBufferResidencyFLOTILLA(first, 0, small * sizeof(cl_uint), cluster_.devices[victim],
-                                                  &copied));
+        CL(extensions().clGetBufferResidencyFLOTILLA(first, 0, small * sizeof(cl_uint), cluster_.devices[victim],
+                                                     &copied));
         expect(copied == 0, "a copy that was never made is claimed");
 
         const auto largest = app::info<cl_ulong>(clGetDeviceInfo, cluster_.devices[0], CL_DEVICE_MAX_MEM_ALLOC_SIZE);
@@ -215,6 +214,12 @@ private:
 
     size_t last() const { return cluster_.size() - 1; }
     cl_command_queue queue(size_t device) const { return cluster_.queues.at(device); }
+
+    cl_functions_flotilla extensions() const {
+        cl_functions_flotilla functions{};
+        CL(clLoadFunctionsFLOTILLA(cluster_.platform, &functions));
+        return functions;
+    }
 
     bool available(size_t device) const {
         return app::info<cl_bool>(clGetDeviceInfo, cluster_.devices[device], CL_DEVICE_AVAILABLE) == CL_TRUE;
@@ -304,15 +309,14 @@ private:
         const std::vector<cl_command_queue> queues(cluster_.queues.begin(), cluster_.queues.end());
         Event done;
         for (size_t round = 0; round < 8; ++round, value *= cl_uint(queues.size()))
-            CL(flotilla_.clEnqueueAllReduceBufferFLOTILLA(cl_uint(queues.size()), queues.data(), nullptr, places.data(),
-                                                          places.data(), count, CL_ELEMENT_UINT_FLOTILLA,
-                                                          CL_REDUCE_SUM_FLOTILLA, 0, nullptr, done.out()));
+            CL(extensions().clEnqueueAllReduceBufferFLOTILLA(
+                cl_uint(queues.size()), queues.data(), nullptr, places.data(), places.data(), count,
+                CL_ELEMENT_UINT_FLOTILLA, CL_REDUCE_SUM_FLOTILLA, 0, nullptr, done.out()));
         app::wait({done});
         expect(holds(buffers[0], value, count), "an all-reduce is wrong");
     }
 
     app::Cluster cluster_;
-    cl_functions_flotilla flotilla_{};
     app::Program program_;
 };
 

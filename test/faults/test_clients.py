@@ -7,6 +7,7 @@ import signal
 import socket
 import sys
 import uuid
+from pathlib import Path
 
 import pytest
 
@@ -38,7 +39,7 @@ class Pool:
 
     def shared_with_clients(self):
         """The ranks' descriptors, and their mappings of shared memory."""
-        return [(len(os.listdir(f"/proc/{pid}/fd")), open(f"/proc/{pid}/maps").read().count("memfd:flotilla"))
+        return [(len(os.listdir(f"/proc/{pid}/fd")), Path(f"/proc/{pid}/maps").read_text().count("memfd:flotilla"))
                 for _, pid in sorted(self.bench.ranks().items())]
 
 
@@ -150,3 +151,25 @@ def test_another_user_is_refused(bench, pool):
     assert "belongs to another user" in bench.output(sys.executable, "-c", script, user=65534)
     server.terminate()
     bench.finish(server)
+
+
+def test_thirty_two_clients_at_once_are_all_right(bench, pool):
+    command = "flotilla", "run", "--socket", pool.socket, "--", "opencl-tests", "[random]"
+    sizes = {"FLOTILLA_TEST_THREADS": "1", "FLOTILLA_TEST_PROGRAMS": "1", "FLOTILLA_TEST_LENGTH": "100"}
+    clients = [bench.start(*command, env={**sizes, "FLOTILLA_TEST_SEED": str(seed)}) for seed in range(1, 33)]
+    for done in map(bench.finish, clients):
+        assert done.returncode == 0 and "ran to the end" in done.stdout, done.stdout + done.stderr
+
+
+def test_memory_stays_flat_as_clients_come_and_go(bench, pool):
+    def resident_after(clients):
+        script = f"seq {clients} | xargs -P 2 -I @ flotilla run --socket {pool.socket} launcher-workload bounce 2"
+        assert bench.output("sh", "-c", script) == ""
+        assert bench.until(pool.is_empty)
+        return [int(Path(f"/proc/{pid}/statm").read_text().split()[1]) * resource.getpagesize()
+                for _, pid in sorted(pool.bench.ranks().items())]
+
+    before = resident_after(20)
+    after = resident_after(int(os.environ.get("FLOTILLA_TEST_CLIENTS", 60)))
+    print(f"resident bytes by rank: {before}, then {after}; descriptors and mappings: {pool.shared_with_clients()}")
+    assert all(now < then + (4 << 20) for now, then in zip(after, before))
