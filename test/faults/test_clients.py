@@ -124,9 +124,10 @@ def test_bad_frames_close_their_sender_alone(bench, pool, bystander):
             ("oversized", "above the limit"), ("garbage-for-host", "no kind"), ("garbage-for-rank", "no kind"),
             ("no-such-rank", "no rank 99"), ("no-such-device", "device"), ("posing-as-host", "out of place"),
             ("out-of-bounds", "outside"), ("writing-anothers", "allocation"), ("reading-anothers", "allocation")]:
+        logged = len(pool.log.read_text())
         given = bench.output("faults-rogue", pool.socket, mistake, bystander)
-        assert reason in given, mistake
-        assert bench.until(lambda: given in pool.log.read_text()), mistake
+        assert reason in given or mistake == "truncated"  # that one has hung up
+        assert bench.until(lambda: reason in pool.log.read_text()[logged:]), mistake
 
 
 def test_one_client_too_many_is_refused(bench, pool):
