@@ -1,5 +1,5 @@
-// A matrix product on all devices in one split launch. The kernel is the usual one for a single device, and on a
-// platform other than Flotilla it runs there.
+// A matrix product on all devices in one split launch. The kernel is the usual one for a single device, with which it
+// runs on any platform.
 #include <cmath>
 
 #include "fleet.hpp"
@@ -69,6 +69,7 @@ void multiply(const app::Arguments& arguments) {
     const size_t n = arguments.count(0, "SIDE", 768, 65536);
     app::expect(n % tile == 0, "SIDE must be a multiple of 16");
     const app::Fleet fleet;
+    app::expect(fleet.size() == 1 || fleet.has("cl_flotilla_split"), "several devices need `flotilla run --`");
     const app::Kernel kernel = app::kernel_of(fleet.program(source), "multiply");
     Product{fleet, tile * fleet.size()}.compute(kernel);  // some drivers compile at the first launch
 

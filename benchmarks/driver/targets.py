@@ -98,7 +98,8 @@ def cost_targets() -> Iterator[Target]:
     for name in "enqueue", "enqueue_with_live_buffers", "enqueue_after_many":
         yield bound("enqueue", eight, name, 2)
     for role in "application", "rank":
-        yield Target("enqueue", eight, f"{role}_memory_late", True, of(eight, f"{role}_memory_early"), "early", 1.1)
+        yield Target("enqueue", eight, f"{role}_memory_late", True, of(eight, f"{role}_memory_early"), "early",
+                     margin=16)
 
 
 def peer_targets() -> Iterator[Target]:

@@ -1,3 +1,9 @@
 flotilla_test_program(opencl-tests flotilla_app)
 flotilla_run_test(opencl OPTIONS -n 3 COMMAND opencl-tests)
 flotilla_run_test(opencl-network OPTIONS -n 3 --network-only COMMAND opencl-tests)
+
+# Where there is a GPU, also in a context that mixes it with the CPU.
+find_program(FLOTILLA_GPU_TOOL NAMES nvidia-smi rocm-smi)
+if(FLOTILLA_GPU_TOOL)
+    flotilla_run_test(opencl-mixed OPTIONS -n 4 --device-type all COMMAND opencl-tests)
+endif()
