@@ -97,10 +97,10 @@ bool Session::State::pump() {
         }
     }
     do {
+        active = active || !finished_here_.empty();
         for (const Outcome& outcome : std::exchange(finished_here_, {})) step_finished(outcome);
         dispatch();
         if (!forked && executor.poll()) active = true;
-        active = active || !finished_here_.empty();
     } while (!finished_here_.empty());
     if (tracer && !tracer->spans().empty())
         connection->send(NodeId::host, msg::Spans{std::exchange(tracer->spans(), {})});
