@@ -1,0 +1,14 @@
+flotilla_test_program(extension-tests flotilla_app)
+
+# The public header, as a strict C99 compiler sees it.
+add_library(extension-header OBJECT header.c)
+set_target_properties(extension-header PROPERTIES C_STANDARD 99 C_EXTENSIONS OFF)
+target_compile_options(extension-header PRIVATE -pedantic-errors)
+target_link_libraries(extension-header PRIVATE flotilla_opencl_headers)
+target_link_libraries(extension-tests PRIVATE extension-header)
+
+flotilla_run_test(extensions OPTIONS -n 3 COMMAND extension-tests)
+flotilla_run_test(extensions-network OPTIONS -n 3 --network-only COMMAND extension-tests [collectives],[shared])
+flotilla_run_test(extensions-capped OPTIONS -n 2 --device-memory 4M COMMAND extension-tests [capped],[unshared])
+flotilla_run_test(extensions-checked OPTIONS -n 2 --check-access COMMAND extension-tests [checked])
+flotilla_command_test(extensions-traffic test_traffic.py)

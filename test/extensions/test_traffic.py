@@ -1,0 +1,44 @@
+"""The extensions move the fewest bytes, as --stats counts them. The programs are the cases of traffic.cpp."""
+import json
+
+import pytest
+
+BLOCK = 4 << 20
+WORD = 4
+RANKS = 5
+
+
+def traffic_of(bench, case, ranks):
+    program = bench.build / "test/extensions/extension-tests"
+    bench.output("flotilla", "run", "-n", ranks, "--stats", "stats.json", "--", program, case)
+    return json.loads((bench.folder / "stats.json").read_text())
+
+
+def most_sent(stats):
+    return max(rank["bytes_sent"] for rank in stats["ranks"])
+
+
+@pytest.mark.parametrize("case", ["place twice", "broadcast", "broadcast in small parts"])
+def test_a_block_reaches_each_other_device_once(bench, case):
+    stats = traffic_of(bench, case, RANKS)
+    assert (stats["bytes_to_nodes"], stats["bytes_from_nodes"]) == (0, WORD)
+    assert stats["bytes_between_nodes"] == (RANKS - 1) * BLOCK
+    assert most_sent(stats) <= 2 * BLOCK
+
+
+@pytest.mark.parametrize("case", ["all-reduce in place", "all-reduce into one buffer"])
+def test_a_large_all_reduce_sends_at_most_twice_its_size_from_a_rank(bench, case):
+    stats = traffic_of(bench, case, RANKS)
+    assert (stats["bytes_to_nodes"], stats["bytes_from_nodes"]) == (0, WORD)
+    assert stats["bytes_between_nodes"] == 2 * (RANKS - 1) * BLOCK
+    assert most_sent(stats) <= 2 * BLOCK
+
+
+def test_touching_a_page_of_a_shared_allocation_moves_little(bench):
+    stats = traffic_of(bench, "touch 4 KiB of 1 GiB", 2)
+    assert 0 < stats["bytes_to_nodes"] + stats["bytes_from_nodes"] <= 256 << 10
+
+
+def test_a_scan_brings_each_byte_once_and_sends_none_back(bench):
+    stats = traffic_of(bench, "scan between kernels", 2)
+    assert (stats["bytes_to_nodes"], stats["bytes_from_nodes"]) == (0, BLOCK)
