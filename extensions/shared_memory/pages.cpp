@@ -14,7 +14,7 @@ namespace flotilla::api {
 namespace {
 
 // A scan's window is a quarter of what lies behind it and its prefetch a half, and at most this much counts.
-constexpr uint64_t longest_scan = 16_MiB;
+constexpr uint64_t longest_scan = 64_MiB;
 // One small access can straddle two blocks, and is no scan.
 constexpr uint64_t least_scan_blocks = 3;
 // Each run of equal rights is a mapping, and Linux gives a process 65,530 of those.
