@@ -7,12 +7,12 @@ from .collectives import (At, Op, all_gather, all_reduce, all_to_all, all_to_all
                           reduce_scatter, scan, scatter)
 from .placement import (Access, Place, device_free_memory, device_machine, device_rank, evict, place, residency,
                         set_arg_access, spanning_buffer)
-from .shared import set_arg_shared, shared_array
+from .shared import set_arg_shared, shared_array, touch
 from .split import enqueue_split, set_arg_slice
 
 __all__ = [
     "Access", "At", "Error", "Op", "Place", "all_gather", "all_reduce", "all_to_all", "all_to_all_v", "broadcast",
     "device_free_memory", "device_machine", "device_rank", "enqueue_split", "evict", "gather", "place", "reduce",
     "reduce_scatter", "residency", "scan", "scatter", "set_arg_access", "set_arg_shared", "set_arg_slice",
-    "shared_array", "spanning_buffer",
+    "shared_array", "spanning_buffer", "touch",
 ]

@@ -10,6 +10,7 @@ import pyopencl as cl
 from numpy.typing import DTypeLike, NDArray
 
 from ._calls import call, check, function, handle, set_arg, size_t
+from .placement import Access
 
 
 def shared_array(context: cl.Context, shape: int | Sequence[int], dtype: DTypeLike) -> NDArray[Any]:
@@ -25,10 +26,20 @@ def shared_array(context: cl.Context, shape: int | Sequence[int], dtype: DTypeLi
     return np.frombuffer(memoryview(memory), dtype).reshape(extents)
 
 
-def set_arg_shared(kernel: cl.Kernel, index: int, array: NDArray[Any]) -> None:
-    """Passes a shared array, or a contiguous view of one whose start is aligned as a sub-buffer's."""
+def _start(array: NDArray[Any]) -> ctypes.c_void_p:
     if not isinstance(array, np.ndarray):
         raise TypeError(f"expected an array from shared_array, not {type(array).__name__}")
     if not array.flags.forc:
-        raise ValueError("a kernel can only take a contiguous view")
-    set_arg("clSetKernelArgSharedFLOTILLA", kernel, index, ctypes.c_void_p(array.ctypes.data))
+        raise ValueError("a view of a shared array must be contiguous here")
+    return ctypes.c_void_p(array.ctypes.data)
+
+
+def set_arg_shared(kernel: cl.Kernel, index: int, array: NDArray[Any]) -> None:
+    """Passes a shared array, or a view of one whose start is aligned as a sub-buffer's."""
+    set_arg("clSetKernelArgSharedFLOTILLA", kernel, index, _start(array))
+
+
+def touch(context: cl.Context, array: NDArray[Any], access: Access = Access.READ_WRITE) -> None:
+    """Makes a shared array, or a view, fit for system calls (`tofile`, `readinto`) until the next command uses it."""
+    raw = handle(context, cl.Context)
+    call(context, "clSharedTouchFLOTILLA", raw, _start(array), size_t(array.nbytes), ctypes.c_uint64(access))

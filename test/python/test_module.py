@@ -174,6 +174,22 @@ def test_a_shared_array_lives_as_long_as_its_views():
         flotilla._calls.set_arg("clSetKernelArgSharedFLOTILLA", add, 0, ctypes.c_void_p(address))
 
 
+def test_a_touched_array_goes_to_system_calls(tmp_path):
+    array = flotilla.shared_array(CONTEXT, MiB, np.int32)
+    array[:] = 1
+    add = PROGRAM.add
+    flotilla.set_arg_shared(add, 0, array)
+    add.set_arg(1, np.int32(2))
+    cl.enqueue_nd_range_kernel(QUEUES[1], add, (1,), (1,)).wait()
+    with open(tmp_path / "file", "w+b", buffering=0) as file:
+        flotilla.touch(CONTEXT, array[:MiB // 2], Access.READ)
+        assert file.write(array[:MiB // 2]) == 2 * MiB
+        file.seek(0)
+        flotilla.touch(CONTEXT, array[MiB // 2:], Access.OVERWRITE)
+        assert file.readinto(array[MiB // 2:]) == 2 * MiB
+    assert array[[0, 1, MiB // 2, -1]].tolist() == [3, 1, 3, 1]
+
+
 def test_mistakes_are_exceptions():
     arrays = blank(4)
     with pytest.raises(cl.Error, match="clEnqueuePlaceBufferFLOTILLA failed: INVALID_VALUE") as caught:
