@@ -48,6 +48,7 @@ void MpirunOutput::take_line(const std::string& line) {
         if (const auto death = death_in(line)) deaths_.push_back(*death);
         return;
     }
+    if (line.starts_with("mpirun: Forwarding signal")) return;  // as when a suspended job goes on
     if (is_rule(line)) in_box_ = !in_box_;
     const bool from_mpi = in_box_ || is_rule(line) || line.starts_with('[') || line.starts_with("srun: ");
     entries_.push_back({line, from_mpi && !line.starts_with(own_prefix)});

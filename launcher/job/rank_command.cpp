@@ -40,12 +40,13 @@ void configure_mpirun(Environment& environment, bool one_machine, const Path& sc
     environment.emplace("HWLOC_COMPONENTS", "-opencl");
 
     if (one_machine) {
-        prefer("plm", "isolated");        // needs no ssh
-        environment["TMPDIR"] = scratch;  // for the session directory
+        prefer("plm", "isolated");  // needs no ssh
     } else if (lookup(environment, "OMPI_MCA_plm") == "isolated") {
         environment.erase("OMPI_MCA_plm");
     }
-    if (!one_machine && !slurm_allocation(environment).empty()) {
+    if (one_machine || slurm_allocation(environment).empty()) {
+        environment["TMPDIR"] = scratch;  // for the session directory; unlike srun, ssh does not pass it on
+    } else {
         // mpirun has srun start one daemon on each node, which must get all that the job has there, not a task's share.
         for (const char* share :
              {"SLURM_CPUS_PER_TASK", "SRUN_CPUS_PER_TASK", "SLURM_GPUS_PER_TASK", "SLURM_TRES_PER_TASK",
