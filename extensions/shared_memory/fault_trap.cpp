@@ -1,5 +1,6 @@
 #include "extensions/shared_memory/fault_trap.hpp"
 
+#include <pthread.h>
 #include <semaphore.h>
 #include <unistd.h>
 
@@ -55,12 +56,16 @@ struct Fault {
 std::atomic<Fault*> new_faults = nullptr;
 sem_t faults_posted;
 std::atomic<pid_t> serving_process = 0;  // a forked child has no fault thread
+std::atomic<pthread_t> fault_thread;
+const FaultResolver* fault_resolver = nullptr;  // never destroyed
 
 void wait_for(sem_t& semaphore) {
     while (sem_wait(&semaphore) != 0) continue;
 }
 
 bool ask_fault_thread(uint64_t address) {
+    // Any thread that calls the session may come to run a destructor callback of the program's.
+    if (pthread_equal(pthread_self(), fault_thread) != 0) return (*fault_resolver)(address).has_value();
     Fault fault{address, new_faults};
     sem_init(&fault.answered, 0, 0);
     while (!new_faults.compare_exchange_weak(fault.next, &fault)) continue;
@@ -76,7 +81,8 @@ void collect_faults(std::list<Fault*>& waiting) {
         position = waiting.insert(position, fault);
 }
 
-void serve_faults(const FaultResolver& resolve) {
+void serve_faults() {
+    fault_thread = pthread_self();
     // A fault that changes nothing has lost a race with another thread's, unless it keeps coming: code is run there.
     constexpr int most_futile_faults = 10'000;
     int futile = 0;
@@ -85,7 +91,7 @@ void serve_faults(const FaultResolver& resolve) {
         wait_for(faults_posted);
         for (collect_faults(waiting); !waiting.empty();) {
             const Fault* const oldest = waiting.front();
-            const std::optional<Range> served = resolve(oldest->address);
+            const std::optional<Range> served = (*fault_resolver)(oldest->address);
             futile = served && served->empty() ? futile + 1 : 0;
             // Others who wait for the same pages try again: asking twice for a page is taken for a write.
             collect_faults(waiting);
@@ -141,7 +147,8 @@ constexpr auto fault_handlers = []<size_t... layers>(std::index_sequence<layers.
 
 void start_fault_thread(FaultResolver resolve) {
     sem_init(&faults_posted, 0, 0);
-    start_thread("flotilla-faults", [resolver = std::move(resolve)] { serve_faults(resolver); }).detach();
+    fault_resolver = new FaultResolver(std::move(resolve));
+    start_thread("flotilla-faults", serve_faults).detach();
     serving_process = getpid();
 }
 

@@ -1,3 +1,5 @@
+add_subdirectory(lowering)
+
 flotilla_test_program(extension-tests flotilla_app)
 
 # The public header, as a strict C99 compiler sees it.
@@ -12,3 +14,4 @@ flotilla_run_test(extensions-network OPTIONS -n 3 --network-only COMMAND extensi
 flotilla_run_test(extensions-capped OPTIONS -n 2 --device-memory 4M COMMAND extension-tests [capped],[unshared])
 flotilla_run_test(extensions-checked OPTIONS -n 2 --check-access COMMAND extension-tests [checked])
 flotilla_command_test(extensions-traffic test_traffic.py)
+flotilla_command_test(icd test_icd.py)
