@@ -52,8 +52,12 @@ public:
             else handles.push_back(parts_.emplace_back(from_binary(std::get<Bytes>(input))).get());
         }
         Status status = CL_SUCCESS;
-        made_.reset(clLinkProgram(device_.context.get(), 1, &device_.id, recipe.options.c_str(),
-                                  static_cast<cl_uint>(handles.size()), handles.data(), nullptr, nullptr, &status));
+        // PoCL wants to be told again, though it is not an option of the linker. Other drivers may refuse it.
+        for (const std::string& options : {argument_info_option + recipe.options, recipe.options}) {
+            made_.reset(clLinkProgram(device_.context.get(), 1, &device_.id, options.c_str(),
+                                      static_cast<cl_uint>(handles.size()), handles.data(), nullptr, nullptr, &status));
+            if (status == CL_SUCCESS) break;
+        }
         const bool library = recipe.options.find("-create-library") != std::string::npos;
         programs::Built built{status, made_ ? build_log() : "", CL_PROGRAM_BINARY_TYPE_EXECUTABLE};
         if (library) built.type = CL_PROGRAM_BINARY_TYPE_LIBRARY;

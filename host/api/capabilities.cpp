@@ -84,6 +84,14 @@ NamedVersions device_extensions(const Device& device) {
     return list;
 }
 
+cl_name_version default_language(const Device& device) {
+    const std::string native = device.native_text(CL_DEVICE_OPENCL_C_VERSION);
+    for (const cl_uint minor : {0, 1, 2})
+        if (native.starts_with(text("OpenCL C 1.{}", minor)))
+            return named_version(native, CL_MAKE_VERSION(1, minor, 0));
+    return named_version("OpenCL C 1.2 ", CL_MAKE_VERSION(1, 2, 0));
+}
+
 NamedVersions language_versions(const Device& device) {
     NamedVersions list = native_list(device, CL_DEVICE_OPENCL_C_ALL_VERSIONS);
     if (list.empty())

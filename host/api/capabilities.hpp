@@ -11,6 +11,8 @@ using NamedVersions = std::vector<cl_name_version>;
 // Those that every device has too.
 NamedVersions platform_extensions();
 NamedVersions device_extensions(const Device& device);
+// Its name is the text of CL_DEVICE_OPENCL_C_VERSION.
+cl_name_version default_language(const Device& device);
 NamedVersions language_versions(const Device& device);
 NamedVersions language_features(const Device& device);
 

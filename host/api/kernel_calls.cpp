@@ -63,8 +63,11 @@ cl_int clGetKernelInfo(cl_kernel handle, cl_kernel_info query, size_t capacity, 
 cl_int clGetKernelArgInfo(cl_kernel handle, cl_uint index, cl_kernel_arg_info query, size_t capacity, void* value,
                           size_t* size_result) {
     return api_call([&] {
-        const auto& declared = object(handle).parameter(index).facts->info;
+        const Kernel& kernel = object(handle);
+        const auto& declared = kernel.parameter(index).facts->info;
         if (query < CL_KERNEL_ARG_ADDRESS_QUALIFIER || query > CL_KERNEL_ARG_NAME) unknown_query(query);
+        require(kernel.program().part(kernel.first_code().build->device()).shows_argument_info(),
+                CL_KERNEL_ARG_INFO_NOT_AVAILABLE, "the program was not built with -cl-kernel-arg-info");
         if (!declared) fail(CL_KERNEL_ARG_INFO_NOT_AVAILABLE, "the driver tells nothing of this kernel's arguments");
         const Info info{capacity, value, size_result};
         switch (query) {

@@ -159,10 +159,10 @@ cl_int clGetDeviceInfo(cl_device_id handle, cl_device_info query, size_t capacit
                 return info.value<cl_version>(opencl_version);
             case CL_DEVICE_LATEST_CONFORMANCE_VERSION_PASSED:
                 return info.string("v0000-01-01-00");  // the form for a product that has not been submitted
-            case CL_DEVICE_OPENCL_C_VERSION: {
-                const std::string native = device.native_text(query);
-                return info.string(native.starts_with("OpenCL C 2") ? "OpenCL C 1.2 " : native);
-            }
+            case CL_DEVICE_OPENCL_C_VERSION:
+                return info.string(default_language(device).name);
+            case CL_DEVICE_OPENCL_C_NUMERIC_VERSION_KHR:
+                return info.value<cl_version>(default_language(device).version);
             case CL_DEVICE_OPENCL_C_ALL_VERSIONS:
                 return info.list(language_versions(device));
             case CL_DEVICE_OPENCL_C_FEATURES:

@@ -40,8 +40,6 @@ Devices devices_among(const Owner& owner, cl_uint count, const cl_device_id* han
     return devices;
 }
 
-std::string options_text(const char* options) { return options != nullptr ? options : ""; }
-
 void check_program_size(size_t so_far, size_t more) {
     require(more <= limits::program_size - so_far, CL_OUT_OF_RESOURCES, "a program may take {} MiB at most",
             limits::program_size / 1_MiB);
@@ -120,7 +118,7 @@ cl_int clBuildProgram(cl_program handle, cl_uint count, const cl_device_id* hand
         Program& program = object(handle);
         const BuildCallback callback{notify, data};
         callback.check();
-        callback.conclude(program, program.build(devices_among(program, count, handles), options_text(options)));
+        callback.conclude(program, program.build(devices_among(program, count, handles), BuildOptions(options)));
     });
 }
 
@@ -142,7 +140,7 @@ cl_int clCompileProgram(cl_program handle, cl_uint count, const cl_device_id* ha
             const auto same_name = [&](const programs::SourceText& other) { return other.name == names[i]; };
             if (std::none_of(texts.begin(), texts.end(), same_name)) texts.push_back({names[i], header.content()});
         }
-        callback.conclude(program, program.compile(devices, options_text(options), std::move(texts)));
+        callback.conclude(program, program.compile(devices, BuildOptions(options), std::move(texts)));
     });
 }
 
@@ -160,9 +158,9 @@ cl_program clLinkProgram(cl_context context_handle, cl_uint count, const cl_devi
         for (cl_program input : std::span(input_handles, input_count)) inputs.push_back(&object(input));
 
         const auto program = std::make_shared<Program>(context, Program::Made::by_linking, devices);
-        const std::vector<BuildRef> builds = program->link(inputs, options_text(options));
+        const std::vector<BuildRef> builds = program->link(inputs, BuildOptions(options));
         require(builds.front()->result().status != CL_INVALID_LINKER_OPTIONS, CL_INVALID_LINKER_OPTIONS,
-                "the driver does not take the options \"{}\"", options_text(options));
+                "the driver does not take the options \"{}\"", BuildOptions(options).text);
         result = program->retain();  // even if the link failed, for the sake of its log
         callback.conclude(*program, builds);
     });
@@ -237,7 +235,7 @@ cl_int clGetProgramBuildInfo(cl_program handle, cl_device_id device, cl_program_
             case CL_PROGRAM_BUILD_STATUS:
                 return info.value<cl_build_status>(part.status());
             case CL_PROGRAM_BUILD_OPTIONS:
-                return info.string(part.options);
+                return info.string(part.options.text);
             case CL_PROGRAM_BUILD_LOG:
                 return info.string(part.build ? part.build->result().log : "");
             case CL_PROGRAM_BINARY_TYPE:

@@ -52,6 +52,12 @@ Bytes Program::Part::binary() const {
     return pack_binary({device->facts().kind, type(), *origin(), build->native_binary()});
 }
 
+bool Program::Part::shows_argument_info() const {
+    constexpr std::string_view option = "-cl-kernel-arg-info";
+    // PoCL also shows it after a build with null options, and programs have come to rely on that.
+    return options.null || options.text.find(option) != std::string::npos || (origin() && origin()->has_option(option));
+}
+
 Program::Program(Context& context, Made made, const Devices& devices, std::string content)
     : context_(context.shared_from_this()), made_(made), devices_(devices), content_(std::move(content)) {
     for (Device* device : devices) parts_.push_back({device});
@@ -88,11 +94,11 @@ std::vector<BuildRef> Program::executables() const {
     return found;
 }
 
-std::vector<BuildRef> Program::build(const Devices& devices, const std::string& options) {
+std::vector<BuildRef> Program::build(const Devices& devices, const BuildOptions& options) {
     require(made_ != Made::by_linking, CL_INVALID_OPERATION, "a linked program cannot be built");
     if (made_ != Made::from_binary) return from_content(devices, options, {}, false);
 
-    const std::string driver_options = gather_source({}, options, {}).options;
+    const std::string driver_options = gather_source({}, options.text, {}).options;
     std::vector<BuildOrder> orders;
     for (const Device* device : devices) {
         const std::shared_ptr<const Binary> given = part(*device).given;
@@ -103,18 +109,18 @@ std::vector<BuildRef> Program::build(const Devices& devices, const std::string& 
     return run(orders, options);
 }
 
-std::vector<BuildRef> Program::compile(const Devices& devices, const std::string& options,
+std::vector<BuildRef> Program::compile(const Devices& devices, const BuildOptions& options,
                                        std::vector<programs::SourceText> headers) {
     require(made_ == Made::from_source || made_ == Made::from_il, CL_INVALID_OPERATION,
             "the program has neither source nor IL to compile");
     return from_content(devices, options, std::move(headers), true);
 }
 
-std::vector<BuildRef> Program::from_content(const Devices& devices, const std::string& options,
+std::vector<BuildRef> Program::from_content(const Devices& devices, const BuildOptions& options,
                                             std::vector<programs::SourceText> headers, bool compile_only) {
     const auto origin = std::make_shared<Origin>(Origin{{}, compile_only});
-    programs::Source& source =
-        origin->units.emplace_back(gather_source(made_ == Made::from_il ? "" : content_, options, std::move(headers)));
+    programs::Source& source = origin->units.emplace_back(
+        gather_source(made_ == Made::from_il ? "" : content_, options.text, std::move(headers)));
     if (made_ == Made::from_il) {
         source.il = copy_of(content_.data(), content_.size());
         const std::lock_guard lock(mutex_);
@@ -129,7 +135,7 @@ std::vector<BuildRef> Program::from_content(const Devices& devices, const std::s
     return run(orders, options);
 }
 
-std::vector<BuildRef> Program::link(const std::vector<const Program*>& inputs, const std::string& options) {
+std::vector<BuildRef> Program::link(const std::vector<const Program*>& inputs, const BuildOptions& options) {
     std::map<std::vector<OriginRef>, OriginRef> joined;
     std::vector<BuildOrder> orders;
     for (const Device* device : devices_) {
@@ -144,14 +150,14 @@ std::vector<BuildRef> Program::link(const std::vector<const Program*>& inputs, c
         require(origins.size() == inputs.size(), CL_INVALID_OPERATION,
                 "only some of the inputs are objects or libraries for device {}", number(device->id()));
         OriginRef& origin = joined[origins];
-        if (!origin) origin = joined_origin(origins, options);
-        orders.push_back({device, origin, [parts, &options] { return link_recipe(parts, options); }});
+        if (!origin) origin = joined_origin(origins, options.text);
+        orders.push_back({device, origin, [parts, &options] { return link_recipe(parts, options.text); }});
     }
     require(!orders.empty(), CL_INVALID_OPERATION, "no input is an object or a library for any of the devices");
     return run(orders, options);
 }
 
-std::vector<BuildRef> Program::run(const std::vector<BuildOrder>& orders, const std::string& options) {
+std::vector<BuildRef> Program::run(const std::vector<BuildOrder>& orders, const BuildOptions& options) {
     const auto part_for = [&](const BuildOrder& order) -> Part& { return parts_[position_of(*order.device)]; };
     std::unique_lock lock(mutex_);
     require(attachments_ == 0, CL_INVALID_OPERATION, "the program still has kernels");

@@ -7,6 +7,15 @@ namespace flotilla::api {
 
 using Devices = std::vector<Device*>;
 
+// As the application gave them.
+struct BuildOptions {
+    BuildOptions() = default;
+    explicit BuildOptions(const char* given) : text(given != nullptr ? given : ""), null(given == nullptr) {}
+
+    std::string text;
+    bool null = true;
+};
+
 class Program : public Counted<_cl_program> {
 public:
     enum class Made : uint8_t { from_source, from_il, from_binary, by_linking };
@@ -16,7 +25,7 @@ public:
         Device* device = nullptr;
         std::shared_ptr<const Binary> given;  // to clCreateProgramWithBinary
         BuildRef build;                       // the latest, which may have failed
-        std::string options;                  // of that build, as the application gave them
+        BuildOptions options;                 // of that build
         bool building = false;
 
         cl_build_status status() const;
@@ -25,6 +34,8 @@ public:
         OriginRef origin() const;
         // As the application gets it; empty if the type is none.
         Bytes binary() const;
+        // Ranks always ask their driver for it, but the application sees it only as it would without them.
+        bool shows_argument_info() const;
     };
 
     // `content` is the source or the IL.
@@ -44,10 +55,10 @@ public:
     std::vector<BuildRef> executables() const;
 
     // Each throws Error if the work cannot begin. Else it gives the builds, one of which may have failed.
-    std::vector<BuildRef> build(const Devices& devices, const std::string& options);
-    std::vector<BuildRef> compile(const Devices& devices, const std::string& options,
+    std::vector<BuildRef> build(const Devices& devices, const BuildOptions& options);
+    std::vector<BuildRef> compile(const Devices& devices, const BuildOptions& options,
                                   std::vector<programs::SourceText> headers);
-    std::vector<BuildRef> link(const std::vector<const Program*>& inputs, const std::string& options);
+    std::vector<BuildRef> link(const std::vector<const Program*>& inputs, const BuildOptions& options);
 
     void specialise(cl_uint id, Bytes value);
 
@@ -56,9 +67,9 @@ public:
 
 private:
     size_t position_of(const Device& device) const;
-    std::vector<BuildRef> from_content(const Devices& devices, const std::string& options,
+    std::vector<BuildRef> from_content(const Devices& devices, const BuildOptions& options,
                                        std::vector<programs::SourceText> headers, bool compile_only);
-    std::vector<BuildRef> run(const std::vector<BuildOrder>& orders, const std::string& options);
+    std::vector<BuildRef> run(const std::vector<BuildOrder>& orders, const BuildOptions& options);
 
     std::shared_ptr<Context> context_;
     Made made_;

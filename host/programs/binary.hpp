@@ -18,6 +18,7 @@ struct Origin {
     bool may_mention(std::string_view name) const;
     // Whether the options of some unit contain `option`.
     bool has_option(std::string_view option) const;
+    bool is_past_opencl_c_1() const { return has_option("-cl-std=CL2") || has_option("-cl-std=CL3"); }
 };
 
 struct Binary {

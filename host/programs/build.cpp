@@ -1,5 +1,6 @@
 #include "host/programs/build.hpp"
 
+#include <algorithm>
 #include <atomic>
 
 #include "runtime/base/log.hpp"
@@ -73,14 +74,22 @@ public:
         for (size_t i = 0; i < orders_.size(); ++i)
             if (leaders_[i] != i) follow(i, builds_[leaders_[i]]);
         finish_all();
-        // A driver may refuse another device's binary after all.
-        for (const size_t i : given_binary_)
-            if (!builds_[i]->succeeded()) start(i, orders_[i].recipe);
-        finish_all();
+        // A driver may refuse another device's binary, and ranks may have trodden on each other's files in its cache.
+        for (size_t i = 0; i < orders_.size(); ++i) {
+            if (builds_[i]->succeeded() || !succeeded_on(orders_[i].device->facts().kind)) continue;
+            start(i, orders_[i].recipe);
+            finish_all();
+        }
         return std::move(builds_);
     }
 
 private:
+    bool succeeded_on(const std::string& kind) const {
+        return std::any_of(builds_.begin(), builds_.end(), [&](const BuildRef& build) {
+            return build->succeeded() && build->device().facts().kind == kind;
+        });
+    }
+
     void follow(size_t i, const BuildRef& leader) {
         const bool leader_lost = !session().available(leader->device().id());
         if (leader_lost || (leader->succeeded() && shares_through_cache(leader->device()))) {
@@ -90,7 +99,6 @@ private:
             const std::string options =
                 origin.units.size() == 1 && !origin.compiled_apart ? origin.units[0].options : "";
             start(i, [&] { return programs::BuildBinary{leader->native_binary(), options}; });
-            given_binary_.push_back(i);
         } else {
             builds_[i] = leader;
         }
@@ -112,7 +120,6 @@ private:
     std::vector<size_t> leaders_;
     std::vector<BuildRef> builds_;
     std::vector<std::pair<size_t, PendingBuild>> pending_;
-    std::vector<size_t> given_binary_;
 };
 
 }  // namespace
@@ -123,9 +130,8 @@ Build::Build(const Device& device, ProgramId id, programs::Built result, OriginR
       result_(std::move(result)),
       origin_(std::move(origin)),
       twin_(std::move(twin)),
-      partial_groups_(
-          device.launch_limits().partial_groups && !origin_->has_option("-cl-uniform-work-group-size") &&
-          (!origin_->has_source() || origin_->has_option("-cl-std=CL2") || origin_->has_option("-cl-std=CL3"))) {}
+      partial_groups_(device.launch_limits().partial_groups && !origin_->has_option("-cl-uniform-work-group-size") &&
+                      (!origin_->has_source() || origin_->is_past_opencl_c_1())) {}
 
 Build::~Build() {
     try {
