@@ -1,0 +1,121 @@
+#include "compute-node/devices/dealing.hpp"
+
+#include <numeric>
+#include <random>
+#include <set>
+
+#include "catch.hpp"
+
+namespace flotilla {
+namespace {
+
+using Names = std::vector<std::string>;
+using Table = std::vector<Names>;
+
+const Sighting cpu{"cpu", true};
+Sighting gpu(const std::string& name, Cores near = {}) { return {name, false, std::move(near)}; }
+
+Cores cores(uint32_t first, uint32_t count) {
+    Cores list(count);
+    std::iota(list.begin(), list.end(), first);
+    return list;
+}
+
+// A host rank that sees nothing, and compute ranks that all see the same.
+std::vector<RankView> job(size_t compute_ranks, const Cores& given, const std::vector<Sighting>& seen) {
+    std::vector<RankView> views(compute_ranks + 1, {"a", given, seen});
+    views[0].devices.clear();
+    return views;
+}
+
+Table dealt(const std::vector<RankView>& views) {
+    Table table;
+    for (const Hand& hand : deal(views, {})) {
+        Names& names = table.emplace_back();
+        for (const uint32_t position : hand.devices)
+            names.push_back(views[table.size() - 1].devices[position].identity);
+    }
+    return table;
+}
+
+TEST_CASE("each GPU goes to one rank, and neighbours stay together") {
+    const std::vector<Sighting> seen{gpu("0"), gpu("1"), gpu("2"), gpu("3")};
+    CHECK(dealt(job(4, cores(0, 8), seen)) == Table{{}, {"0"}, {"1"}, {"2"}, {"3"}});
+    CHECK(dealt(job(2, cores(0, 8), seen)) == Table{{}, {"0", "1"}, {"2", "3"}});
+    CHECK(dealt(job(3, cores(0, 8), seen)) == Table{{}, {"0", "1"}, {"2"}, {"3"}});
+}
+
+TEST_CASE("ranks that outnumber the GPUs share them evenly") {
+    const auto views = job(4, cores(0, 8), {gpu("0"), gpu("1")});
+    CHECK(dealt(views) == Table{{}, {"0"}, {"1"}, {"0"}, {"1"}});
+    const std::vector<Hand> hands = deal(views, {});
+    CHECK(hands[1].gpu_sharers == 2);
+    CHECK_FALSE(hands[1].joined);
+    CHECK(hands[3].joined);
+}
+
+TEST_CASE("a CPU is shared before a GPU is") {
+    CHECK(dealt(job(3, cores(0, 8), {cpu, gpu("0")})) == Table{{}, {"0"}, {"cpu"}, {"cpu"}});
+}
+
+TEST_CASE("ranks split a CPU's cores, evenly or as wished") {
+    const auto views = job(3, cores(0, 8), {cpu});
+    const std::vector<Hand> even = deal(views, {});
+    CHECK(even[1].cores == cores(0, 2));
+    CHECK(even[2].cores == cores(2, 3));
+    CHECK(even[3].cores == cores(5, 3));
+    CHECK(even[3].threads == 3);
+
+    const std::vector<Hand> wished = deal(views, {4, 1, 1});
+    CHECK(wished[1].cores == cores(0, 4));
+    CHECK(wished[2].cores == cores(5, 1));
+    CHECK(wished[3].cores == cores(6, 1));
+}
+
+TEST_CASE("more ranks than cores get a thread each, and are not bound to one core") {
+    const std::vector<Hand> hands = deal(job(5, cores(0, 2), {cpu}), {});
+    for (size_t rank = 1; rank <= 5; ++rank) {
+        CHECK(hands[rank].threads == 1);
+        CHECK(hands[rank].cores == cores(0, 2));
+    }
+}
+
+TEST_CASE("a rank gets the GPU beside its cores, and is bound beside its GPU") {
+    const std::vector<Sighting> seen{gpu("far", cores(4, 4)), gpu("near", cores(0, 4))};
+    CHECK(dealt({{"a"}, {"a", cores(0, 4), seen}, {"a", cores(4, 4), seen}}) == Table{{}, {"near"}, {"far"}});
+    CHECK(deal(job(2, cores(0, 8), seen), {})[1].cores == cores(4, 4));
+}
+
+TEST_CASE("rank 0 computes only with what no other rank sees, or alone") {
+    const Cores all = cores(0, 4);
+    CHECK(dealt({{"a", all, {gpu("0")}}, {"a", all, {gpu("1")}}}) == Table{{"0"}, {"1"}});
+    CHECK(dealt({{"a", all, {gpu("0")}}, {"a", all, {gpu("0")}}}) == Table{{}, {"0"}});
+    CHECK(dealt({{"a", all, {cpu}}, {"b", all, {cpu}}}) == Table{{}, {"cpu"}});
+    CHECK(dealt({{"a", all, {cpu}}}) == Table{{"cpu"}});
+}
+
+TEST_CASE("machines are dealt apart, though their devices have the same names") {
+    const std::vector<Sighting> seen{gpu("0"), gpu("1")};
+    CHECK(dealt({{"a"}, {"a", cores(0, 2), seen}, {"b", cores(0, 2), seen}}) == Table{{}, {"0", "1"}, {"0", "1"}});
+}
+
+TEST_CASE("whatever ranks see, no GPU stands idle and no rank that sees one goes without") {
+    std::mt19937 random(1);
+    for (int round = 0; round < 300; ++round) {
+        std::vector<RankView> views(2 + random() % 5, {"a", cores(0, 4)});
+        std::set<std::string> idle;
+        for (RankView& view : views)
+            for (const char* name : {"0", "1", "2", "3"})
+                if (random() % 3 == 0) view.devices.push_back(gpu(*idle.insert(name).first));
+
+        const Table table = dealt(views);
+        for (size_t rank = 0; rank < views.size(); ++rank) {
+            for (const std::string& name : table[rank]) idle.erase(name);
+            if (rank > 0) REQUIRE(table[rank].empty() == views[rank].devices.empty());
+        }
+        REQUIRE(idle.empty());
+    }
+}
+
+}  // namespace
+}  // namespace flotilla
