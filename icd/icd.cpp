@@ -6,7 +6,8 @@ namespace {
 const cl_icd_dispatch& installed_table() {
     static const cl_icd_dispatch& table = []() -> const cl_icd_dispatch& {
         using namespace flotilla::api;
-        install_entry_points({placement_extension(), collectives_extension(), shared_memory_extension()});
+        install_entry_points(
+            {placement_extension(), collectives_extension(), split_extension(), shared_memory_extension()});
         return dispatch_table;
     }();
     return table;

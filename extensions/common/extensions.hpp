@@ -6,6 +6,7 @@ namespace flotilla::api {
 
 Extension placement_extension();
 Extension collectives_extension();
+Extension split_extension();
 Extension shared_memory_extension();
 
 }  // namespace flotilla::api

@@ -1,0 +1,147 @@
+#include "extensions/split/history.hpp"
+
+#include <algorithm>
+
+namespace flotilla::split {
+namespace {
+
+constexpr uint64_t learning_launches = 5;
+// Timing costs a report from each rank, so settled shares are checked only this often. It is odd, so that launches
+// that alternate between two buffers are both seen.
+constexpr uint64_t timing_interval = 7;
+
+// A GPU's compute unit has many more lanes than a core.
+double nominal_speed(const DeviceFacts& facts) {
+    const double lanes = (facts.type & CL_DEVICE_TYPE_CPU) != 0 ? 8 : 128;
+    return lanes * std::max(facts.native<cl_uint>(CL_DEVICE_MAX_COMPUTE_UNITS), 1U);
+}
+
+// An event that is set once `command` has ended and the callbacks that it already has have run.
+CommandRef gate_after(const CommandRef& command) {
+    CommandRef gate = api::session().create_user_event();
+    api::session().on_stage(command, CL_COMPLETE, [gate](cl_int) { api::session().set_user_event(gate, CL_COMPLETE); });
+    return gate;
+}
+
+}  // namespace
+
+Series::Series(std::vector<DeviceId> devices, Weights first_guess)
+    : devices_(std::move(devices)), balancer_(std::move(first_guess)) {}
+
+void Series::enqueue(const api::Group& group, Submission&& submission, const Workload& workload, Cut cut,
+                     const api::Events& events) {
+    const LaneRef& lane = group[0].lane();
+    const bool in_order = (group[0].properties() & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE) == 0;
+    std::unique_lock lock(mutex_);
+    const bool learning = enqueued_ < learning_launches;
+    const bool timed = learning || enqueued_ % timing_interval == 0 || (balancer_.wants_times() && being_timed_ < 3);
+    ++enqueued_;
+    const CommandRef previous = learning && in_order && last_lane_.lock() == lane ? last_.lock() : nullptr;
+    lock.unlock();
+
+    // The first launches are planned only when the one before, which they wait for anyway, has been measured. Else an
+    // application that enqueues its whole loop at once would keep the first guess.
+    if (previous) submission.waits.push_back(gate_after(previous));
+    const auto ticket = std::make_shared<Balancer::Ticket>();
+    submission.timed = timed;
+    submission.observed = timed;
+    submission.late_tasks = [self = shared_from_this(), workload, ticket, tasks_for = std::move(cut)] {
+        const std::lock_guard planning(self->mutex_);
+        return tasks_for(self->balancer_.next(workload, *ticket));
+    };
+    const CommandRef command = group.enqueue(CL_COMMAND_SPLIT_NDRANGE_KERNEL_FLOTILLA, std::move(submission), events);
+    if (!timed) return;
+    ++being_timed_;
+    api::session().on_stage(command, CL_COMPLETE, [self = shared_from_this(), ticket, command](cl_int status) {
+        if (status == CL_COMPLETE) self->record(*ticket, command);
+        --self->being_timed_;
+    });
+    lock.lock();
+    last_ = command;
+    last_lane_ = lane;
+}
+
+void Series::record(const Balancer::Ticket& ticket, const CommandRef& command) {
+    std::vector<Nanos> busy(devices_.size());
+    for (const TaskTime& time : api::session().launch_times(command))
+        for (size_t i = 0; i < devices_.size(); ++i)
+            if (devices_[i] == time.device) busy[i] = std::max(busy[i], time.busy);
+    const std::lock_guard lock(mutex_);
+    balancer_.record(ticket, busy);
+}
+
+Weights Series::weights() {
+    const std::lock_guard lock(mutex_);
+    return balancer_.weights();
+}
+
+History::OfBuild& History::entry_of(const api::BuildRef& build) {
+    if (!builds_.contains(build->id())) {
+        std::erase_if(builds_, [](const auto& entry) { return entry.second.build.expired(); });
+        builds_[build->id()] = {build, std::make_shared<Variants>(*build->origin())};
+    }
+    return builds_[build->id()];
+}
+
+std::shared_ptr<Variants> History::variants_of(const api::BuildRef& build) {
+    const std::lock_guard lock(mutex_);
+    return entry_of(build).variants;
+}
+
+std::vector<api::KernelCode> History::code_for(const api::Kernel& kernel, const api::Group& group,
+                                               const api::NdRange& range) {
+    const auto original = [&](const api::Device& device) -> const api::BuildRef& {
+        return kernel.code_on(device).build;
+    };
+    std::vector<api::KernelCode> codes;
+    codes.reserve(group.size());
+    for (size_t i = 0; i < group.size(); ++i) {
+        const api::KernelCode& code = kernel.code_on(group[i].device());
+        const std::shared_ptr<Variants> variants = variants_of(code.build);
+        const std::optional<Variants::Shape> shape = variants->shape_of(range);
+        if (!shape) {
+            codes.push_back(code);
+            continue;
+        }
+        api::BuildRef variant = variants->find(*shape);
+        if (!variant) {
+            // The later devices will want it too, and builds that are made together share their work.
+            std::vector<const api::Device*> devices;
+            for (size_t later = i; later < group.size(); ++later) {
+                const api::Device& device = group[later].device();
+                if (original(device)->origin() == code.build->origin() &&
+                    std::find(devices.begin(), devices.end(), &device) == devices.end())
+                    devices.push_back(&device);
+            }
+            const std::vector<api::BuildRef> built = build_variant(*code.build, *shape, devices);
+            for (const api::BuildRef& each : built) variants_of(original(each->device()))->keep(*shape, each);
+            variant = built.front();
+        }
+        // The order of a program's kernels is the driver's choice.
+        const auto& kernels = variant->result().kernels;
+        const bool in_place = code.index < kernels.size() && kernels[code.index].name == kernel.name();
+        const std::optional<uint32_t> index = in_place ? code.index : variant->find_kernel(kernel.name());
+        if (!index) fail(CL_INVALID_PROGRAM_EXECUTABLE, "the program's source no longer defines {}", kernel.name());
+        codes.push_back({std::move(variant), *index});
+    }
+    return codes;
+}
+
+std::shared_ptr<Series> History::series_of(const api::Kernel& kernel, const api::Group& group) {
+    Devices devices;
+    devices.reserve(group.size());
+    for (size_t i = 0; i < group.size(); ++i) devices.push_back(group[i].device().id());
+
+    const std::lock_guard lock(mutex_);
+    std::shared_ptr<Series>& latest = latest_[devices];
+    std::shared_ptr<Series>& series = entry_of(kernel.first_code().build).series[{kernel.first_code().index, devices}];
+    if (!series) {
+        // A new kernel starts with the last one's shares, since that is where the data lies.
+        Weights guess = latest ? latest->weights() : Weights();
+        for (size_t i = guess.size(); i < group.size(); ++i) guess.push_back(nominal_speed(group[i].device().facts()));
+        series = std::make_shared<Series>(devices, std::move(guess));
+    }
+    return latest = series;
+}
+
+}  // namespace flotilla::split

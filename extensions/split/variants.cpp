@@ -1,0 +1,98 @@
+#include "extensions/split/variants.hpp"
+
+#include <algorithm>
+
+#include "host/programs/source.hpp"
+
+namespace flotilla::split {
+namespace {
+
+constexpr size_t most_variants = 32;
+
+// A piece is launched at its own offset, so its global ids are right as they are, and so is all of the other axes.
+constexpr const char* position_prelude = R"(
+{inline} {own}global_offset(uint axis) {{ return axis == {axis} ? (size_t){offset}UL : get_global_offset(axis); }}
+{inline} {own}group_id(uint axis) {{
+    if (axis != {axis}) return get_group_id(axis);
+    return get_group_id({axis}) + (get_global_offset({axis}) - {own}global_offset({axis})) / {group_size}({axis});
+}}
+#if __OPENCL_C_VERSION__ >= 200
+{inline} {own}global_linear_id(void) {{
+    size_t id = 0;
+    for (uint axis = {axis} + 1; axis-- > 0;)
+        id = id * get_global_size(axis) + get_global_id(axis) - {own}global_offset(axis);
+    return id;
+}}
+#undef get_global_linear_id
+#define get_global_linear_id {own}global_linear_id
+#endif
+#undef get_global_offset
+#define get_global_offset {own}global_offset
+#undef get_group_id
+#define get_group_id {own}group_id
+)";
+
+constexpr const char* size_prelude = R"(
+{inline} {own}global_size(uint axis) {{ return axis == {axis} ? (size_t){size}UL : get_global_size(axis); }}
+{inline} {own}num_groups(uint axis) {{
+    return axis == {axis} ? ({own}global_size({axis}) - 1) / {group_size}({axis}) + 1 : get_num_groups(axis);
+}}
+#undef get_global_size
+#define get_global_size {own}global_size
+#undef get_num_groups
+#define get_num_groups {own}num_groups
+)";
+
+// Each unit has names of its own, since some drivers give inline functions external linkage.
+std::string prelude_for(const Variants::Shape& shape, size_t unit, bool partial_groups) {
+    const std::string pattern = std::string(position_prelude) + (shape.size > 0 ? size_prelude : "");
+    const std::string own = text("flotilla_unit{}_", unit);
+    const char* const group_size = partial_groups ? "get_enqueued_local_size" : "get_local_size";
+    const char* const declaration = "inline __attribute__((always_inline)) size_t";
+    return text(fmt::runtime(pattern), fmt::arg("inline", declaration), fmt::arg("own", own),
+                fmt::arg("axis", shape.axis), fmt::arg("offset", shape.offset), fmt::arg("size", shape.size),
+                fmt::arg("group_size", group_size));
+}
+
+// Pasting can make any name.
+bool may_call(const api::Origin& origin, std::initializer_list<std::string_view> functions) {
+    const auto mentioned = [&](std::string_view name) { return origin.may_mention(name); };
+    return mentioned("##") || std::any_of(functions.begin(), functions.end(), mentioned);
+}
+
+}  // namespace
+
+Variants::Variants(const api::Origin& origin)
+    : asks_for_size_(may_call(origin, {"get_global_size", "get_num_groups"})),
+      asks_for_position_(may_call(origin, {"get_global_offset", "get_group_id", "get_global_linear_id"})) {}
+
+std::optional<Variants::Shape> Variants::shape_of(const api::NdRange& range) const {
+    if (!asks_for_size_ && !asks_for_position_) return std::nullopt;
+    const uint32_t axis = range.dimensions - 1;
+    return Shape{axis, asks_for_position_ ? range.offset[axis] : 0, asks_for_size_ ? range.global[axis] : 0};
+}
+
+api::BuildRef Variants::find(const Shape& shape) {
+    const std::lock_guard lock(mutex_);
+    const auto found =
+        std::find_if(builds_.begin(), builds_.end(), [&](const auto& each) { return each.first == shape; });
+    if (found == builds_.end()) return nullptr;
+    builds_.splice(builds_.begin(), builds_, found);
+    return found->second;
+}
+
+void Variants::keep(const Shape& shape, api::BuildRef build) {
+    const std::lock_guard lock(mutex_);
+    builds_.emplace_front(shape, std::move(build));
+    if (builds_.size() > most_variants) builds_.pop_back();
+}
+
+std::vector<api::BuildRef> build_variant(const api::Build& original, const Variants::Shape& shape,
+                                         const std::vector<const api::Device*>& devices) {
+    const auto origin = std::make_shared<api::Origin>(*original.origin());
+    for (size_t unit = 0; unit < origin->units.size(); ++unit)
+        api::prepend(origin->units[unit], prelude_for(shape, unit, original.allows_partial_groups()));
+    return api::build_origin(origin, devices);
+}
+
+}  // namespace flotilla::split
