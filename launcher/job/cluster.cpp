@@ -90,7 +90,7 @@ std::optional<control::Reply> Cluster::wait(std::vector<int> descriptors) {
     if (auto reply = client_->poll()) return reply;
     descriptors.push_back(client_->descriptor());
     if (ranks_) descriptors.push_back(ranks_->descriptor());
-    keeper_.sleep(descriptors, 500_ms);
+    keeper_.sleep(descriptors, 100_ms);
     if (ranks_) ranks_->read_output();
     return client_->poll();
 }

@@ -37,7 +37,7 @@ void ControlClient::send(const control::Request& request) {
 
 std::optional<control::Reply> ControlClient::poll() {
     Link& link = state_->link;
-    const Nanos time = state_->clock.advance(now());
+    Nanos time = state_->clock.advance(now());
     link.flush();
     do {
         while (const std::optional<Frame> frame = link.next()) {
@@ -45,12 +45,16 @@ std::optional<control::Reply> ControlClient::poll() {
             Message message = frame->decode();
             if (auto* answered = std::get_if<msg::Controlled>(&message)) return std::move(answered->reply);
             if (auto* refusal = std::get_if<msg::Refusal>(&message)) throw Error(status_lost, refusal->reason);
-            if (auto* welcome = std::get_if<msg::Welcome>(&message)) state_->timeout = welcome->timeout;
+            if (auto* welcome = std::get_if<msg::Welcome>(&message)) {
+                // Sooner than an application gives up, or that could end with nobody having said why.
+                state_->timeout = welcome->timeout * 7 / 10;
+                state_->clock = WakefulClock(2 * heartbeat_period(welcome->timeout));
+                state_->heard = time = 0;
+            }
         }
     } while (link.read());
     require(!link.closed(), status_lost, "the host rank has gone");
-    require(time - state_->heard < state_->timeout, status_lost, "the host rank has been silent for {} s",
-            static_cast<double>(state_->timeout) / 1e9);
+    require(time - state_->heard < state_->timeout, status_lost, "the host rank has fallen silent");
     return std::nullopt;
 }
 

@@ -96,6 +96,7 @@ def test_every_call_fails_without_the_host_rank(bench, activity, number, options
     os.kill(bench.ranks()[0], number)
     done = bench.finish(process)
     assert done.returncode == 0 and "passed" in done.stdout, done.stdout + done.stderr
+    assert done.stderr.count("flotilla: the host rank has") == 1, done.stderr
 
 
 def test_a_long_kernel_is_no_death(bench):
