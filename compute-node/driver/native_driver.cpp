@@ -8,6 +8,8 @@ namespace {
 
 constexpr size_t most_freed_buffers = 64;
 constexpr size_t most_views = 4096;
+// What a driver has taken cannot be overtaken by another client's work, nor dropped when this client dies.
+constexpr size_t most_independent_kernels = 48;
 
 }  // namespace
 
@@ -16,7 +18,8 @@ NativeDriver::NativeDriver(Hardware& hardware, ClientId client, Print print)
       hardware_(hardware),
       client_(client),
       print_(std::move(print)),
-      used_(hardware.devices.size()) {}
+      used_(hardware.devices.size()),
+      turns_(hardware.devices.size()) {}
 
 NativeDriver::~NativeDriver() {
     hardware_.programs.drop(client_);
@@ -82,7 +85,7 @@ StreamId NativeDriver::submit(Device& device, Work&& work, const Streams::Enqueu
 }
 
 StreamId NativeDriver::start(const Operation& operation, Work work) {
-    if (const auto* run = std::get_if<op::Run>(&operation)) return launch(*run, std::move(work));
+    if (const auto* run = std::get_if<op::Run>(&operation)) return launch_in_turn(*run, std::move(work));
     if (const auto* request = std::get_if<op::Allocate>(&operation)) return start(*request, std::move(work));
     if (const auto* free = std::get_if<op::Free>(&operation)) return start(*free, std::move(work));
     if (const auto* fill = std::get_if<op::FillImage>(&operation)) return start(*fill, std::move(work));
@@ -176,6 +179,31 @@ StreamId NativeDriver::start(const op::FillImage& fill, Work&& work) {
     Allocation& allocation = find(fill.image.allocation);
     return submit(*allocation.device, std::move(work),
                   [&](cl_command_queue queue, cl_event* last) { enqueue_fill(queue, allocation, fill, last); });
+}
+
+StreamId NativeDriver::launch_in_turn(const op::Run& run, Work&& work) {
+    if (work.behind != StreamId::none) return launch(run, std::move(work));
+    Turns& turns = turns_[number(hardware_.device(run.device).facts().slot)];
+    work.done = [&turns, done = std::move(work.done)](const WorkResult& result) {
+        --turns.running;
+        done(result);
+    };
+    if (turns.running >= most_independent_kernels || !turns.waiting.empty()) {
+        turns.waiting.push_back({&run, std::move(work)});
+        return StreamId::none;
+    }
+    const StreamId stream = launch(run, std::move(work));
+    ++turns.running;
+    return stream;
+}
+
+void NativeDriver::launch_late(WaitingLaunch&& waiting) {
+    const auto done = waiting.work.done;
+    try {
+        launch(*waiting.run, std::move(waiting.work));
+    } catch (const Error& error) {
+        finished_.push_back({done, {error.status(), error.what()}});
+    }
 }
 
 StreamId NativeDriver::launch(const op::Run& run, Work&& work) {
@@ -273,14 +301,12 @@ Reach NativeDriver::reach(const Location& location) {
 bool NativeDriver::poll() {
     for (; !releasing_.empty() && *releasing_.front().first; releasing_.pop_front())
         finished_.push_back({std::move(releasing_.front().second.done)});
-    if (!waiting_to_print_.empty()) {
-        for (WaitingToPrint& waiting : std::exchange(waiting_to_print_, {})) {
-            const auto done = waiting.work.done;
-            try {
-                launch(*waiting.run, std::move(waiting.work));
-            } catch (const Error& error) {
-                finished_.push_back({done, {error.status(), error.what()}});
-            }
+    if (!waiting_to_print_.empty())
+        for (WaitingLaunch& waiting : std::exchange(waiting_to_print_, {})) launch_late(std::move(waiting));
+    for (Turns& turns : turns_) {
+        for (; !turns.waiting.empty() && turns.running < most_independent_kernels; turns.waiting.pop_front()) {
+            ++turns.running;
+            launch_late(std::move(turns.waiting.front()));
         }
     }
     if (finished_.empty()) return false;

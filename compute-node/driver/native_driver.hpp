@@ -35,9 +35,14 @@ private:
         std::function<void(const WorkResult&)> done;
         WorkResult result;
     };
-    struct WaitingToPrint {
+    struct WaitingLaunch {
         const op::Run* run = nullptr;
         Work work;
+    };
+    // Of the kernels that wait for nothing.
+    struct Turns {
+        size_t running = 0;
+        std::deque<WaitingLaunch> waiting;
     };
 
     std::byte* base_of(const Location& location) override { return find(location).host->data(); }
@@ -50,7 +55,9 @@ private:
     StreamId start(const op::Allocate& request, Work&& work);
     StreamId start(const op::Free& free, Work&& work);
     StreamId start(const op::FillImage& fill, Work&& work);
+    StreamId launch_in_turn(const op::Run& run, Work&& work);
     StreamId launch(const op::Run& run, Work&& work);
+    void launch_late(WaitingLaunch&& waiting);
     void release_later(Allocation&& allocation, std::shared_ptr<std::atomic<bool>> released = nullptr);
 
     Hardware& hardware_;
@@ -64,7 +71,8 @@ private:
     uint64_t freed_size_ = 0;
     bool freed_lately_ = false;
     std::deque<std::pair<std::shared_ptr<std::atomic<bool>>, Work>> releasing_;
-    std::deque<WaitingToPrint> waiting_to_print_;
+    std::deque<WaitingLaunch> waiting_to_print_;
+    std::vector<Turns> turns_;  // by device
     std::vector<Finished> finished_;
     size_t in_flight_ = 0;
 };

@@ -115,6 +115,21 @@ public:
         }
     }
 
+    // Gives a device minutes of independent kernels, and leaves when standard input ends.
+    void hog() {
+        cluster_.queues[victim] = cluster_.queue(cluster_.devices[victim], CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE);
+        const Memory buffer = made_on(victim, 0);
+        std::vector<Event> kernels;
+        for (size_t i = 0; i < 20'000; ++i)
+            kernels.push_back(launch(victim, "spin", 1, {}, buffer, cl_ulong{10'000'000}));
+        app::wait({kernels.front()});
+        announce("ready");
+        std::cin.get();
+        const auto status =
+            app::info<cl_int>(clGetEventInfo, kernels[kernels.size() / 2], CL_EVENT_COMMAND_EXECUTION_STATUS);
+        expect(status > CL_COMPLETE, "the others had to wait for the hog");
+    }
+
     void exit_with_commands_pending(bool abruptly) {
         static Values target(large);
         const Memory buffer = cluster_.buffer_of(target);
@@ -329,6 +344,7 @@ void suffer(const app::Arguments& arguments) {
         {"work", [&] { patient.work(detail); }},
         {"long-kernel", [&] { patient.run_long_kernel(std::stod(detail)); }},
         {"exit", [&] { patient.exit_with_commands_pending(detail == "abruptly"); }},
+        {"hog", [&] { patient.hog(); }},
         {"fork", [&] { patient.fork_child(); }},
         {"fail-commands", [&] { patient.fail_commands(); }},
         {"user-event", [&] { patient.wait_for_user_event(); }},

@@ -92,6 +92,12 @@ def test_a_stopped_application_holds_nobody_up(bench, pool):
     assert bench.finish(process).stdout == "passed\n"
 
 
+def test_a_greedy_client_starves_nobody_and_its_queued_kernels_go_with_it(bench, pool):
+    process = pool.start(bench, "hog")
+    bench.output("flotilla", "run", "--socket", pool.socket, "launcher-workload", "bounce", 4)
+    assert bench.finish(process).stdout == "passed\n"
+
+
 def test_a_forked_child_neither_disturbs_its_parent_nor_keeps_its_memory(bench, pool):
     script = "faults-patient fork; echo ended $?; cat"
     process = bench.start("flotilla", "run", "--socket", pool.socket, "--", "sh", "-c", script)
