@@ -69,6 +69,23 @@ void enqueue_each(cl_command_queue queue, const std::vector<Item>& items, cl_eve
 // Drivers check a rectangle's origin against its pitch.
 Triple origin_of(const Block& block) { return {block.offset % block.pitch, block.offset / block.pitch, 0}; }
 
+Status copy_rows(cl_command_queue queue, cl_mem in, cl_mem out, const Block& source, const Block& target,
+                 cl_event* event) {
+    // Within one buffer, OpenCL takes only rectangles of one pitch, and drivers see overlaps where there are none.
+    if (source.rows > 1 && (in != out || source.pitch == target.pitch)) {
+        const Status status = clEnqueueCopyBufferRect(
+            queue, in, out, origin_of(source).data(), origin_of(target).data(),
+            Triple{source.width, source.rows, 1}.data(), source.pitch, 0, target.pitch, 0, 0, nullptr, event);
+        if (status != CL_MEM_COPY_OVERLAP) return status;
+    }
+    Status status = CL_SUCCESS;
+    for (uint64_t row = 0; row < source.rows && status == CL_SUCCESS; ++row)
+        status =
+            clEnqueueCopyBuffer(queue, in, out, source.offset + row * source.pitch, target.offset + row * target.pitch,
+                                source.width, 0, nullptr, row + 1 == source.rows ? event : nullptr);
+    return status;
+}
+
 }  // namespace
 
 void enqueue_read(cl_command_queue queue, const Allocation& from, std::byte* host, const std::vector<BlockPair>& pairs,
@@ -111,19 +128,7 @@ void enqueue_copy(cl_command_queue queue, const Allocation& from, const Allocati
                   const std::vector<BlockPair>& pairs, cl_event* last) {
     cl_mem in = from.memory.get();
     cl_mem out = to.memory.get();
-    std::vector<BlockPair> pieces;
-    if (from.image || to.image) {
-        pieces = as_rectangles(pairs, from.image, to.image);
-    } else {
-        // Within one buffer, OpenCL takes only rectangles of one pitch.
-        for (const auto& [source, target] : pairs) {
-            const bool whole = in != out || source.pitch == target.pitch;
-            for (uint64_t row = 0; !whole && row < source.rows; ++row)
-                pieces.push_back({{source.offset + row * source.pitch, source.width},
-                                  {target.offset + row * target.pitch, target.width}});
-            if (whole) pieces.push_back({source, target});
-        }
-    }
+    const std::vector<BlockPair> pieces = from.image || to.image ? as_rectangles(pairs, from.image, to.image) : pairs;
     enqueue_each(queue, pieces, last, [&](const BlockPair& pair, cl_event* event) {
         const auto& [source, target] = pair;
         if (from.image && to.image)
@@ -136,11 +141,7 @@ void enqueue_copy(cl_command_queue queue, const Allocation& from, const Allocati
         if (to.image)
             return clEnqueueCopyBufferToImage(queue, in, out, source.offset, pixel_at(*to.image, target.offset).data(),
                                               pixels_of(*to.image, target).data(), 0, nullptr, event);
-        if (source.rows == 1)
-            return clEnqueueCopyBuffer(queue, in, out, source.offset, target.offset, source.width, 0, nullptr, event);
-        return clEnqueueCopyBufferRect(queue, in, out, origin_of(source).data(), origin_of(target).data(),
-                                       Triple{source.width, source.rows, 1}.data(), source.pitch, 0, target.pitch, 0, 0,
-                                       nullptr, event);
+        return copy_rows(queue, in, out, source, target, event);
     });
 }
 

@@ -96,6 +96,21 @@ TEST_CASE_METHOD(Rig, "a copy of a read-only argument is dropped when the origin
     CHECK(contents(b, sum) == Words(256, 11));
 }
 
+TEST_CASE_METHOD(Rig, "rectangles whose rows run past their pitch are copied within one buffer", "[buffers]") {
+    const size_t pitch = 97, region[] = {82, 3, 1};
+    std::vector<uint8_t> expected(80 * pitch);
+    std::iota(expected.begin(), expected.end(), 0);
+    const Memory x = buffer_of(expected);
+    apply(b, "add", x, 0u);  // brings all of it to the device
+    for (size_t column = 0; column < pitch; column += 11) {
+        const size_t from[] = {column, 41, 0}, to[] = {19, 37, 0};
+        CL(clEnqueueCopyBufferRect(b, x, x, from, to, region, pitch, 0, pitch, 0, 0, nullptr, nullptr));
+        for (size_t row = 0; row < region[1]; ++row)
+            std::copy_n(&expected[(41 + row) * pitch + column], region[0], &expected[(37 + row) * pitch + 19]);
+        REQUIRE(read<uint8_t>(b, x, expected.size()) == expected);
+    }
+}
+
 TEST_CASE_METHOD(Rig, "destructor callbacks run last first, once the last command is done", "[buffers]") {
     struct Record {
         std::atomic<int> calls{0}, first_turn{0}, second_turn{0};
