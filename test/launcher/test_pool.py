@@ -1,7 +1,10 @@
 """`flotilla serve`, `status`, `stop` and `run --socket`."""
+import contextlib
 import json
 import os
 import signal
+import socket
+import threading
 
 import pytest
 
@@ -85,3 +88,36 @@ def test_a_pool_reports_on_all_its_clients(bench, ending):
     events = json.loads((bench.folder / "trace").read_text())["traceEvents"]
     kernels = [event["pid"] for event in events if event["name"] == "increment"]
     assert len(kernels) == 6 and len(set(kernels)) == 2
+
+
+def forward(listener, target):
+    """As `ssh -L` does, for one connection."""
+    def carry(source, sink):
+        with contextlib.suppress(OSError):
+            while block := source.recv(1 << 16):
+                sink.sendall(block)
+            sink.shutdown(socket.SHUT_WR)
+
+    with listener, listener.accept()[0] as near, socket.socket(socket.AF_UNIX) as far:
+        far.connect(str(target))
+        threading.Thread(target=carry, args=(far, near), daemon=True).start()
+        carry(near, far)
+
+
+@pytest.mark.parametrize("program", [["clinfo", "-l"], ["opencl-tests", "[random]"]], ids=lambda words: words[0])
+def test_the_icd_alone_uses_a_forwarded_socket(bench, pool, program):
+    # With process numbers of its own, the program can share no memory with the pool.
+    elsewhere = ["unshare", "--user", "--map-current-user", "--pid", "--fork", "--mount-proc"]
+    if bench.run(*elsewhere, "true").returncode != 0:
+        pytest.skip("standing in for another machine needs namespaces")
+    vendors = bench.folder / "vendors"
+    vendors.mkdir()
+    (vendors / "flotilla.icd").write_text(f"{bench.build}/lib/flotilla/libflotilla_icd.so\n")
+    if program[0] == "clinfo":
+        (vendors / "pocl.icd").write_text("libpocl.so.2\n")
+    listener = socket.create_server(str(bench.folder / "near"), family=socket.AF_UNIX)
+    threading.Thread(target=forward, args=(listener, pool), daemon=True).start()
+    bench.env.pop("OCL_ICD_FILENAMES", None)
+    out = bench.output(*elsewhere, *program, env={"FLOTILLA_SOCKET": "near", "OCL_ICD_VENDORS": f"{vendors}/"})
+    wanted = ["Flotilla", "Portable Computing Language"] if program[0] == "clinfo" else ["on 2 devices", "to the end"]
+    assert all(words in out for words in wanted), out
