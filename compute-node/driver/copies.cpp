@@ -54,6 +54,26 @@ std::vector<BlockPair> as_rectangles(const std::vector<BlockPair>& pairs, const 
     return rectangles;
 }
 
+// NVIDIA's driver takes a rectangle only if its rows do not wrap and the buffer holds every pitch of it in full.
+std::vector<BlockPair> as_buffer_rectangles(const std::vector<BlockPair>& pairs) {
+    const auto left_in_pitch = [](const Block& block, uint64_t column) {
+        return block.pitch - (block.offset + column) % block.pitch;
+    };
+    std::vector<BlockPair> pieces;
+    for (const auto& [from, to] : pairs) {
+        const uint64_t rows = from.rows - 1;
+        for (uint64_t column = 0; rows > 0 && column < from.width;) {
+            const uint64_t width =
+                std::min({from.width - column, left_in_pitch(from, column), left_in_pitch(to, column)});
+            pieces.push_back(
+                {{from.offset + column, width, rows, from.pitch}, {to.offset + column, width, rows, to.pitch}});
+            column += width;
+        }
+        pieces.push_back({{from.offset + rows * from.pitch, from.width}, {to.offset + rows * to.pitch, to.width}});
+    }
+    return pieces;
+}
+
 template <class Item, class Enqueue>
 void enqueue_each(cl_command_queue queue, const std::vector<Item>& items, cl_event* last, Enqueue enqueue) {
     expect(!items.empty(), "a step names no bytes");
@@ -103,7 +123,7 @@ void enqueue_read(cl_command_queue queue, const Allocation& from, std::byte* hos
                                        Triple{source.width, source.rows, 1}.data(), source.pitch, 0, target.pitch, 0,
                                        bytes, 0, nullptr, event);
     };
-    enqueue_each(queue, from.image ? as_rectangles(pairs, from.image, {}) : pairs, last, read);
+    enqueue_each(queue, from.image ? as_rectangles(pairs, from.image, {}) : as_buffer_rectangles(pairs), last, read);
 }
 
 void enqueue_write(cl_command_queue queue, const std::byte* host, const Allocation& to,
@@ -121,14 +141,15 @@ void enqueue_write(cl_command_queue queue, const std::byte* host, const Allocati
                                         Triple{target.width, target.rows, 1}.data(), target.pitch, 0, source.pitch, 0,
                                         bytes, 0, nullptr, event);
     };
-    enqueue_each(queue, to.image ? as_rectangles(pairs, {}, to.image) : pairs, last, write);
+    enqueue_each(queue, to.image ? as_rectangles(pairs, {}, to.image) : as_buffer_rectangles(pairs), last, write);
 }
 
 void enqueue_copy(cl_command_queue queue, const Allocation& from, const Allocation& to,
                   const std::vector<BlockPair>& pairs, cl_event* last) {
     cl_mem in = from.memory.get();
     cl_mem out = to.memory.get();
-    const std::vector<BlockPair> pieces = from.image || to.image ? as_rectangles(pairs, from.image, to.image) : pairs;
+    const std::vector<BlockPair> pieces =
+        from.image || to.image ? as_rectangles(pairs, from.image, to.image) : as_buffer_rectangles(pairs);
     enqueue_each(queue, pieces, last, [&](const BlockPair& pair, cl_event* event) {
         const auto& [source, target] = pair;
         if (from.image && to.image)

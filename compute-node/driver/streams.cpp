@@ -60,36 +60,58 @@ StreamId Streams::submit(Work&& work, const Enqueue& enqueue, bool sealed) {
     Stream& stream = work.behind == StreamId::none ? pick(work.timed) : *find(work.behind);
     const Nanos enqueued = work.timed ? now() : 0;
     cl_event event = nullptr;
-    enqueue(stream.queue.get(), &event);
+    // On a GPU, an event costs a good part of a small kernel's time.
+    enqueue(stream.queue.get(), work.unwatched && !sealed ? nullptr : &event);
     stream.work.push_back({Native<cl_event>(event), std::move(work.done), enqueued});
     stream.unflushed = true;
     stream.sealed = stream.sealed || sealed;
     return stream.id;
 }
 
+void Streams::flush(Stream& stream) {
+    if (!std::exchange(stream.unflushed, false)) return;
+    if (Native<cl_event>& last = stream.work.back().event; !last) {
+        cl_event marker = nullptr;
+        if (clEnqueueMarkerWithWaitList(stream.queue.get(), 0, nullptr, &marker) != CL_SUCCESS)
+            clFinish(stream.queue.get());
+        last.reset(marker);
+    }
+    clFlush(stream.queue.get());
+}
+
+Streams::InFlight& Streams::first_watched(Stream& stream) {
+    return *std::find_if(stream.work.begin(), stream.work.end() - 1,
+                         [](const InFlight& work) { return work.event != nullptr; });
+}
+
 bool Streams::poll(Stream& stream) {
-    if (std::exchange(stream.unflushed, false)) clFlush(stream.queue.get());
+    flush(stream);
     bool active = false;
-    for (; !stream.work.empty(); stream.work.pop_front()) {
-        const InFlight& first = stream.work.front();
+    while (!stream.work.empty()) {
+        const InFlight& watched = first_watched(stream);
         cl_int state = CL_QUEUED;
         const Status status =
-            clGetEventInfo(first.event.get(), CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof state, &state, nullptr);
+            clGetEventInfo(watched.event.get(), CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof state, &state, nullptr);
         if (status == CL_SUCCESS && state > CL_COMPLETE) break;
         WorkResult result{status != CL_SUCCESS ? status : state};
         if (result.status != CL_SUCCESS) result.reason = text("the driver reported {}", result.status);
-        else if (first.enqueued != 0) read_times(first.event.get(), first.enqueued, result);
-        if (stream.sealed && stream.work.size() == 1) {
+        else if (watched.enqueued != 0) read_times(watched.event.get(), watched.enqueued, result);
+        if (stream.sealed && &watched == &stream.work.back()) {
             clFinish(stream.queue.get());
             stream.sealed = false;
         }
-        first.done(result);
+        for (bool last = false; !last; stream.work.pop_front()) {
+            last = &stream.work.front() == &watched;
+            stream.work.front().done(result);
+            spent_.push_back(std::move(stream.work.front().event));
+        }
         active = true;
     }
     return active;
 }
 
 bool Streams::poll() {
+    spent_.clear();
     bool active = false;
     std::erase_if(busy_, [&](Stream* stream) {
         active = poll(*stream) || active;
@@ -102,8 +124,11 @@ bool Streams::poll() {
 void Streams::ring_when_done(const Doorbell& doorbell) {
     const auto ring = [](cl_event, cl_int, void* bell) { static_cast<const Doorbell*>(bell)->ring(); };
     for (Stream* stream : busy_) {
-        if (stream->work.empty() || std::exchange(stream->work.front().rings, true)) continue;
-        clSetEventCallback(stream->work.front().event.get(), CL_COMPLETE, ring, const_cast<Doorbell*>(&doorbell));
+        if (stream->work.empty()) continue;
+        flush(*stream);
+        InFlight& watched = first_watched(*stream);
+        if (std::exchange(watched.rings, true)) continue;
+        clSetEventCallback(watched.event.get(), CL_COMPLETE, ring, const_cast<Doorbell*>(&doorbell));
     }
 }
 

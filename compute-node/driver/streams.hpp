@@ -11,7 +11,7 @@ namespace flotilla {
 
 class Streams {
 public:
-    // Enqueues one or more driver commands, asking for the last one's event.
+    // Enqueues one or more driver commands, asking for the last one's event unless `last` is null.
     using Enqueue = std::function<void(cl_command_queue queue, cl_event* last)>;
 
     explicit Streams(const NativeDevice& device) : device_(device) {}
@@ -28,7 +28,7 @@ public:
 
 private:
     struct InFlight {
-        Native<cl_event> event;
+        Native<cl_event> event;  // none if a later piece's event stands for it
         std::function<void(const WorkResult&)> done;
         Nanos enqueued = 0;  // zero unless timed
         bool rings = false;
@@ -44,12 +44,15 @@ private:
 
     Stream* find(StreamId id) const;
     Stream& pick(bool timed);
-    static bool poll(Stream& stream);
+    static void flush(Stream& stream);
+    static InFlight& first_watched(Stream& stream);
+    bool poll(Stream& stream);
 
     const NativeDevice& device_;
     std::deque<Stream> all_;
     std::vector<Stream*> busy_;
     std::array<std::vector<Stream*>, 2> idle_;  // without and with profiling
+    std::vector<Native<cl_event>> spent_;       // released only after their news is on its way
 };
 
 }  // namespace flotilla

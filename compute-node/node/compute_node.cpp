@@ -143,6 +143,7 @@ bool ComputeNode::poll() {
     state.mailbox.collect(state.inbox);
     for (std::optional<Frame> frame; !state.shutdown && (frame = state.inbox.next()); active = true)
         state.handle(*frame);
+    if (active) state.for_each_tenancy([](Tenancy& stay) { stay.start_ready(); });
     for (Device& device : state.hardware.devices) active = device.streams().poll() || active;
     active = state.hardware.copy_pool.poll() || active;
     state.for_each_tenancy([&](Tenancy& stay) { active = stay.poll() || active; });

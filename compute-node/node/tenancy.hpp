@@ -17,6 +17,7 @@ public:
 
     // These throw if the client has misbehaved.
     void handle(NodeId from, Message& message);
+    void start_ready() { executor_.start_ready(); }
     bool poll();
     void lose(NodeId rank) { executor_.lose(rank); }
 

@@ -96,12 +96,14 @@ bool Session::State::pump() {
             lose_host(error.what());
         }
     }
-    do {
-        active = active || !finished_here_.empty();
+    for (bool more = true; more; active = active || more) {
+        more = !finished_here_.empty();
         for (const Outcome& outcome : std::exchange(finished_here_, {})) step_finished(outcome);
         dispatch();
-        if (!forked && executor.poll()) active = true;
-    } while (!finished_here_.empty());
+        if (forked) continue;
+        if (executor.poll()) active = true;
+        more = more || !finished_here_.empty() || copy_pool.has_reports();
+    }
     if (tracer && !tracer->spans().empty())
         connection->send(NodeId::host, msg::Spans{std::exchange(tracer->spans(), {})});
     if (link.flush()) active = true;

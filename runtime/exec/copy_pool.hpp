@@ -32,6 +32,7 @@ public:
     void add(CopyJob&& job);
     // Tells whether anything happened.
     bool poll();
+    bool has_reports() const { return !done_at_once_.empty(); }
     bool idle() const { return unreported_ == 0; }
 
 private:

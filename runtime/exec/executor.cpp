@@ -6,6 +6,9 @@ namespace flotilla {
 
 namespace {
 
+// Handing a step to a driver takes microseconds, in which nothing else of the node moves.
+constexpr uint32_t most_in_a_round = 32;
+
 std::string node_name(NodeId node) {
     return node == NodeId::application ? "the application" : text("rank {}", number(node));
 }
@@ -50,8 +53,7 @@ void Executor::add(Step&& step) {
         ++live.blockers;
         if (before->second.stream == StreamId::none) ++live.unstarted;
     }
-    consider(live);
-    consider_queued();
+    to_consider_.push_back(id);
 }
 
 Status Executor::status_of(StepId step) const {
@@ -69,7 +71,6 @@ bool Executor::handle(NodeId from, Message& message) {
     else if (auto* drained = std::get_if<msg::Drained>(&message)) sender_.handle(*drained);
     else if (auto* filled = std::get_if<msg::Filled>(&message)) receiver_.handle(from, *filled);
     else return false;
-    consider_queued();
     return true;
 }
 
@@ -85,21 +86,21 @@ void Executor::lose(NodeId node) {
     sender_.lose(node);
     receiver_.lose(node);
     for (const auto& [id, live] : steps_) to_consider_.push_back(id);
-    consider_queued();
 }
 
 bool Executor::poll() {
-    const bool active = context_.driver.poll();
-    consider_queued();
-    return active;
+    const bool reported = context_.driver.poll();
+    return start_ready() || reported;
 }
 
-void Executor::consider_queued() {
-    while (!to_consider_.empty()) {
+bool Executor::start_ready() {
+    const bool any = !to_consider_.empty();
+    for (handed_over_ = 0; !to_consider_.empty() && handed_over_ < most_in_a_round;) {
         const auto found = steps_.find(to_consider_.front());
         to_consider_.pop_front();
         if (found != steps_.end()) consider(found->second);
     }
+    return any;
 }
 
 void Executor::consider(Live& live) {
@@ -139,6 +140,16 @@ Executor::Live* Executor::stream_tail(const Live& live) {
     return tail;
 }
 
+// Nothing waits for this kernel but another, which is about to go behind it.
+bool Executor::only_leads_on(const Live& live) const {
+    if (live.step.urgent || live.step.timed || live.dependents.size() != 1 || handed_over_ + 1 >= most_in_a_round)
+        return false;
+    const Live& next = *live.dependents.front().first;
+    const auto* run = std::get_if<op::Run>(&live.step.operation);
+    const auto* next_run = std::get_if<op::Run>(&next.step.operation);
+    return run != nullptr && next_run != nullptr && run->device == next_run->device && next.unstarted == 1;
+}
+
 void Executor::start(Live& live, StreamId behind) {
     Step& step = live.step;
     live.started = true;
@@ -147,7 +158,8 @@ void Executor::start(Live& live, StreamId behind) {
         for (const Wait& wait : step.waits)
             if (wait.kind == WaitKind::reads && step.status == CL_SUCCESS) step.status = status_of(wait.step);
     }
-    Work work{behind, step.timed, [this, &live](const WorkResult& result) { finish(live, result); }};
+    Work work{behind, step.timed, only_leads_on(live),
+              [this, &live](const WorkResult& result) { finish(live, result); }};
     StreamId stream = StreamId::none;
     try {
         if (const auto* send = std::get_if<op::Send>(&step.operation))
@@ -163,6 +175,7 @@ void Executor::start(Live& live, StreamId behind) {
     }
     if (stream == StreamId::none) return;
     live.stream = stream;
+    ++handed_over_;
     for (const auto& [dependent, kind] : live.dependents)
         if (--dependent->unstarted == 0) to_consider_.push_back(dependent->step.id);
 }

@@ -23,7 +23,9 @@ public:
     bool handle(NodeId from, Message& message);
     // Fails whatever needs that node, now and later.
     void lose(NodeId node);
-    // Tells whether anything happened.
+    // Starts steps that the calls above have made ready, and tells whether there were any to look at.
+    bool start_ready();
+    // The same, after it has taken the driver's reports. Call it until it gives false.
     bool poll();
     // Lets go of what is no longer needed. Call it a few times a second.
     void tidy() { context_.peers.sweep(); }
@@ -52,9 +54,9 @@ private:
     };
 
     void arrive(StepId receive, Arrival&& arrival);
-    void consider_queued();
     void consider(Live& live);
     Live* stream_tail(const Live& live);
+    bool only_leads_on(const Live& live) const;
     void start(Live& live, StreamId behind);
     StreamId start_send(Live& live, const op::Send& send, Work work);
     StreamId start_receive(Live& live, const op::Receive& receive, Work work);
@@ -70,6 +72,7 @@ private:
     std::unordered_map<StepId, Status> failed_;
     std::unordered_map<StepId, Arrival> arrivals_;  // may come before their Receive does
     std::deque<StepId> to_consider_;
+    uint32_t handed_over_ = 0;  // in this round
     StepId newest_{};
 };
 

@@ -5,7 +5,6 @@
 #include <cerrno>
 
 #include "runtime/link/doorbell.hpp"
-#include "runtime/link/ring.hpp"
 
 namespace flotilla {
 
@@ -58,7 +57,7 @@ bool Link::flush() {
         else if (errno != EAGAIN && errno != EINTR) to_socket_ = {};
     }
     if (to_ring_.size() > 0) {
-        to_ring_.drop(out_->write(to_ring_.rest()));
+        to_ring_.drop(out_->write(to_ring_.rest(), out_position_));
         if (claim_wake_up(out_->reader_sleeps)) ::send(socket_.get(), "", 1, MSG_NOSIGNAL);
     }
     return backlog() != before;

@@ -4,12 +4,11 @@
 #pragma once
 #include <poll.h>
 
+#include "runtime/link/ring.hpp"
 #include "runtime/link/shared_memory.hpp"
 #include "runtime/protocol/frames.hpp"
 
 namespace flotilla {
-
-struct Ring;
 
 class Link {
 public:
@@ -69,6 +68,7 @@ private:
     SharedRef staging_;
     Ring* in_ = nullptr;
     Ring* out_ = nullptr;
+    Ring::Position out_position_;
     Backlog to_socket_;
     Backlog to_ring_;
     FrameBuffer inbox_;

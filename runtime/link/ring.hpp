@@ -15,15 +15,22 @@ struct Ring {
     alignas(128) std::atomic<uint32_t> reader_sleeps;
     alignas(128) std::array<std::byte, capacity> bytes;
 
+    // The writer's own copy of the counters, since every look at the shared ones is a cache miss.
+    struct Position {
+        uint64_t written = 0;
+        uint64_t consumed = 0;
+    };
+
     // Gives how many bytes fitted.
-    size_t write(ByteView data) {
-        const uint64_t head = written.load(std::memory_order_relaxed);
-        const uint64_t held = std::min(head - consumed.load(std::memory_order_acquire), capacity);
+    size_t write(ByteView data, Position& known) {
+        const uint64_t head = known.written;
+        if (head - known.consumed + data.size() > capacity) known.consumed = consumed.load(std::memory_order_acquire);
+        const uint64_t held = std::min(head - known.consumed, capacity);
         const size_t size = std::min(data.size(), capacity - held);
         const size_t before_wrap = std::min(size, capacity - head % capacity);
         std::memcpy(&bytes[head % capacity], data.data(), before_wrap);
         std::memcpy(bytes.data(), data.data() + before_wrap, size - before_wrap);
-        written.store(head + size, std::memory_order_release);
+        written.store(known.written += size, std::memory_order_release);
         return size;
     }
 

@@ -82,6 +82,7 @@ struct Transport::State {
     std::deque<SharedRef> own_payloads;
     Nanos next_heartbeat = 0;
     bool rung_by_all = true;
+    bool in_burst = false;
 
     void watch(uint32_t rank) {
         if (rank == self || std::exchange(peers[rank].watched, true)) return;
@@ -152,8 +153,10 @@ struct Transport::State {
     }
 
     bool probe(FrameHandler& handler) {
+        // A lone message is acted on at once. Only in a burst does it pay to look for more first.
+        const int most = std::exchange(in_burst, false) ? 64 : 1;
         bool active = false;
-        for (int round = 0; round < 64; ++round) {
+        for (int round = 0, taken = 0; taken < most; ++round) {
             int found = 0;
             MPI_Message message = MPI_MESSAGE_NULL;
             MPI_Status status;
@@ -161,6 +164,8 @@ struct Transport::State {
             // Open MPI looks before it makes progress, so what has just come in shows only in a second call.
             if (found == 0 && round == 0) continue;
             if (found == 0) break;
+            ++taken;
+            in_burst = true;
             int size = 0;
             MPI_Get_count(&status, MPI_BYTE, &size);
             const auto rank = static_cast<uint32_t>(status.MPI_SOURCE);
@@ -174,7 +179,8 @@ struct Transport::State {
                 (peers[rank].abandoned ? abandoned : requests).push_back(std::move(piece));
             }
         }
-        return active;
+        // A heartbeat may have hidden something.
+        return active || (most == 1 && in_burst && probe(handler));
     }
 
     bool complete_requests(FrameHandler& handler) {

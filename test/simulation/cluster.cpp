@@ -45,8 +45,7 @@ SimulatedCluster::Node::Node(SimulatedCluster& cluster, NodeId id, size_t index,
       staging_(memory_of_node(index).staging),
       arena(memory_of_node(index).arena),
       traits{.addressable = cluster.dice_.one_in(3)},
-      driver(cluster.schedule_, cluster.dice_, arena, traits, kernel,
-             [this] { post(id_, [this] { executor.poll(); }); }),
+      driver(cluster.schedule_, cluster.dice_, arena, traits, kernel, [this] { wake(); }),
       executor(
           id, driver, *this, [this](const Step& step, const WorkResult& result, bool) { report(step, result); },
           tiny_transfers) {}
@@ -55,7 +54,17 @@ void SimulatedCluster::Node::post(NodeId to, std::function<void()> event) {
     Schedule::Queue*& channel = channels_[to];
     if (channel == nullptr) channel = &cluster_.schedule_.new_queue();
     cluster_.schedule_.post(*channel, [&target = cluster_.node(to), event = std::move(event)] {
-        if (target.alive) event();
+        if (!target.alive) return;
+        event();
+        target.wake();
+    });
+}
+
+void SimulatedCluster::Node::wake() {
+    if (std::exchange(woken_, true)) return;
+    cluster_.schedule_.post([this] {
+        woken_ = false;
+        if (alive && executor.poll()) wake();
     });
 }
 
@@ -63,6 +72,7 @@ void SimulatedCluster::Node::deliver(NodeId to, Message& message) {
     Node& target = cluster_.node(to);
     if (target.alive)
         insist(target.executor.handle(id_, message), "a message of kind {} was not taken", message.index());
+    target.wake();
 }
 
 void SimulatedCluster::Node::send(NodeId to, Message&& message, Payload payload) {
@@ -101,6 +111,7 @@ SimulatedCluster::SimulatedCluster(Dice& dice, const ClusterShape& shape, const 
 void SimulatedCluster::dispatch() {
     for (PlannedStep& planned : std::exchange(planner_.graph().output(), {})) {
         Executor& executor = node(planned.node).executor;
+        if (planned.node == NodeId::application) application().wake();
         if (planned.node == NodeId::application) executor.add(std::move(planned.step));
         else application().post(planned.node, [&executor, step = planned.step] { executor.add(Step(step)); });
     }
@@ -125,6 +136,7 @@ void SimulatedCluster::application_loses(NodeId rank) {
     dispatch();
     const std::vector<StepId> ended = planner_.graph().lose(rank);
     application().executor.lose(rank);
+    application().wake();
     for (const StepId step : ended) commands_.step_finished({step, status_lost});
 }
 
@@ -136,6 +148,7 @@ void SimulatedCluster::kill(NodeId rank) {
         if (id == NodeId::application) continue;
         schedule_.post([&survivor = other, rank] {
             if (survivor.alive) survivor.executor.lose(rank);
+            survivor.wake();
         });
     }
 }

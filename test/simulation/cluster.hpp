@@ -45,6 +45,8 @@ private:
 
         // Runs `event` at another node, after what was sent there before.
         void post(NodeId to, std::function<void()> event);
+        // Has the executor polled soon.
+        void wake();
 
     private:
         void deliver(NodeId to, Message& message);
@@ -55,6 +57,7 @@ private:
         uint32_t machine_;
         SharedRef staging_;
         std::map<NodeId, Schedule::Queue*> channels_;
+        bool woken_ = false;
 
     public:
         bool alive = true;
