@@ -28,7 +28,7 @@ CommandRef gate_after(const CommandRef& command) {
 Series::Series(std::vector<DeviceId> devices, Weights first_guess)
     : devices_(std::move(devices)), balancer_(std::move(first_guess)) {}
 
-void Series::enqueue(const api::Group& group, Submission&& submission, const Workload& workload, Cut cut,
+void Series::enqueue(const api::Group& group, Submission&& submission, const std::shared_ptr<const Pieces>& pieces,
                      const api::Events& events) {
     const LaneRef& lane = group[0].lane();
     const bool in_order = (group[0].properties() & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE) == 0;
@@ -45,9 +45,9 @@ void Series::enqueue(const api::Group& group, Submission&& submission, const Wor
     const auto ticket = std::make_shared<Balancer::Ticket>();
     submission.timed = timed;
     submission.observed = timed;
-    submission.late_tasks = [self = shared_from_this(), workload, ticket, tasks_for = std::move(cut)] {
+    submission.late_tasks = [self = shared_from_this(), pieces, ticket] {
         const std::lock_guard planning(self->mutex_);
-        return tasks_for(self->balancer_.next(workload, *ticket));
+        return pieces->tasks(self->balancer_.next(pieces->workload(), *ticket));
     };
     const CommandRef command = group.enqueue(CL_COMMAND_SPLIT_NDRANGE_KERNEL_FLOTILLA, std::move(submission), events);
     if (!timed) return;
@@ -88,41 +88,30 @@ std::shared_ptr<Variants> History::variants_of(const api::BuildRef& build) {
     return entry_of(build).variants;
 }
 
-std::vector<api::KernelCode> History::code_for(const api::Kernel& kernel, const api::Group& group,
-                                               const api::NdRange& range) {
-    const auto original = [&](const api::Device& device) -> const api::BuildRef& {
-        return kernel.code_on(device).build;
-    };
-    std::vector<api::KernelCode> codes;
+std::vector<PieceCode> History::code_for(const api::Kernel& kernel, const api::Group& group,
+                                         const api::NdRange& range) {
+    std::vector<PieceCode> codes;
     codes.reserve(group.size());
     for (size_t i = 0; i < group.size(); ++i) {
-        const api::KernelCode& code = kernel.code_on(group[i].device());
-        const std::shared_ptr<Variants> variants = variants_of(code.build);
+        PieceCode& code = codes.emplace_back(PieceCode{kernel.code_on(group[i].device())});
+        const api::BuildRef& original = code.original.build;
+        const std::shared_ptr<Variants> variants = variants_of(original);
         const std::optional<Variants::Shape> shape = variants->shape_of(range);
-        if (!shape) {
-            codes.push_back(code);
-            continue;
+        if (shape) code.variant = variants->find(*shape);
+        if (!shape || code.variant) continue;
+
+        // The later devices will want it too, and builds that are made together share their work.
+        std::vector<const api::Device*> devices;
+        for (size_t later = i; later < group.size(); ++later) {
+            const api::Device& device = group[later].device();
+            if (kernel.code_on(device).build->origin() == original->origin() &&
+                std::find(devices.begin(), devices.end(), &device) == devices.end())
+                devices.push_back(&device);
         }
-        api::BuildRef variant = variants->find(*shape);
-        if (!variant) {
-            // The later devices will want it too, and builds that are made together share their work.
-            std::vector<const api::Device*> devices;
-            for (size_t later = i; later < group.size(); ++later) {
-                const api::Device& device = group[later].device();
-                if (original(device)->origin() == code.build->origin() &&
-                    std::find(devices.begin(), devices.end(), &device) == devices.end())
-                    devices.push_back(&device);
-            }
-            const std::vector<api::BuildRef> built = build_variant(*code.build, *shape, devices);
-            for (const api::BuildRef& each : built) variants_of(original(each->device()))->keep(*shape, each);
-            variant = built.front();
-        }
-        // The order of a program's kernels is the driver's choice.
-        const auto& kernels = variant->result().kernels;
-        const bool in_place = code.index < kernels.size() && kernels[code.index].name == kernel.name();
-        const std::optional<uint32_t> index = in_place ? code.index : variant->find_kernel(kernel.name());
-        if (!index) fail(CL_INVALID_PROGRAM_EXECUTABLE, "the program's source no longer defines {}", kernel.name());
-        codes.push_back({std::move(variant), *index});
+        const std::vector<VariantRef> started = start_variants(original, *shape, devices);
+        for (size_t d = 0; d < devices.size(); ++d)
+            variants_of(kernel.code_on(*devices[d]).build)->keep(*shape, started[d]);
+        code.variant = started.front();
     }
     return codes;
 }

@@ -2,9 +2,7 @@
 #pragma once
 #include <atomic>
 
-#include "extensions/common/arguments.hpp"
-#include "extensions/lowering/shares.hpp"
-#include "extensions/split/variants.hpp"
+#include "extensions/split/pieces.hpp"
 
 namespace flotilla::split {
 
@@ -12,12 +10,10 @@ namespace flotilla::split {
 // with its own lock held.
 class Series : public std::enable_shared_from_this<Series> {
 public:
-    using Cut = std::function<std::vector<Task>(const Shares&)>;
-
     Series(std::vector<DeviceId> devices, Weights first_guess);
 
     // Enqueues a launch whose shares are decided when it is planned.
-    void enqueue(const api::Group& group, Submission&& submission, const Workload& workload, Cut cut,
+    void enqueue(const api::Group& group, Submission&& submission, const std::shared_ptr<const Pieces>& pieces,
                  const api::Events& events);
 
     Weights weights();
@@ -37,9 +33,8 @@ private:
 
 class History {
 public:
-    // The code to run on each of the group's queues. It waits for the compiler if a variant is new.
-    std::vector<api::KernelCode> code_for(const api::Kernel& kernel, const api::Group& group,
-                                          const api::NdRange& range);
+    // The code to run on each of the group's queues. It starts to build the variants that are new.
+    std::vector<PieceCode> code_for(const api::Kernel& kernel, const api::Group& group, const api::NdRange& range);
 
     std::shared_ptr<Series> series_of(const api::Kernel& kernel, const api::Group& group);
 

@@ -64,12 +64,18 @@ void check_slices(const api::Kernel& kernel, const std::vector<Binding>& binding
     }
 }
 
-Pieces::Pieces(const api::Kernel& kernel, const std::vector<api::KernelCode>& codes, const api::NdRange& range,
+Pieces::Pieces(const api::Kernel& kernel, std::vector<PieceCode> codes, const api::NdRange& range,
                std::vector<Binding> bindings)
-    : whole_(api::kernel_call(kernel, codes.front(), range)), bindings_(std::move(bindings)) {
-    for (const api::KernelCode& code : codes)
-        participants_.push_back({code.build->device().id(), code.build->id(), code.index});
+    : whole_(api::kernel_call(kernel, codes.front().original, range)),
+      codes_(std::move(codes)),
+      bindings_(std::move(bindings)) {
     for (const Binding& binding : bindings_) slices_.push_back(kernel.parameters()[binding.argument].slice);
+}
+
+void Pieces::await_code(Submission& submission) const {
+    for (const PieceCode& code : codes_)
+        if (code.variant && (submission.waits.empty() || submission.waits.back() != code.variant->ready))
+            submission.waits.push_back(code.variant->ready);
 }
 
 Workload Pieces::workload() const {
@@ -91,13 +97,12 @@ std::vector<Task> Pieces::tasks(const Shares& shares) const {
         if (shares[i] == 0) continue;
         indices = {indices.end, std::min(indices.end + shares[i] * whole_.local[axis()], whole_.global[axis()])};
         task::Launch piece{whole_, bindings_};
-        piece.call.program = participants_[i].program;
-        piece.call.kernel = participants_[i].kernel;
+        codes_[i].put_into(piece.call);
         piece.call.offset[axis()] += indices.begin;
         piece.call.global[axis()] = indices.size();
         for (size_t b = 0; b < slices_.size(); ++b)
             if (const std::optional<api::Slice>& slice = slices_[b]) narrow(piece.bindings[b], *slice, indices);
-        made.push_back({participants_[i].device, std::move(piece)});
+        made.push_back({codes_[i].original.build->device().id(), std::move(piece)});
     }
     return made;
 }

@@ -2,7 +2,7 @@
 #pragma once
 #include "extensions/common/arguments.hpp"
 #include "extensions/lowering/shares.hpp"
-#include "host/objects/launch.hpp"
+#include "extensions/split/variants.hpp"
 
 namespace flotilla::split {
 
@@ -18,23 +18,19 @@ void check_slices(const api::Kernel& kernel, const std::vector<Binding>& binding
 class Pieces {
 public:
     // The range has a work-group size, and `codes` has an entry for each participant.
-    Pieces(const api::Kernel& kernel, const std::vector<api::KernelCode>& codes, const api::NdRange& range,
+    Pieces(const api::Kernel& kernel, std::vector<PieceCode> codes, const api::NdRange& range,
            std::vector<Binding> bindings);
 
+    // Makes the submission wait until the code is built.
+    void await_code(Submission& submission) const;
     Workload workload() const;
     std::vector<Task> tasks(const Shares& shares) const;
 
 private:
-    struct Participant {
-        DeviceId device{};
-        ProgramId program{};
-        uint32_t kernel = 0;
-    };
-
     uint32_t axis() const { return whole_.dimensions - 1; }
 
     KernelCall whole_;
-    std::vector<Participant> participants_;
+    std::vector<PieceCode> codes_;
     std::vector<Binding> bindings_;
     std::vector<std::optional<api::Slice>> slices_;  // one for each binding
 };

@@ -4,7 +4,6 @@
 
 #include "extensions/common/extensions.hpp"
 #include "extensions/split/history.hpp"
-#include "extensions/split/pieces.hpp"
 #include "host/api/call.hpp"
 #include "host/api/properties.hpp"
 
@@ -75,17 +74,16 @@ cl_int clEnqueueSplitNDRangeKernelFLOTILLA(cl_uint count, const cl_command_queue
         split::check_slices(kernel, bindings, range.global[axis], overhang);
 
         auto& history = group.context().attachment<split::History>();
-        const auto codes = std::make_shared<std::vector<KernelCode>>(history.code_for(kernel, group, range));
-        submission.name = codes->front().facts().name;
-        submission.until_done = codes;
-        split::Pieces pieces(kernel, *codes, range, std::move(bindings));
-        const split::Workload workload = pieces.workload();
-        if (weights.empty() && count > 1) {
-            auto cut = [whole = std::move(pieces)](const split::Shares& shares) { return whole.tasks(shares); };
-            return history.series_of(kernel, group)
-                ->enqueue(group, std::move(submission), workload, std::move(cut), events);
-        }
-        submission.tasks = pieces.tasks(split::apportion(workload.layers, count > 1 ? weights : split::Weights{1}));
+        const auto pieces =
+            std::make_shared<split::Pieces>(kernel, history.code_for(kernel, group, range), range, std::move(bindings));
+        pieces->await_code(submission);
+        submission.name = kernel.code_on(group[0].device()).facts().name;
+        submission.until_done = pieces;
+        if (weights.empty() && count > 1)
+            return history.series_of(kernel, group)->enqueue(group, std::move(submission), pieces, events);
+        const split::Shares shares =
+            split::apportion(pieces->workload().layers, count > 1 ? weights : split::Weights{1});
+        submission.late_tasks = [pieces, shares] { return pieces->tasks(shares); };
         group.enqueue(CL_COMMAND_SPLIT_NDRANGE_KERNEL_FLOTILLA, std::move(submission), events);
     });
 }

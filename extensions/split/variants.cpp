@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "host/programs/source.hpp"
+#include "runtime/base/threads.hpp"
 
 namespace flotilla::split {
 namespace {
@@ -60,7 +61,42 @@ bool may_call(const api::Origin& origin, std::initializer_list<std::string_view>
     return mentioned("##") || std::any_of(functions.begin(), functions.end(), mentioned);
 }
 
+void build_variants(const api::Build& original, const Variants::Shape& shape,
+                    const std::vector<const api::Device*>& devices,
+                    const std::vector<std::shared_ptr<Variant>>& variants) {
+    try {
+        const auto origin = std::make_shared<api::Origin>(*original.origin());
+        for (size_t unit = 0; unit < origin->units.size(); ++unit)
+            api::prepend(origin->units[unit], prelude_for(shape, unit, original.allows_partial_groups()));
+        const std::vector<api::BuildRef> builds = api::build_origin(origin, devices);
+        for (size_t i = 0; i < builds.size(); ++i) variants[i]->build = builds[i];
+    } catch (const std::exception& failure) {
+        for (const std::shared_ptr<Variant>& variant : variants) {
+            variant->reason = failure.what();
+            variant->failed = true;
+        }
+    }
+    // A failed event would also fail the later commands of the launch's queues, so the launch fails by itself.
+    api::session().set_user_event(variants.front()->ready, CL_COMPLETE);
+}
+
 }  // namespace
+
+void PieceCode::put_into(KernelCall& call) const {
+    call.program = original.build->id();
+    call.kernel = original.index;
+    if (!variant) return;
+    const std::string& name = original.facts().name;
+    require(!variant->failed, CL_INVALID_PROGRAM_EXECUTABLE, "{} cannot be built for a split launch: {}", name,
+            variant->reason);
+    call.program = variant->build->id();
+    // The order of a program's kernels is the driver's choice.
+    const auto& kernels = variant->build->result().kernels;
+    if (call.kernel < kernels.size() && kernels[call.kernel].name == name) return;
+    const std::optional<uint32_t> index = variant->build->find_kernel(name);
+    if (!index) fail(CL_INVALID_PROGRAM_EXECUTABLE, "the program's source no longer defines {}", name);
+    call.kernel = *index;
+}
 
 Variants::Variants(const api::Origin& origin)
     : asks_for_size_(may_call(origin, {"get_global_size", "get_num_groups"})),
@@ -72,27 +108,31 @@ std::optional<Variants::Shape> Variants::shape_of(const api::NdRange& range) con
     return Shape{axis, asks_for_position_ ? range.offset[axis] : 0, asks_for_size_ ? range.global[axis] : 0};
 }
 
-api::BuildRef Variants::find(const Shape& shape) {
+VariantRef Variants::find(const Shape& shape) {
     const std::lock_guard lock(mutex_);
-    const auto found =
-        std::find_if(builds_.begin(), builds_.end(), [&](const auto& each) { return each.first == shape; });
-    if (found == builds_.end()) return nullptr;
-    builds_.splice(builds_.begin(), builds_, found);
+    const auto found = std::find_if(variants_.begin(), variants_.end(),
+                                    [&](const auto& each) { return each.first == shape && !each.second->failed; });
+    if (found == variants_.end()) return nullptr;
+    variants_.splice(variants_.begin(), variants_, found);
     return found->second;
 }
 
-void Variants::keep(const Shape& shape, api::BuildRef build) {
+void Variants::keep(const Shape& shape, VariantRef variant) {
     const std::lock_guard lock(mutex_);
-    builds_.emplace_front(shape, std::move(build));
-    if (builds_.size() > most_variants) builds_.pop_back();
+    variants_.emplace_front(shape, std::move(variant));
+    if (variants_.size() > most_variants) variants_.pop_back();
 }
 
-std::vector<api::BuildRef> build_variant(const api::Build& original, const Variants::Shape& shape,
-                                         const std::vector<const api::Device*>& devices) {
-    const auto origin = std::make_shared<api::Origin>(*original.origin());
-    for (size_t unit = 0; unit < origin->units.size(); ++unit)
-        api::prepend(origin->units[unit], prelude_for(shape, unit, original.allows_partial_groups()));
-    return api::build_origin(origin, devices);
+std::vector<VariantRef> start_variants(const api::BuildRef& original, const Variants::Shape& shape,
+                                       const std::vector<const api::Device*>& devices) {
+    const CommandRef ready = api::session().create_user_event();
+    std::vector<std::shared_ptr<Variant>> variants(devices.size());
+    for (std::shared_ptr<Variant>& variant : variants) {
+        variant = std::make_shared<Variant>();
+        variant->ready = ready;
+    }
+    start_thread("flotilla-split", [=] { build_variants(*original, shape, devices, variants); }).detach();
+    return {variants.begin(), variants.end()};
 }
 
 }  // namespace flotilla::split

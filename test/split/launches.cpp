@@ -247,6 +247,22 @@ TEST_CASE_METHOD(SplitRig, "linear ids count through the whole launch", "[launch
     CHECK(split_result(linear, 12) == counting(12, 0));
 }
 
+TEST_CASE_METHOD(SplitRig, "a variant that does not build fails its launch, and no other command", "[launches]") {
+    const Kernel broken = kernel_of(
+        program("#ifdef get_group_id\n#error no\n#endif\nkernel void k(global uint* x) { x[get_group_id(0)] = 1; }"),
+        "k");
+    const Memory x = buffer_of(Words(8, 0));
+    set_args(broken, x);
+    slice(broken, 0, CL_ACCESS_OVERWRITE_FLOTILLA, 4);
+    const Event go = user_event();
+    Event failed;
+    CL(split(broken, 8, 1, nullptr, {go}, failed.out()));
+    apply(group[0], "add", x, cl_uint{2});
+    CL(clSetUserEventStatus(go, CL_COMPLETE));
+    CHECK(contents(group[0], x) == Words(8, 2));
+    CHECK(status_of(failed) == CL_INVALID_PROGRAM_EXECUTABLE);
+}
+
 TEST_CASE_METHOD(SplitRig, "what cannot be split is refused", "[launches]") {
     const Kernel add = kernel_of(code, "add");
     const Memory x = buffer_of(Words(64, 0));
