@@ -27,6 +27,11 @@ IncludePaths::IncludePaths(const programs::Source& source) {
     if (!std::all_of(source.files.begin(), source.files.end(), is_here_too)) make_mirror(source);
     // After a mirror, the real folders still serve includes that are named by a macro.
     for (const std::string& folder : source.folders) search(folder);
+
+    // A driver's cache may look at the main text and the options only, and so miss a change in a header.
+    size_t digest = 0;
+    for (const programs::SourceText& file : source.files) digest = digest * 31 + std::hash<std::string>()(file.content);
+    if (!source.files.empty()) options_ += text("-D FLOTILLA_HEADERS={} ", digest);
 }
 
 void IncludePaths::make_mirror(const programs::Source& source) {

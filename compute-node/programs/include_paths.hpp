@@ -12,7 +12,7 @@ class IncludePaths {
 public:
     explicit IncludePaths(const programs::Source& source);
 
-    // The -I options, each followed by a space.
+    // The -I options and their like, each followed by a space.
     const std::string& options() const { return options_; }
     // The text to compile, with its absolute includes turned to the mirror.
     std::string content_of(const programs::SourceText& file) const;

@@ -13,7 +13,8 @@ constexpr cl_uint nvidia_vendor = 0x10DE;
 
 class ArgumentProbe {
 public:
-    ArgumentProbe(cl_kernel kernel, cl_uint index, ByteView zeros) : kernel_(kernel), index_(index), zeros_(zeros) {}
+    ArgumentProbe(cl_kernel kernel, cl_uint index, ByteView zeros, bool is_pocl)
+        : kernel_(kernel), index_(index), zeros_(zeros), is_pocl_(is_pocl) {}
 
     programs::ArgumentFacts facts() const {
         programs::ArgumentFacts found;
@@ -44,7 +45,8 @@ private:
         if (declared.access != CL_KERNEL_ARG_ACCESS_NONE && !declared.type.ends_with('*')) return ArgumentKind::image;
         if (declared.address == CL_KERNEL_ARG_ADDRESS_LOCAL) return ArgumentKind::local;
         if (declared.address != CL_KERNEL_ARG_ADDRESS_PRIVATE) return ArgumentKind::buffer;
-        // A typedef hides a sampler's type.
+        // A typedef hides a sampler's type. PoCL then takes it for a buffer, and would crash on it.
+        if (is_pocl_ && takes_null(sizeof(cl_mem))) return ArgumentKind::unsupported;
         return set_zeros(sizeof(cl_sampler)) == CL_INVALID_SAMPLER ? ArgumentKind::sampler : ArgumentKind::value;
     }
 
@@ -78,6 +80,7 @@ private:
     cl_kernel kernel_;
     cl_uint index_;
     ByteView zeros_;
+    bool is_pocl_;
 };
 
 }  // namespace
@@ -102,7 +105,8 @@ programs::KernelFacts examine_kernel(cl_kernel kernel, const NativeDevice& devic
     const Bytes zeros(std::max<size_t>(device.facts.native<size_t>(CL_DEVICE_MAX_PARAMETER_SIZE), 256));
     const auto count = query_value<cl_uint>(clGetKernelInfo, kernel, CL_KERNEL_NUM_ARGS);
     for (cl_uint index = 0; index < count; ++index)
-        facts.arguments.push_back(ArgumentProbe(kernel, index, zeros).facts());
+        facts.arguments.push_back(
+            ArgumentProbe(kernel, index, zeros, device.facts.platform == programs::pocl_platform).facts());
     return facts;
 }
 

@@ -134,7 +134,7 @@ void Kernel::set(cl_uint index, size_t size, const void* value) {
             require(value != nullptr, CL_INVALID_ARG_VALUE, "argument {} needs an image", index);
             return set_memory(index, object(handle_in<cl_mem>(index, size, value)));
         case ArgumentKind::unsupported:
-            fail(CL_INVALID_ARG_VALUE, "argument {} is a pipe or a queue, which Flotilla does not carry", index);
+            fail(CL_INVALID_ARG_VALUE, "argument {} is a pipe, a queue or a type that its driver mistakes", index);
     }
 }
 

@@ -48,7 +48,7 @@ private:
 
 // To give a binary, PoCL first generates code for every kernel, used or not. Repeating a build is far quicker, since
 // the ranks of a machine share its cache.
-bool shares_through_cache(const Device& device) { return device.facts().platform == "Portable Computing Language"; }
+bool shares_through_cache(const Device& device) { return device.facts().platform == programs::pocl_platform; }
 
 bool can_follow(const BuildOrder& order, const BuildOrder& leader) {
     const DeviceFacts& own = order.device->facts();

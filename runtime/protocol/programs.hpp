@@ -8,6 +8,8 @@
 
 namespace flotilla::programs {
 
+inline constexpr const char* pocl_platform = "Portable Computing Language";
+
 struct SourceText {
     std::string name;  // a file's absolute path, or the name that a header program is included by
     std::string content;
