@@ -5,3 +5,10 @@ flotilla_run_test(example-heat-network OPTIONS -n 3 --network-only COMMAND heat 
 flotilla_run_test(example-conjugate_gradients OPTIONS -n 3 COMMAND conjugate_gradients 64)
 flotilla_run_test(example-tiled_filter OPTIONS -n 1 --device-memory 2M COMMAND tiled_filter 5)
 flotilla_run_test(example-fft OPTIONS -n 3 COMMAND fft 128)
+flotilla_run_test(example-matrix_product OPTIONS -n 3 COMMAND matrix_product 112)
+flotilla_run_test(example-heat_split OPTIONS -n 3 COMMAND heat_split 128 100 60 none)
+
+# So does each benchmark. The figures mean nothing at these sizes, and are not judged.
+add_test(NAME benchmarks COMMAND ${PROJECT_SOURCE_DIR}/scripts/benchmark --build ${PROJECT_BINARY_DIR} --quick
+    --patience 90 --out ${CMAKE_CURRENT_BINARY_DIR}/results latency transfers exchange collectives efficiency shared)
+set_tests_properties(benchmarks PROPERTIES ENVIRONMENT "${FLOTILLA_TEST_ENVIRONMENT}" TIMEOUT 600)
