@@ -22,6 +22,7 @@ void Sender::handle(NodeId from, const msg::Grant& grant) {
     Outgoing* outgoing = find(from, grant.send);
     expect(outgoing != nullptr, "room was granted for step {}, which offers nothing", number(grant.send));
     expect(!grant.part.empty() && grant.part.end <= outgoing->send->from.size(), "a grant lies outside its transfer");
+    expect(!grant.target || context_.port.shares_memory(from), "a grant names memory that is not shared");
     if (grant.target) return fill(*outgoing, grant, 0);
     expect(grant.part.size() <= slot_size, "a grant is larger than a slot");
     backlog_.push_back(grant);

@@ -18,6 +18,7 @@ void compare(const Cells& expected, ByteView got) {
 }  // namespace
 
 KernelWrite run_fake_kernel(const KernelCall& call, const std::vector<ByteView>& memories) {
+    if (call.kernel == sum_kernel) return run_sum_kernel(call, memories);
     const auto mix = wire::decode<Mix>(std::get<arg::Value>(call.arguments[2]).bytes);
     KernelWrite write{1, mix.out.begin};
     for (const Cell& cell : mix.apply(cells_of(memories[0].subspan(mix.in.begin, mix.in.size())),

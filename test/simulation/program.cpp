@@ -27,14 +27,14 @@ bool any_overlap(const std::vector<Region>& some, const std::vector<Region>& oth
 
 RandomProgram::RandomProgram(uint64_t seed, Hardships hardships)
     : dice_(seed), hardships_(hardships), cluster_(dice_, draw_shape(dice_, hardships.tight_memory), run_fake_kernel) {
-    for (uint64_t left = dice_.between(1, 4); left > 0; --left) create_buffer();
+    for (uint64_t left = dice_.between(1, 4); left > 0; --left) create_buffer(dice_.between(8, largest_buffer));
     for (uint32_t lane = 1; lane <= cluster_.devices().size() + 2; ++lane)
         lanes_.push_back(std::make_shared<Lane>(Lane{LaneId{lane}, {draw_device(), !dice_.one_in(3)}}));
     if (hardships.failing_work) cluster_.set_failure_odds(dice_.between(10, 200));
 }
 
-void RandomProgram::create_buffer() {
-    Buffer buffer{{}, dice_.between(8, largest_buffer)};
+RootId RandomProgram::create_buffer(uint64_t size) {
+    Buffer buffer{{}, size};
     buffer.root = cluster_.planner().storage().create_root({buffer.size, {}, dice_.one_in(3)});
     Bytes content(buffer.size);
     if (dice_.one_in(3)) {
@@ -44,7 +44,7 @@ void RandomProgram::create_buffer() {
         cluster_.planner().set_mirror(buffer.root, reinterpret_cast<uintptr_t>(buffer.mirror.data()), true);
     }
     model_.create(buffer.root, cells_of(content));
-    buffers_.push_back(buffer);
+    return buffers_.emplace_back(buffer).root;
 }
 
 // A root is released once its commands are planned, which can be long before they have run.
@@ -53,7 +53,7 @@ void RandomProgram::replace_buffer() {
     std::swap(dice_.among(buffers_), buffers_.back());
     cluster_.planner().storage().release_root(buffers_.back().root);
     buffers_.pop_back();
-    create_buffer();
+    create_buffer(dice_.between(8, largest_buffer));
 }
 
 // What OpenCL asks a program to wait for, less what Flotilla orders by itself, and sometimes more.
@@ -106,6 +106,7 @@ void RandomProgram::drain() {
 void RandomProgram::act() {
     const LaneRef& lane = dice_.among(lanes_);
     if (dice_.one_in(16)) map_and_unmap(lane);
+    else if (dice_.one_in(40)) submit(lane, collective());
     else submit(lane, draw_command(lane->options.device));
 
     if (dice_.one_in(12)) set_user_events();
@@ -166,6 +167,7 @@ void RandomProgram::run() {
     check();
     heal();
     for (const Buffer& buffer : buffers_) cluster_.planner().storage().release_root(buffer.root);
+    for (const RootId root : scratch_) cluster_.planner().storage().release_root(root);
     drain();
     insist(cluster_.allocations() == 0, "{} allocations are never freed", cluster_.allocations());
 }

@@ -53,9 +53,12 @@ private:
     Draft draw_command(DeviceId device);
     void map_and_unmap(const LaneRef& lane);
 
+    // collectives.cpp
+    Draft collective();
+
     // program.cpp
     DeviceId draw_device() { return DeviceId{static_cast<uint32_t>(dice_.below(cluster_.devices().size()))}; }
-    void create_buffer();
+    RootId create_buffer(uint64_t size);
     void replace_buffer();
     std::vector<CommandRef> waits_for(const Issued& next);
     CommandRef submit(const LaneRef& lane, Draft&& draft);
@@ -71,11 +74,14 @@ private:
     SimulatedCluster cluster_;
     Model model_;
     std::vector<Buffer> buffers_;
+    std::vector<RootId> scratch_;  // of collectives
     std::vector<LaneRef> lanes_;
     std::vector<Issued> issued_;
     std::vector<CommandRef> unset_events_;
 };
 
+constexpr uint32_t sum_kernel = 1;
+KernelWrite run_sum_kernel(const KernelCall& call, const std::vector<ByteView>& memories);
 KernelWrite run_fake_kernel(const KernelCall& call, const std::vector<ByteView>& memories);
 
 }  // namespace flotilla::test

@@ -1,0 +1,22 @@
+option(FLOTILLA_LIBFUZZER "Drive the fuzz targets with libFuzzer, which needs clang" OFF)
+
+if(FLOTILLA_LIBFUZZER)
+    add_library(flotilla_fuzz_driver OBJECT libfuzzer.cpp)
+    target_link_options(flotilla_fuzz_driver INTERFACE -fsanitize=fuzzer)
+else()
+    add_library(flotilla_fuzz_driver OBJECT mutations.cpp)
+    target_link_libraries(flotilla_fuzz_driver PUBLIC flotilla_catch)
+endif()
+target_link_libraries(flotilla_fuzz_driver PUBLIC flotilla_runtime)
+
+function(flotilla_fuzz_target name library)
+    add_executable(fuzz-${name} ${name}.cpp)
+    target_link_libraries(fuzz-${name} PRIVATE flotilla_fuzz_driver ${library})
+    if(NOT FLOTILLA_LIBFUZZER)
+        add_test(NAME fuzz-${name} COMMAND fuzz-${name})
+    endif()
+endfunction()
+
+flotilla_fuzz_target(frames flotilla_runtime)
+flotilla_fuzz_target(binaries flotilla_host)
+flotilla_fuzz_target(journal flotilla_launcher)

@@ -1,0 +1,2 @@
+flotilla_test_program(unit_tests flotilla_planner flotilla_host_rank)
+add_test(NAME unit COMMAND unit_tests)

@@ -1,0 +1,91 @@
+// What moves when. That the bytes are then right is the simulation's part.
+#include "catch.hpp"
+#include "dice.hpp"
+#include "paper_cluster.hpp"
+
+namespace flotilla::test {
+
+TEST_CASE("only the missing bytes move, and not through the host") {
+    PaperCluster cluster{3};
+    const Buffer x = cluster.buffer(1_MiB);
+    cluster.run(node(1), writes(x));
+    cluster.run(node(2), reads(x));
+    cluster.run(node(1), writes(x.range(0, 4_KiB)));
+    CHECK(cluster.run(node(2), reads(x)).transfers() == Transfers{{node(1), node(2), 4_KiB}});
+}
+
+TEST_CASE("bytes that were never written, or are about to be overwritten, do not move") {
+    PaperCluster cluster{2};
+    const Buffer x = cluster.buffer(1_MiB);
+    CHECK(cluster.run(node(1), writes(x.range(0, 8_KiB))).transfers().empty());
+    CHECK(cluster.run(node(2), overwrites(x.range(0, 4_KiB))).transfers().empty());
+    CHECK(cluster.run(node(2), reads(x)).transfers() == Transfers{{node(1), node(2), 4_KiB}});
+}
+
+TEST_CASE("a read is served by a holder and migrates nothing") {
+    PaperCluster cluster{2};
+    const Buffer x = cluster.buffer(1_GiB);
+    cluster.run(node(1), writes(x));
+    const Plan read = cluster.plan(node(2), task::Read{{x.root, {8_KiB, 4_KiB}}, {1_MiB, 4_KiB}});
+    CHECK(read.transfers() == Transfers{{node(1), NodeId::application, 4_KiB}});
+    CHECK(read.count<op::Allocate>() == 0);
+}
+
+TEST_CASE("a table that many nodes read spreads as a tree") {
+    PaperCluster cluster{64};
+    const Buffer table = cluster.buffer(64_MiB);
+    cluster.run(node(1), writes(table));
+    std::map<NodeId, int> sends;
+    for (uint32_t rank = 2; rank <= 64; ++rank) ++sends[cluster.run(node(rank), reads(table)).transfers().at(0).from];
+    for (const auto& [rank, count] : sends) CHECK(count <= 6);
+}
+
+TEST_CASE("a good copy stands in for one whose producer failed or whose rank is lost") {
+    PaperCluster cluster{4};
+    const Buffer x = cluster.buffer(4_KiB);
+    cluster.finish(cluster.run(node(1), writes(x)));
+    cluster.finish(cluster.run(node(2), reads(x)));
+    cluster.finish(cluster.run(node(3), reads(x)), CL_OUT_OF_RESOURCES);
+    cluster.planner.graph().lose(node(1));
+    CHECK(cluster.run(node(4), reads(x)).transfers() == Transfers{{node(2), node(4), 4_KiB}});
+}
+
+TEST_CASE("the directory follows the fragments there are, not their history") {
+    PaperCluster cluster{2};
+    const Buffer x = cluster.buffer(1_MiB);
+    for (uint64_t page = 0; page < 256; ++page)
+        cluster.finish(cluster.run(node(1 + page % 2), writes(x.range(page * 4_KiB, 4_KiB))));
+    const Directory& directory = cluster.planner.storage().root(x.root).directory;
+    CHECK(directory.fragments() > 256);
+    cluster.finish(cluster.run(node(1), writes(x)));
+    cluster.run(node(1), writes(x));
+    CHECK(directory.fragments() == 2);
+}
+
+TEST_CASE("random kernels move exactly the bytes that their node lacks") {
+    const uint64_t seed = GENERATE(range(1, 100));
+    CAPTURE(seed);
+    Dice dice(seed);
+    constexpr uint32_t ranks = 40;
+    PaperCluster cluster{ranks};
+    const Buffer x = cluster.buffer(200);
+    std::vector<std::set<NodeId>> holders(x.whole.size());
+    uint64_t wrong_kernels = 0;
+    for (int kernel = 0; kernel < 100; ++kernel) {
+        const NodeId rank = node(static_cast<uint32_t>(dice.between(1, dice.one_in(2) ? 3 : ranks)));
+        const Binding binding{0, x.root, x.whole, dice.part_of(x.whole), static_cast<Access>(dice.below(3))};
+        uint64_t lacking = 0;
+        for (uint64_t byte = binding.touched.begin; byte < binding.touched.end; ++byte) {
+            std::set<NodeId>& have = holders[byte];
+            if (binding.access != Access::overwrite && !have.empty() && have.insert(rank).second) ++lacking;
+            if (binding.access != Access::read) have = {rank};
+        }
+        const Plan plan = cluster.run(rank, binding);
+        for (const Moved& moved : plan.transfers()) lacking -= moved.bytes;
+        if (lacking != 0) ++wrong_kernels;
+        if (dice.one_in(2)) cluster.finish(plan);
+    }
+    CHECK(wrong_kernels == 0);
+}
+
+}  // namespace flotilla::test
