@@ -1,6 +1,4 @@
 // What moves the session on: steps out, completions in, and the threads that wait for them.
-#include <sched.h>
-
 #include <cstdio>
 
 #include "host/session/state.hpp"
@@ -246,12 +244,12 @@ void Session::State::Call::wait_until(const std::function<bool()>& done) {
     if (done()) return;
     ++state_.pollers_;
     state_.hand_over_to_link_thread();
-    for (Nanos last_active = now(); !done();) {
-        if (state_.pump()) last_active = now();
-        else if (now() - last_active > polling_time) break;
+    Backoff backoff;
+    for (bool polling = true; polling && !done();) {
+        if (state_.pump()) backoff.restart();
         if (done()) break;
         lock_.unlock();
-        sched_yield();
+        polling = backoff.pause();
         lock_.lock();
     }
     --state_.pollers_;

@@ -92,11 +92,8 @@ msg::Shutdown ProgressLoop::run() {
     prctl(PR_SET_TIMERSLACK, 10_us);
     start_thread("flotilla-watch", [this] { stand_in(); }).detach();
 
-    for (Nanos last_active = now(); !parts_.node.shutdown();) {
-        if (turn()) last_active = now();
-        else if (const Nanos idle = now() - last_active; idle < polling_time) sched_yield();
-        else if (sleep(idle)) last_active = now();
-    }
+    for (Backoff backoff; !parts_.node.shutdown();)
+        if (turn() || (!backoff.pause() && sleep(backoff.idle()))) backoff.restart();
     const std::lock_guard lock(parts_.lock);
     for (const Nanos deadline = now() + 200_ms; communicate() || (parts_.transport.in_flight() && now() < deadline);)
         sched_yield();

@@ -14,13 +14,11 @@ namespace flotilla {
 namespace {
 
 void wait_patiently(MPI_Request& request) {
-    const Nanos start = now();
+    const Backoff backoff;
     for (int done = 0;;) {
         require(MPI_Test(&request, &done, MPI_STATUS_IGNORE) == MPI_SUCCESS, status_lost, "MPI failed at start-up");
         if (done != 0) return;
-        const Nanos idle = now() - start;
-        if (idle < polling_time) std::this_thread::yield();
-        else std::this_thread::sleep_for(std::chrono::nanoseconds(nap_after(idle / 4)));
+        if (!backoff.pause()) std::this_thread::sleep_for(std::chrono::nanoseconds(nap_after(backoff.idle() / 4)));
     }
 }
 

@@ -11,12 +11,13 @@ void copy_rows(const uint8_t* from, const std::vector<Span>& from_rows, uint8_t*
 
 }  // namespace
 
-// A launch always has the same shape, since PoCL compiles a kernel again for each new one.
+// A launch always has the same shape, since PoCL compiles a kernel again for each new one. No value depends on the
+// loop's counter, which PoCL 3.1 gets wrong in the last vector of some loops.
 const char* const RandomProgram::source = R"(
 #define EACH(i, count) \
     for (uint run = count / get_global_size(0) + 1, i = get_global_id(0) * run, end = min(i + run, count); i < end; ++i)
 kernel void scramble(global uchar* x, uint at, uint count, uchar salt) {
-    EACH(i, count) x[at + i] = x[at + i] * 5 + salt + i;
+    EACH(i, count) x[at + i] = x[at + i] * 5 + salt;
 }
 kernel void blend(global uchar* x, uint at, uint count, global const uchar* y, uint from) {
     EACH(i, count) x[at + i] = x[at + i] * 3 + y[from + i];
@@ -270,7 +271,7 @@ void RandomProgram::scramble() {
     set_args(scramble_, x.view.handle, cl_uint(x.offset), cl_uint(x.size), salt);
     launch(scramble_, {x.touch_view(true)});
     uint8_t* model = x.model();
-    for (size_t i = 0; i < x.size; ++i) model[i] = uint8_t(model[i] * 5 + salt + i);
+    for (size_t i = 0; i < x.size; ++i) model[i] = uint8_t(model[i] * 5 + salt);
 }
 
 void RandomProgram::blend() {
