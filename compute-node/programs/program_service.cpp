@@ -1,5 +1,6 @@
 #include "compute-node/programs/program_service.hpp"
 
+#include <malloc.h>
 #include <unistd.h>
 
 #include "compute-node/programs/native_program.hpp"
@@ -145,7 +146,11 @@ const NativeKernel& ProgramService::kernel(ClientId client, DeviceSlot device, P
 void ProgramService::drop(ClientId client) {
     auto entry = state_->clients.extract(client);
     // Releasing a program can wait for the driver's compiler, so a worker lets go of them.
-    if (entry) state_->workers.run([last_references = std::move(entry.mapped())] {});
+    if (!entry) return;
+    state_->workers.run([last_references = std::move(entry.mapped())]() mutable {
+        last_references.clear();
+        malloc_trim(0);  // compilers leave holes in the heap of each thread that they ran on
+    });
 }
 
 }  // namespace flotilla

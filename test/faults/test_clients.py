@@ -170,13 +170,13 @@ def test_thirty_two_clients_at_once_are_all_right(bench, pool):
 
 def test_memory_stays_flat_as_clients_come_and_go(bench, pool):
     def resident_after(clients):
-        script = f"seq {clients} | xargs -P 2 -I @ flotilla run --socket {pool.socket} launcher-workload bounce 2"
-        assert bench.output("sh", "-c", script) == ""
+        script = f"seq {clients} | xargs -P 2 -I @ flotilla run --socket {pool.socket} launcher-workload hold 1"
+        assert bench.output("sh", "-c", script).count("holding") == clients
         assert bench.until(pool.is_empty)
         return [int(Path(f"/proc/{pid}/statm").read_text().split()[1]) * resource.getpagesize()
                 for _, pid in sorted(pool.bench.ranks().items())]
 
     before = resident_after(20)
-    after = resident_after(int(os.environ.get("FLOTILLA_TEST_CLIENTS", 60)))
+    after = resident_after(1000)
     print(f"resident bytes by rank: {before}, then {after}; descriptors and mappings: {pool.shared_with_clients()}")
     assert all(now < then + (4 << 20) for now, then in zip(after, before))
