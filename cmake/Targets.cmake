@@ -22,6 +22,8 @@ set(FLOTILLA_BUILD_BIN ${PROJECT_BINARY_DIR}/bin)
 set(FLOTILLA_BUILD_PRIVATE ${PROJECT_BINARY_DIR}/${FLOTILLA_PRIVATE_DIR})
 
 add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers $<$<BOOL:${FLOTILLA_WERROR}>:-Werror>)
+# GCC does not see that a small_vector which is copied from its inline storage fits there.
+add_compile_options($<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-stringop-overread>)
 if(FLOTILLA_SANITIZE)
     add_compile_options(-fsanitize=${FLOTILLA_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer -g1)
     add_link_options(-fsanitize=${FLOTILLA_SANITIZE})

@@ -135,8 +135,8 @@ void Directory::find_sources(Range range, const Site& site, const Holder* wanted
     });
 }
 
-std::vector<Range> Directory::sole_copies(Range range, const Holder& holder) {
-    std::vector<Range> ranges;
+Ranges Directory::sole_copies(Range range, const Holder& holder) {
+    Ranges ranges;
     map_.visit(range, [&](Range part, Fragment& fragment) {
         const Replica* own = fragment.find(holder);
         const auto stands_in = [&](const Replica& replica) { return &replica != own && good(replica); };
@@ -147,8 +147,8 @@ std::vector<Range> Directory::sole_copies(Range range, const Holder& holder) {
     return ranges;
 }
 
-std::vector<Range> Directory::valid_ranges(Range range, const std::function<bool(const Holder&)>& chosen) {
-    std::vector<Range> ranges;
+Ranges Directory::valid_ranges(Range range, const std::function<bool(const Holder&)>& chosen) {
+    Ranges ranges;
     const auto counts = [&](const Replica& replica) { return good(replica) && chosen(*replica.holder); };
     map_.visit(range, [&](Range part, Fragment& fragment) {
         if (std::any_of(fragment.replicas.begin(), fragment.replicas.end(), counts)) append_range(ranges, part);

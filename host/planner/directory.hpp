@@ -7,6 +7,8 @@
 
 namespace flotilla {
 
+using Ranges = Few<Range, 1>;
+
 // Something that holds storage: a device, a compute rank's memory, or the application.
 struct Site {
     NodeId node{};
@@ -54,9 +56,9 @@ public:
                       std::vector<Source>& sources);
 
     // The parts of `range` that `holder` has, and that no good copy elsewhere has.
-    std::vector<Range> sole_copies(Range range, const Holder& holder);
+    Ranges sole_copies(Range range, const Holder& holder);
     // The parts of `range` that some chosen holder has.
-    std::vector<Range> valid_ranges(Range range, const std::function<bool(const Holder&)>& chosen);
+    Ranges valid_ranges(Range range, const std::function<bool(const Holder&)>& chosen);
 
     size_t fragments() const { return map_.size(); }
 
@@ -86,7 +88,7 @@ private:
 };
 
 // Appends a range, as part of the last one where they touch.
-inline void append_range(std::vector<Range>& ranges, Range range) {
+inline void append_range(Ranges& ranges, Range range) {
     if (!ranges.empty() && ranges.back().end == range.begin) ranges.back().end = range.end;
     else ranges.push_back(range);
 }

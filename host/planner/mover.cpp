@@ -20,8 +20,8 @@ Range addresses_of(const Stretch& stretch) {
 
 }  // namespace
 
-std::vector<Range> ranges_of(const Box& box) {
-    std::vector<Range> ranges;
+Ranges ranges_of(const Box& box) {
+    Ranges ranges;
     box.for_each_range([&](Range range) { append_range(ranges, range); });
     return ranges;
 }

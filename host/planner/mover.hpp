@@ -18,8 +18,8 @@ struct Turn {
 
 // The steps of a command so far.
 struct Planned {
-    std::vector<StepId> final;  // it is complete when these are
-    std::vector<StepId> order;  // later commands may start after these, while bytes are still on their way to the host
+    StepIds final;  // it is complete when these are
+    StepIds order;  // later commands may start after these, while bytes are still on their way to the host
     Status status = CL_SUCCESS;
     std::string reason;
 
@@ -34,7 +34,7 @@ struct Stretch {
     RootId root{};
     Directory* directory = nullptr;
     const Holder* holder = nullptr;
-    std::vector<Range> ranges;
+    Ranges ranges;
 };
 
 class Mover {
@@ -75,6 +75,6 @@ private:
     std::vector<Directory::Source> sources_;
 };
 
-std::vector<Range> ranges_of(const Box& box);
+Ranges ranges_of(const Box& box);
 
 }  // namespace flotilla

@@ -4,8 +4,10 @@ namespace flotilla {
 
 namespace {
 
+using Needs = Few<Storage::Need, 8>;
+
 // One guard for each argument that may write, and an empty one for each that may not.
-std::vector<WriteGuard> write_guards(const std::vector<Binding>& bindings, const std::vector<Storage::Need>& needs) {
+std::vector<WriteGuard> write_guards(const std::vector<Binding>& bindings, const Needs& needs) {
     std::vector<WriteGuard> guards;
     for (size_t i = 0; i < bindings.size(); ++i) {
         if (needs[i].root->shape.image) continue;
@@ -148,14 +150,12 @@ void Planner::plan(task::Unmap& unmap, Job& job) {
 }
 
 void Planner::plan(task::Launch& launch, Job& job) {
-    std::vector<Storage::Need> needs;
-    needs.reserve(launch.bindings.size());
+    Needs needs;
     for (const Binding& binding : launch.bindings) needs.push_back({&storage_.root(binding.root), binding.view});
-    storage_.provide(job.device, needs);
+    storage_.provide(job.device, {needs.data(), needs.size()});
 
     op::Run run{job.turn.site.slot, std::move(launch.call)};
-    std::vector<std::pair<Stretch, Access>> uses;
-    uses.reserve(needs.size());
+    Few<std::pair<Stretch, Access>, 8> uses;
     for (size_t i = 0; i < needs.size(); ++i) {
         const Binding& binding = launch.bindings[i];
         const DeviceHolder* holder = needs[i].holder;

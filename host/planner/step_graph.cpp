@@ -31,12 +31,12 @@ StepId StepGraph::emit(NodeId node, Operation&& operation, Waits waits, StepFlag
 
 StepGraph::Transfer StepGraph::emit_transfer(End&& from, End&& to, RootId root) {
     Step send = localise(from.node, std::move(from.waits), from.flags);
-    std::vector<StepId> needed;
+    StepIds needed;
     for (const Wait& wait : send.waits)
         if (wait.kind == WaitKind::needs && needed.size() < 4) needed.push_back(wait.step);
     // What the Send needs has succeeded by the time its bytes arrive, so the Receive needs no word of it.
     if (from.node != to.node) {
-        std::erase_if(to.waits, [&](const Wait& wait) {
+        erase_where(to.waits, [&](const Wait& wait) {
             return std::find(needed.begin(), needed.end(), wait.step) != needed.end();
         });
     }
@@ -54,7 +54,7 @@ Step StepGraph::localise(NodeId node, Waits waits, StepFlags flags) {
     Step step{.urgent = flags.urgent, .timed = flags.timed};
     merge_waits(waits);
     std::vector<std::pair<NodeId, Wait>> remote;
-    std::erase_if(waits, [&](const Wait& wait) {
+    erase_where(waits, [&](const Wait& wait) {
         const auto found = running_.find(wait.step);
         if (found == running_.end()) {
             if (wait.kind != WaitKind::after && step.status == CL_SUCCESS) step.status = failure(wait.step);
@@ -80,7 +80,7 @@ Step StepGraph::localise(NodeId node, Waits waits, StepFlags flags) {
 bool StepGraph::implied(StepId remote, const Waits& local) const {
     if (local.size() > 16) return false;
     return std::any_of(local.begin(), local.end(), [&](const Wait& wait) {
-        const std::vector<StepId>& steps = running_.at(wait.step).implied;
+        const StepIds& steps = running_.at(wait.step).implied;
         return wait.kind == WaitKind::needs && std::find(steps.begin(), steps.end(), remote) != steps.end();
     });
 }

@@ -57,7 +57,7 @@ private:
     struct Running {
         NodeId node{};
         uint64_t sends = 0;
-        std::vector<StepId> implied;  // the steps that a Receive's Send needs
+        StepIds implied;  // the steps that a Receive's Send needs
     };
 
     Step localise(NodeId node, Waits waits, StepFlags flags);

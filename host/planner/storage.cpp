@@ -213,7 +213,7 @@ const Holder& Storage::spill_holder(RootState& root, DeviceId id) {
 
 void Storage::spill(Device& device, DeviceHolder& holder, Range range) {
     RootState& root = *holder.root;
-    std::vector<Range> sole = root.directory.sole_copies(range, holder);
+    Ranges sole = root.directory.sole_copies(range, holder);
     if (!sole.empty()) mover_.fetch(root.at(&spill_holder(root, device.id), std::move(sole)));
 }
 

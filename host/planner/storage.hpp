@@ -35,7 +35,7 @@ struct RootState {
     std::map<DeviceId, std::list<DeviceHolder>> on_devices;
     std::map<NodeId, Holder> spilled;
 
-    Stretch at(const Holder* holder, std::vector<Range> ranges) { return {id, &directory, holder, std::move(ranges)}; }
+    Stretch at(const Holder* holder, Ranges ranges) { return {id, &directory, holder, std::move(ranges)}; }
 };
 
 class Storage {

@@ -19,7 +19,7 @@ void Uses::record(const Intent& intent, StepId step, NodeId node, StepGraph& gra
     // Whoever waits for the new step thereby waits for those that it comes after.
     if (writes && intent.ordered) uses_.clear();
     else if (lane != LaneId::none)
-        std::erase_if(uses_, [&](const Use& use) { return use.lane == lane && (writes || !use.writes); });
+        erase_where(uses_, [&](const Use& use) { return use.lane == lane && (writes || !use.writes); });
     if (uses_.size() >= 16) fold(node, graph);
     uses_.push_back({step, lane, writes, intent.ordered, writes, intent.round});
 }
@@ -27,11 +27,11 @@ void Uses::record(const Intent& intent, StepId step, NodeId node, StepGraph& gra
 // Replaces uses of one kind by a step that waits for them all, so that a command's cost does not grow with the number
 // of unfinished ones.
 void Uses::fold(NodeId node, StepGraph& graph) {
-    std::vector<Use> folded;
+    decltype(uses_) folded;
     while (!uses_.empty()) {
         Use kind = uses_.back();
         Waits waits;
-        std::erase_if(uses_, [&](const Use& use) {
+        erase_where(uses_, [&](const Use& use) {
             if (use.writes != kind.writes || use.ordered != kind.ordered || use.produced != kind.produced) return false;
             waits.push_back({use.step, use.produced ? WaitKind::needs : WaitKind::after});
             kind.round = std::max(kind.round, use.round);
@@ -47,7 +47,7 @@ void Uses::fold(NodeId node, StepGraph& graph) {
 }
 
 void Uses::prune(const StepGraph& graph) {
-    std::erase_if(uses_, [&](const Use& use) {
+    erase_where(uses_, [&](const Use& use) {
         return !graph.running(use.step) && !(use.produced && graph.failure(use.step) != CL_SUCCESS);
     });
 }

@@ -48,7 +48,7 @@ private:
 
     void fold(NodeId node, StepGraph& graph);
 
-    std::vector<Use> uses_;
+    Few<Use, 2> uses_;
 };
 
 }  // namespace flotilla

@@ -46,12 +46,12 @@ struct Command {
     LaneId ordered_in = LaneId::none;
     bool timed = false;
 
-    std::vector<Edge> edges;
-    std::vector<Dependent> dependents;
+    Few<Edge, 2> edges;
+    Few<Dependent, 2> dependents;
     uint32_t holds = 0;
     uint32_t pending = 1;  // edges and steps, and one until it is planned
     bool planned = false;
-    std::vector<StepId> order;
+    StepIds order;
 
     Status failure = CL_SUCCESS;
     bool skipped = false;  // it failed without any step failing: it was refused, or is behind one that was

@@ -52,7 +52,7 @@ Root::~Root() {
         if (shared.tracer) shared.tracer->root_retired(id_);
         if (const SharedRef memory = state_->shared()) shared.driver.withdraw(memory);
         if (state_->callbacks.empty())
-            std::erase_if(uses, [&](const Wait& use) { return graph.node_of(use.step) != NodeId::application; });
+            erase_where(uses, [&](const Wait& use) { return graph.node_of(use.step) != NodeId::application; });
         if (std::any_of(uses.begin(), uses.end(), [&](const Wait& use) { return graph.running(use.step); })) {
             const StepId last = graph.emit(NodeId::application, op::Join{}, std::move(uses));
             shared.retirements[last] = [state = std::move(state_)] { state->run_callbacks(); };

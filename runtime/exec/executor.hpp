@@ -39,7 +39,7 @@ public:
 private:
     struct Live {
         Step step;
-        std::vector<std::pair<Live*, WaitKind>> dependents;
+        Few<std::pair<Live*, WaitKind>, 2> dependents;
         uint32_t blockers = 0;   // unfinished steps that it waits for
         uint32_t unstarted = 0;  // those of them that the driver does not have yet
         bool started = false;

@@ -11,6 +11,7 @@
 
 #include "runtime/base/bytes.hpp"
 #include "runtime/base/error.hpp"
+#include "runtime/base/few.hpp"
 #include "runtime/protocol/fields.hpp"
 
 namespace flotilla::wire {
@@ -27,7 +28,7 @@ template <class T, size_t count>
 constexpr bool is_raw<std::array<T, count>> = is_raw<T>;
 
 template <class T>
-constexpr bool is_sequence = is_a<T, std::vector> || is_a<T, std::basic_string>;
+constexpr bool is_sequence = is_a<T, std::vector> || is_few<T> || is_a<T, std::basic_string>;
 
 // Appends to a buffer, which has its final size once the writer is gone.
 class Writer {

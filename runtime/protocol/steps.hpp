@@ -2,6 +2,7 @@
 // dependency between nodes is a Send and a Receive of no bytes.
 #pragma once
 #include "runtime/base/error.hpp"
+#include "runtime/base/few.hpp"
 #include "runtime/base/ranges.hpp"
 #include "runtime/protocol/kernels.hpp"
 
@@ -95,7 +96,8 @@ struct Wait {
     StepId step{};
     WaitKind kind = WaitKind::after;
 };
-using Waits = std::vector<Wait>;
+using Waits = Few<Wait, 4>;
+using StepIds = Few<StepId, 2>;
 
 struct Step {
     StepId id{};
