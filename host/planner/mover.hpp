@@ -12,8 +12,9 @@ struct Turn {
     LaneId lane = LaneId::none;
     bool ordered = false;  // one of several tasks, which only their bytes order
     StepFlags flags;
+    bool wary = false;
 
-    Intent intent(Access access) const { return {access, ordered, lane}; }
+    Intent intent(Access access) const { return {.access = access, .ordered = ordered, .lane = lane, .wary = wary}; }
 };
 
 // The steps of a command so far.

@@ -45,6 +45,7 @@ Planned Planner::plan(std::vector<Task>&& tasks, const Order& order) {
         for (Task& task : tasks) {
             job.device = task.device;
             job.turn.site = storage_.device(task.device).site;
+            job.turn.wary = order.lineage.leaves(job.turn.site.node);
             if (tasks.size() > 1 && !order.waits.empty()) {
                 StepId& gate = gates[job.turn.site.node];
                 if (gate == StepId::none) gate = graph_.emit(job.turn.site.node, op::Join{}, order.waits);

@@ -11,11 +11,32 @@ struct PlannerOptions {
     uint64_t placement_chunk = 4_MiB;  // at most; a placement's chunks follow each other down its tree
 };
 
+// The ranks that a command and its unfinished predecessors run on. A lost rank's steps end at once, whatever they waited
+// for, so an order that passes through another rank cannot be trusted to keep two uses of the same bytes apart.
+class Lineage {
+public:
+    void add(NodeId node) {
+        if (node == NodeId::application) return;
+        several_ = several_ || leaves(node);
+        rank_ = node;
+    }
+    void add(const Lineage& other) {
+        add(other.rank_);
+        several_ = several_ || other.several_;
+    }
+    bool leaves(NodeId rank) const { return several_ || (rank_ != NodeId::application && rank_ != rank); }
+
+private:
+    NodeId rank_ = NodeId::application;
+    bool several_ = false;
+};
+
 // A command's place in the application's order.
 struct Order {
     Waits waits;
     LaneId lane = LaneId::none;
     StepFlags flags;
+    Lineage lineage;
 };
 
 class Planner {

@@ -6,7 +6,9 @@ void Uses::collect_waits(const Intent& intent, Waits& waits) const {
     for (const Use& use : uses_) {
         const bool inherits = use.produced && intent.access != Access::overwrite;
         const bool conflicts = use.writes || intent.access != Access::read;
-        if (conflicts && (use.ordered || intent.ordered))
+        // A use takes the place of those before it in its lane.
+        const bool succeeds = intent.wary && intent.lane != LaneId::none && use.lane == intent.lane;
+        if (succeeds || (conflicts && (use.ordered || intent.ordered || intent.wary)))
             waits.push_back({use.step, inherits ? WaitKind::needs : WaitKind::after});
         else if (inherits) waits.push_back({use.step, WaitKind::reads});
     }

@@ -16,6 +16,7 @@ struct Intent {
     bool ordered = true;
     LaneId lane = LaneId::none;
     uint8_t round = 0;  // of a transfer in the tree that spreads its bytes
+    bool wary = false;  // its queue and events order it through another rank, so it waits for conflicting uses itself
 };
 
 class Uses {

@@ -107,6 +107,7 @@ void CommandGraph::plan(const CommandRef& command) {
     for (Command::Edge& edge : command->edges) {
         const CommandRef before = std::move(edge.before);
         if (!edge.pending) continue;
+        order.lineage.add(before->lineage);
         for (const StepId step : before->order)
             order.waits.push_back({step, edge.event ? WaitKind::needs : WaitKind::after});
     }
@@ -129,6 +130,10 @@ void CommandGraph::plan(const CommandRef& command) {
     if (planned.status != CL_SUCCESS) refuse(planned.status, std::move(planned.reason));
 
     command->order = std::move(planned.order);
+    command->lineage = order.lineage;
+    // A step that is not running was planned for a rank that is lost already.
+    for (const StepId step : command->order)
+        command->lineage.add(planner_.graph().node_of(step).value_or(NodeId::host));
     for (const StepId step : planned.final) {
         if (planner_.graph().running(step)) {
             if (owners_.emplace(step, command).second) ++command->pending;

@@ -52,6 +52,7 @@ struct Command {
     uint32_t pending = 1;  // edges and steps, and one until it is planned
     bool planned = false;
     StepIds order;
+    Lineage lineage;
 
     Status failure = CL_SUCCESS;
     bool skipped = false;  // it failed without any step failing: it was refused, or is behind one that was

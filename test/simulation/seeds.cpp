@@ -13,14 +13,16 @@ uint64_t from_environment(const char* name, uint64_t fallback) {
     return value != nullptr ? std::stoull(value) : fallback;
 }
 
-void run_seeds(Hardships hardships) {
+void run_seed(uint64_t seed, Hardships hardships) {
     setenv("FLOTILLA_LOG", "off", 0);
+    INFO("FIRST_SEED=" << seed);
+    REQUIRE_NOTHROW(RandomProgram(seed, hardships).run());
+}
+
+void run_seeds(Hardships hardships) {
     const uint64_t first = from_environment("FIRST_SEED", 1);
     const uint64_t end = first + from_environment("SEEDS", 500);
-    for (uint64_t seed = first; seed < end; ++seed) {
-        INFO("FIRST_SEED=" << seed);
-        REQUIRE_NOTHROW(RandomProgram(seed, hardships).run());
-    }
+    for (uint64_t seed = first; seed < end; ++seed) run_seed(seed, hardships);
 }
 
 }  // namespace

@@ -62,6 +62,18 @@ TEST_CASE("the directory follows the fragments there are, not their history") {
     CHECK(directory.fragments() == 2);
 }
 
+TEST_CASE("queues of a device stay concurrent, unless their order passes through a rank that could be lost") {
+    PaperCluster cluster{2};
+    const Buffer x = cluster.buffer(1_MiB);
+    const bool through_other_rank = GENERATE(false, true);
+    const Binding first = GENERATE(false, true) ? reads(x) : writes(x);
+    const StepId earlier = cluster.run(node(1), first).planned.final.front();
+    cluster.order.lineage.add(node(through_other_rank ? 2 : 1));
+    const Waits waits = cluster.run(node(1), writes(x)).steps.back().step.waits;
+    const auto orders = [&](const Wait& wait) { return wait.step == earlier && wait.kind != WaitKind::reads; };
+    CHECK(std::any_of(waits.begin(), waits.end(), orders) == through_other_rank);
+}
+
 TEST_CASE("random kernels move exactly the bytes that their node lacks") {
     const uint64_t seed = GENERATE(range(1, 100));
     CAPTURE(seed);

@@ -67,7 +67,7 @@ public:
     Plan plan(NodeId rank, Action&& action) {
         std::vector<Task> tasks;
         tasks.push_back({device_of(rank), std::move(action)});
-        Planned planned = planner.plan(std::move(tasks), {});
+        Planned planned = planner.plan(std::move(tasks), order);
         return {std::move(planned), std::exchange(planner.graph().output(), {})};
     }
 
@@ -86,6 +86,7 @@ public:
     }
 
     Planner planner;
+    Order order;  // of the commands to come
 
 private:
     static std::vector<DeviceShape> shapes(uint32_t ranks, uint64_t capacity) {
