@@ -106,6 +106,62 @@ Status copy_rows(cl_command_queue queue, cl_mem in, cl_mem out, const Block& sou
     return status;
 }
 
+bool is_array_of_rows(const Allocation& allocation) {
+    return allocation.image && allocation.image->type == CL_MEM_OBJECT_IMAGE1D_ARRAY;
+}
+
+// NVIDIA's driver copies only the first layer of a 1D image array to or from a buffer, but any one to or from an image.
+Status copy_layers_through_image(cl_command_queue queue, const Allocation& from, const Allocation& to,
+                                 const BlockPair& pair, cl_event* event) {
+    const Allocation& array = from.image ? from : to;
+    const Triple layer{pixels_of(*array.image, pair.from)[0], 1, 1};
+    const ImageShape shape{CL_MEM_OBJECT_IMAGE2D, array.image->format, array.image->pixel_size, layer};
+    const Allocation between = allocate(array.device, {.size = shape.size(), .image = shape}, false);
+    cl_mem in = from.memory.get(), middle = between.memory.get(), out = to.memory.get();
+    const size_t *zero = no_offset.data(), *size = layer.data();
+    Status status = CL_SUCCESS;
+    for (uint64_t row = 0; row < pair.from.rows && status == CL_SUCCESS; ++row) {
+        const uint64_t source = pair.from.offset + row * pair.from.pitch, target = pair.to.offset + row * pair.to.pitch;
+        const Triple at = pixel_at(*array.image, from.image ? source : target);
+        cl_event* last = row + 1 == pair.from.rows ? event : nullptr;
+        status = from.image ? clEnqueueCopyImage(queue, in, middle, at.data(), zero, size, 0, nullptr, nullptr)
+                            : clEnqueueCopyBufferToImage(queue, in, middle, source, zero, size, 0, nullptr, nullptr);
+        if (status != CL_SUCCESS) break;
+        status = from.image ? clEnqueueCopyImageToBuffer(queue, middle, out, zero, size, target, 0, nullptr, last)
+                            : clEnqueueCopyImage(queue, middle, out, zero, at.data(), size, 0, nullptr, last);
+    }
+    return status;
+}
+
+Status copy_pixels(cl_command_queue queue, const Allocation& from, const Allocation& to, const BlockPair& pair,
+                   cl_event* event) {
+    cl_mem in = from.memory.get();
+    cl_mem out = to.memory.get();
+    const auto& [source, target] = pair;
+    if (from.image && to.image)
+        return clEnqueueCopyImage(queue, in, out, pixel_at(*from.image, source.offset).data(),
+                                  pixel_at(*to.image, target.offset).data(), pixels_of(*to.image, target).data(), 0,
+                                  nullptr, event);
+    if (from.image)
+        return clEnqueueCopyImageToBuffer(queue, in, out, pixel_at(*from.image, source.offset).data(),
+                                          pixels_of(*from.image, source).data(), target.offset, 0, nullptr, event);
+    return clEnqueueCopyBufferToImage(queue, in, out, source.offset, pixel_at(*to.image, target.offset).data(),
+                                      pixels_of(*to.image, target).data(), 0, nullptr, event);
+}
+
+// Nor does that driver copy several layers at once to or from another type of image.
+Status copy_layers(cl_command_queue queue, const Allocation& from, const Allocation& to, const BlockPair& pair,
+                   cl_event* event) {
+    if (!from.image || !to.image) return copy_layers_through_image(queue, from, to, pair, event);
+    Status status = CL_SUCCESS;
+    for (uint64_t row = 0; row < pair.from.rows && status == CL_SUCCESS; ++row) {
+        const auto row_of = [&](const Block& block) { return Block{block.offset + row * block.pitch, block.width}; };
+        status = copy_pixels(queue, from, to, {row_of(pair.from), row_of(pair.to)},
+                             row + 1 == pair.from.rows ? event : nullptr);
+    }
+    return status;
+}
+
 }  // namespace
 
 void enqueue_read(cl_command_queue queue, const Allocation& from, std::byte* host, const std::vector<BlockPair>& pairs,
@@ -146,23 +202,15 @@ void enqueue_write(cl_command_queue queue, const std::byte* host, const Allocati
 
 void enqueue_copy(cl_command_queue queue, const Allocation& from, const Allocation& to,
                   const std::vector<BlockPair>& pairs, cl_event* last) {
-    cl_mem in = from.memory.get();
-    cl_mem out = to.memory.get();
-    const std::vector<BlockPair> pieces =
-        from.image || to.image ? as_rectangles(pairs, from.image, to.image) : as_buffer_rectangles(pairs);
-    enqueue_each(queue, pieces, last, [&](const BlockPair& pair, cl_event* event) {
-        const auto& [source, target] = pair;
-        if (from.image && to.image)
-            return clEnqueueCopyImage(queue, in, out, pixel_at(*from.image, source.offset).data(),
-                                      pixel_at(*to.image, target.offset).data(), pixels_of(*to.image, target).data(), 0,
-                                      nullptr, event);
-        if (from.image)
-            return clEnqueueCopyImageToBuffer(queue, in, out, pixel_at(*from.image, source.offset).data(),
-                                              pixels_of(*from.image, source).data(), target.offset, 0, nullptr, event);
-        if (to.image)
-            return clEnqueueCopyBufferToImage(queue, in, out, source.offset, pixel_at(*to.image, target.offset).data(),
-                                              pixels_of(*to.image, target).data(), 0, nullptr, event);
-        return copy_rows(queue, in, out, source, target, event);
+    if (!from.image && !to.image) {
+        return enqueue_each(queue, as_buffer_rectangles(pairs), last, [&](const BlockPair& pair, cl_event* event) {
+            return copy_rows(queue, from.memory.get(), to.memory.get(), pair.from, pair.to, event);
+        });
+    }
+    enqueue_each(queue, as_rectangles(pairs, from.image, to.image), last, [&](const BlockPair& pair, cl_event* event) {
+        const Status status = copy_pixels(queue, from, to, pair, event);
+        const bool refused_layers = status == CL_INVALID_VALUE && (is_array_of_rows(from) || is_array_of_rows(to));
+        return refused_layers ? copy_layers(queue, from, to, pair, event) : status;
     });
 }
 
