@@ -1,6 +1,7 @@
 #include "compute-node/devices/survey.hpp"
 
 #include <CL/cl_ext.h>
+#include <sched.h>
 
 #include <algorithm>
 #include <array>
@@ -71,6 +72,23 @@ void configure_pocl(uint32_t threads) {
         setenv("POCL_CACHE_DIR", std::filesystem::absolute(cache).c_str(), 1);
 }
 
+// Threads that are started meanwhile will not take a core from the thread that wakes them. A kernel's worker would
+// otherwise hold the rank's loop up for a time slice, with the bytes that other ranks wait for still unsent.
+class PoliteThreads {
+public:
+    PoliteThreads() { switch_policy(SCHED_OTHER, SCHED_BATCH); }
+    PoliteThreads(const PoliteThreads&) = delete;
+    ~PoliteThreads() { switch_policy(SCHED_BATCH, before_); }
+
+private:
+    static void switch_policy(int from, int to) {
+        const sched_param none{};
+        if (sched_getscheduler(0) == from) sched_setscheduler(0, to, &none);
+    }
+
+    int before_ = sched_getscheduler(0);
+};
+
 }  // namespace
 
 Survey::Survey(DeviceChoice choice) : choice_(std::move(choice)) {
@@ -119,6 +137,7 @@ void Survey::wake_pocl(uint32_t threads) {
                                      [](const FoundDevice& device) { return (device.type & CL_DEVICE_TYPE_GPU) != 0; });
     if (has_gpu && (choice_.type.empty() || choice_.type == "gpu")) asleep_.clear();
     if (!asleep_.empty()) configure_pocl(threads);
+    const PoliteThreads polite;
     for (cl_platform_id platform : std::exchange(asleep_, {})) add_devices_of(platform);
 }
 
