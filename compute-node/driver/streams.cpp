@@ -8,6 +8,7 @@ namespace {
 constexpr size_t most_streams = 64;
 // Drivers block the caller when a queue is full.
 constexpr size_t deepest_stream = 256;
+constexpr Nanos longest_burst = 1_ms;
 
 // Maps the device's clock onto the rank's by the moment of enqueueing, which both have seen.
 void read_times(cl_event event, Nanos enqueued, WorkResult& result) {
@@ -58,24 +59,32 @@ Streams::Stream& Streams::pick(bool timed) {
 
 StreamId Streams::submit(Work&& work, const Enqueue& enqueue, bool sealed) {
     Stream& stream = work.behind == StreamId::none ? pick(work.timed) : *find(work.behind);
+    if (work.watch_predecessor) mark_end(stream);
+    const bool spared = spares_events_ && work.unwatched && !sealed;
     const Nanos enqueued = work.timed ? now() : 0;
     cl_event event = nullptr;
-    // On a GPU, an event costs a good part of a small kernel's time.
-    enqueue(stream.queue.get(), work.unwatched && !sealed ? nullptr : &event);
+    enqueue(stream.queue.get(), spared ? nullptr : &event);
     stream.work.push_back({Native<cl_event>(event), std::move(work.done), enqueued});
     stream.unflushed = true;
+    stream.has_new_event = stream.has_new_event || !spared;
     stream.sealed = stream.sealed || sealed;
+    in_burst_ = in_burst_ || spared;
     return stream.id;
+}
+
+void Streams::mark_end(Stream& stream) {
+    if (stream.work.empty() || stream.work.back().event) return;
+    cl_event marker = nullptr;
+    if (clEnqueueMarkerWithWaitList(stream.queue.get(), 0, nullptr, &marker) != CL_SUCCESS)
+        clFinish(stream.queue.get());
+    stream.work.back().event.reset(marker);
+    stream.has_new_event = true;
 }
 
 void Streams::flush(Stream& stream) {
     if (!std::exchange(stream.unflushed, false)) return;
-    if (Native<cl_event>& last = stream.work.back().event; !last) {
-        cl_event marker = nullptr;
-        if (clEnqueueMarkerWithWaitList(stream.queue.get(), 0, nullptr, &marker) != CL_SUCCESS)
-            clFinish(stream.queue.get());
-        last.reset(marker);
-    }
+    mark_end(stream);
+    stream.has_new_event = false;
     clFlush(stream.queue.get());
 }
 
@@ -85,10 +94,10 @@ Streams::InFlight& Streams::first_watched(Stream& stream) {
 }
 
 bool Streams::poll(Stream& stream) {
-    flush(stream);
     bool active = false;
     while (!stream.work.empty()) {
         const InFlight& watched = first_watched(stream);
+        if (!watched.event && stream.unflushed) break;
         cl_int state = CL_QUEUED;
         const Status status =
             clGetEventInfo(watched.event.get(), CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof state, &state, nullptr);
@@ -112,8 +121,15 @@ bool Streams::poll(Stream& stream) {
 
 bool Streams::poll() {
     spent_.clear();
-    bool active = false;
+    // A burst of unwatched work gets its markers when it has ended.
+    const bool in_burst = std::exchange(in_burst_, false);
+    if (in_burst && burst_began_ == 0) burst_began_ = now();
+    const bool holding = in_burst && now() - burst_began_ < longest_burst;
+    if (!holding) burst_began_ = 0;
+
+    bool active = holding;
     std::erase_if(busy_, [&](Stream* stream) {
+        if (!holding || stream->has_new_event) flush(*stream);
         active = poll(*stream) || active;
         if (stream->work.empty()) idle_[stream->profiling ? 1 : 0].push_back(stream);
         return stream->work.empty();

@@ -20,6 +20,10 @@ public:
     // Nothing follows `sealed` work, and its queue is finished before it is reported. Throws Error.
     StreamId submit(Work&& work, const Enqueue& enqueue, bool sealed = false);
 
+    // Has unwatched work go without an event. On a GPU an event costs a good part of a small kernel's time, and holds up
+    // the other queues that share its hardware channel until the kernel ends.
+    void spare_events() { spares_events_ = true; }
+
     // Flushes, and reports what has finished. Tells whether that was anything.
     bool poll();
     bool idle() const { return busy_.empty(); }
@@ -38,17 +42,22 @@ private:
         Native<cl_command_queue> queue;
         bool profiling = false;
         bool unflushed = false;
+        bool has_new_event = false;  // among the unflushed work
         bool sealed = false;
         std::deque<InFlight> work;
     };
 
     Stream* find(StreamId id) const;
     Stream& pick(bool timed);
+    static void mark_end(Stream& stream);
     static void flush(Stream& stream);
     static InFlight& first_watched(Stream& stream);
     bool poll(Stream& stream);
 
     const NativeDevice& device_;
+    bool spares_events_ = false;
+    bool in_burst_ = false;  // unwatched work has come since the last poll
+    Nanos burst_began_ = 0;
     std::deque<Stream> all_;
     std::vector<Stream*> busy_;
     std::array<std::vector<Stream*>, 2> idle_;  // without and with profiling

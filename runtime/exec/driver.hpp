@@ -20,7 +20,8 @@ struct WorkResult {
 struct Work {
     StreamId behind = StreamId::none;  // goes behind the work in that stream, or else waits for nothing
     bool timed = false;
-    bool unwatched = false;  // it may be reported as late as the work that goes behind it
+    bool unwatched = false;          // it may be reported as late as the work that goes behind it,
+    bool watch_predecessor = false;  // unless that work sets this
     // Called from poll(), once. Work of one stream is reported in order.
     std::function<void(const WorkResult&)> done;
 };

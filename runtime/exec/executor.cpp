@@ -115,14 +115,14 @@ void Executor::consider(Live& live) {
     } else if (const auto* send = std::get_if<op::Send>(&step.operation)) {
         may_follow = may_follow && !send->from.blocks.empty() && is_parcel(send->from);
     }
-    if (live.blockers == 0) return start(live, StreamId::none);
+    if (live.blockers == 0) return start(live, nullptr);
 
     Live* tail = may_follow ? stream_tail(live) : nullptr;
     if (tail == nullptr || !context_.driver.can_follow(step.operation, tail->stream, step.timed)) return;
     for (const Wait& wait : step.waits)
         if (wait.kind == WaitKind::reads && status_of(wait.step) != CL_SUCCESS) return;
     tail->followed = true;
-    start(live, tail->stream);
+    start(live, tail);
 }
 
 // A step need not wait here for steps that one in-order queue of the driver holds, if the last of that queue is among
@@ -140,26 +140,19 @@ Executor::Live* Executor::stream_tail(const Live& live) {
     return tail;
 }
 
-// Nothing waits for this kernel but another, which is about to go behind it.
-bool Executor::only_leads_on(const Live& live) const {
-    if (live.step.urgent || live.step.timed || live.dependents.size() != 1 || handed_over_ + 1 >= most_in_a_round)
-        return false;
-    const Live& next = *live.dependents.front().first;
-    const auto* run = std::get_if<op::Run>(&live.step.operation);
-    const auto* next_run = std::get_if<op::Run>(&next.step.operation);
-    return run != nullptr && next_run != nullptr && run->device == next_run->device && next.unstarted == 1;
-}
-
-void Executor::start(Live& live, StreamId behind) {
+void Executor::start(Live& live, const Live* behind) {
     Step& step = live.step;
     live.started = true;
     if (step.timed) live.started_at = now();
-    if (behind == StreamId::none) {
+    if (behind == nullptr) {
         for (const Wait& wait : step.waits)
             if (wait.kind == WaitKind::reads && step.status == CL_SUCCESS) step.status = status_of(wait.step);
     }
-    Work work{behind, step.timed, only_leads_on(live),
-              [this, &live](const WorkResult& result) { finish(live, result); }};
+    Work work{.behind = behind != nullptr ? behind->stream : StreamId::none,
+              .timed = step.timed,
+              .unwatched = !step.urgent && !step.timed && std::holds_alternative<op::Run>(step.operation),
+              .watch_predecessor = behind != nullptr && behind->dependents.size() > 1,
+              .done = [this, &live](const WorkResult& result) { finish(live, result); }};
     StreamId stream = StreamId::none;
     try {
         if (const auto* send = std::get_if<op::Send>(&step.operation))

@@ -56,8 +56,7 @@ private:
     void arrive(StepId receive, Arrival&& arrival);
     void consider(Live& live);
     Live* stream_tail(const Live& live);
-    bool only_leads_on(const Live& live) const;
-    void start(Live& live, StreamId behind);
+    void start(Live& live, const Live* behind);
     StreamId start_send(Live& live, const op::Send& send, Work work);
     StreamId start_receive(Live& live, const op::Receive& receive, Work work);
     void finish(Live& live, WorkResult result);

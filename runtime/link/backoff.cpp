@@ -3,7 +3,6 @@
 #include <sched.h>
 #include <sys/resource.h>
 
-#include <cstdlib>
 #include <utility>
 
 namespace flotilla {
@@ -11,8 +10,8 @@ namespace flotilla {
 namespace {
 
 constexpr Nanos polling_on_shared_core = 500_us;
-const Nanos polling_on_own_core = getenv("X_POLL") ? atoi(getenv("X_POLL")) * 1_us : 8_ms;
-const Nanos yield_period_on_own_core = getenv("X_YIELD") ? atoi(getenv("X_YIELD")) * 1_us : 20_us;
+constexpr Nanos polling_on_own_core = 8_ms;
+constexpr Nanos yield_period_on_own_core = 20_us;
 // A core counts as shared for this long after another thread last took it.
 constexpr Nanos sharing_memory = 400_us;
 
