@@ -9,6 +9,8 @@
 namespace {
 
 constexpr size_t width = 2048, row_bytes = width * sizeof(cl_uint), tiles = 64;
+// A result is given up this many tiles late, since the tile that takes its room has to wait until it has been read.
+constexpr size_t lag = 4;
 
 // A row of the result is made of that row of the input and the `span - 1` before it. The first rows of a tile find
 // those in `lead`, the end of the tile before, so that no two tiles overlap.
@@ -47,7 +49,9 @@ public:
             blurred[t] = blur(t, placed);
             if (t + 1 < tiles) placed = prefetch(t + 1, t >= 2 ? app::Waits{blurred[t - 2]} : app::Waits{});
             collect(t, blurred[t]);
+            if (t >= lag) discard(t - lag, 1);
         }
+        discard(tiles - lag, lag);
         CL(clFinish(outgoing_));
         double seconds = 0;
         for (const app::Event& kernel : blurred) {
@@ -94,13 +98,16 @@ private:
         return done;
     }
 
-    // The result is discarded once it is read. Left alone, it would be the only copy, and be spilled.
     void collect(size_t t, const app::Event& blurred) {
         CL(clEnqueueReadBuffer(outgoing_, out_, CL_FALSE, t * tile_bytes(), tile_bytes(), &result_[t * rows_ * width],
                                1, blurred.address(), nullptr));
-        CL(clEnqueueEvictBufferFLOTILLA(outgoing_, out_, t * tile_bytes(), tile_bytes(), CL_PLACE_DISCARD_FLOTILLA, 0,
-                                        nullptr, nullptr));
         CL(clFlush(outgoing_));
+    }
+
+    // Left alone, a result would be the only copy, and be spilled.
+    void discard(size_t first, size_t number) const {
+        CL(clEnqueueEvictBufferFLOTILLA(outgoing_, out_, first * tile_bytes(), number * tile_bytes(),
+                                        CL_PLACE_DISCARD_FLOTILLA, 0, nullptr, nullptr));
     }
 
     cl_uint blurred_on_host(size_t x, size_t y) const {

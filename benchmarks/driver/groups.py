@@ -72,6 +72,7 @@ def efficiency(machine: Machine) -> Iterator[Run]:
     """share_work and N-body on twelve one-core ranks"""
     for setup in machine.native_core(), *(machine.cpu(12, transport) for transport in TRANSPORTS):
         yield yardstick(setup, "share_work", "nbody_strong", "nbody_weak")
+    yield yardstick(machine.native_core(12), "nbody_strong")  # what twelve cores of this machine can do at once
 
 
 def tiled_filter(machine: Machine) -> Iterator[Run]:

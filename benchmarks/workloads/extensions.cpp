@@ -119,22 +119,28 @@ Workload::Run shared_touches(size_t touches) {
     };
 }
 
-void shared_scan(const Bench& b, const std::string& name) {
+[[gnu::noinline]] uint64_t sum_of(const uint32_t* words, uint64_t count, uint64_t stride) {
+    uint64_t sum = 0;
+    for (uint64_t i = 0; i < count; i += stride) sum += words[i];
+    return sum;
+}
+
+// A scan adds up every word, and is bound by what one core can read: `plain_scan` is the same on ordinary memory. A
+// sweep reads a word of each page, and so shows how fast the bytes come.
+void shared_scan(const Bench& b, const std::string&) {
     const SharedWords shared(b);
     const uint64_t words = shared.words;
+    const auto report_speed = [&](const char* name, double t) { report(name, double(words) * 4 / t / 1e9, "GB/s"); };
     uint64_t bumps = 0;
-    const double scan = median_seconds(
-        3,
-        [&] {
-            const uint64_t sum = std::accumulate(&shared.array[0], &shared.array[0] + words, uint64_t{0});
-            EXPECT(sum == words * (words - 1) / 2 + bumps);
-        },
-        [&] { shared.bump(), ++bumps; });
+    for (const auto& [name, stride] : {std::pair("shared_scan", uint64_t{1}), {"shared_sweep", 1024}}) {
+        const uint64_t step = stride, count = words / step;
+        const auto scan = [&] { EXPECT(sum_of(&shared.array[0], words, step) == step * count * (count - 1) / 2 + bumps); };
+        report_speed(name, median_seconds(3, scan, [&] { shared.bump(), ++bumps; }));
+    }
     std::vector<uint32_t> host(words, 1);
-    const double plain = b.download_seconds(b.buffer_of(host), host.data(), words * 4, 3);
+    report_speed("plain_scan", median_seconds(3, [&] { EXPECT(sum_of(host.data(), words, 1) == words); }));
+    report_speed("plain_read", b.download_seconds(b.buffer_of(host), host.data(), words * 4, 3));
     EXPECT(host.front() == 5 && host.back() == 1);
-    report(name, double(words) * 4 / scan / 1e9, "GB/s");
-    report("plain_read", double(words) * 4 / plain / 1e9, "GB/s");
 }
 
 }  // namespace
