@@ -57,20 +57,20 @@ cl_mem Allocation::view(const arg::Memory& argument) {
            "an argument lies outside its allocation");
     if (argument.buffer_image) {
         const cl_image_format& format = argument.buffer_image->format;
-        const std::array<uint64_t, 4> key{argument.offset, argument.size, format.image_channel_order,
-                                          format.image_channel_data_type};
-        if (const auto found = views.find(key); found != views.end()) return found->second.get();
+        const Views::Key key{argument.offset, argument.size, format.image_channel_order,
+                             format.image_channel_data_type};
+        if (cl_mem found = views.find(key)) return found;
         cl_mem buffer = view({argument.allocation, argument.offset, argument.size});
-        return (views[key] = create_image(*device, *argument.buffer_image, buffer)).get();
+        return views.add(key, create_image(*device, *argument.buffer_image, buffer));
     }
     if (argument.offset == 0) return memory.get();
-    const std::array<uint64_t, 4> key{argument.offset, argument.size};
-    if (const auto found = views.find(key); found != views.end()) return found->second.get();
+    const Views::Key key{argument.offset, argument.size};
+    if (cl_mem found = views.find(key)) return found;
     const cl_buffer_region region{argument.offset, argument.size};
     cl_int status = CL_SUCCESS;
     Native<cl_mem> part(clCreateSubBuffer(memory.get(), 0, CL_BUFFER_CREATE_TYPE_REGION, &region, &status));
     check_driver(status, "clCreateSubBuffer");
-    return (views[key] = std::move(part)).get();
+    return views.add(key, std::move(part));
 }
 
 }  // namespace flotilla

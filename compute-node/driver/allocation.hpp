@@ -1,9 +1,31 @@
 // One client's storage on a device or in the rank's memory. The progress loop owns it.
 #pragma once
+#include <forward_list>
+
 #include "compute-node/driver/device.hpp"
 #include "runtime/exec/host_storage.hpp"
 
 namespace flotilla {
+
+// A buffer's sub-buffers and images.
+class Views {
+public:
+    using Key = std::array<uint64_t, 4>;  // offset, size and format
+
+    size_t size() const { return by_key_.size(); }
+    cl_mem find(const Key& key) const {
+        const auto found = by_key_.find(key);
+        return found != by_key_.end() ? found->second : nullptr;
+    }
+    cl_mem add(const Key& key, Native<cl_mem> view) {
+        return by_key_[key] = newest_first_.emplace_front(std::move(view)).get();
+    }
+
+private:
+    std::map<Key, cl_mem> by_key_;
+    // NVIDIA's driver crashes if sub-buffers that overlap are released in another order.
+    std::forward_list<Native<cl_mem>> newest_first_;
+};
 
 struct Allocation {
     Device* device = nullptr;  // null in the rank's memory
@@ -11,8 +33,7 @@ struct Allocation {
     std::optional<ImageShape> image;
     std::unique_ptr<HostStorage> host;  // wherever the bytes can be addressed
     Native<cl_mem> memory;
-    // Sub-buffers and buffer images, by offset, size and format.
-    std::map<std::array<uint64_t, 4>, Native<cl_mem>> views;
+    Views views;
 
     // The driver's object for a kernel's argument. Throws Error, or ProtocolError if it lies outside.
     cl_mem view(const arg::Memory& argument);

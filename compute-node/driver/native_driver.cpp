@@ -217,7 +217,7 @@ StreamId NativeDriver::launch(const op::Run& run, Work&& work) {
     for (const Argument& argument : run.call.arguments) {
         const auto* memory = std::get_if<arg::Memory>(&argument);
         if (memory != nullptr && in_flight_ == 0 && find(memory->allocation).views.size() > most_views)
-            find(memory->allocation).views.clear();
+            find(memory->allocation).views = {};
     }
     std::shared_ptr<AccessCheck> check;
     if (!run.guards.empty()) {

@@ -17,6 +17,20 @@ TEST_CASE_METHOD(Rig, "overlapping sub-buffers written on two devices both reach
     for (const Queue& reader : queues) CHECK(contents(reader, parent) == expected);
 }
 
+TEST_CASE_METHOD(Rig, "sub-buffers that partly overlap on one device are used and released", "[buffers]") {
+    const size_t unit = sub_buffer_alignment(*this), words = unit / 4;
+    // Each has a size of its own, and there are more than a rank keeps for reuse.
+    for (size_t units = 12; units < 100; ++units) {
+        Words expected(units * words);
+        const Memory parent = buffer_of(expected);
+        for (const auto& [first, length] : {std::pair<size_t, size_t>(1, 8), {2, 8}, {3, 1}, {1, 2}}) {
+            apply(b, "add", sub_buffer(parent, first * unit, length * unit), 1u);
+            for (size_t i = first * words; i < (first + length) * words; ++i) ++expected[i];
+        }
+        REQUIRE(contents(b, parent) == expected);
+    }
+}
+
 TEST_CASE_METHOD(Rig, "every device writes its own sub-buffer at the same time", "[buffers]") {
     const size_t slice = 8 * sub_buffer_alignment(*this);
     const Memory parent = buffer(size() * slice);
