@@ -9,6 +9,7 @@ constexpr size_t most_streams = 64;
 // Drivers block the caller when a queue is full.
 constexpr size_t deepest_stream = 256;
 constexpr Nanos longest_burst = 1_ms;
+constexpr Nanos least_slow_work = 300_us;
 
 // Maps the device's clock onto the rank's by the moment of enqueueing, which both have seen.
 void read_times(cl_event event, Nanos enqueued, WorkResult& result) {
@@ -58,6 +59,7 @@ Streams::Stream& Streams::pick(bool timed) {
 }
 
 StreamId Streams::submit(Work&& work, const Enqueue& enqueue, bool sealed) {
+    if (idle()) last_news_ = now();
     Stream& stream = work.behind == StreamId::none ? pick(work.timed) : *find(work.behind);
     if (work.watch_predecessor) mark_end(stream);
     const bool spared = spares_events_ && work.unwatched && !sealed;
@@ -127,14 +129,18 @@ bool Streams::poll() {
     const bool holding = in_burst && now() - burst_began_ < longest_burst;
     if (!holding) burst_began_ = 0;
 
-    bool active = holding;
+    bool active = false;
     std::erase_if(busy_, [&](Stream* stream) {
         if (!holding || stream->has_new_event) flush(*stream);
         active = poll(*stream) || active;
         if (stream->work.empty()) idle_[stream->profiling ? 1 : 0].push_back(stream);
         return stream->work.empty();
     });
-    return active;
+    if (active) {
+        const Nanos time = now();
+        slow_ = time - std::exchange(last_news_, time) >= least_slow_work;
+    }
+    return active || holding;
 }
 
 void Streams::ring_when_done(const Doorbell& doorbell) {

@@ -20,13 +20,15 @@ public:
     // Nothing follows `sealed` work, and its queue is finished before it is reported. Throws Error.
     StreamId submit(Work&& work, const Enqueue& enqueue, bool sealed = false);
 
-    // Has unwatched work go without an event. On a GPU an event costs a good part of a small kernel's time, and holds up
-    // the other queues that share its hardware channel until the kernel ends.
+    // Has unwatched work go without an event. On a GPU an event costs a good part of a small kernel's time, and holds
+    // up the other queues that share its hardware channel until the kernel ends.
     void spare_events() { spares_events_ = true; }
 
     // Flushes, and reports what has finished. Tells whether that was anything.
     bool poll();
     bool idle() const { return busy_.empty(); }
+    // Whether it has work, and its work has lately taken far longer than waking a thread does.
+    bool busy_for_long() const { return !idle() && slow_; }
     // Has the driver ring when the next piece of work finishes.
     void ring_when_done(const Doorbell& doorbell);
 
@@ -58,6 +60,8 @@ private:
     bool spares_events_ = false;
     bool in_burst_ = false;  // unwatched work has come since the last poll
     Nanos burst_began_ = 0;
+    Nanos last_news_ = 0;  // when work last finished, or came after a rest
+    bool slow_ = false;
     std::deque<Stream> all_;
     std::vector<Stream*> busy_;
     std::array<std::vector<Stream*>, 2> idle_;  // without and with profiling

@@ -152,6 +152,13 @@ bool ComputeNode::poll() {
     return active;
 }
 
+bool ComputeNode::needs_cores() const {
+    auto& devices = state_->hardware.devices;
+    return std::any_of(devices.begin(), devices.end(), [](Device& device) {
+        return (device.facts().type & CL_DEVICE_TYPE_CPU) != 0 && device.streams().busy_for_long();
+    });
+}
+
 bool ComputeNode::arm() {
     State& state = *state_;
     bool rings = std::none_of(state.tenancies.begin(), state.tenancies.end(),

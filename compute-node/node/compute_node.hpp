@@ -18,6 +18,9 @@ public:
     // Tells whether anything happened.
     bool poll();
 
+    // Whether a CPU device is likely to need this rank's cores for a good while.
+    bool needs_cores() const;
+
     // Has whatever can ring the doorbell do so. False if something can only be found out by polling.
     bool arm();
 

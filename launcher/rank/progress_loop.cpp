@@ -92,8 +92,15 @@ msg::Shutdown ProgressLoop::run() {
     prctl(PR_SET_TIMERSLACK, 10_us);
     start_thread("flotilla-watch", [this] { stand_in(); }).detach();
 
-    for (Backoff backoff; !parts_.node.shutdown();)
-        if (turn() || (!backoff.pause() && sleep(backoff.idle()))) backoff.restart();
+    ask_for_short_slices();
+
+    // A loop that yields to a kernel gets its core back only after a time slice. One that sleeps gets it when it is
+    // woken.
+    for (Backoff backoff; !parts_.node.shutdown();) {
+        bool active = turn();
+        if (!active && (parts_.node.needs_cores() || !backoff.pause())) active = sleep(backoff.idle());
+        if (active) backoff.restart();
+    }
     const std::lock_guard lock(parts_.lock);
     for (const Nanos deadline = now() + 200_ms; communicate() || (parts_.transport.in_flight() && now() < deadline);)
         sched_yield();

@@ -2,9 +2,12 @@
 
 #include <pthread.h>
 #include <sched.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <csignal>
+
+#include "runtime/base/clock.hpp"
 
 namespace flotilla {
 
@@ -22,6 +25,21 @@ std::thread start_thread(const char* name, std::function<void()> loop) {
     std::thread thread(std::move(loop));
     pthread_setname_np(thread.native_handle(), name);
     return thread;
+}
+
+void ask_for_short_slices() {
+    // The first version of sched_attr, which the C library does not declare.
+    struct {
+        uint32_t size, policy;
+        uint64_t flags;
+        int32_t nice;
+        uint32_t priority;
+        uint64_t runtime, deadline, period;
+    } attributes{};
+    if (syscall(SYS_sched_getattr, 0, &attributes, sizeof attributes, 0) != 0 || attributes.policy != SCHED_OTHER)
+        return;
+    attributes.runtime = 100_us;
+    syscall(SYS_sched_setattr, 0, &attributes, 0);
 }
 
 size_t usable_cores() {
