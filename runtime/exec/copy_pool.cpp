@@ -1,6 +1,9 @@
 #include "runtime/exec/copy_pool.hpp"
 
 #include <sched.h>
+#ifdef __SSE2__
+#include <emmintrin.h>
+#endif
 
 #include <cstring>
 
@@ -13,7 +16,25 @@ namespace {
 // A multiple of every pattern's size.
 constexpr uint64_t piece_size = 256_KiB;
 constexpr uint64_t copied_at_once = 128_KiB;
-constexpr size_t most_copiers = 6;
+constexpr size_t most_copiers = 8;
+constexpr uint64_t least_uncached = 1_MiB;
+
+// Ordinary stores read each line before they write it. The C library avoids that only for far larger sizes than a
+// piece.
+void copy_past_cache(std::byte* to, const std::byte* from, uint64_t size) {
+    uint64_t done = 0;
+#ifdef __SSE2__
+    constexpr uint64_t line = 64;
+    done = std::min(size, -reinterpret_cast<uintptr_t>(to) % line);
+    std::memcpy(to, from, done);
+    for (; done + line <= size; done += line)
+        for (uint64_t word = done; word < done + line; word += sizeof(__m128i))
+            _mm_stream_si128(reinterpret_cast<__m128i*>(to + word),
+                             _mm_loadu_si128(reinterpret_cast<const __m128i*>(from + word)));
+    _mm_sfence();
+#endif
+    std::memcpy(to + done, from + done, size - done);
+}
 
 void fill_run(std::byte* to, uint64_t size, const Bytes& pattern) {
     uint64_t filled = std::min<uint64_t>(size, pattern.size());
@@ -32,8 +53,10 @@ void copy_part(const CopyJob& job, const BlockPair& pair, Range part) {
             return reinterpret_cast<std::byte*>(reinterpret_cast<uintptr_t>(base) + block.offset + row * block.pitch +
                                                 column);
         };
-        if (job.pattern.empty()) std::memmove(at(job.to, pair.to), at(job.from, pair.from), size);
-        else fill_run(at(job.to, pair.to), size, job.pattern);
+        std::byte* to = at(job.to, pair.to);
+        if (!job.pattern.empty()) fill_run(to, size, job.pattern);
+        else if (width >= least_uncached) copy_past_cache(to, at(job.from, pair.from), size);
+        else std::memmove(to, at(job.from, pair.from), size);
         left -= size;
     }
 }
@@ -63,9 +86,10 @@ void CopyPool::add(CopyJob&& job) {
         done_at_once_.push_back(std::move(job.done));
     } else {
         while (threads_.size() < thread_count_) threads_.push_back(start_thread("flotilla-copy", [this] { work(); }));
-        const std::lock_guard lock(mutex_);
+        std::unique_lock lock(mutex_);
         running_.push_back({std::move(job), size});
-        more_.notify_all();
+        lock.unlock();
+        more_.notify_one();
     }
     ++unreported_;
 }
@@ -84,7 +108,10 @@ bool CopyPool::copy_a_piece(std::unique_lock<std::mutex>& lock) {
     running->claimed = part.end == pair.to.size() ? 0 : part.end;
     if (running->claimed == 0) ++running->pair;
     ++running->copiers;
+    const bool more_left = running->unclaimed > 0;
     lock.unlock();
+    // Waking a thread takes microseconds, which the loop has better use for, so each copier wakes the next.
+    if (more_left) more_.notify_one();
     copy_part(running->job, pair, part);
     lock.lock();
     if (--running->copiers == 0 && running->unclaimed == 0) {

@@ -39,7 +39,10 @@ void Receiver::grant_slots() {
 
 bool Receiver::grant_next(std::set<Turn>& turns, bool networked) {
     if (turns.empty() || slots_.empty() || (networked && on_network_ >= context_.tuning.network_chunks)) return false;
-    const StepId step = turns.extract(turns.begin()).value().second;
+    // Two chunks keep a sender busy. The rest go to another, since this one may be serving others too.
+    auto turn = turns.begin();
+    if (networked && turns.size() > 1 && incoming_.at(turn->second).granted.size() >= 2) ++turn;
+    const StepId step = turns.extract(turn).value().second;
     Incoming& incoming = incoming_.at(step);
     const Range part = Range::sized(incoming.ungranted.begin, std::min(incoming.chunk_size, incoming.ungranted.size()));
     incoming.ungranted.begin = part.end;
