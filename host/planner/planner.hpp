@@ -11,8 +11,8 @@ struct PlannerOptions {
     uint64_t placement_chunk = 4_MiB;  // at most; a placement's chunks follow each other down its tree
 };
 
-// The ranks that a command and its unfinished predecessors run on. A lost rank's steps end at once, whatever they waited
-// for, so an order that passes through another rank cannot be trusted to keep two uses of the same bytes apart.
+// The ranks that a command and its unfinished predecessors run on. A lost rank's steps end at once, whatever they
+// waited for, so an order that passes through another rank cannot be trusted to keep two uses of the same bytes apart.
 class Lineage {
 public:
     void add(NodeId node) {

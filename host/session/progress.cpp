@@ -78,10 +78,10 @@ bool Session::State::dispatch() {
     return true;
 }
 
-bool Session::State::pump() {
+bool Session::State::pump(bool reads) {
     Link& link = connection->link();
     bool active = dispatch();
-    if (host_loss.empty()) {
+    if (host_loss.empty() && reads) {
         link.flush();
         try {
             if (link.read()) {
@@ -233,8 +233,16 @@ void Session::State::run_link_thread() {
     }
 }
 
+// The lock is held for a microsecond at a time, and sleeping for it would cost fifty.
+void Session::State::Call::acquire() {
+    if (lock_.try_lock()) return;
+    for (const Nanos deadline = now() + 20_us; now() < deadline;)
+        if (lock_.try_lock()) return;
+    lock_.lock();
+}
+
 Session::State::Call::~Call() {
-    state_.pump();
+    state_.pump(reads_);
     state_.hand_over_to_link_thread();
     const auto garbage = std::exchange(state_.commands.garbage(), {});
     lock_.unlock();
@@ -250,7 +258,7 @@ void Session::State::Call::wait_until(const std::function<bool()>& done) {
         if (done()) break;
         lock_.unlock();
         polling = backoff.pause();
-        lock_.lock();
+        acquire();
     }
     --state_.pollers_;
     if (done()) return;

@@ -79,6 +79,7 @@ void Session::reconfigure(const LaneRef& lane, bool in_order, bool profiling) {
 CommandRef Session::submit(Submission&& submission) {
     State& state = *state_;
     State::Call call(state);
+    call.only_send();
     const StepGraph& graph = state.planner.graph();
     if (graph.backlog() > most_backlog) call.wait_until([&] { return graph.backlog() <= most_backlog * 7 / 8; });
     require(state.host_loss.empty(), status_lost, "{}", state.host_loss);

@@ -19,16 +19,21 @@ struct Session::State {
     // Holds the lock. On the way out it sends what was planned, and drops references that must not die under the lock.
     class Call {
     public:
-        explicit Call(State& state) : state_(state), lock_(state.mutex) {}
+        explicit Call(State& state) : state_(state), lock_(state.mutex, std::defer_lock) { acquire(); }
         Call(const Call&) = delete;
         ~Call();
 
         // `done` is called with the lock held.
         void wait_until(const std::function<bool()>& done);
+        // For an enqueue: news costs less in batches, so only one such call in many looks for it.
+        void only_send() { reads_ = ++state_.sending_calls_ % 16 == 0; }
 
     private:
+        void acquire();
+
         State& state_;
         std::unique_lock<std::mutex> lock_;
+        bool reads_ = true;
     };
 
     struct OpenQuestion {
@@ -44,7 +49,7 @@ struct Session::State {
     explicit State(std::unique_ptr<Connection> opened);
 
     // Does all that can be done without waiting, and tells whether that was anything.
-    bool pump();
+    bool pump(bool reads = true);
     void run_link_thread();
     void lose_host(const std::string& reason);
     void post(std::function<void()> callback);
@@ -86,6 +91,7 @@ private:
     std::map<NodeId, ClockOffset> clocks_;
     WakefulClock silence_clock_;
     Nanos heard_ = 0;
+    uint32_t sending_calls_ = 0;
     uint32_t pollers_ = 0;
     uint32_t sleepers_ = 0;
     bool armed_ = false;
