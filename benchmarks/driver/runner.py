@@ -2,7 +2,6 @@
 import contextlib
 import json
 import re
-import statistics
 import sys
 import tempfile
 import time
@@ -81,7 +80,8 @@ class Runner:
             command = [*prefix, self.machine.program(run.program), *run.arguments]
             start = time.monotonic()
             try:
-                children = [stack.enter_context(Child(command, run.setup.variables)) for _ in range(run.setup.copies)]
+                commands = [["taskset", "-c", str(core), *command] for core in run.setup.cores] or [command]
+                children = [stack.enter_context(Child(each, run.setup.variables)) for each in commands]
             except OSError as error:
                 return str(error)
             copies = [figures] + [Figures() for _ in children[1:]]
@@ -89,7 +89,8 @@ class Runner:
                 if failure := self.follow(run, child, started, own):
                     return failure
             for name, (_, unit) in figures.items():
-                figures[name] = statistics.median(own[name][0] for own in copies), unit
+                slowest = min if unit.endswith("/s") else max  # copies are done when the last one is
+                figures[name] = slowest(own[name][0] for own in copies), unit
             if run.time_whole:
                 figures[run.figure] = time.monotonic() - start, "s"
             if run.count_bytes:

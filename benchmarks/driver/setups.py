@@ -12,7 +12,7 @@ class Setup:
     name: str
     prefix: tuple[str, ...] = ()
     variables: dict[str, str] = field(default_factory=dict)
-    copies: int = 1  # that run at once
+    cores: tuple[int, ...] = ()  # if set, a copy runs on each at once, bound to it as a rank would be
 
 
 class Machine:
@@ -41,8 +41,10 @@ class Machine:
         return Setup("main native", variables={"OPENCL_DEVICE_TYPE": self.main_type})
 
     def native_core(self, copies: int = 1) -> Setup:
+        count = self.ranks(copies)
+        spread = tuple(self.cores[i * len(self.cores) // count] for i in range(count))
         return Setup("cpu native" + (f" x{copies}" if copies > 1 else ""), (),
-                     {"OPENCL_DEVICE_TYPE": "cpu", **ONE_CORE, **only_pocl()}, self.ranks(copies))
+                     {"OPENCL_DEVICE_TYPE": "cpu", **ONE_CORE, **only_pocl()}, spread if copies > 1 else ())
 
     def flotilla(self, name: str, *options: str, variables: dict[str, str] | None = None) -> Setup:
         return Setup(name, (str(self.build / "bin/flotilla"), "run", *options, "--"), variables or {})

@@ -119,9 +119,14 @@ Workload::Run shared_touches(size_t touches) {
     };
 }
 
-[[gnu::noinline]] uint64_t sum_of(const uint32_t* words, uint64_t count, uint64_t stride) {
+constexpr uint64_t page_words = 1024;
+
+// Of the first `count` words of each page. With a fixed count, the compiler adds several at once.
+template <uint64_t count>
+uint64_t sum_of(const uint32_t* words, uint64_t size) {
     uint64_t sum = 0;
-    for (uint64_t i = 0; i < count; i += stride) sum += words[i];
+    for (const uint32_t* page = words; page < words + size; page += page_words)
+        for (uint64_t i = 0; i < count; ++i) sum += page[i];
     return sum;
 }
 
@@ -129,16 +134,18 @@ Workload::Run shared_touches(size_t touches) {
 // sweep reads a word of each page, and so shows how fast the bytes come.
 void shared_scan(const Bench& b, const std::string&) {
     const SharedWords shared(b);
-    const uint64_t words = shared.words;
-    const auto report_speed = [&](const char* name, double t) { report(name, double(words) * 4 / t / 1e9, "GB/s"); };
+    const uint64_t words = shared.words, pages = words / page_words;
+    const uint32_t* array = shared.array.get();
     uint64_t bumps = 0;
-    for (const auto& [name, stride] : {std::pair("shared_scan", uint64_t{1}), {"shared_sweep", 1024}}) {
-        const uint64_t step = stride, count = words / step;
-        const auto scan = [&] { EXPECT(sum_of(&shared.array[0], words, step) == step * count * (count - 1) / 2 + bumps); };
-        report_speed(name, median_seconds(3, scan, [&] { shared.bump(), ++bumps; }));
-    }
+    const auto bump = [&] { shared.bump(), ++bumps; };
+    const auto scan = [&] { EXPECT(sum_of<page_words>(array, words) == words * (words - 1) / 2 + bumps); };
+    const auto sweep = [&] { EXPECT(sum_of<1>(array, words) == words * (pages - 1) / 2 + bumps); };
+    const auto report_speed = [&](const char* name, double t) { report(name, double(words) * 4 / t / 1e9, "GB/s"); };
+    report_speed("shared_scan", median_seconds(3, scan, bump));
+    report_speed("shared_sweep", median_seconds(3, sweep, bump));
+
     std::vector<uint32_t> host(words, 1);
-    report_speed("plain_scan", median_seconds(3, [&] { EXPECT(sum_of(host.data(), words, 1) == words); }));
+    report_speed("plain_scan", median_seconds(3, [&] { EXPECT(sum_of<page_words>(host.data(), words) == words); }));
     report_speed("plain_read", b.download_seconds(b.buffer_of(host), host.data(), words * 4, 3));
     EXPECT(host.front() == 5 && host.back() == 1);
 }

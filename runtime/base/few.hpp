@@ -10,9 +10,9 @@ template <class T, size_t usual>
 using Few = boost::container::small_vector<T, usual>;
 
 template <class T>
-constexpr bool is_few = false;
+inline constexpr bool is_few = false;
 template <class T, size_t usual>
-constexpr bool is_few<Few<T, usual>> = true;
+inline constexpr bool is_few<Few<T, usual>> = true;
 
 template <class T, size_t usual, class Chosen>
 void erase_where(Few<T, usual>& list, Chosen chosen) {

@@ -17,18 +17,18 @@
 namespace flotilla::wire {
 
 template <class T, template <class...> class Template>
-constexpr bool is_a = false;
+inline constexpr bool is_a = false;
 template <template <class...> class Template, class... Args>
-constexpr bool is_a<Template<Args...>, Template> = true;
+inline constexpr bool is_a<Template<Args...>, Template> = true;
 
 // What is copied as it lies in memory: every bit pattern is a value of it.
 template <class T>
-constexpr bool is_raw = (std::is_arithmetic_v<T> && !std::is_same_v<T, bool>) || std::is_enum_v<T>;
+inline constexpr bool is_raw = (std::is_arithmetic_v<T> && !std::is_same_v<T, bool>) || std::is_enum_v<T>;
 template <class T, size_t count>
-constexpr bool is_raw<std::array<T, count>> = is_raw<T>;
+inline constexpr bool is_raw<std::array<T, count>> = is_raw<T>;
 
 template <class T>
-constexpr bool is_sequence = is_a<T, std::vector> || is_few<T> || is_a<T, std::basic_string>;
+inline constexpr bool is_sequence = is_a<T, std::vector> || is_few<T> || is_a<T, std::basic_string>;
 
 // Appends to a buffer, which has its final size once the writer is gone.
 class Writer {
