@@ -39,7 +39,8 @@ bool Device::probe_direct() {
     return true;
 }
 
-// OpenCL has no call for this, but drivers pin the memory of a mapped CL_MEM_USE_HOST_PTR buffer.
+// OpenCL has no call for this, but drivers pin the memory of a mapped CL_MEM_USE_HOST_PTR buffer. With any other
+// flag, NVIDIA's writes its own copy back, over what another process has put there meanwhile.
 void Device::pin(const SharedRef& memory) {
     const auto [entry, added] = pins_.try_emplace(memory.get(), Pin{memory});
     if (!added) return;
@@ -47,8 +48,8 @@ void Device::pin(const SharedRef& memory) {
     cl_int status = CL_SUCCESS;
     pin.buffer.reset(clCreateBuffer(context(), CL_MEM_USE_HOST_PTR, memory->hot_size(), memory->data(), &status));
     if (status == CL_SUCCESS)
-        pin.mapped = clEnqueueMapBuffer(service_queue(), pin.buffer.get(), CL_TRUE, CL_MAP_READ, 0, memory->hot_size(),
-                                        0, nullptr, nullptr, &status);
+        pin.mapped = clEnqueueMapBuffer(service_queue(), pin.buffer.get(), CL_TRUE, CL_MAP_WRITE_INVALIDATE_REGION, 0,
+                                        memory->hot_size(), 0, nullptr, nullptr, &status);
     if (status != CL_SUCCESS) log(LogLevel::error, "transfers will be slow: pinning memory gave {}", status);
 }
 
