@@ -63,7 +63,7 @@ cl_int clEnqueueSplitNDRangeKernelFLOTILLA(cl_uint count, const cl_command_queue
             const KernelCode& code = kernel.code_on(group[i].device());
             check_splittable(*code.build);
             submission.roots.clear();
-            bindings = bind_arguments(kernel, group[i], submission.roots);
+            bindings = bind_arguments(kernel, group[i], submission.roots, true);
             check_range(kernel, code, range);
         }
         if (range.empty()) {

@@ -138,7 +138,9 @@ void enqueue_kernel(cl_command_type type, cl_command_queue queue_handle, cl_kern
     const NdRange range = read_range(code, dimensions, offset, global, local);
 
     Submission submission;
-    std::vector<Binding> bindings = bind_arguments(kernel, queue, submission.roots);
+    // Drivers let kernels write CL_MEM_READ_ONLY buffers, and programs do. With one device, allowing it costs nothing.
+    const bool trusts_flags = queue.context().devices().size() > 1;
+    std::vector<Binding> bindings = bind_arguments(kernel, queue, submission.roots, trusts_flags);
     check_range(kernel, code, range);
     if (range.empty()) {
         queue.enqueue(type, task::Marker{}, {}, events);

@@ -3,10 +3,10 @@
 namespace flotilla::api {
 namespace {
 
-Binding binding_of(uint32_t index, const Kernel::Parameter& parameter, const Memory& memory) {
+Binding binding_of(uint32_t index, const Kernel::Parameter& parameter, const Memory& memory, bool trusts_flags) {
     const RootId root = memory.root()->id();
     if (parameter.promise) return {index, root, memory.view(), parameter.promise->range, parameter.promise->access};
-    const bool only_read = parameter.only_read || (memory.flags() & CL_MEM_READ_ONLY) != 0;
+    const bool only_read = parameter.only_read || (trusts_flags && (memory.flags() & CL_MEM_READ_ONLY) != 0);
     return {index, root, memory.view(), memory.view(), only_read ? Access::read : Access::read_write};
 }
 
@@ -59,8 +59,8 @@ void check_range(const Kernel& kernel, const KernelCode& code, const NdRange& ra
     }
 }
 
-std::vector<Binding> bind_arguments(const Kernel& kernel, const Queue& queue,
-                                    std::vector<std::shared_ptr<Root>>& roots) {
+std::vector<Binding> bind_arguments(const Kernel& kernel, const Queue& queue, std::vector<std::shared_ptr<Root>>& roots,
+                                    bool trusts_flags) {
     const std::vector<Kernel::Parameter>& parameters = kernel.parameters();
     std::vector<Binding> bindings;
     bindings.reserve(parameters.size());
@@ -73,7 +73,7 @@ std::vector<Binding> bind_arguments(const Kernel& kernel, const Queue& queue,
         require(memory != nullptr, CL_INVALID_KERNEL_ARGS, "argument {} of {} has been released", index, kernel.name());
         if (memory->image()) image_on(queue, memory->handle());
         memory->require_aligned_for(queue.device());
-        bindings.push_back(binding_of(index, parameter, *memory));
+        bindings.push_back(binding_of(index, parameter, *memory, trusts_flags));
         roots.push_back(memory->root());
     }
     return bindings;

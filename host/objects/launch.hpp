@@ -22,9 +22,10 @@ NdRange read_range(const KernelCode& code, cl_uint dimensions, const size_t* off
 // Throws unless the code's device can run work-groups of this range with the kernel's arguments.
 void check_range(const Kernel& kernel, const KernelCode& code, const NdRange& range);
 
-// The kernel's arguments as they are now, checked for the queue's device. Adds their roots to `roots`.
-std::vector<Binding> bind_arguments(const Kernel& kernel, const Queue& queue,
-                                    std::vector<std::shared_ptr<Root>>& roots);
+// The kernel's arguments as they are now, checked for the queue's device. Adds their roots to `roots`. With
+// `trusts_flags`, a CL_MEM_READ_ONLY object counts as only read, whatever its parameter says.
+std::vector<Binding> bind_arguments(const Kernel& kernel, const Queue& queue, std::vector<std::shared_ptr<Root>>& roots,
+                                    bool trusts_flags);
 
 KernelCall kernel_call(const Kernel& kernel, const KernelCode& code, const NdRange& range);
 

@@ -31,6 +31,22 @@ TEST_CASE_METHOD(Rig, "sub-buffers that partly overlap on one device are used an
     }
 }
 
+TEST_CASE_METHOD(Rig, "in a context of one device, a kernel's writes to a read-only buffer are kept", "[buffers]") {
+    const Context alone(CL_CREATE(clCreateContext, nullptr, 1, &device_b, nullptr, nullptr));
+    const Queue on(CL_CREATE(clCreateCommandQueueWithProperties, alone, device_b, nullptr));
+    const char* source = word_kernels;
+    const Program own(CL_CREATE(clCreateProgramWithSource, alone, 1, &source, nullptr));
+    CL(clBuildProgram(own, 0, nullptr, "", nullptr, nullptr));
+    Words first(4, 1);
+    const bool filled = GENERATE(false, true);
+    const Memory x(CL_CREATE(clCreateBuffer, alone, CL_MEM_READ_ONLY | (filled ? CL_MEM_COPY_HOST_PTR : 0), 16,
+                             filled ? first.data() : nullptr));
+    const Kernel set = kernel_of(own, "set");
+    set_args(set, x, 7u);
+    run_items(on, set, 4);
+    CHECK(contents(on, x) == Words(4, 7));
+}
+
 TEST_CASE_METHOD(Rig, "every device writes its own sub-buffer at the same time", "[buffers]") {
     const size_t slice = 8 * sub_buffer_alignment(*this);
     const Memory parent = buffer(size() * slice);
