@@ -39,10 +39,10 @@ void* clEnqueueMapBuffer(cl_command_queue queue_handle, cl_mem handle, cl_bool b
         Queue& queue = object(queue_handle);
         Memory& buffer = buffer_on(queue, handle);
         require(size > 0, CL_INVALID_VALUE, "the size is 0");
-        const Mapping mapping{Box::of(buffer.range(offset, size)), checked_map_access(buffer, flags)};
+        Mapping mapping{Box::of(buffer.range(offset, size)), checked_map_access(buffer, flags)};
         std::byte* pointer = buffer.root()->mirror() + mapping.box.offset;
-        queue.enqueue(CL_COMMAND_MAP_BUFFER, map_action(buffer.root()->id(), mapping), {&buffer},
-                      {wait_count, waits, event}, blocking != CL_FALSE);
+        mapping.command = queue.enqueue(CL_COMMAND_MAP_BUFFER, map_action(buffer.root()->id(), mapping), {&buffer},
+                                        {wait_count, waits, event}, blocking != CL_FALSE);
         buffer.add_mapping(pointer, mapping);
         return pointer;
     });
@@ -66,8 +66,8 @@ void* clEnqueueMapImage(cl_command_queue queue_handle, cl_mem handle, cl_bool bl
         } else {
             pointer = image.root()->mirror() + mapping.box.offset;
         }
-        queue.enqueue(CL_COMMAND_MAP_IMAGE, map_action(image.root()->id(), mapping), {&image},
-                      {wait_count, waits, event}, blocking != CL_FALSE);
+        mapping.command = queue.enqueue(CL_COMMAND_MAP_IMAGE, map_action(image.root()->id(), mapping), {&image},
+                                        {wait_count, waits, event}, blocking != CL_FALSE);
         image.add_mapping(pointer, mapping);
         *row_pitch = description.pitches.row;
         if (slice_pitch != nullptr) *slice_pitch = description.pitches.slice;
@@ -80,7 +80,9 @@ cl_int clEnqueueUnmapMemObject(cl_command_queue queue_handle, cl_mem handle, voi
     return api_call([&] {
         Queue& queue = object(queue_handle);
         Memory& memory = object_in(queue.context(), handle);
-        const Mapping mapping = memory.take_mapping(pointer);
+        Mapping mapping = memory.take_mapping(pointer);
+        // A map that failed has left old bytes there, which must not become the object's content.
+        if (session().status(mapping.command) < 0) mapping.access = Access::read;
         try {
             queue.enqueue(CL_COMMAND_UNMAP_MEM_OBJECT, unmap_action(memory.root()->id(), mapping), {&memory},
                           {wait_count, waits, event});

@@ -45,10 +45,9 @@ void Memory::add_mapping(const void* pointer, const Mapping& mapping) {
 
 Mapping Memory::take_mapping(const void* pointer) {
     const std::lock_guard lock(mutex_);
-    const auto found = mappings_.lower_bound(pointer);
-    require(found != mappings_.end() && found->first == pointer, CL_INVALID_VALUE,
-            "{} is not a mapped pointer of this memory object", pointer);
-    return mappings_.extract(found).mapped();
+    const auto [first, last] = mappings_.equal_range(pointer);
+    require(first != last, CL_INVALID_VALUE, "{} is not a mapped pointer of this memory object", pointer);
+    return mappings_.extract(std::prev(last)).mapped();
 }
 
 size_t Memory::mapping_count() const {

@@ -31,6 +31,7 @@ struct Mapping {
     Box box;  // within the root
     Access access = Access::read;
     std::optional<Box> padded_host;  // where it lies in the application, if not in the root's mirror
+    CommandRef command;
 };
 
 class Memory : public Counted<_cl_mem> {
@@ -58,7 +59,8 @@ public:
     void require_host_access(Access access) const;
 
     void add_mapping(const void* pointer, const Mapping& mapping);
-    // Removes the oldest mapping at that address. Throws CL_INVALID_VALUE if there is none.
+    // Removes the newest mapping at that address: an older one may have failed and been left. Throws CL_INVALID_VALUE
+    // if there is none.
     Mapping take_mapping(const void* pointer);
     size_t mapping_count() const;
 

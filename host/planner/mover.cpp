@@ -42,8 +42,11 @@ void Mover::collect_waits(const Stretch& stretch, const Intent& intent, Waits& w
     if (stretch.directory != nullptr)
         for (const Range range : stretch.ranges)
             stretch.directory->collect_waits(range, *stretch.holder, intent, waits);
-    if (in_application(stretch) && !stretch.ranges.empty())
-        addresses_.visit(addresses_of(stretch), [&](Range, Uses& uses) { uses.collect_waits({intent.access}, waits); });
+    if (!in_application(stretch) || stretch.ranges.empty()) return;
+    addresses_.visit(addresses_of(stretch), [&](Range, Uses& uses) {
+        uses.forget_finished(graph_);
+        uses.collect_waits({intent.access}, waits);
+    });
 }
 
 void Mover::record(const Stretch& stretch, const Intent& intent, StepId step) {
@@ -54,12 +57,10 @@ void Mover::record(const Stretch& stretch, const Intent& intent, StepId step) {
 
 void Mover::record_addresses(const Stretch& stretch, Access access, StepId step) {
     if (!in_application(stretch) || stretch.ranges.empty()) return;
-    const auto prune = [this](Uses& uses) { uses.prune(graph_); };
+    const auto prune = [this](Uses& uses) { uses.forget_finished(graph_); };
     const auto add = [&](Uses& uses) {
-        uses.prune(graph_);
+        uses.forget_finished(graph_);
         uses.record({access}, step, NodeId::application, graph_);
-        // The application owns these bytes and may have replaced them by the time they are next used.
-        uses.forget_producers();
     };
     addresses_.update(addresses_of(stretch), add, prune);
     if (addresses_.size() < sweep_addresses_at_) return;

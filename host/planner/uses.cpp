@@ -54,6 +54,10 @@ void Uses::prune(const StepGraph& graph) {
     });
 }
 
+void Uses::forget_finished(const StepGraph& graph) {
+    erase_where(uses_, [&](const Use& use) { return !graph.running(use.step); });
+}
+
 void Uses::forget_producers() {
     for (Use& use : uses_) use.produced = false;
 }

@@ -26,6 +26,8 @@ public:
 
     // Forgets finished steps, but for failed ones whose bytes are still there.
     void prune(const StepGraph& graph);
+    // Forgets the failed ones too, for bytes that the application owns and may have replaced since.
+    void forget_finished(const StepGraph& graph);
     // The bytes have been replaced, so their producers' failure no longer matters.
     void forget_producers();
 

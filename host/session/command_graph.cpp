@@ -108,6 +108,8 @@ void CommandGraph::plan(const CommandRef& command) {
         const CommandRef before = std::move(edge.before);
         if (!edge.pending) continue;
         order.lineage.add(before->lineage);
+        if (edge.event && before->failed_step != StepId::none)
+            order.waits.push_back({before->failed_step, WaitKind::needs});
         for (const StepId step : before->order)
             order.waits.push_back({step, edge.event ? WaitKind::needs : WaitKind::after});
     }

@@ -47,6 +47,29 @@ TEST_CASE_METHOD(Rig, "in a context of one device, a kernel's writes to a read-o
     CHECK(contents(on, x) == Words(4, 7));
 }
 
+TEST_CASE_METHOD(Rig, "a map that failed neither changes the buffer nor stands in for a later one", "[buffers]") {
+    const Memory x = buffer_of(Words{1});
+    wait({apply(b, "add", x, 1u)});
+    const auto failed_map = [&](cl_map_flags flags) {
+        const Event gate = user_event();
+        Event mapped;
+        void* pointer = CL_CREATE(clEnqueueMapBuffer, a, x, CL_FALSE, flags, 0, 4, 1, gate.address(), mapped.out());
+        CL(clSetUserEventStatus(gate, -1));
+        REQUIRE(clWaitForEvents(1, mapped.address()) != CL_SUCCESS);
+        return pointer;
+    };
+    CL(clEnqueueUnmapMemObject(a, x, failed_map(CL_MAP_WRITE), 0, nullptr, nullptr));
+    CHECK(contents(a, x) == Words{2});
+
+    failed_map(CL_MAP_READ);
+    void* pointer = CL_CREATE(clEnqueueMapBuffer, a, x, CL_TRUE, CL_MAP_WRITE, 0, 4, 0, nullptr, nullptr);
+    *static_cast<cl_uint*>(pointer) = 10;
+    CL(clEnqueueUnmapMemObject(a, x, pointer, 0, nullptr, nullptr));
+    CL(clFinish(a));
+    wait({apply(b, "add", x, 1u)});
+    CHECK(contents(b, x) == Words{11});
+}
+
 TEST_CASE_METHOD(Rig, "every device writes its own sub-buffer at the same time", "[buffers]") {
     const size_t slice = 8 * sub_buffer_alignment(*this);
     const Memory parent = buffer(size() * slice);

@@ -74,6 +74,23 @@ TEST_CASE("queues of a device stay concurrent, unless their order passes through
     CHECK(std::any_of(waits.begin(), waits.end(), orders) == through_other_rank);
 }
 
+TEST_CASE("a write of what an unfinished read brings fails if that does, but not once the application has looked") {
+    PaperCluster cluster{2};
+    const Buffer x = cluster.buffer(4_KiB), y = cluster.buffer(4_KiB);
+    const Box host{1_MiB, 4_KiB};
+    cluster.run(node(1), writes(x));
+    const Plan read = cluster.plan(node(1), task::Read{{x.root, Box::of(x.whole)}, host});
+    const auto send_of_write = [&] {
+        const Plan write = cluster.plan(node(2), task::Write{host, {y.root, Box::of(y.whole)}});
+        return write.steps.at(write.steps.size() - 2).step;
+    };
+    const Waits waits = send_of_write().waits;
+    REQUIRE(waits.size() == 1);
+    CHECK((waits[0].step == read.planned.final.front() && waits[0].kind == WaitKind::needs));
+    cluster.finish(read, status_lost);
+    CHECK(send_of_write().status == CL_SUCCESS);
+}
+
 TEST_CASE("random kernels move exactly the bytes that their node lacks") {
     const uint64_t seed = GENERATE(range(1, 100));
     CAPTURE(seed);
