@@ -81,11 +81,13 @@ cl_int clEnqueueUnmapMemObject(cl_command_queue queue_handle, cl_mem handle, voi
         Queue& queue = object(queue_handle);
         Memory& memory = object_in(queue.context(), handle);
         Mapping mapping = memory.take_mapping(pointer);
-        // A map that failed has left old bytes there, which must not become the object's content.
+        // A map that fails leaves old bytes there, which must not become the object's content.
+        Submission submission{.roots = {memory.root()}};
         if (session().status(mapping.command) < 0) mapping.access = Access::read;
+        else if (mapping.access != Access::read) submission.waits = {mapping.command};
+        submission.tasks = {{queue.device().id(), unmap_action(memory.root()->id(), mapping)}};
         try {
-            queue.enqueue(CL_COMMAND_UNMAP_MEM_OBJECT, unmap_action(memory.root()->id(), mapping), {&memory},
-                          {wait_count, waits, event});
+            queue.enqueue(CL_COMMAND_UNMAP_MEM_OBJECT, std::move(submission), {wait_count, waits, event});
         } catch (...) {
             memory.add_mapping(pointer, mapping);
             throw;

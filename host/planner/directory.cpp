@@ -78,10 +78,11 @@ void Directory::record_copy(Range range, const Holder& holder, uint8_t round, St
     });
 }
 
-void Directory::record_content(Range range, const Holder& holder) {
+void Directory::record_content(Range range, const Holder& holder, Access access) {
     update(range, [&](Fragment& fragment) {
         fragment.written = true;
-        fragment.obtain(holder).uses.forget_producers();
+        Uses& uses = fragment.obtain(holder).uses;
+        if (access == Access::overwrite) uses.forget_producers();
         for (Replica& replica : fragment.replicas) replica.valid = replica.holder == &holder;
     });
 }

@@ -168,6 +168,8 @@ void Mover::copy_leg(const Leg& leg, const Turn& turn, Planned& planned) {
     }
     record(leg.to, writing, transfer.receive);
 
+    // A lost rank's step ends at once, and the application may free its memory as soon as the command has.
+    if (leg.from.directory == nullptr) planned.final.push_back(transfer.send);
     if (!to_application) return planned.add(transfer.receive);
     planned.final.push_back(transfer.receive);
     planned.order.push_back(transfer.send);

@@ -27,7 +27,7 @@ Planner::Planner(const std::vector<DeviceShape>& devices, PlannerOptions options
 void Planner::set_mirror(RootId id, uint64_t address, bool holds_content) {
     RootState& root = storage_.root(id);
     root.mirror = Holder{{NodeId::application}, AllocationId::address_space, {0, root.shape.size}, address};
-    if (holds_content) root.directory.record_content(root.mirror->extent, *root.mirror);
+    if (holds_content) root.directory.record_content(root.mirror->extent, *root.mirror, Access::overwrite);
 }
 
 void Planner::require_alive(DeviceId device) const {
@@ -147,7 +147,8 @@ void Planner::plan(task::Unmap& unmap, Job& job) {
     join(NodeId::application, {}, job);
     if (unmap.access == Access::read) return;
     // The bytes stay in the application until a device needs them.
-    for (const Range range : ranges_of(unmap.region.box)) root.directory.record_content(range, root.mirror.value());
+    for (const Range range : ranges_of(unmap.region.box))
+        root.directory.record_content(range, root.mirror.value(), unmap.access);
 }
 
 void Planner::plan(task::Launch& launch, Job& job) {

@@ -50,15 +50,18 @@ TEST_CASE_METHOD(Rig, "in a context of one device, a kernel's writes to a read-o
 TEST_CASE_METHOD(Rig, "a map that failed neither changes the buffer nor stands in for a later one", "[buffers]") {
     const Memory x = buffer_of(Words{1});
     wait({apply(b, "add", x, 1u)});
-    const auto failed_map = [&](cl_map_flags flags) {
+    const auto failed_map = [&](cl_map_flags flags, bool unmapped_meanwhile = false) {
         const Event gate = user_event();
         Event mapped;
         void* pointer = CL_CREATE(clEnqueueMapBuffer, a, x, CL_FALSE, flags, 0, 4, 1, gate.address(), mapped.out());
+        if (unmapped_meanwhile) CL(clEnqueueUnmapMemObject(b, x, pointer, 0, nullptr, nullptr));
         CL(clSetUserEventStatus(gate, -1));
         REQUIRE(clWaitForEvents(1, mapped.address()) != CL_SUCCESS);
         return pointer;
     };
     CL(clEnqueueUnmapMemObject(a, x, failed_map(CL_MAP_WRITE), 0, nullptr, nullptr));
+    CHECK(contents(a, x) == Words{2});
+    failed_map(CL_MAP_WRITE, true);
     CHECK(contents(a, x) == Words{2});
 
     failed_map(CL_MAP_READ);

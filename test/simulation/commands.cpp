@@ -172,11 +172,17 @@ void RandomProgram::map_and_unmap(const LaneRef& lane) {
         if (succeeded && access != Access::overwrite) compare(model.read(region), *seen);
     };
     const CommandRef map = submit(lane, {{{device, task::Map{region, access}}}, {region}, written, saw});
+    Draft unmap{{{device, task::Unmap{region, access}}}, {region}, written};
+    if (access == Access::read_write && !map->complete() && dice_.one_in(2)) {
+        // The program does not look, so the bytes stay as they are however the map ends.
+        unmap.needs = map;
+        submit(lane, std::move(unmap));
+        return;
+    }
     wait(map);
     if (map->status != CL_COMPLETE) return;
 
     *seen = copy_of(&buffer.mirror[range.begin], range.size());
-    Draft unmap{{{device, task::Unmap{region, access}}}, {region}, written};
     if (access != Access::read) {
         const Bytes bytes = dice_.bytes(range.size());
         std::copy(bytes.begin(), bytes.end(), &buffer.mirror[range.begin]);

@@ -58,7 +58,7 @@ void RandomProgram::replace_buffer() {
 
 // What OpenCL asks a program to wait for, less what Flotilla orders by itself, and sometimes more.
 std::vector<CommandRef> RandomProgram::waits_for(const Issued& next) {
-    std::vector<CommandRef> waits;
+    std::vector<CommandRef> waits(next.needs ? 1 : 0, next.needs);
     const DeviceId device = next.lane->options.device;
     for (const Issued& earlier : issued_) {
         if (dice_.one_in(4 * issued_.size())) waits.push_back(earlier.command);

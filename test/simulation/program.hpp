@@ -32,6 +32,7 @@ private:
         // Is told whether the command succeeded.
         std::function<void(Model&, bool)> meaning;
         bool may_not_fit = false;
+        CommandRef needs;  // even if it has completed
     };
     struct Issued : Draft {
         CommandRef command;

@@ -91,6 +91,16 @@ TEST_CASE("a write of what an unfinished read brings fails if that does, but not
     CHECK(send_of_write().status == CL_SUCCESS);
 }
 
+TEST_CASE("a write whose rank is lost does not end while the application's memory is being read") {
+    PaperCluster cluster{1};
+    const Buffer x = cluster.buffer(1_MiB);
+    const Plan write = cluster.plan(node(1), task::Write{{1_GiB, 1_MiB}, {x.root, Box::of(x.whole)}});
+    StepGraph& graph = cluster.planner.graph();
+    graph.lose(node(1));
+    const auto running = [&](StepId step) { return graph.running(step); };
+    CHECK(std::any_of(write.planned.final.begin(), write.planned.final.end(), running));
+}
+
 TEST_CASE("random kernels move exactly the bytes that their node lacks") {
     const uint64_t seed = GENERATE(range(1, 100));
     CAPTURE(seed);
