@@ -56,6 +56,7 @@ bool ProgressLoop::turn() {
 }
 
 bool ProgressLoop::sleep(Nanos idle) {
+    ask_for(Slices::brief);
     parts_.doorbell.arm();
     bool rung = parts_.node.arm();
     std::unique_lock lock(parts_.lock);
@@ -91,8 +92,6 @@ msg::Shutdown ProgressLoop::run() {
     std::signal(SIGUSR1, [](int) { asked_what_waits = true; });
     prctl(PR_SET_TIMERSLACK, 10_us);
     start_thread("flotilla-watch", [this] { stand_in(); }).detach();
-
-    ask_for_short_slices();
 
     // A loop that yields to a kernel gets its core back only after a time slice. One that sleeps gets it when it is
     // woken.

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include <csignal>
+#include <utility>
 
 #include "runtime/base/clock.hpp"
 
@@ -27,7 +28,9 @@ std::thread start_thread(const char* name, std::function<void()> loop) {
     return thread;
 }
 
-void ask_for_short_slices() {
+void ask_for(Slices slices) {
+    thread_local Slices asked = Slices::ordinary;
+    if (std::exchange(asked, slices) == slices) return;
     // The first version of sched_attr, which the C library does not declare.
     struct {
         uint32_t size, policy;
@@ -38,7 +41,7 @@ void ask_for_short_slices() {
     } attributes{};
     if (syscall(SYS_sched_getattr, 0, &attributes, sizeof attributes, 0) != 0 || attributes.policy != SCHED_OTHER)
         return;
-    attributes.runtime = 100_us;
+    attributes.runtime = slices == Slices::brief ? 100_us : 0;
     syscall(SYS_sched_setattr, 0, &attributes, 0);
 }
 

@@ -5,6 +5,8 @@
 
 #include <utility>
 
+#include "runtime/base/threads.hpp"
+
 namespace flotilla {
 
 namespace {
@@ -37,7 +39,10 @@ bool Backoff::pause() const {
     }
     const bool shared = time < core.shared_until;
     if (time - active_ > (shared ? polling_on_shared_core : polling_on_own_core)) return false;
-    if (shared) sched_yield();
+    if (!shared) return true;
+    // A yield gives up one time slice, so it takes a dozen with brief ones to outlast a neighbour's single yield.
+    ask_for(Slices::ordinary);
+    sched_yield();
     return true;
 }
 
