@@ -37,6 +37,8 @@ def parse_options() -> argparse.Namespace:
             parser.error(f"there is no group '{name}', only {', '.join(GROUPS)}")
     if options.peer and not (options.peer / "bin/pocld").exists():
         parser.error(f"--peer: there is no {options.peer / 'bin/pocld'}")
+    if "peer" in options.groups and not options.peer:
+        parser.error("the group 'peer' needs --peer")
     if min(options.rounds, options.patience, options.budget) <= 0:
         parser.error("--rounds, --patience and --budget must be above zero")
     return options

@@ -8,6 +8,7 @@ from .setups import Machine, Setup
 
 TRANSPORTS = ("flotilla", "network")
 SCALING_RANKS = (2, 4, 8, 12)
+EXCHANGES = ("round_trip", "stream", "kernel_then_read", "hop", "shared_table", "small_update")
 
 
 def yardstick(setup: Setup, *workloads: str) -> Run:
@@ -48,11 +49,15 @@ def transfers(machine: Machine) -> Iterator[Run]:
 
 
 def exchange(machine: Machine) -> Iterator[Run]:
-    """hop and small_update between two one-core ranks; with a peer, the whole yardstick beside it"""
-    workloads = ["round_trip", "stream", "kernel_then_read", "hop", "shared_table", "small_update"]
-    workloads += ["upload", "download", "migrate", "halo", "share_work"] if machine.peer(2) else []
-    for setup in machine.native_core(), *(machine.cpu(2, transport) for transport in TRANSPORTS), *machine.peer(2):
-        yield yardstick(setup, *workloads)
+    """hop and small_update between two one-core ranks"""
+    for setup in machine.native_core(), *(machine.cpu(2, transport) for transport in TRANSPORTS):
+        yield yardstick(setup, *EXCHANGES)
+
+
+def peer(machine: Machine) -> Iterator[Run]:
+    """two one-core devices beside PoCL-Remote's; needs --peer"""
+    for setup in machine.beside_peer():
+        yield yardstick(setup, *EXCHANGES, "upload", "download", "migrate", "halo", "share_work")
 
 
 def halo(machine: Machine) -> Iterator[Run]:
@@ -142,7 +147,7 @@ def many_ranks(machine: Machine) -> Iterator[Run]:
 
 
 GROUPS: dict[str, Callable[[Machine], Iterator[Run]]] = {
-    group.__name__: group for group in (floor, latency, transfers, exchange, halo, collectives, efficiency,
+    group.__name__: group for group in (floor, latency, transfers, exchange, peer, halo, collectives, efficiency,
                                         tiled_filter, split, shared, start, idle, crowded, enqueue, scaling,
                                         many_ranks)}
 DEFAULT_GROUPS = [name for name in GROUPS if name != "many_ranks"]

@@ -34,8 +34,16 @@ def bars(axes: Any, results: Results, title: str, figures: list[str], setups: di
 def latency(results: Results, left: Any, right: Any) -> None:
     bars(left, results, "Main device (µs, lower is better)", ["round_trip", "kernel_then_read", "stream"], MAIN)
     bars(right, results, "Two one-core devices (µs, lower is better)", ["round_trip", "stream", "hop", "small_update"],
-         {"native": "cpu native", **{kind: f"cpu {kind} 2" for kind in ("flotilla", "network", "peer")}})
+         {"native": "cpu native", **{kind: f"cpu {kind} 2" for kind in ("flotilla", "network")}})
     right.set_yscale("log")
+
+
+def peer(results: Results, left: Any, right: Any) -> None:
+    setups = {kind: f"compared {kind}" for kind in ("flotilla", "network", "peer")}
+    bars(left, results, "Two one-core devices (µs, lower is better)", ["round_trip", "stream", "hop", "small_update"],
+         setups)
+    left.set_yscale("log")
+    bars(right, results, "The same (GB/s)", ["upload", "download", "migrate"], setups)
 
 
 def transfers(results: Results, left: Any, right: Any) -> None:
@@ -72,7 +80,7 @@ def scaling(results: Results, left: Any, right: Any) -> None:
         axes.set(title=f"{kind.capitalize()} scaling", xlabel="one-core ranks", ylabel="speed against one native core")
 
 
-PLOTS: list[Callable[[Results, Any, Any], None]] = [latency, transfers, collectives, scaling]
+PLOTS: list[Callable[[Results, Any, Any], None]] = [latency, peer, transfers, collectives, scaling]
 
 
 def draw(results: Results, folder: Path) -> None:

@@ -63,11 +63,15 @@ class Machine:
     def on_two_cores(self, name: str, setup: Setup) -> Setup:
         return Setup(name, ("taskset", "-c", ",".join(map(str, self.cores[:2])), *setup.prefix), setup.variables)
 
-    def peer(self, daemons: int) -> list[Setup]:
-        """Empty where there is no peer."""
+    def beside_peer(self) -> list[Setup]:
+        """All on the PoCL that came with the peer, since versions differ manyfold in the speed of a kernel."""
+        if not self.peer_prefix:
+            return []
+        driver = {"OCL_ICD_VENDORS": f"{self.peer_prefix}/etc/OpenCL/vendors/", "OCL_ICD_FILENAMES": ""}
+        ours = {"native": self.native_core(), "flotilla": self.cpu(2), "network": self.cpu(2, "network")}
         wrapper = str(Path(__file__).parent.parent / "with-peer")
-        prefix = (wrapper, str(self.peer_prefix), str(self.ranks(daemons)))
-        return [Setup(f"cpu peer {daemons}", prefix, ONE_CORE)] if self.peer_prefix else []
+        return [*(Setup(f"compared {kind}", setup.prefix, setup.variables | driver) for kind, setup in ours.items()),
+                Setup("compared peer", (wrapper, str(self.peer_prefix), "2"), ONE_CORE)]
 
     def mpi(self, ranks: int, transport: str) -> Setup:
         btl = "self,tcp" if transport == "network" else "self,vader"

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from .results import Results
 
 Term = Callable[[Results], float]
-NATIVE, CORE = "main native", "cpu native"
+NATIVE, CORE, PEER = "main native", "cpu native", "compared peer"
 
 
 @dataclass(frozen=True)
@@ -104,16 +104,16 @@ def cost_targets() -> Iterator[Target]:
 
 def peer_targets() -> Iterator[Target]:
     """Against the peer's own transport, TCP, as well. A tenth is allowed for noise."""
-    for setup in "cpu flotilla 2", "cpu network 2":
+    for setup in "compared flotilla", "compared network":
         for name, lead in ("hop", 5), ("stream", 5), ("small_update", 500):
-            yield Target("exchange", setup, name, True, of("cpu peer 2", name, 1 / lead), f"peer / {lead}")
+            yield Target("peer", setup, name, True, of(PEER, name, 1 / lead), f"peer / {lead}")
         for name in "round_trip", "kernel_then_read", "shared_table", "halo":
-            yield Target("exchange", setup, name, True, of("cpu peer 2", name), "peer", 1.1)
+            yield Target("peer", setup, name, True, of(PEER, name), "peer", 1.1)
         for name in "upload", "download", "migrate", "share_work":
-            yield Target("exchange", setup, name, False, of("cpu peer 2", name), "peer", 0.9)
+            yield Target("peer", setup, name, False, of(PEER, name), "peer", 0.9)
 
 
 def targets_for(results: Results) -> list[Target]:
     targets = [*path_targets(), *cluster_targets(), *extension_targets(), *cost_targets()]
-    targets += peer_targets() if "cpu peer 2" in results.values else []
+    targets += peer_targets() if PEER in results.values else []
     return [target for group in results.groups for target in targets if target.group == group]
