@@ -8,7 +8,7 @@
 namespace flotilla::launcher {
 
 // Writes what --stats, --trace and --summary ask for. It opens the files at once, so that a bad path is found before
-// the run and not after it.
+// the run and not after it, but replaces their content only once there is a report.
 class Recorder {
 public:
     explicit Recorder(const RunOptions& options);

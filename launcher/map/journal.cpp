@@ -94,8 +94,12 @@ std::vector<JournalEntry> parse_journal(std::string_view content, const std::str
 std::vector<Job> jobs_left(const std::vector<Job>& jobs, const std::vector<JournalEntry>& entries) {
     // Each success excuses one line with its command: the line that it came from if that is still there, or else any.
     std::map<std::string, std::multiset<uint32_t>> successes;
-    for (const JournalEntry& entry : entries)
-        if (entry.exit.succeeded()) successes[entry.job.command].insert(entry.job.sequence);
+    std::set<uint32_t> taken;
+    for (const JournalEntry& entry : entries) {
+        if (!entry.exit.succeeded()) continue;
+        successes[entry.job.command].insert(entry.job.sequence);
+        taken.insert(entry.job.sequence);
+    }
     std::vector<Job> moved;
     for (const Job& job : jobs)
         if (!successes[job.command].extract(job.sequence)) moved.push_back(job);
@@ -105,6 +109,9 @@ std::vector<Job> jobs_left(const std::vector<Job>& jobs, const std::vector<Journ
         if (spare.empty()) left.push_back(job);
         else spare.erase(spare.begin());
     }
+    auto spare_number = static_cast<uint32_t>(jobs.size() + 1);
+    for (Job& job : left)
+        while (taken.contains(job.sequence)) job.sequence = spare_number++;
     return left;
 }
 

@@ -28,7 +28,8 @@ std::string format_entry(const JournalEntry& entry);
 // Drops a last line that a kill cut short. Throws Error with the line and the cause for any other damage.
 std::vector<JournalEntry> parse_journal(std::string_view content, const std::string& name);
 
-// The jobs that have not succeeded. They are known by their commands, so the file may have been edited since.
+// The jobs that have not succeeded. They are known by their commands, so the file may have been edited since. One
+// whose number has gone to a success gets a new one, since results are named by number.
 std::vector<Job> jobs_left(const std::vector<Job>& jobs, const std::vector<JournalEntry>& entries);
 
 // A journal file. With an empty path it records nothing.

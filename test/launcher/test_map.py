@@ -76,6 +76,14 @@ def test_resume_after_a_kill_runs_only_what_has_not_succeeded(bench, pool):
     assert bench.output(*arguments) == ""
 
 
+def test_resume_keeps_the_results_of_a_job_whose_line_has_moved(bench, pool):
+    jobs, options = ["echo first", "test -e go && echo second"], ["--socket", pool, "--resume", "--results", "out"]
+    assert bench.run(*command(bench, jobs, *options)).returncode == 1
+    (bench.folder / "go").touch()
+    bench.output(*command(bench, reversed(jobs), *options))
+    assert [(bench.folder / f"out/{number}/stdout").read_text() for number in (1, 3)] == ["first\n", "second\n"]
+
+
 def test_a_file_that_is_no_journal_is_not_overwritten(bench, pool):
     assert "not a journal" in bench.refusal(*command(bench, ["true"], "--socket", pool, "--joblog", "jobs"))
     assert (bench.folder / "jobs").read_text() == "true\n"

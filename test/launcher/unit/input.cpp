@@ -114,7 +114,9 @@ TEST_CASE("resuming goes by the commands, so the jobs file may be edited") {
     const std::vector<JournalEntry> journal{ended(1, "a"), ended(2, "b", {.code = 1}), ended(4, "twice")};
     CHECK(jobs_left({{1, "a"}, {2, "b"}, {3, "twice"}, {4, "twice"}}, journal) ==
           std::vector<Job>{{2, "b"}, {3, "twice"}});
-    CHECK(jobs_left({{1, "new"}, {2, "a"}, {3, "twice"}}, journal) == std::vector<Job>{{1, "new"}});
+    CHECK(jobs_left({{1, "new"}, {2, "a"}, {3, "twice"}}, journal) == std::vector<Job>{{5, "new"}});
+    CHECK(jobs_left({{1, "b"}, {2, "a"}, {3, "new"}, {4, "newer"}}, journal) ==
+          std::vector<Job>{{5, "b"}, {3, "new"}, {6, "newer"}});
 }
 
 TEST_CASE("the environment tells who launched us") {
