@@ -175,7 +175,8 @@ void CommandGraph::step_finished(const Outcome& outcome) {
         times.ended = std::max(times.ended, outcome.ended);
     }
     if (const auto launch = launches_.extract(outcome.step))
-        command->launch_times.push_back({launch.mapped(), outcome.ended - outcome.started});
+        command->launch_times.push_back(
+            {launch.mapped(), outcome.step, outcome.started, outcome.ended - outcome.started});
     if (--command->pending == 0) completable_.push_back(command);
     settle();
 }

@@ -56,6 +56,8 @@ struct Times {
 
 struct TaskTime {
     DeviceId device{};
+    StepId step{};
+    Nanos started = 0;
     Nanos busy = 0;
 };
 

@@ -6,6 +6,7 @@ namespace {
 
 // Commands are numbered from 1, so transfers take their step's number from the other end.
 uint64_t transfer_span_id(StepId step) { return (uint64_t{1} << 48) + number(step); }
+uint64_t further_span_id(uint64_t count) { return (uint64_t{2} << 48) + count; }
 
 std::string track_end(NodeId node) {
     return node == NodeId::application ? "application" : text("rank {}", number(node));
@@ -43,19 +44,35 @@ void Tracer::step_finished(const Outcome& outcome) {
     spans_.push_back(std::move(transfer.mapped()));
 }
 
+// A command of several queues shows on each: a split launch as its pieces, and a collective whole.
 void Tracer::command_completed(const Command& command) {
-    control::Span span{
-        .id = command.number,
-        .track = text("queue {} (device {})", number(command.lane->id), number(command.lane->options.device)),
-        .name = std::string(command.submission.name),
-        .start = command.times.started,
-        .end = command.times.ended,
-        .after = command.waited_for,
+    std::vector<LaneRef> lanes{command.lane};
+    lanes.insert(lanes.end(), command.other_lanes.begin(), command.other_lanes.end());
+    const size_t first = spans_.size();
+    const auto add = [&](const Lane& lane, Nanos start, Nanos end, const StepIds& steps) {
+        control::Span span{
+            .id = spans_.size() == first ? command.number : further_span_id(++further_spans_),
+            .track = text("queue {} (device {})", number(lane.id), number(lane.options.device)),
+            .name = std::string(command.submission.name),
+            .start = start,
+            .end = end,
+            .after = command.waited_for,
+        };
+        for (const StepId step : steps)
+            if (const auto transfers = awaited_.extract(step))
+                span.after.insert(span.after.end(), transfers.mapped().begin(), transfers.mapped().end());
+        spans_.push_back(std::move(span));
     };
-    for (const StepId step : command.order)
-        if (const auto transfers = awaited_.extract(step))
-            span.after.insert(span.after.end(), transfers.mapped().begin(), transfers.mapped().end());
-    spans_.push_back(std::move(span));
+
+    if (lanes.size() == 1 || command.launch_times.empty() || command.launch_times.size() != command.order.size()) {
+        for (const LaneRef& lane : lanes) add(*lane, command.times.started, command.times.ended, command.order);
+        return;
+    }
+    for (const TaskTime& piece : command.launch_times) {
+        const auto drives = [&](const LaneRef& lane) { return lane->options.device == piece.device; };
+        const auto lane = std::find_if(lanes.begin(), lanes.end() - 1, drives);
+        add(**lane, piece.started, piece.started + piece.busy, {piece.step});
+    }
 }
 
 }  // namespace flotilla

@@ -20,6 +20,7 @@ private:
     // The transfers that a step waits for, until it finishes, and then until its command does.
     std::unordered_map<StepId, std::vector<uint64_t>> awaited_;
     std::vector<control::Span> spans_;
+    uint64_t further_spans_ = 0;  // those after a command's first
 };
 
 }  // namespace flotilla
