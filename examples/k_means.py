@@ -2,6 +2,7 @@
 
 Each device keeps a share of the points. Only the clusters' sums travel, in an all-reduce, and the host waits only once.
 """
+import argparse
 import sys
 
 import numpy as np
@@ -33,6 +34,7 @@ kernel void move_centres(global int2* centres, global int* sums) {
 }
 """
 
+argparse.ArgumentParser(description=__doc__).parse_args()
 points = np.random.default_rng(1).integers(0, 10000, (POINTS, 2), dtype=np.int32)
 context = cl.Context(cl.get_platforms()[0].get_devices())
 queues = [cl.CommandQueue(context, device) for device in context.devices]

@@ -60,6 +60,10 @@ std::vector<CLI::Option*> add_rank_options(CLI::App& command, ClusterOptions& op
         const std::string& type = options.device_type = lower_case(value);
         if (type != "gpu" && type != "cpu" && type != "all") refuse("'{}' is not gpu, cpu or all", value);
     };
+    const auto take_ranks = [&](const std::string& value) {
+        if (value == "p") refuse("write -n N, and not mpirun's -np N");
+        options.ranks = positive_count(value);
+    };
     const auto take_cores = [&](const std::string& value) {
         for (const std::string& cores : split(value, ", ")) options.cores.push_back(positive_count(cores));
     };
@@ -69,8 +73,7 @@ std::vector<CLI::Option*> add_rank_options(CLI::App& command, ClusterOptions& op
     };
     const auto repeatable = CLI::MultiOptionPolicy::TakeAll;
     std::vector<CLI::Option*> added{
-        add_value(command, "-n,--ranks", "N", "Compute ranks (default: one for each device)",
-                  count_into(options.ranks)),
+        add_value(command, "-n,--ranks", "N", "Compute ranks (default: one for each device)", take_ranks),
         add_value(command, "--hostfile", "FILE", "The machines, one a line, each perhaps with slots=N",
                   into(options.hostfile)),
         add_value(command, "--device-type", "gpu|cpu|all", "Which devices (default: a machine's GPUs, or else its CPU)",
@@ -137,6 +140,10 @@ void add_map_options(CLI::App& command, MapOptions& options) {
     add_value(command, "JOBS_FILE", "FILE", "One shell command a line; - is standard input", into(options.jobs_file))
         ->required();
     add_value(command, "--per-device", "N", "Jobs at once on each device (default: 1)", count_into(options.per_device));
+    const auto point_to_per_device = [](const std::string&) {
+        refuse("the devices decide how many jobs run at once; --per-device N runs N on each");
+    };
+    add_value(command, "-j,--jobs", "N", "", point_to_per_device)->group("");
     add_value(command, "--memory", "SIZE", "Start a job only on a device with this much free",
               size_into(options.memory));
     add_value(command, "--retries", "N", "Try a failing job N times in all, as GNU parallel does",
@@ -205,7 +212,7 @@ int run_command_line(Arguments arguments) {
     add_map_options(map, map_options);
     CLI::App& doctor = add_cluster_command(app, "doctor", "Check MPI, drivers, devices and links", cluster);
     for (CLI::App* command : {&status, &stop})
-        add_value(*command, "--socket", "PATH", "The pool's socket (default: $FLOTILLA_SOCKET)", into(socket))
+        add_value(*command, "--socket", "PATH", "The pool's socket, unless $FLOTILLA_SOCKET names it", into(socket))
             ->required(socket.empty());
     for (CLI::App* command : {&devices, &status}) command->add_flag("--json", json, "Print JSON, for programs");
     app.footer(main_footer());
@@ -225,6 +232,7 @@ int run_command_line(Arguments arguments) {
         return exit_usage;
     }
 
+    settings::check();
     if (run) run_command(cluster, run_options);
     if (devices) devices_command(cluster, json);
     if (serve) serve_command(cluster, run_options);

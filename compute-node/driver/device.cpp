@@ -14,7 +14,7 @@ constexpr uint64_t bounce_count = 64;
 }  // namespace
 
 Device::Device(const NativeDevice& native, Worker& reaper) : native_(native), reaper_(reaper), streams_(native) {
-    direct_ = (facts().type & CL_DEVICE_TYPE_CPU) != 0 && settings::direct_memory.value() != "0" && probe_direct();
+    direct_ = (facts().type & CL_DEVICE_TYPE_CPU) != 0 && settings::direct_memory.enabled() && probe_direct();
     if (!direct_) streams_.spare_events();
 }
 

@@ -81,8 +81,10 @@ std::string AccessCheck::verdict() const {
                        guard.allowed.contains(Range::sized(view.offset + byte, 1));
             };
             if (std::none_of(run_.guards.begin(), run_.guards.end(), allows))
-                return text("it wrote byte {} of argument {}, which it had promised not to write", byte,
-                            snapshot.argument);
+                return text(
+                    "it wrote byte {} of argument {}, which is const or read-only, or lies outside its promise or "
+                    "slice",
+                    byte, snapshot.argument);
         }
     }
     return {};

@@ -23,7 +23,7 @@ bool defines_alike(const Build& build, const programs::KernelFacts& kernel) {
 }
 
 bool declared_read_only(const ArgumentFacts& argument) {
-    static const bool trust_const = settings::trust_const.value() != "0";
+    static const bool trust_const = settings::trust_const.enabled();
     if (!argument.info) return false;
     if (argument.kind == ArgumentKind::image) return argument.info->access == CL_KERNEL_ARG_ACCESS_READ_ONLY;
     return argument.info->address == CL_KERNEL_ARG_ADDRESS_CONSTANT ||

@@ -11,13 +11,17 @@ std::optional<std::vector<DeviceId>> choose_devices(const std::vector<control::D
                                                     const control::OpenJob& wish) {
     std::vector<DeviceId> ready;
     uint32_t possible = 0;
+    uint64_t largest = 0;
     for (uint32_t i = 0; i < devices.size(); ++i) {
         const control::DeviceState& device = devices[i];
+        if (device.available) largest = std::max(largest, device.capacity);
         if (!device.available || device.capacity < wish.memory) continue;
         ++possible;
         const bool has_room = device.capacity - std::min(device.capacity, device.used) >= wish.memory;
         if (has_room && (wish.share == 0 || device.jobs < wish.share)) ready.push_back(DeviceId{i});
     }
+    require(possible > 0 || largest == 0, CL_DEVICE_NOT_FOUND,
+            "--memory asks for {} bytes, and the largest device holds {}", wish.memory, largest);
     require(possible >= std::max(wish.devices, 1U), CL_DEVICE_NOT_FOUND, "there are {} working devices{}, not {}",
             possible, wish.memory > 0 ? text(" that hold {} bytes", wish.memory) : "", std::max(wish.devices, 1U));
     const uint32_t count = wish.devices == 0 ? possible : wish.devices;

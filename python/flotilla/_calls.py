@@ -43,9 +43,9 @@ def handles(values: Sequence[Any], kind: type[Any]) -> "ctypes.Array[ctypes.c_vo
 
 
 def size_t(value: int) -> ctypes.c_size_t:
-    if not 0 <= value < 2**64:
+    if not 0 <= operator.index(value) < 2**64:
         raise ValueError(f"{value} cannot be a size or an offset")
-    return ctypes.c_size_t(operator.index(value))
+    return ctypes.c_size_t(value)
 
 
 def size_ts(values: Sequence[int] | None) -> "ctypes.Array[ctypes.c_size_t] | None":
@@ -53,9 +53,9 @@ def size_ts(values: Sequence[int] | None) -> "ctypes.Array[ctypes.c_size_t] | No
 
 
 def uint(value: int) -> ctypes.c_uint32:
-    if not 0 <= value < 2**32:
+    if not 0 <= operator.index(value) < 2**32:
         raise ValueError(f"{value} cannot be an index or a count")
-    return ctypes.c_uint32(operator.index(value))
+    return ctypes.c_uint32(value)
 
 
 @functools.cache

@@ -117,7 +117,7 @@ def _reduction(name: str, queues: Queues, src: Sequence[Data], src_blocks: int, 
         raise TypeError(f"every array must hold {element}")
     size = elements * element.itemsize
     return _enqueue(name, queues, src, [size * src_blocks] * len(queues), dst, [size] * results,
-                    [size_t(elements), uint(ELEMENT_TYPES[element]), uint(op)], wait_for)
+                    [size_t(elements), uint(ELEMENT_TYPES[element]), uint(Op(op))], wait_for)
 
 
 def reduce(queues: Queues, src: Sequence[Data], dst: Data, elements: int, dtype: DTypeLike, op: Op = Op.SUM, *,

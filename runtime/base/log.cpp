@@ -1,7 +1,5 @@
 #include "runtime/base/log.hpp"
 
-#include <strings.h>
-
 #include <cstdio>
 
 #include "runtime/base/settings.hpp"
@@ -11,11 +9,9 @@ namespace flotilla {
 namespace {
 
 LogLevel chosen_level() {
-    const std::string name = settings::log.value();
-    const auto is = [&](const char* word) { return strcasecmp(name.c_str(), word) == 0; };
-    if (is("off")) return LogLevel::off;
-    if (is("notice") || is("0")) return LogLevel::notice;
-    return is("debug") ? LogLevel::debug : LogLevel::error;
+    if (settings::log.is_any_of("off")) return LogLevel::off;
+    if (settings::log.is_any_of("notice 0")) return LogLevel::notice;
+    return settings::log.is_any_of("debug") ? LogLevel::debug : LogLevel::error;
 }
 
 }  // namespace

@@ -10,23 +10,31 @@ struct Setting {
     const char* name;
     const char* fallback;
     const char* help;
+    std::string_view choices = {};  // with spaces between; none if any value will do
 
     std::string value() const {
         const char* set = std::getenv(name);
         return set != nullptr && *set != '\0' ? set : fallback;
     }
+    bool is_any_of(std::string_view words) const;  // in any letter case
+    bool enabled() const { return !is_any_of("0 no off false"); }
 };
+
+inline constexpr std::string_view switch_words = "0 no off false 1 yes on true";
 
 inline constexpr Setting socket{"FLOTILLA_SOCKET", "", "the host rank's socket; `flotilla run` sets it"};
 inline constexpr Setting job{"FLOTILLA_JOB", "0", "the run that a program belongs to; `flotilla run` sets it"};
 inline constexpr Setting log{"FLOTILLA_LOG", "notice",
-                             "off, notice, error (or 1: the reason for each error code) or debug"};
+                             "off, notice, error (or 1: the reason for each error code) or debug",
+                             "off notice 0 error 1 debug"};
 inline constexpr Setting trust_const{"FLOTILLA_TRUST_CONST", "1",
-                                     "0 assumes that kernels write their const arguments too"};
-
-inline constexpr Setting direct_memory{"FLOTILLA_DIRECT_MEMORY", "1",
-                                       "0 moves a CPU device's bytes through its driver"};
+                                     "0 assumes that kernels write their const arguments too", switch_words};
+inline constexpr Setting direct_memory{"FLOTILLA_DIRECT_MEMORY", "1", "0 moves a CPU device's bytes through its driver",
+                                       switch_words};
 
 inline constexpr std::array all{socket, job, log, trust_const, direct_memory};
+
+// Throws Error for a value that is none of its choices. The log level changes no result, so it only gets a line.
+void check();
 
 }  // namespace flotilla::settings

@@ -64,6 +64,30 @@ def test_stats_trace_and_summary_tell_of_a_bouncing_buffer(bench, transport):
     assert "clSetKernelArgAccessFLOTILLA" in done.stderr
 
 
+def test_a_split_launch_shows_on_each_of_its_queues(bench, pool):
+    done = bench.run("flotilla", "run", "--socket", pool, "--trace", "trace", "--summary", "--",
+                     bench.build / "examples/matrix_product", 64, 1)
+    assert done.returncode == 0 and "(device 0)" in done.stderr and "(device 1)" in done.stderr, done.stderr
+    events = json.loads((bench.folder / "trace").read_text())["traceEvents"]
+    tracks = {event["tid"]: event["args"]["name"] for event in events if event["name"] == "thread_name"}
+    assert {tracks[event["tid"]] for event in events if event["name"] == "multiply"} == {
+        "queue 1 (device 0)", "queue 2 (device 1)"}
+
+
+@pytest.mark.parametrize("option", ["--stats", "--trace"])
+def test_a_report_replaces_no_program_and_nothing_before_there_is_one(bench, pool, option):
+    run, old = ("flotilla", "run", "--socket", pool, option, "file"), "#!/bin/sh\n" * 1000
+    file = bench.folder / "file"
+    file.write_text(old)
+    assert "nonesuch" in bench.refusal(*run, "nonesuch", status=127)
+    file.chmod(0o755)
+    assert "would overwrite the program" in bench.refusal(*run, "true")
+    assert file.read_text() == old
+    file.chmod(0o644)
+    bench.output(*run, "true")
+    assert json.loads(file.read_text())
+
+
 def test_under_mpirun_the_program_runs_once_and_is_no_rank(bench):
     script = "launcher-workload; nproc; env | grep -E '^(OMPI_COMM|OMPI_MCA_(ess|orte)|PMIX_)'; cat"
     out = bench.output(*MPIRUN, "--bind-to", "core:overload-allowed", "-n", 3, "flotilla", "run", "--", "sh", "-c",
@@ -92,6 +116,9 @@ def test_the_tree_works_wherever_it_is_moved(bench):
     (["rnu"], 2, "rnu"),
     (["run", "--bogus", "--", "true"], 2, "--bogus"),
     (["run", "-n", "0", "true"], 2, "'0' is not a number"),
+    (["run", "-np", "2", "true"], 2, "write -n N"),
+    (["map", "-j", "2", "jobs"], 2, "--per-device"),
+    (["run", "-n", "1", "--device-memory", "1M", "--memory", "2M", "true"], 125, "the largest device holds 1048576"),
     (["run", "--device-memory", "lots", "true"], 2, "--device-memory: 'lots'"),
     (["run", "--socket", "s", "-n", "2", "true"], 2, "flotilla serve"),
     (["run", "--socket", "s", "true"], 125, "no pool listens at s"),
@@ -106,6 +133,13 @@ def test_the_tree_works_wherever_it_is_moved(bench):
 ])
 def test_what_cannot_work_gets_one_line(bench, arguments, status, cause):
     assert cause in bench.refusal("flotilla", *arguments, status=status)
+
+
+@pytest.mark.parametrize("name, status", [
+    ("FLOTILLA_LOG", 0), ("FLOTILLA_TRUST_CONST", 125), ("FLOTILLA_DIRECT_MEMORY", 125)])
+def test_a_variable_with_an_unknown_value_gets_one_line(bench, pool, name, status):
+    line = bench.refusal("flotilla", "run", "--socket", pool, "true", env={name: "maybe"}, status=status)
+    assert f"{name} is 'maybe'" in line
 
 
 def test_no_driver_or_no_mpirun_gets_one_line_and_doctor_says_how_to_mend_it(bench):

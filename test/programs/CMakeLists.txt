@@ -3,4 +3,4 @@ add_test(NAME program-sources COMMAND program-tests [native])
 set_tests_properties(program-sources PROPERTIES ENVIRONMENT "${FLOTILLA_TEST_ENVIRONMENT}")
 flotilla_run_test(programs OPTIONS -n 2 COMMAND program-tests [ranks])
 flotilla_run_test(programs-distrust OPTIONS -n 2
-    COMMAND env FLOTILLA_TRUST_CONST=0 $<TARGET_FILE:program-tests> [distrust])
+    COMMAND env FLOTILLA_TRUST_CONST=No $<TARGET_FILE:program-tests> [distrust])
