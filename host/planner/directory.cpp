@@ -78,11 +78,10 @@ void Directory::record_copy(Range range, const Holder& holder, uint8_t round, St
     });
 }
 
-void Directory::record_content(Range range, const Holder& holder, Access access) {
+void Directory::record_content(Range range, const Holder& holder) {
     update(range, [&](Fragment& fragment) {
         fragment.written = true;
-        Uses& uses = fragment.obtain(holder).uses;
-        if (access == Access::overwrite) uses.forget_producers();
+        fragment.obtain(holder).uses.forget_producers();
         for (Replica& replica : fragment.replicas) replica.valid = replica.holder == &holder;
     });
 }

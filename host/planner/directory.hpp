@@ -36,8 +36,8 @@ public:
     void record(Range range, const Holder& holder, const Intent& intent, StepId step);
     // For a transfer that brings the present bytes. With no step, the holder has them already or they are undefined.
     void record_copy(Range range, const Holder& holder, uint8_t round, StepId step);
-    // The application has written the holder's bytes. What it did not overwrite is only as good as what was brought.
-    void record_content(Range range, const Holder& holder, Access access);
+    // The holder alone has the bytes, with no step to wait for.
+    void record_content(Range range, const Holder& holder);
 
     // Makes the bytes undefined.
     void discard(Range range);

@@ -27,7 +27,7 @@ Planner::Planner(const std::vector<DeviceShape>& devices, PlannerOptions options
 void Planner::set_mirror(RootId id, uint64_t address, bool holds_content) {
     RootState& root = storage_.root(id);
     root.mirror = Holder{{NodeId::application}, AllocationId::address_space, {0, root.shape.size}, address};
-    if (holds_content) root.directory.record_content(root.mirror->extent, *root.mirror, Access::overwrite);
+    if (holds_content) root.directory.record_content(root.mirror->extent, *root.mirror);
 }
 
 void Planner::require_alive(DeviceId device) const {
@@ -142,13 +142,23 @@ void Planner::plan(task::Map& map, Job& job) {
     mover_.record(mirror, {Access::read}, job.planned.final.back());
 }
 
+// The bytes stay in the application until a device needs them.
 void Planner::plan(task::Unmap& unmap, Job& job) {
+    if (unmap.access == Access::read) return join(NodeId::application, {}, job);
     RootState& root = storage_.root(unmap.region.root);
+    const Stretch mirror = root.at(&root.mirror.value(), ranges_of(unmap.region.box));
+    Waits waits;
+    mover_.collect_waits(mirror, {unmap.access}, waits);
+    const auto can_fail_it = [&](const Wait& wait) {
+        return wait.kind != WaitKind::after && (graph_.running(wait.step) || graph_.failure(wait.step) != CL_SUCCESS);
+    };
+    // Behind a map or an event that fails, it spoils the bytes as a write would. Otherwise they may leave early.
+    if (std::ranges::any_of(waits, can_fail_it) || std::ranges::any_of(job.turn.waits, can_fail_it)) {
+        join(NodeId::application, std::move(waits), job);
+        return mover_.record(mirror, {unmap.access}, job.planned.final.back());
+    }
     join(NodeId::application, {}, job);
-    if (unmap.access == Access::read) return;
-    // The bytes stay in the application until a device needs them.
-    for (const Range range : ranges_of(unmap.region.box))
-        root.directory.record_content(range, root.mirror.value(), unmap.access);
+    for (const Range range : mirror.ranges) root.directory.record_content(range, *mirror.holder);
 }
 
 void Planner::plan(task::Launch& launch, Job& job) {

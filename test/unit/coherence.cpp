@@ -101,6 +101,22 @@ TEST_CASE("a write whose rank is lost does not end while the application's memor
     CHECK(std::any_of(write.planned.final.begin(), write.planned.final.end(), running));
 }
 
+TEST_CASE("an unmap behind a failed map gives no bytes, even if they were migrated in between") {
+    PaperCluster cluster{2};
+    const Buffer x = cluster.buffer(4_KiB);
+    const Region whole{x.root, Box::of(x.whole)};
+    cluster.planner.set_mirror(x.root, 1_GiB, false);
+    cluster.finish(cluster.run(node(1), writes(x)));
+    const Plan map = cluster.plan(node(1), task::Map{whole, Access::read_write});
+    cluster.finish(map, status_lost);
+    cluster.finish(cluster.plan(node(2), task::Place{x.root, x.whole, {device_of(node(2))}, true}));
+
+    cluster.order.waits = {{map.planned.final.back(), WaitKind::needs}};
+    cluster.finish(cluster.plan(node(1), task::Unmap{whole, Access::read_write}), status_lost);
+    cluster.order = {};
+    CHECK(cluster.plan(node(1), task::Read{whole, {2_GiB, 4_KiB}}).steps.front().step.status == status_lost);
+}
+
 TEST_CASE("random kernels move exactly the bytes that their node lacks") {
     const uint64_t seed = GENERATE(range(1, 100));
     CAPTURE(seed);
