@@ -138,4 +138,9 @@ def test_scancel_ends_everything(slurm, script):
     assert slurm.until(lambda: "holding" in printed(slurm)), printed(slurm)
     assert len(slurm.ranks()) >= 3
     slurm.output("scancel", job)
+    assert slurm.until(lambda: not slurm.processes(), 3), slurm.processes()
+    if script == "allocation.sbatch":
+        # Only Open MPI's daemon on a node can remove its folder there, and it may be killed first.
+        for folder in slurm.tmp.glob("ompi.n[12].*"):
+            shutil.rmtree(folder)
     slurm.check_clean()
