@@ -138,9 +138,11 @@ def test_scancel_ends_everything(slurm, script):
     assert slurm.until(lambda: "holding" in printed(slurm)), printed(slurm)
     assert len(slurm.ranks()) >= 3
     slurm.output("scancel", job)
-    assert slurm.until(lambda: not slurm.processes(), 3), slurm.processes()
-    if script == "allocation.sbatch":
-        # Only Open MPI's daemon on a node can remove its folder there, and it may be killed first.
-        for folder in slurm.tmp.glob("ompi.n[12].*"):
-            shutil.rmtree(folder)
-    slurm.check_clean()
+
+    def all_is_gone():
+        if script == "allocation.sbatch" and not slurm.processes():
+            # Only Open MPI's daemon on a node can remove its folder there, and it may be killed first.
+            for folder in slurm.tmp.glob("ompi.n[12].*"):
+                shutil.rmtree(folder)
+        return not slurm.leftovers()
+    assert slurm.until(all_is_gone, 3), slurm.leftovers()
