@@ -1,0 +1,58 @@
+// From a kernel's summary and a real launch to the bytes that some of its work-groups touch. Pure; any thread.
+#pragma once
+#include <array>
+
+#include "analysis/summary/summary.hpp"
+#include "runtime/base/region.hpp"
+
+namespace flotilla::analysis {
+
+struct LaunchArgument {
+    ByteView value;     // of a value argument; only those that `decides` marks are looked at
+    uint64_t size = 0;  // of a buffer; 0 for a null one
+};
+
+// Entries past `dimensions` are ignored.
+struct Launch {
+    uint32_t dimensions = 1;
+    std::array<uint64_t, 3> offset{};
+    std::array<uint64_t, 3> global{};
+    std::array<uint64_t, 3> local{};            // zeros if it is not known: the result then holds for any
+    std::span<const LaunchArgument> arguments;  // one for each of the kernel's
+};
+
+// Work-group ids from `begin` up to but not including `end`, which is clipped to the launch. With no local size, all.
+struct Groups {
+    std::array<uint64_t, 3> begin{};
+    std::array<uint64_t, 3> end{UINT64_MAX, UINT64_MAX, UINT64_MAX};
+};
+
+// Integer atomics whose results are unused. They read and write `bytes`, which the other regions need not include.
+struct AtomicUpdate {
+    Effect effect = Effect::add;  // neither `read` nor `write`
+    uint32_t width = 0;           // 4 or 8 bytes
+    Region bytes;
+    const Place* place = nullptr;
+};
+
+// Relative to the argument's start, and clipped to its size. Arguments that alias are the caller's to combine.
+struct ArgumentFootprint {
+    Region may_read;
+    Region may_write;
+    Region must_write;                  // within `may_write`
+    std::vector<AtomicUpdate> atomics;  // one for each effect and width
+    bool unbounded_write = false;       // some write's address could not be bounded
+    const Place* write = nullptr;       // that write, or the likeliest to overlap other groups'; in the summary
+};
+
+struct Footprint {
+    std::vector<ArgumentFootprint> arguments;  // one for each of the kernel's; empty but for buffers
+    Work work;                                 // an estimate
+};
+
+// Holds for kernels with an obstacle too. It never fails and its time is bounded: where it cannot tell, it answers
+// that any byte may be touched and none must. It depends on the launch's shape, the buffers' sizes and the arguments
+// that `decides` marks.
+Footprint evaluate(const KernelSummary& kernel, const Launch& launch, const Groups& groups = {});
+
+}  // namespace flotilla::analysis

@@ -1,0 +1,140 @@
+// A kernel with all left out but the integers, conditions and loops that decide which bytes it touches. Plain data:
+// its encoding follows from its fields, so a change here needs a new `summary_version`.
+#pragma once
+#include <cstdint>
+#include <vector>
+
+namespace flotilla::analysis {
+
+using NodeId = uint32_t;
+inline constexpr uint32_t none = UINT32_MAX;
+
+enum class Op : uint8_t {
+    // These have no operands.
+    constant,       // `number`
+    argument,       // the bytes of value argument `a`, from offset `number` on
+    dimensions,     // get_work_dim
+    global_offset,  // of dimension `number`, as the next four are
+    global_size,
+    group_size,  // as enqueued
+    local_size,  // which is less in a last group that is not full
+    index,       // the global id, less the offset
+    unknown,     // what was loaded, say. Each such node is a value of its own.
+    counter,     // how many rounds loop `number` has finished; after the loop, the same as `rounds`
+    rounds,      // how many rounds loop `number` finishes in all
+    // These have the operand `a`.
+    truncate,
+    zero_extend,
+    sign_extend,
+    unsigned_24,  // `a` if it fits 24 bits, as mul24 asks, or else anything
+    signed_24,
+    // These have `a` and `b`.
+    add,
+    subtract,
+    multiply,
+    unsigned_divide,
+    signed_divide,
+    unsigned_remainder,
+    signed_remainder,
+    shift_left,
+    unsigned_shift_right,
+    signed_shift_right,
+    bit_and,
+    bit_or,
+    bit_xor,
+    equal,
+    unsigned_less,
+    signed_less,
+    // `a` ? `b` : `c`
+    select,
+};
+
+constexpr int operand_count(Op op) { return op < Op::truncate ? 0 : op < Op::add ? 1 : op < Op::select ? 2 : 3; }
+constexpr bool is_comparison(Op op) { return op >= Op::equal && op <= Op::signed_less; }
+
+// An integer of `bits` bits, which wraps. Conditions have one bit. Operands come before their users.
+struct Node {
+    Op op = Op::constant;
+    uint8_t bits = 0;
+    NodeId a = 0;
+    NodeId b = 0;
+    NodeId c = 0;
+    uint64_t number = 0;
+
+    auto operator<=>(const Node&) const = default;
+};
+
+enum class Relation : uint8_t { less, at_most, greater, at_least, differs };
+
+// The loop goes on only while `start + step * counter`, extended to the limit's width, has `relation` to `limit`.
+// None of the three changes in the loop.
+struct LoopTest {
+    NodeId start = 0;
+    NodeId step = 0;
+    NodeId limit = 0;
+    Relation relation = Relation::less;
+    bool compares_signed = false;
+    bool extends_signed = false;
+    NodeId comparison = 0;  // the same test as a node, whose value is `outcome` if the loop goes on
+    bool outcome = false;
+};
+
+struct Loop {
+    std::vector<LoopTest> tests;
+    bool complete = false;  // nothing else ends it
+};
+
+// The others are integer atomics whose results are unused. Subtracting and counting are `add`.
+enum class Effect : uint8_t {
+    read,
+    write,
+    add,
+    signed_min,
+    unsigned_min,
+    signed_max,
+    unsigned_max,
+    bit_and,
+    bit_or,
+    bit_xor
+};
+
+// `count` runs of `size` bytes, `stride` apart, from `offset` bytes behind an argument's start. The nodes have 64 bits.
+struct Access {
+    uint32_t argument = 0;
+    Effect effect = Effect::read;
+    bool certain = false;  // it happens, to every byte, whenever its block runs
+    NodeId offset = 0;
+    uint32_t size = 0;
+    NodeId count = none;  // none for one run
+    NodeId stride = none;
+    uint32_t place = 0;  // in the kernel's `places`
+};
+
+struct Work {
+    double operations = 0;
+    double loaded = 0;  // bytes of global and constant memory
+    double stored = 0;
+};
+
+// What runs under one condition, once for each work-item or, in a loop, once for each round. Blocks are listed depth
+// first: those of the loops that a block enters follow it, up to `end`.
+struct Block {
+    uint32_t loop = none;
+    uint32_t passed = 0;  // a bit for each of the loop's tests that comes before the block in a round
+    NodeId condition = 0;
+    bool certain = false;  // the condition is not only necessary but enough
+    uint32_t end = 0;
+    std::vector<Access> accesses;
+    Work work;
+};
+
+struct Outline {
+    std::vector<Node> nodes;
+    std::vector<Loop> loops;
+    std::vector<Block> blocks;
+};
+
+inline constexpr size_t most_loop_tests = 8;
+inline constexpr size_t deepest_loop = 12;
+
+}  // namespace flotilla::analysis

@@ -1,0 +1,81 @@
+// What the analysis proved about a program's kernels. Plain values with no LLVM in them; any thread may read them.
+#pragma once
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "analysis/summary/outline.hpp"
+#include "runtime/base/bytes.hpp"
+
+namespace flotilla::analysis {
+
+struct Place {
+    std::string file;
+    uint32_t line = 0;  // 0 if it is not known
+
+    bool operator==(const Place&) const = default;
+};
+
+enum class ObstacleKind : uint8_t {
+    atomic,
+    volatile_access,
+    fence,
+    print,
+    assembly,
+    unknown_function,
+    stored_pointer,
+    compared_pointers,
+    pointer_as_integer,
+    unknown_pointer,
+    image,
+    program_variable,
+    too_large,
+};
+
+// What makes a kernel run whole, whatever its launch. `why` and `remedy` in describe.hpp put it into words.
+struct Obstacle {
+    ObstacleKind kind = ObstacleKind::too_large;
+    Place place;
+    std::string subject;  // the function, argument or variable concerned; may be empty
+};
+
+enum class ArgumentKind : uint8_t { value, buffer, other };
+
+struct ArgumentSummary {
+    std::string name;
+    ArgumentKind kind = ArgumentKind::other;
+    bool read = false;  // by any launch at all; an atomic both reads and writes
+    bool written = false;
+    bool decides = false;         // a value that `evaluate` looks at
+    uint8_t narrowest_store = 0;  // the bytes of the narrowest scalar stored, atomics apart; 0 if there is none
+};
+
+struct KernelSummary {
+    std::string name;
+    Place place;
+    std::optional<Obstacle> obstacle;
+    bool shiftable = false;  // it cannot tell where its buffers lie
+    std::vector<ArgumentSummary> arguments;
+    std::vector<Place> places;
+    Outline outline;
+};
+
+struct ProgramSummary {
+    bool has_program_variables = false;  // then every kernel has an obstacle, too
+    std::vector<KernelSummary> kernels;
+
+    // Null if there is no such kernel.
+    const KernelSummary* find(std::string_view kernel) const;
+};
+
+// A summary can be made again from its source, so one of another version is dropped, not migrated.
+inline constexpr uint32_t summary_version = 1;
+inline constexpr size_t largest_summary = 16_MiB;
+
+Bytes encode(const ProgramSummary& summary);
+
+// Throws Error(CL_INVALID_VALUE) for another version, more than `largest_summary` bytes, or anything that `evaluate`
+// and `describe` could not safely be given.
+ProgramSummary decode_summary(ByteView bytes);
+
+}  // namespace flotilla::analysis
