@@ -8,6 +8,7 @@ set(FLOTILLA_SANITIZE "" CACHE STRING "Sanitizers, as -fsanitize takes them")
 include(cmake/Targets.cmake)
 
 add_subdirectory(runtime)
+add_subdirectory(analysis)
 add_subdirectory(host)
 add_subdirectory(compute-node)
 add_subdirectory(extensions)

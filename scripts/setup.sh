@@ -51,7 +51,7 @@ install_missing() {
 # shellcheck disable=SC2034
 build_packages=(g++:g++ cmake:cmake ninja-build:ninja pkg-config:pkg-config libopenmpi-dev openmpi-bin:mpirun
     opencl-c-headers ocl-icd-opencl-dev pocl-opencl-icd libhwloc-dev libboost-dev libcli11-dev libfmt-dev
-    nlohmann-json3-dev catch2)
+    nlohmann-json3-dev catch2 llvm-16-dev libclang-16-dev libclang-cpp16-dev)
 
 # build PRESET [TARGET...]. It configures each time, so that CMake finds what was installed since.
 build() {

@@ -1,0 +1,75 @@
+// What the analyser is given and what it gives back. It keeps nothing between runs: where it must know more of the
+// driver, it says so, and is run again with the answers.
+#pragma once
+#include "runtime/protocol/programs.hpp"
+
+namespace flotilla::analysis {
+
+struct DriverQuestions {
+    std::vector<std::string> macros;
+    // A struct or union, written out in full with members m0, m1 and so on, and how many of those it has.
+    std::map<std::string, uint32_t> records;
+
+    bool empty() const { return macros.empty() && records.empty(); }
+};
+
+struct DriverAnswers {
+    std::map<std::string, std::optional<std::string>> macros;  // what each expands to, if it is defined
+    std::map<std::string, std::vector<uint64_t>> records;      // the size, and then each member's offset
+};
+
+// What is known of the device and of its compiler.
+struct Dialect {
+    uint32_t address_bits = 64;
+    uint64_t parameter_bytes = 1024;  // CL_DEVICE_MAX_PARAMETER_SIZE
+    bool asks_driver = false;         // or else Clang's own macros and layouts stand in
+    DriverAnswers answers;
+};
+
+struct Unit {
+    programs::Source source;
+    Dialect dialect;
+};
+
+// The arguments that follow a kernel's own in the variant. Fewer are added where more would not fit.
+enum class Hidden : uint8_t {
+    none,      // so the variant cannot run it
+    position,  // a Position
+    shifts,    // that, and a long for each global or constant pointer, which the kernel subtracts from it in bytes
+};
+
+// Where a piece lies in its launch: a ulong16. A piece of a variant is launched with no global offset.
+struct Position {
+    Size3 first_id{};
+    Size3 first_group{};
+    Size3 global_offset{};
+    Size3 global_size{};
+    Size3 groups{};
+    uint64_t unused = 0;
+};
+
+struct VariantKernel {
+    std::string name;
+    uint8_t asked_axes = 0;  // a bit for each axis along which the original can tell a piece from the whole
+    Hidden hidden = Hidden::none;
+    std::vector<uint32_t> pointers;  // the arguments that take shifts
+};
+
+// The program, rewritten so that one build of it runs any piece of any launch.
+struct VariantSource {
+    std::string failure;  // why there is none
+    std::vector<std::string> units;
+    std::vector<VariantKernel> kernels;
+};
+
+struct Findings {
+    std::string failure;   // why there is nothing else
+    bool passing = false;  // the failure came of the moment and not of the program, so it is not stored
+    Bytes summary;         // an encoded ProgramSummary
+    VariantSource variant;
+};
+
+using Request = std::vector<Unit>;
+using Reply = std::variant<Findings, std::vector<DriverQuestions>>;  // questions for each unit
+
+}  // namespace flotilla::analysis

@@ -1,0 +1,171 @@
+#include "analysis/frontend/invocation.hpp"
+
+#include <clang/AST/DeclarationName.h>
+#include <llvm/Support/Path.h>
+#include <llvm/Support/VirtualFileSystem.h>
+
+#include <algorithm>
+
+namespace flotilla::analysis {
+namespace {
+
+constexpr const char* main_folder = "/flotilla-source";
+constexpr const char* main_name = "source";
+constexpr const char* header_folder = "/flotilla-headers";
+constexpr const char* prelude_path = "/flotilla-prelude.h";
+
+// Clang's opencl-c-base.h, taken in when this is built, so that only Clang's library is needed to run it.
+constexpr const char* opencl_definitions =
+#include "opencl_definitions.inc"
+    ;
+
+// Split at spaces outside double quotes, with each -D and -U joined to its macro.
+std::vector<std::string> split_options(const std::string& options) {
+    std::vector<std::string> words(1);
+    bool quoted = false;
+    for (const char letter : options) {
+        if (letter == '"') quoted = !quoted;
+        if (quoted || !llvm::isSpace(letter)) words.back() += letter;
+        else if (!words.back().empty() && words.back() != "-D" && words.back() != "-U") words.emplace_back();
+    }
+    if (words.back().empty()) words.pop_back();
+    return words;
+}
+
+bool sets_macro(std::string_view option) { return option.starts_with("-D") || option.starts_with("-U"); }
+
+// A driver may take more than OpenCL C 1.2 without being told to.
+std::string default_standard(const DriverAnswers& answers) {
+    const auto version = answers.macros.find("__OPENCL_C_VERSION__");
+    const std::string said = version != answers.macros.end() ? version->second.value_or("") : "";
+    return said == "300" ? "-cl-std=CL3.0" : said == "200" ? "-cl-std=CL2.0" : "-cl-std=CL1.2";
+}
+
+std::vector<std::string> arguments_for(const Unit& unit) {
+    // With -O0, Clang would drop the bodies of inline functions, and mark the rest as not to be optimised.
+    std::vector<std::string> arguments = split_options(
+        "-x cl -O1 -disable-llvm-passes -disable-lifetime-markers -relaxed-aliasing -debug-info-kind=line-tables-only "
+        "-cl-kernel-arg-info -fdeclare-opencl-builtins -nostdsysteminc -nobuiltininc -fno-spell-checking "
+        "-fno-caret-diagnostics -w -Wno-int-conversion -Wno-implicit-int -ferror-limit 100");
+    arguments.insert(arguments.end(), {"-triple", unit.dialect.address_bits == 32 ? "spir" : "spir64", "-include",
+                                       prelude_path, "-I", header_folder, default_standard(unit.dialect.answers)});
+    for (const std::string& folder : unit.source.folders) arguments.push_back("-I" + folder);
+    for (const std::string& option : split_options(unit.source.options)) {
+        const auto begins = [&](const char* start) { return option.starts_with(start); };
+        require(!begins("-cl-std=CLC++") && !begins("-cl-std=clc++"), CL_INVALID_BUILD_OPTIONS,
+                "C++ for OpenCL is not analysed");
+        if (sets_macro(option) || begins("-cl-std=") || option == "-cl-single-precision-constant")
+            arguments.push_back(option);
+        else
+            require(std::ranges::any_of(std::array{"-cl-", "-W", "-w", "-g", "-O", "-nv-"}, begins),
+                    CL_INVALID_BUILD_OPTIONS, "the analysis does not know the build option {}", option);
+    }
+    return arguments;
+}
+
+std::string prelude_for(const DriverAnswers& answers, Builtins builtins) {
+    std::string prelude = "#pragma clang system_header\n";
+    if (builtins == Builtins::declared) prelude += opencl_definitions;
+    for (const auto& [name, expansion] : answers.macros) {
+        // A macro with parameters comes back unexpanded, and PoCL renames its built-in functions with macros.
+        if (expansion == name || expansion == "_cl_" + name)
+            prelude += text("#ifndef {0}\n#define {0} {0}\n#endif\n", name);
+        else if (expansion) prelude += text("#undef {0}\n#define {0} {1}\n", name, *expansion);
+        else prelude += text("#undef {}\n", name);
+    }
+    return prelude;
+}
+
+class FirstError : public clang::DiagnosticConsumer {
+public:
+    explicit FirstError(std::set<std::string>* unknown) : unknown_(unknown) {}
+
+    void HandleDiagnostic(clang::DiagnosticsEngine::Level level, const clang::Diagnostic& diagnostic) override {
+        DiagnosticConsumer::HandleDiagnostic(level, diagnostic);
+        if (level < clang::DiagnosticsEngine::Error) return;
+        if (unknown_ != nullptr && diagnostic.getNumArgs() > 0) note_name(diagnostic);
+        if (!message_.empty()) return;
+        llvm::SmallString<128> said;
+        diagnostic.FormatDiagnostic(said);
+        if (diagnostic.hasSourceManager() && diagnostic.getLocation().isValid())
+            message_ = describe(diagnostic.getSourceManager(), diagnostic.getLocation()) + ": ";
+        message_ += said.str();
+    }
+
+    const std::string& message() const { return message_; }
+
+private:
+    void note_name(const clang::Diagnostic& diagnostic) {
+        const clang::IdentifierInfo* name = nullptr;
+        if (diagnostic.getArgKind(0) == clang::DiagnosticsEngine::ak_identifierinfo)
+            name = diagnostic.getArgIdentifier(0);
+        if (diagnostic.getArgKind(0) == clang::DiagnosticsEngine::ak_declarationname)
+            name = clang::DeclarationName::getFromOpaqueInteger(diagnostic.getRawArg(0)).getAsIdentifierInfo();
+        if (name != nullptr) unknown_->insert(name->getName().str());
+    }
+
+    std::set<std::string>* unknown_;
+    std::string message_;
+};
+
+}  // namespace
+
+std::vector<std::string> macros_of_options(const std::string& options) {
+    std::vector<std::string> names;
+    for (const std::string& option : split_options(options))
+        if (sets_macro(option)) names.push_back(option.substr(2, option.find_first_of("=(") - 2));
+    return names;
+}
+
+void run_clang(const Unit& unit, clang::FrontendAction& action, Builtins builtins, std::set<std::string>* unknown) {
+    const programs::Source& source = unit.source;
+    require(source.il.empty(), CL_INVALID_PROGRAM, "the program came as IL, and only source is analysed");
+    const auto files = llvm::makeIntrusiveRefCnt<llvm::vfs::InMemoryFileSystem>();
+    files->setCurrentWorkingDirectory(main_folder);
+    const auto add = [&](const std::string& path, llvm::StringRef content) {
+        files->addFile(path, 0, llvm::MemoryBuffer::getMemBufferCopy(content, path));
+    };
+    // Drivers read a source up to its first null.
+    add(main_name, source.main.content.c_str());
+    add(prelude_path, prelude_for(unit.dialect.answers, builtins));
+    for (const programs::SourceText& header : source.headers)
+        add(text("{}/{}", header_folder, header.name), header.content.c_str());
+    for (const programs::SourceText& file : source.files) add(file.name, file.content);
+
+    const std::vector<std::string> arguments = arguments_for(unit);
+    std::vector<const char*> pointers{main_name};
+    for (const std::string& argument : arguments) pointers.push_back(argument.c_str());
+    FirstError errors(unknown);
+    clang::CompilerInstance compiler;
+    compiler.createDiagnostics(&errors, false);
+    bool succeeded =
+        clang::CompilerInvocation::CreateFromArgs(compiler.getInvocation(), pointers, compiler.getDiagnostics());
+    if (succeeded) {
+        compiler.createDiagnostics(&errors, false);  // now with the options
+        compiler.createFileManager(files);
+        succeeded = compiler.ExecuteAction(action);
+    }
+    require(succeeded, CL_BUILD_PROGRAM_FAILURE, "Clang does not take the source: {}", errors.message());
+}
+
+bool is_in_program(const clang::SourceManager& sources, clang::SourceLocation location) {
+    if (location.isInvalid()) return false;
+    const auto file = sources.getFileEntryRefForID(sources.getFileID(sources.getExpansionLoc(location)));
+    return file && file->getName() != prelude_path;
+}
+
+std::string describe(const clang::SourceManager& sources, clang::SourceLocation location) {
+    const clang::PresumedLoc place = sources.getPresumedLoc(sources.getExpansionLoc(location));
+    if (place.isInvalid()) return "an unknown line";
+    const std::string file = llvm::sys::path::filename(place.getFilename()).str();
+    return file == main_name ? text("line {}", place.getLine()) : text("line {} of {}", place.getLine(), file);
+}
+
+Unit with_content(const Unit& unit, std::string content) {
+    Unit made{.dialect = unit.dialect};
+    made.source.main.content = std::move(content);
+    made.source.options = unit.source.options;
+    return made;
+}
+
+}  // namespace flotilla::analysis

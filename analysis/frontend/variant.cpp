@@ -1,0 +1,304 @@
+// Rewrites flattened source, so no edit has to reach into a macro or a header. Each kernel, and each function that asks
+// where it is or calls one that does, gets a Position as its last parameter.
+#include <clang/AST/ASTConsumer.h>
+#include <clang/AST/ASTContext.h>
+#include <clang/AST/Attr.h>
+#include <clang/AST/TypeLoc.h>
+
+#include "analysis/frontend/invocation.hpp"
+
+namespace flotilla::analysis {
+namespace {
+
+constexpr uint8_t all_axes = 7;
+constexpr const char* position_parameter = "ulong16 flotilla_position";
+
+struct WorkItemFunction {
+    std::string_view name;
+    const char* lanes;  // of the Position, one for each axis
+    bool adds;          // to the driver's answer, instead of replacing it
+};
+
+constexpr std::array work_item_functions{
+    WorkItemFunction{"get_global_id", "012", true}, WorkItemFunction{"get_group_id", "345", true},
+    WorkItemFunction{"get_global_offset", "678", false}, WorkItemFunction{"get_global_size", "9ab", false},
+    WorkItemFunction{"get_num_groups", "cde", false}};
+constexpr std::string_view linear_id = "get_global_linear_id";
+
+// Each unit has names of its own, since some drivers give inline functions external linkage, and OpenCL C 1.1 has no
+// static ones.
+std::string variant_prelude(size_t unit, const std::set<std::string>& called) {
+    const std::string own = text("flotilla_unit{}_", unit);
+    const std::string head = "inline __attribute__((always_inline)) ";
+    std::string functions = text(
+        "{0}__global void* {1}global(const volatile __global void* flotilla_p, long flotilla_shift) {{\n"
+        "return (__global char*)flotilla_p - flotilla_shift; }}\n"
+        "{0}__constant void* {1}constant(volatile __constant void* flotilla_p, long flotilla_shift) {{\n"
+        "return (__constant char*)flotilla_p - flotilla_shift; }}\n",
+        head, own);
+    std::string macros;
+    for (const auto& [name, lanes, adds] : work_item_functions) {
+        if (!called.contains(std::string(name))) continue;
+        functions += text("{}size_t {}{}({}, uint flotilla_axis) {{\nreturn ", head, own, name, position_parameter);
+        for (int axis = 0; axis < 3; ++axis)
+            functions += text("flotilla_axis == {} ? (size_t)flotilla_position.s{}{} : ", axis, lanes[axis],
+                              adds ? text(" + {}({})", name, axis) : "");
+        functions += text("{}(flotilla_axis); }}\n", name);
+        macros += text("#undef {1}\n#define {1}(axis) {0}{1}(flotilla_position, axis)\n", own, name);
+    }
+    if (called.contains(std::string(linear_id))) {
+        functions += text(
+            "{0}size_t {1}{2}({3}) {{\nreturn (({4}.s2 - {4}.s8 + get_global_id(2)) * {4}.sa + {4}.s1 - {4}.s7 + "
+            "get_global_id(1)) * {4}.s9 + {4}.s0 - {4}.s6 + get_global_id(0); }}\n",
+            head, own, linear_id, position_parameter, "flotilla_position");
+        macros += text("#undef {1}\n#define {1}() {0}{1}(flotilla_position)\n", own, linear_id);
+    }
+    return functions + macros;
+}
+
+// What all declarations of one name have in common, in all units.
+struct Function {
+    bool is_kernel = false;
+    bool takes_position = false;
+    VariantKernel facts;
+    std::set<Function*> callers;
+};
+
+struct Edit {
+    enum class Kind : uint8_t { parameters, arguments, shift };
+
+    Kind kind;
+    const Function* function;  // what it becomes depends on this
+    size_t replaced = 0;
+    std::string added;  // for a list, the comma before it
+};
+
+struct UnitEdits {
+    size_t number = 0;
+    std::string flat;
+    std::set<std::string> called;  // work-item functions
+    std::map<size_t, Edit> edits;  // by offset
+};
+
+using Functions = std::map<std::string, Function>;
+
+class Survey : public clang::ASTConsumer {
+public:
+    Survey(Functions& functions, UnitEdits& unit, uint64_t parameter_bytes, std::string& obstacle)
+        : functions_(functions), unit_(unit), parameter_bytes_(parameter_bytes), obstacle_(obstacle) {}
+
+    void HandleTranslationUnit(clang::ASTContext& tree) override {
+        tree_ = &tree;
+        for (const clang::Decl* declaration : tree.getTranslationUnitDecl()->decls()) declare(*declaration);
+    }
+
+private:
+    bool is_own(const clang::FunctionDecl& function) const {
+        return !function.isImplicit() && is_in_program(tree_->getSourceManager(), function.getLocation());
+    }
+
+    Function& function_of(const clang::FunctionDecl& declaration) {
+        std::string key = declaration.getNameAsString();
+        if (declaration.hasAttr<clang::OverloadableAttr>())
+            key += declaration.getType().getCanonicalType().getAsString();
+        if (declaration.isStatic() || declaration.getFirstDecl()->isStatic()) key += text(" {}", unit_.number);
+        return functions_[key];
+    }
+
+    // The text may be an argument of one of OpenCL's macros.
+    size_t offset_of(clang::SourceLocation location) {
+        const clang::SourceManager& sources = tree_->getSourceManager();
+        const auto [file, offset] = sources.getDecomposedSpellingLoc(location);
+        if (file != sources.getMainFileID()) obstacle_ = "a function is declared or called by a macro of the driver's";
+        return offset;
+    }
+
+    void declare(const clang::Decl& any) {
+        const auto* declaration = llvm::dyn_cast<clang::FunctionDecl>(&any);
+        if (declaration == nullptr || !is_own(*declaration)) return;
+        Function& function = function_of(*declaration);
+        const clang::FunctionTypeLoc type = declaration->getFunctionTypeLoc();
+        if (!type) {
+            obstacle_ = text("{} is declared through a typedef", declaration->getNameAsString());
+            return;
+        }
+        // With no parameters, there may be a `void` to replace.
+        const size_t end = offset_of(type.getRParenLoc());
+        const size_t start = declaration->param_empty() ? offset_of(type.getLParenLoc()) + 1 : end;
+        unit_.edits[start] = {Edit::Kind::parameters, &function, end - start, declaration->param_empty() ? "" : ", "};
+        if (!declaration->doesThisDeclarationHaveABody()) return;
+        if (declaration->hasAttr<clang::OpenCLKernelAttr>()) define_kernel(*declaration, function);
+        walk(*declaration->getBody(), function);
+    }
+
+    void define_kernel(const clang::FunctionDecl& declaration, Function& kernel) {
+        kernel.is_kernel = kernel.takes_position = true;
+        kernel.facts.name = declaration.getNameAsString();
+        kernel.facts.pointers.clear();
+        uint64_t bytes = 0;
+        std::string shifting;
+        for (const clang::ParmVarDecl* parameter : declaration.parameters()) {
+            const clang::QualType type = parameter->getType();
+            bytes = round_up(bytes, tree_->getTypeAlign(type) / 8) + tree_->getTypeSize(type) / 8;
+            if (!type->isPointerType()) continue;
+            const clang::LangAS space = type->getPointeeType().getAddressSpace();
+            if (space != clang::LangAS::opencl_global && space != clang::LangAS::opencl_constant) continue;
+            shifting += shift(*parameter, kernel, space == clang::LangAS::opencl_global ? "global" : "constant");
+            kernel.facts.pointers.push_back(parameter->getFunctionScopeIndex());
+        }
+        bytes = round_up(bytes, sizeof(Position)) + sizeof(Position);
+        if (bytes <= parameter_bytes_) kernel.facts.hidden = Hidden::position;
+        if (bytes + sizeof(int64_t) * kernel.facts.pointers.size() <= parameter_bytes_)
+            kernel.facts.hidden = Hidden::shifts;
+        // A kernel with no room is never run from the variant, but it must still compile.
+        if (kernel.facts.hidden == Hidden::none) shifting = text("{} = 0;", position_parameter);
+        if (kernel.facts.hidden != Hidden::position)
+            unit_.edits[offset_of(declaration.getBody()->getBeginLoc()) + 1] = {Edit::Kind::shift, &kernel, 0,
+                                                                                shifting};
+    }
+
+    // A parameter that is itself const gives its name to a variable.
+    std::string shift(const clang::ParmVarDecl& parameter, const Function& kernel, const char* space) {
+        const std::string name = parameter.getNameAsString();
+        if (name.empty()) return {};
+        const size_t number = kernel.facts.pointers.size();
+        const bool renamed = parameter.getType().isConstQualified();
+        const std::string given = renamed ? text("flotilla_given{}", number) : name;
+        if (renamed) unit_.edits[offset_of(parameter.getLocation())] = {Edit::Kind::shift, &kernel, name.size(), given};
+        return text("\n{}{} = flotilla_unit{}_{}({}, flotilla_shift{});", renamed ? text("__typeof__({}) ", given) : "",
+                    name, unit_.number, space, given, number);
+    }
+
+    void walk(const clang::Stmt& body, Function& function) {
+        for (std::vector<const clang::Stmt*> unseen{&body}; !unseen.empty();) {
+            const clang::Stmt* statement = unseen.back();
+            unseen.pop_back();
+            if (statement == nullptr) continue;
+            if (llvm::isa<clang::BlockExpr>(statement)) obstacle_ = "the program uses blocks";
+            if (const auto* declarations = llvm::dyn_cast<clang::DeclStmt>(statement))
+                for (const clang::Decl* declaration : declarations->decls()) declare(*declaration);
+            if (const auto* call = llvm::dyn_cast<clang::CallExpr>(statement)) note_call(*call, function);
+            for (const clang::Stmt* child : statement->children()) unseen.push_back(child);
+        }
+    }
+
+    void note_call(const clang::CallExpr& call, Function& caller) {
+        const clang::FunctionDecl* callee = call.getDirectCallee();
+        if (callee == nullptr) return;
+        const std::string name = callee->getNameAsString();
+        const bool by_axis = std::ranges::count(work_item_functions, name, &WorkItemFunction::name) > 0;
+        if ((by_axis || name == linear_id) && !callee->hasBody()) {
+            // The macro that replaces it would pass over `(get_group_id)(0)`, and garble a declaration.
+            if (is_own(*callee) || !llvm::isa<clang::DeclRefExpr>(call.getCallee()->IgnoreImpCasts()))
+                obstacle_ = text("the program declares {} itself, or puts its name in brackets", name);
+            unit_.called.insert(name);
+            caller.takes_position = true;
+            if (name != "get_global_id") caller.facts.asked_axes |= axes_of(call);
+        } else if (is_own(*callee)) {
+            Function& function = function_of(*callee);
+            function.callers.insert(&caller);
+            unit_.edits[offset_of(call.getRParenLoc())] = {Edit::Kind::arguments, &function, 0,
+                                                           call.getNumArgs() == 0 ? "" : ", "};
+        }
+    }
+
+    uint8_t axes_of(const clang::CallExpr& call) const {
+        clang::Expr::EvalResult axis;
+        if (call.getNumArgs() != 1 || !call.getArg(0)->EvaluateAsInt(axis, *tree_)) return all_axes;
+        return (1U << axis.Val.getInt().getLimitedValue(3)) & all_axes;
+    }
+
+    Functions& functions_;
+    UnitEdits& unit_;
+    uint64_t parameter_bytes_;
+    std::string& obstacle_;
+    clang::ASTContext* tree_ = nullptr;
+};
+
+class SurveyAction : public clang::ASTFrontendAction {
+public:
+    explicit SurveyAction(std::unique_ptr<Survey> survey) : survey_(std::move(survey)) {}
+
+private:
+    std::unique_ptr<clang::ASTConsumer> CreateASTConsumer(clang::CompilerInstance& /*compiler*/,
+                                                          llvm::StringRef /*file*/) override {
+        return std::move(survey_);
+    }
+
+    std::unique_ptr<Survey> survey_;
+};
+
+void pass_needs_to_callers(Functions& functions) {
+    std::vector<const Function*> changed;
+    for (const auto& [name, function] : functions)
+        if (function.takes_position) changed.push_back(&function);
+    while (!changed.empty()) {
+        const Function& callee = *changed.back();
+        changed.pop_back();
+        require(!callee.is_kernel || callee.facts.hidden != Hidden::none || callee.callers.empty(), CL_INVALID_KERNEL,
+                "{} is called, and has no room for another argument", callee.facts.name);
+        for (Function* caller : callee.callers) {
+            const uint8_t axes = caller->facts.asked_axes | callee.facts.asked_axes;
+            if (!caller->takes_position || axes != caller->facts.asked_axes) changed.push_back(caller);
+            caller->takes_position = true;
+            caller->facts.asked_axes = axes;
+        }
+    }
+}
+
+// Nothing if the text stays as it is.
+std::optional<std::string> replacement(const Edit& edit) {
+    const Function& function = *edit.function;
+    const Hidden hidden = function.is_kernel        ? function.facts.hidden
+                          : function.takes_position ? Hidden::position
+                                                    : Hidden::none;
+    if (edit.kind == Edit::Kind::shift) {
+        const bool renames = edit.replaced > 0;
+        return renames && hidden != Hidden::shifts ? std::nullopt : std::optional(edit.added);
+    }
+    if (hidden == Hidden::none) return std::nullopt;
+    const bool declares = edit.kind == Edit::Kind::parameters;
+    std::string list = edit.added + (declares ? position_parameter : "flotilla_position");
+    // A kernel that is called gets pointers that are shifted already.
+    for (size_t i = 0; hidden == Hidden::shifts && i < function.facts.pointers.size(); ++i)
+        list += declares ? text(", long flotilla_shift{}", i) : ", 0";
+    return list;
+}
+
+std::string edited(const UnitEdits& unit) {
+    // The options' macros are undefined first, and must not reach the prelude either.
+    size_t copied = 0;
+    while (unit.flat.compare(copied, 7, "#undef ") == 0) copied = unit.flat.find('\n', copied) + 1;
+    std::string written = unit.flat.substr(0, copied) + variant_prelude(unit.number, unit.called);
+    for (const auto& [offset, edit] : unit.edits) {
+        const std::optional<std::string> added = replacement(edit);
+        if (!added) continue;
+        written.append(unit.flat, copied, offset - copied).append(*added);
+        copied = offset + edit.replaced;
+    }
+    return written.append(unit.flat, copied);
+}
+
+}  // namespace
+
+VariantSource write_variant(const std::vector<Unit>& units) {
+    Functions functions;
+    std::vector<UnitEdits> surveyed(units.size());
+    for (size_t i = 0; i < units.size(); ++i) {
+        surveyed[i] = {i, flatten(units[i])};
+        std::string obstacle;
+        SurveyAction action(
+            std::make_unique<Survey>(functions, surveyed[i], units[i].dialect.parameter_bytes, obstacle));
+        run_clang(with_content(units[i], surveyed[i].flat), action);
+        require(obstacle.empty(), CL_BUILD_PROGRAM_FAILURE, "{}", obstacle);
+    }
+    pass_needs_to_callers(functions);
+
+    VariantSource variant;
+    for (const UnitEdits& unit : surveyed) variant.units.push_back(edited(unit));
+    for (const auto& [name, function] : functions)
+        if (function.is_kernel) variant.kernels.push_back(function.facts);
+    return variant;
+}
+
+}  // namespace flotilla::analysis
