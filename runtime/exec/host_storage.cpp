@@ -2,6 +2,8 @@
 
 #include <sys/resource.h>
 
+#include <algorithm>
+#include <bit>
 #include <cstdlib>
 #include <cstring>
 
@@ -10,7 +12,8 @@ namespace flotilla {
 namespace {
 
 constexpr uint64_t least_mapped = 256_KiB;
-constexpr uint64_t heap_alignment = 4_KiB;
+// A page, but for storage of less than that: programs keep thousands of tiny buffers.
+uint64_t heap_alignment(uint64_t size) { return std::clamp<uint64_t>(std::bit_floor(size), 128, 4_KiB); }
 
 std::atomic<uint64_t> shared_storages;
 
@@ -25,8 +28,8 @@ bool may_share_more() {
 
 HostStorage::HostStorage(uint64_t size, bool share) {
     if (size < least_mapped) {
-        const uint64_t rounded = round_up(size, heap_alignment);
-        data_ = static_cast<std::byte*>(std::aligned_alloc(heap_alignment, rounded));
+        const uint64_t rounded = round_up(size, heap_alignment(size));
+        data_ = static_cast<std::byte*>(std::aligned_alloc(heap_alignment(size), rounded));
         require(data_ != nullptr, CL_OUT_OF_HOST_MEMORY, "cannot allocate {} bytes", size);
         std::memset(data_, 0, rounded);
         return;
