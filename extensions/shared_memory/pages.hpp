@@ -4,7 +4,7 @@
 #include <mutex>
 
 #include "extensions/shared_memory/fault_trap.hpp"
-#include "host/planner/interval_map.hpp"
+#include "runtime/base/interval_map.hpp"
 
 namespace flotilla::api {
 

@@ -63,7 +63,7 @@ void SharedAllocation::open(Range blocks, Access access, Range ahead) {
     else submit(task::Unmap{region(blocks), access}, [=, this] { return pages_.open(blocks, Right::write, epoch); });
 }
 
-Region SharedAllocation::region(Range blocks) const {
+RootBox SharedAllocation::region(Range blocks) const {
     return {root_->id(), Box::of(intersection(blocks, {0, root_->shape().size}))};
 }
 

@@ -30,7 +30,7 @@ public:
 
 private:
     void open(Range blocks, Access access, Range ahead = {});
-    Region region(Range blocks) const;
+    RootBox region(Range blocks) const;
     CommandRef submit(Action&& action, std::function<bool()> if_planning = {});
 
     std::shared_ptr<Context> context_;

@@ -64,14 +64,14 @@ std::optional<Range> SharedHeap::resolve_fault(uint64_t address) {
     }
 }
 
-std::optional<Region> SharedHeap::region_at(Box addresses, Submission& submission) {
+std::optional<RootBox> SharedHeap::region_at(Box addresses, Submission& submission) {
     const Allocation allocation = find(addresses.extent());
     if (!allocation) return std::nullopt;
     require(allocation->addresses().contains(addresses.extent()), CL_INVALID_VALUE,
             "the host memory lies only partly in the shared allocation at {}", allocation->pointer());
     submission.roots.push_back(allocation->root());
     addresses.offset -= allocation->addresses().begin;
-    return Region{allocation->root()->id(), addresses};
+    return RootBox{allocation->root()->id(), addresses};
 }
 
 void SharedHeap::adapt(Submission& submission) {

@@ -25,7 +25,7 @@ private:
 
     Allocation find(Range addresses);
     std::optional<Range> resolve_fault(uint64_t address);
-    std::optional<Region> region_at(Box addresses, Submission& submission);
+    std::optional<RootBox> region_at(Box addresses, Submission& submission);
 
     std::mutex mutex_;
     std::map<uint64_t, Allocation> by_address_;

@@ -70,7 +70,7 @@ cl_int clEnqueueReadBufferRect(cl_command_queue queue_handle, cl_mem handle, cl_
     return api_call([&] {
         Queue& queue = object(queue_handle);
         const Memory& buffer = buffer_on(queue, handle);
-        const Region from = buffer_region(buffer, rect_box(origin, region, {row_pitch, slice_pitch}));
+        const RootBox from = buffer_region(buffer, rect_box(origin, region, {row_pitch, slice_pitch}));
         const Box to = host_box(pointer, rect_box(host_origin, region, {host_row_pitch, host_slice_pitch}));
         buffer.require_host_access(Access::read);
         queue.enqueue(CL_COMMAND_READ_BUFFER_RECT, task::Read{from, to}, {&buffer}, {wait_count, waits, event},
@@ -86,7 +86,7 @@ cl_int clEnqueueWriteBufferRect(cl_command_queue queue_handle, cl_mem handle, cl
         Queue& queue = object(queue_handle);
         const Memory& buffer = buffer_on(queue, handle);
         const Box from = host_box(pointer, rect_box(host_origin, region, {host_row_pitch, host_slice_pitch}));
-        const Region to = buffer_region(buffer, rect_box(origin, region, {row_pitch, slice_pitch}));
+        const RootBox to = buffer_region(buffer, rect_box(origin, region, {row_pitch, slice_pitch}));
         buffer.require_host_access(Access::overwrite);
         queue.enqueue(CL_COMMAND_WRITE_BUFFER_RECT, task::Write{from, to}, {&buffer}, {wait_count, waits, event},
                       blocking != CL_FALSE);

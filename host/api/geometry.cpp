@@ -62,7 +62,7 @@ Box rect_box(const size_t* origin, const size_t* region, Pitches pitches) {
     return {checked_sum(first_row, origin[0]), region[0], region[1], row, region[2], slice};
 }
 
-Region buffer_region(const Memory& buffer, Box box) {
+RootBox buffer_region(const Memory& buffer, Box box) {
     box.offset = buffer.range(box.offset, checked_end(box) - box.offset).begin;
     return {buffer.root()->id(), box};
 }
@@ -75,7 +75,7 @@ Box host_box(const void* pointer, Box box) {
     return box;
 }
 
-Region image_region(const Memory& image, const size_t* origin, const size_t* region) {
+RootBox image_region(const Memory& image, const size_t* origin, const size_t* region) {
     require_rectangle(origin, region);
     const ImageShape& shape = *image.image();
     for (size_t axis = 0; axis < 3; ++axis) {
@@ -105,7 +105,7 @@ Box pixel_box(const ImageShape& shape, const Size3& origin, const Size3& extent,
     return {offset, extent[0] * shape.pixel_size, extent[1], row, extent[2], slice};
 }
 
-task::Copy checked_copy(const Region& from, const Region& to) {
+task::Copy checked_copy(const RootBox& from, const RootBox& to) {
     require(from.root != to.root || !share_a_byte(from.box, to.box), CL_MEM_COPY_OVERLAP,
             "the source and the destination overlap");
     return {from, to};

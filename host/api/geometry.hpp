@@ -12,12 +12,12 @@ uint64_t checked_product(uint64_t a, uint64_t b);
 Box rect_box(const size_t* origin, const size_t* region, Pitches pitches);
 
 // A box that counts from the start of a buffer, within its root.
-Region buffer_region(const Memory& buffer, Box box);
+RootBox buffer_region(const Memory& buffer, Box box);
 // A box that counts from a pointer, within the application's address space.
 Box host_box(const void* pointer, Box box);
 
 // Pixels of an image, within its root.
-Region image_region(const Memory& image, const size_t* origin, const size_t* region);
+RootBox image_region(const Memory& image, const size_t* origin, const size_t* region);
 // Fills in the pitches that are 0, for `extent` pixels in the application's memory. Throws `invalid` for small ones.
 Pitches resolve_pitches(const ImageShape& shape, const Size3& extent, Pitches given, Status invalid);
 // Pixels of an image that is laid out with resolved `pitches`, counted from its start.
@@ -26,6 +26,6 @@ Box pixel_box(const ImageShape& shape, const Size3& origin, const Size3& extent,
 inline Size3 size3(const size_t* values) { return {values[0], values[1], values[2]}; }
 
 // Throws CL_MEM_COPY_OVERLAP if the regions share a byte.
-task::Copy checked_copy(const Region& from, const Region& to);
+task::Copy checked_copy(const RootBox& from, const RootBox& to);
 
 }  // namespace flotilla::api

@@ -26,7 +26,7 @@ cl_int clEnqueueReadImage(cl_command_queue queue_handle, cl_mem handle, cl_bool 
     return api_call([&] {
         Queue& queue = object(queue_handle);
         const Memory& image = image_on(queue, handle);
-        const Region from = image_region(image, origin, region);
+        const RootBox from = image_region(image, origin, region);
         const Box to = host_pixels(image, pointer, region, {row_pitch, slice_pitch});
         image.require_host_access(Access::read);
         queue.enqueue(CL_COMMAND_READ_IMAGE, task::Read{from, to}, {&image}, {wait_count, waits, event},
@@ -40,7 +40,7 @@ cl_int clEnqueueWriteImage(cl_command_queue queue_handle, cl_mem handle, cl_bool
     return api_call([&] {
         Queue& queue = object(queue_handle);
         const Memory& image = image_on(queue, handle);
-        const Region to = image_region(image, origin, region);
+        const RootBox to = image_region(image, origin, region);
         const Box from = host_pixels(image, pointer, region, {row_pitch, slice_pitch});
         image.require_host_access(Access::overwrite);
         queue.enqueue(CL_COMMAND_WRITE_IMAGE, task::Write{from, to}, {&image}, {wait_count, waits, event},
@@ -71,7 +71,7 @@ cl_int clEnqueueCopyImageToBuffer(cl_command_queue queue_handle, cl_mem image_ha
         const Memory& image = image_on(queue, image_handle);
         const Memory& buffer = buffer_on(queue, buffer_handle);
         require_not_its_buffer(image, buffer);
-        const Region from = image_region(image, origin, region);
+        const RootBox from = image_region(image, origin, region);
         const task::Copy copy = checked_copy(from, buffer.region(offset, from.box.size()));
         queue.enqueue(CL_COMMAND_COPY_IMAGE_TO_BUFFER, copy, {&image, &buffer}, {wait_count, waits, event});
     });
@@ -85,7 +85,7 @@ cl_int clEnqueueCopyBufferToImage(cl_command_queue queue_handle, cl_mem buffer_h
         const Memory& buffer = buffer_on(queue, buffer_handle);
         const Memory& image = image_on(queue, image_handle);
         require_not_its_buffer(image, buffer);
-        const Region to = image_region(image, origin, region);
+        const RootBox to = image_region(image, origin, region);
         const task::Copy copy = checked_copy(buffer.region(offset, to.box.size()), to);
         queue.enqueue(CL_COMMAND_COPY_BUFFER_TO_IMAGE, copy, {&buffer, &image}, {wait_count, waits, event});
     });
@@ -97,7 +97,7 @@ cl_int clEnqueueFillImage(cl_command_queue queue_handle, cl_mem handle, const vo
         Queue& queue = object(queue_handle);
         const Memory& image = image_on(queue, handle);
         require(color != nullptr, CL_INVALID_VALUE, "the colour is null");
-        const Region to = image_region(image, origin, region);
+        const RootBox to = image_region(image, origin, region);
         task::FillImage fill{to, image.view(), *image.image(), size3(origin), size3(region)};
         std::memcpy(fill.color.data(), color,
                     fill.image.format.image_channel_order == CL_DEPTH ? sizeof(cl_float) : fill.color.size());

@@ -19,14 +19,14 @@ Access checked_map_access(const Memory& memory, cl_map_flags flags) {
 }
 
 Action map_action(RootId root, const Mapping& mapping) {
-    const Region region{root, mapping.box};
+    const RootBox region{root, mapping.box};
     if (!mapping.padded_host) return task::Map{region, mapping.access};
     if (mapping.access == Access::overwrite) return task::Marker{};
     return task::Read{region, *mapping.padded_host};
 }
 
 Action unmap_action(RootId root, const Mapping& mapping) {
-    const Region region{root, mapping.box};
+    const RootBox region{root, mapping.box};
     if (!mapping.padded_host) return task::Unmap{region, mapping.access};
     if (mapping.access == Access::read) return task::Marker{};
     return task::Write{*mapping.padded_host, region};

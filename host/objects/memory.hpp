@@ -50,7 +50,7 @@ public:
 
     // Where some of its bytes lie in the root. Throws CL_INVALID_VALUE if some are outside it.
     Range range(uint64_t offset, uint64_t size) const;
-    Region region(uint64_t offset, uint64_t size) const { return {root()->id(), Box::of(range(offset, size))}; }
+    RootBox region(uint64_t offset, uint64_t size) const { return {root()->id(), Box::of(range(offset, size))}; }
 
     // Throws CL_MISALIGNED_SUB_BUFFER_OFFSET.
     void require_aligned_for(const Device& device) const;

@@ -2,8 +2,8 @@
 #pragma once
 #include <functional>
 
-#include "host/planner/interval_map.hpp"
 #include "host/planner/uses.hpp"
+#include "runtime/base/interval_map.hpp"
 
 namespace flotilla {
 

@@ -69,7 +69,7 @@ void Planner::join(NodeId node, Waits waits, Job& job) {
 void Planner::plan(task::Marker&, Job& job) { join(job.turn.site.node, {}, job); }
 
 // What a device cannot hold is written into the memory of its rank.
-Stretch Planner::destination(const Region& region, DeviceId device) {
+Stretch Planner::destination(const RootBox& region, DeviceId device) {
     RootState& root = storage_.root(region.root);
     Storage::Need need{&root, region.box.extent()};
     const bool fits = storage_.try_provide(device, {&need, 1});

@@ -76,7 +76,7 @@ private:
     void plan(task::Place& place, Job& job);
     void plan(task::Evict& evict, Job& job);
 
-    Stretch destination(const Region& region, DeviceId device);
+    Stretch destination(const RootBox& region, DeviceId device);
     void overwrite(const Stretch& stretch, Operation&& operation, Job& job, Waits waits = {});
     void spread(RootState& root, Range range, std::vector<const Holder*> targets);
     void require_alive(DeviceId device) const;

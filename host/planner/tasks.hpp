@@ -16,7 +16,7 @@ struct RootShape {
     bool spanning = false;  // devices hold only the ranges that they use
 };
 
-struct Region {
+struct RootBox {
     RootId root{};
     Box box;
 };
@@ -41,17 +41,17 @@ namespace task {
 
 // In a box of the application's memory, the offset is an address.
 struct Read {
-    Region from;
+    RootBox from;
     Box to;
 };
 struct Write {
     Box from;
-    Region to;
+    RootBox to;
 };
 // Between any two of buffers and images. The regions have the same size and share no byte.
 struct Copy {
-    Region from;
-    Region to;
+    RootBox from;
+    RootBox to;
 };
 struct Fill {
     RootId root{};
@@ -59,7 +59,7 @@ struct Fill {
     Bytes pattern;
 };
 struct FillImage {
-    Region to;
+    RootBox to;
     Range view;        // the image's bytes within the root
     ImageShape image;  // of type CL_MEM_OBJECT_IMAGE1D_BUFFER where the root is a buffer
     Size3 origin{};
@@ -68,11 +68,11 @@ struct FillImage {
 };
 // Brings a region into the root's mirror in the application (see Root::mirror).
 struct Map {
-    Region region;
+    RootBox region;
     Access access = Access::read;
 };
 struct Unmap {
-    Region region;
+    RootBox region;
     Access access = Access::read;  // of the map
 };
 struct Launch {

@@ -1,24 +1,12 @@
 // Steps: what the planner emits and executors run. Each is for one node and waits only for steps of that node; a
 // dependency between nodes is a Send and a Receive of no bytes.
 #pragma once
+#include "runtime/base/block.hpp"
 #include "runtime/base/error.hpp"
 #include "runtime/base/few.hpp"
-#include "runtime/base/ranges.hpp"
 #include "runtime/protocol/kernels.hpp"
 
 namespace flotilla {
-
-// `rows` runs of `width` bytes, `pitch` apart.
-struct Block {
-    uint64_t offset = 0;
-    uint64_t width = 0;
-    uint64_t rows = 1;
-    uint64_t pitch = 0;
-
-    uint64_t size() const { return width * rows; }
-    uint64_t end() const { return offset + (rows - 1) * pitch + width; }
-    bool operator==(const Block&) const = default;
-};
 
 // Bytes of one allocation. They are counted block by block, which is how the two ends of a copy are paired.
 struct Location {

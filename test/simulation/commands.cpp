@@ -36,12 +36,12 @@ Box RandomProgram::draw_box(uint64_t size, uint64_t limit) {
     return box;
 }
 
-Region RandomProgram::draw_region() {
+RootBox RandomProgram::draw_region() {
     const Buffer& buffer = dice_.among(buffers_);
     return {buffer.root, draw_box(dice_.part_of({0, buffer.size}).size(), buffer.size)};
 }
 
-RandomProgram::Draft RandomProgram::write(DeviceId device, const Region& to) {
+RandomProgram::Draft RandomProgram::write(DeviceId device, const RootBox& to) {
     const ByteSpan source = cluster_.application_memory(to.box.size());
     const Bytes bytes = dice_.bytes(source.size());
     std::copy(bytes.begin(), bytes.end(), source.begin());
@@ -50,7 +50,7 @@ RandomProgram::Draft RandomProgram::write(DeviceId device, const Region& to) {
             }};
 }
 
-RandomProgram::Draft RandomProgram::read(DeviceId device, const Region& from) {
+RandomProgram::Draft RandomProgram::read(DeviceId device, const RootBox& from) {
     const ByteSpan target = cluster_.application_memory(from.box.size());
     std::fill(target.begin(), target.end(), std::byte{0xEE});
     return {{{device, task::Read{from, box_at(target)}}}, {from}, {}, [=](Model& model, bool succeeded) {
@@ -61,7 +61,7 @@ RandomProgram::Draft RandomProgram::read(DeviceId device, const Region& from) {
 RandomProgram::Draft RandomProgram::fill(DeviceId device) {
     const Buffer& buffer = dice_.among(buffers_);
     const Range range = dice_.part_of({0, buffer.size});
-    const Region to{buffer.root, Box::of(range)};
+    const RootBox to{buffer.root, Box::of(range)};
     const Bytes pattern = dice_.bytes(1);
     return {{{device, task::Fill{to.root, range, pattern}}}, {}, {to}, [=](Model& model, bool) {
                 model.write(to, cells_of(pattern));
@@ -73,8 +73,8 @@ RandomProgram::Draft RandomProgram::copy(DeviceId device) {
         const Buffer& source = dice_.among(buffers_);
         const Buffer& target = dice_.among(buffers_);
         const uint64_t size = dice_.between(1, std::min(source.size, target.size));
-        const Region from{source.root, draw_box(size, source.size)};
-        const Region to{target.root, draw_box(size, target.size)};
+        const RootBox from{source.root, draw_box(size, source.size)};
+        const RootBox to{target.root, draw_box(size, target.size)};
         if (from.root == to.root && overlap(from.box.extent(), to.box.extent())) continue;
         return {{{device, task::Copy{from, to}}}, {from}, {to}, [=](Model& model, bool) {
                     model.write(to, model.read(from));
@@ -95,8 +95,8 @@ RandomProgram::Draft RandomProgram::launch(DeviceId device) {
     if (dice_.one_in(3)) in.also_read = std::exchange(in.touched, dice_.part_of(read));
     const Mix mix{relative_to(in.view, read), relative_to(out.view, out.touched), out.access == Access::overwrite,
                   static_cast<uint8_t>(dice_.below(256))};
-    const Region from{in.root, Box::of(read)};
-    const Region to{out.root, Box::of(out.touched)};
+    const RootBox from{in.root, Box::of(read)};
+    const RootBox to{out.root, Box::of(out.touched)};
     const KernelCall call{.arguments = {arg::Memory{}, arg::Memory{}, arg::Value{wire::encode(mix)}}};
     const auto meaning = [=](Model& model, bool) { model.write(to, mix.apply(model.read(from), model.read(to))); };
     return {{{device, task::Launch{call, {in, out}}}}, {from}, {to}, meaning, true};
@@ -111,7 +111,7 @@ RandomProgram::Draft RandomProgram::place(DeviceId device) {
     place.pin = dice_.one_in(6);
     place.unpin = !place.pin && dice_.one_in(2);
     place.discard = dice_.one_in(8);
-    const Region region{buffer.root, Box::of(place.range)};
+    const RootBox region{buffer.root, Box::of(place.range)};
     // A region that is mapped for writing must not be migrated to the host.
     if (!place.discard)
         return {{{device, place}}, std::vector(place.devices.empty() ? 1 : 0, region), {}, nullptr, true};
@@ -121,7 +121,7 @@ RandomProgram::Draft RandomProgram::place(DeviceId device) {
 RandomProgram::Draft RandomProgram::evict(DeviceId device) {
     const Buffer& buffer = dice_.among(buffers_);
     const task::Evict evict{buffer.root, dice_.part_of({0, buffer.size}), dice_.one_in(8)};
-    const Region region{buffer.root, Box::of(evict.range)};
+    const RootBox region{buffer.root, Box::of(evict.range)};
     if (!evict.discard) return {{{device, evict}}};
     return {{{device, evict}}, {}, {region}, [=](Model& model, bool) { model.write(region, Cells(1)); }};
 }
@@ -163,9 +163,9 @@ void RandomProgram::map_and_unmap(const LaneRef& lane) {
         cluster_.planner().set_mirror(buffer.root, box_at(buffer.mirror).offset, false);
     }
     const Range range = dice_.part_of({0, buffer.size});
-    const Region region{buffer.root, Box::of(range)};
+    const RootBox region{buffer.root, Box::of(range)};
     const auto access = static_cast<Access>(dice_.below(3));
-    const std::vector<Region> written(access == Access::read ? 0 : 1, region);
+    const std::vector<RootBox> written(access == Access::read ? 0 : 1, region);
     const DeviceId device = lane->options.device;
     const auto seen = std::make_shared<Bytes>();
     const auto saw = [=](Model& model, bool succeeded) {

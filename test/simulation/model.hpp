@@ -15,7 +15,7 @@ class Model {
 public:
     void create(RootId root, Cells content) { roots_[root] = std::move(content); }
 
-    Cells read(const Region& region) const {
+    Cells read(const RootBox& region) const {
         Cells cells;
         const Cells& root = roots_.at(region.root);
         for (const Range range : ranges_of(region.box))
@@ -24,7 +24,7 @@ public:
     }
 
     // Repeats `cells` as often as it takes.
-    void write(const Region& region, const Cells& cells) {
+    void write(const RootBox& region, const Cells& cells) {
         size_t next = 0;
         Cells& root = roots_.at(region.root);
         for (const Range range : ranges_of(region.box))

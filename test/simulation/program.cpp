@@ -16,9 +16,9 @@ ClusterShape draw_shape(Dice& dice, bool tight_memory) {
     return shape;
 }
 
-bool any_overlap(const std::vector<Region>& some, const std::vector<Region>& others) {
-    for (const Region& one : some)
-        for (const Region& other : others)
+bool any_overlap(const std::vector<RootBox>& some, const std::vector<RootBox>& others) {
+    for (const RootBox& one : some)
+        for (const RootBox& other : others)
             if (one.root == other.root && overlap(one.box.extent(), other.box.extent())) return true;
     return false;
 }
@@ -123,7 +123,7 @@ void RandomProgram::heal() {
     cluster_.set_failure_odds(0);
     const auto lane = std::make_shared<Lane>(Lane{LaneId{1000}, {DeviceId{0}}});
     for (const Buffer& buffer : buffers_) {
-        const Region whole{buffer.root, {0, buffer.size}};
+        const RootBox whole{buffer.root, {0, buffer.size}};
         for (const Draft& draft : {write(DeviceId{0}, whole), read(DeviceId{0}, whole)}) {
             const CommandRef command = cluster_.commands().submit({draft.tasks, {&lane, 1}});
             wait(command);
@@ -146,7 +146,7 @@ void RandomProgram::check() {
         if (!command.skipped && issued.meaning) issued.meaning(model_, command.status == CL_COMPLETE);
         // Its first tasks may have run.
         if (refused && issued.tasks.size() > 1)
-            for (const Region& region : issued.writes) model_.write(region, Cells(1));
+            for (const RootBox& region : issued.writes) model_.write(region, Cells(1));
     }
 }
 

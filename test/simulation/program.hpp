@@ -27,8 +27,8 @@ private:
     // A command that is being drawn.
     struct Draft {
         std::vector<Task> tasks;
-        std::vector<Region> reads;
-        std::vector<Region> writes;
+        std::vector<RootBox> reads;
+        std::vector<RootBox> writes;
         // Is told whether the command succeeded.
         std::function<void(Model&, bool)> meaning;
         bool may_not_fit = false;
@@ -41,10 +41,10 @@ private:
     };
 
     // commands.cpp
-    Region draw_region();
+    RootBox draw_region();
     Box draw_box(uint64_t size, uint64_t limit);
-    Draft write(DeviceId device, const Region& to);
-    Draft read(DeviceId device, const Region& from);
+    Draft write(DeviceId device, const RootBox& to);
+    Draft read(DeviceId device, const RootBox& from);
     Draft fill(DeviceId device);
     Draft copy(DeviceId device);
     Draft launch(DeviceId device);

@@ -104,7 +104,7 @@ TEST_CASE("a write whose rank is lost does not end while the application's memor
 TEST_CASE("an unmap behind a failed map gives no bytes, even if they were migrated in between") {
     PaperCluster cluster{2};
     const Buffer x = cluster.buffer(4_KiB);
-    const Region whole{x.root, Box::of(x.whole)};
+    const RootBox whole{x.root, Box::of(x.whole)};
     cluster.planner.set_mirror(x.root, 1_GiB, false);
     cluster.finish(cluster.run(node(1), writes(x)));
     const Plan map = cluster.plan(node(1), task::Map{whole, Access::read_write});

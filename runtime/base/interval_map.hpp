@@ -13,9 +13,9 @@ public:
 
     size_t size() const { return starts_.size(); }
 
-    // Visits the runs that overlap `range`, cut to it. A change to a value holds for its whole run.
+    // Visits the runs that overlap `range`, cut to it.
     template <class Visit>
-    void visit(Range range, Visit visit) {
+    void visit(Range range, Visit visit) const {
         if (range.empty()) return;
         for (auto run = holding(range.begin); run != starts_.end() && run->first < range.end;) {
             const auto next = std::next(run);
@@ -24,14 +24,25 @@ public:
         }
     }
 
+    // The whole run that a byte lies in.
+    std::pair<Range, const Value&> run_at(uint64_t byte) const {
+        const auto next = starts_.upper_bound(byte);
+        const auto run = std::prev(next);
+        return {{run->first, next == starts_.end() ? UINT64_MAX : next->first}, run->second};
+    }
+
     // Changes the values of exactly `range`. `settle` is applied to its two neighbours, so that those which have become
     // equal to it can merge.
     template <class Change, class Settle>
     void update(Range range, Change change, Settle settle) {
         if (range.empty()) return;
-        auto run = split(range.begin);
-        const auto last = split(range.end);
-        for (auto changed = run; changed != last; ++changed) change(changed->second);
+        auto run = split(holding(range.begin), range.begin);
+        auto last = run;
+        do {
+            const auto next = std::next(last);
+            if (next == starts_.end() || next->first > range.end) split(last, range.end);
+            change(last->second);
+        } while ((++last)->first < range.end);
         settle(last->second);
         if (run != starts_.begin()) settle((--run)->second);
         for (const auto stop = std::next(last); std::next(run) != stop;) {
@@ -45,15 +56,19 @@ public:
         update(range, change, [](Value&) {});
     }
 
-private:
-    auto holding(uint64_t byte) { return std::prev(starts_.upper_bound(byte)); }
+    bool operator==(const IntervalMap&) const = default;
 
-    auto split(uint64_t byte) {
-        const auto run = holding(byte);
+private:
+    using Runs = std::map<uint64_t, Value>;
+
+    auto holding(uint64_t byte) { return std::prev(starts_.upper_bound(byte)); }
+    auto holding(uint64_t byte) const { return std::prev(starts_.upper_bound(byte)); }
+
+    auto split(typename Runs::iterator run, uint64_t byte) {
         return run->first == byte ? run : starts_.emplace_hint(std::next(run), byte, run->second);
     }
 
-    std::map<uint64_t, Value> starts_;
+    Runs starts_;
 };
 
 }  // namespace flotilla

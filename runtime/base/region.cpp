@@ -1,0 +1,140 @@
+#include "runtime/base/region.hpp"
+
+#include "runtime/base/byte_map.hpp"
+
+namespace flotilla {
+
+namespace {
+
+ByteMap<bool> marks_of(std::span<const Block> blocks) {
+    ByteMap<bool> marks;
+    for (const Block& block : blocks) marks.update(block, [](bool& marked) { marked = true; });
+    return marks;
+}
+
+// The bytes of `region` that are in `other`, or that are not.
+Region filtered(const Region& region, const Region& other, bool inside) {
+    const ByteMap<bool> marks = marks_of(other.blocks());
+    Region result;
+    for (const Block& block : region.blocks()) {
+        marks.visit(block, [&](const Block& part, bool marked) {
+            if (marked == inside) result.append(part);
+        });
+    }
+    return result;
+}
+
+bool covers_hull(const Region& region, const Region& other) {
+    return region.contiguous() && region.hull().contains(other.hull());
+}
+
+// Runs of `width` bytes that may overlap or touch.
+Block rows_of(uint64_t offset, uint64_t width, uint64_t rows, uint64_t pitch) {
+    return rows == 1 || pitch <= width ? Block{offset, (rows - 1) * pitch + width} : Block{offset, width, rows, pitch};
+}
+
+}  // namespace
+
+Region::Region(const Box& box) {
+    if (box.width == 0 || box.rows == 0 || box.slices == 0) return;
+    Block slice = rows_of(box.offset, box.width, box.rows, box.row_pitch);
+    if (box.slices == 1 || box.slice_pitch == 0) {
+        append(slice);
+    } else if (slice.rows == 1) {
+        append(rows_of(slice.offset, slice.width, box.slices, box.slice_pitch));
+    } else if (box.slice_pitch % slice.pitch == 0 && box.slice_pitch / slice.pitch <= slice.rows) {
+        slice.rows += (box.slices - 1) * (box.slice_pitch / slice.pitch);
+        append(slice);
+    } else {
+        const bool apart = box.slice_pitch >= slice.extent().size();
+        for (uint64_t left = box.slices; left > 0; --left, slice.offset += box.slice_pitch) blocks_.push_back(slice);
+        if (!apart) *this = union_of(blocks());
+    }
+}
+
+Region Region::union_of(std::span<const Block> blocks) {
+    Range all{UINT64_MAX, 0};
+    for (const Block& block : blocks) all = flotilla::hull(all, block.extent());
+    Region result;
+    if (all.empty()) return result;
+    marks_of(blocks).visit(Block::of(all), [&](const Block& part, bool marked) {
+        if (marked) result.append(part);
+    });
+    return result;
+}
+
+uint64_t Region::size() const {
+    uint64_t total = 0;
+    for (const Block& block : blocks_) total += block.size();
+    return total;
+}
+
+Range Region::hull() const {
+    Range all = empty() ? Range() : blocks_[0].extent();
+    for (const Block& block : blocks_) all = flotilla::hull(all, block.extent());
+    return all;
+}
+
+bool Region::contains(const Region& other) const { return (other - *this).empty(); }
+
+Region Region::shifted(uint64_t offset) const {
+    Region result = *this;
+    for (Block& block : result.blocks_) block.offset += offset;
+    return result;
+}
+
+void Region::append(Block block) {
+    if (block.size() == 0) return;
+    if (block.contiguous()) block = Block::of(block.extent());
+    if (!blocks_.empty()) {
+        Block& last = blocks_.back();
+        if (last.rows == 1 && block.rows == 1 && last.end() == block.offset) {
+            last.width += block.width;
+            return;
+        }
+        // Two runs alone do not make a pitch: a chance one would slow every later operation.
+        const uint64_t pitch = last.rows > 1 ? last.pitch : block.pitch;
+        if (pitch != 0 && last.width == block.width && (block.rows == 1 || block.pitch == pitch) &&
+            block.offset == last.offset + last.rows * pitch) {
+            last = {last.offset, last.width, last.rows + block.rows, pitch};
+            return;
+        }
+    }
+    blocks_.push_back(block);
+}
+
+Region operator|(const Region& a, const Region& b) {
+    if (b.empty() || a.blocks_ == b.blocks_ || covers_hull(a, b)) return a;
+    if (a.empty() || covers_hull(b, a)) return b;
+    const Range first = a.hull();
+    const Range second = b.hull();
+    if (a.contiguous() && b.contiguous() && first.begin <= second.end && second.begin <= first.end)
+        return hull(first, second);
+    Region both = first.begin < second.begin ? a : b;
+    for (const Block& block : (first.begin < second.begin ? b : a).blocks()) both.blocks_.push_back(block);
+    return first.end < second.begin || second.end < first.begin ? both : Region::union_of(both.blocks());
+}
+
+Region operator&(const Region& a, const Region& b) {
+    if (!overlap(a.hull(), b.hull())) return {};
+    if (a.contiguous() && b.contiguous()) return intersection(a.hull(), b.hull());
+    if (a.blocks_ == b.blocks_ || covers_hull(b, a)) return a;
+    return covers_hull(a, b) ? b : filtered(a, b, true);
+}
+
+Region operator-(const Region& a, const Region& b) {
+    if (!overlap(a.hull(), b.hull())) return a;
+    if (a.blocks_ == b.blocks_ || covers_hull(b, a)) return {};
+    if (!a.contiguous() || !b.contiguous()) return filtered(a, b, false);
+    Region rest = Range{a.hull().begin, b.hull().begin};
+    if (b.hull().end < a.hull().end) rest.append(Range{b.hull().end, a.hull().end});
+    return rest;
+}
+
+bool operator==(const Region& a, const Region& b) {
+    return a.blocks_ == b.blocks_ || (a.size() == b.size() && a.hull() == b.hull() && a.contains(b));
+}
+
+bool overlap(const Region& a, const Region& b) { return !(a & b).empty(); }
+
+}  // namespace flotilla
