@@ -6,6 +6,7 @@
 #include "compute-node/devices/facts.hpp"
 #include "compute-node/devices/survey.hpp"
 #include "compute-node/devices/topology.hpp"
+#include "runtime/base/driver_variables.hpp"
 #include "runtime/base/log.hpp"
 #include "runtime/protocol/codec.hpp"
 
@@ -78,11 +79,13 @@ private:
         facts.slot = slot;
         facts.machine = position_.machine;
         facts.cores = describe_cores(hand.cores);
+        facts.variables = variables_;
         return {id, std::move(context), std::move(facts)};
     }
 
     const DeviceChoice& choice_;
     const JobPosition& position_;
+    std::map<std::string, std::string> variables_ = driver_variables();  // before the survey changes some
     std::optional<Topology> topology_;
     std::optional<Survey> survey_;
     std::vector<FoundDevice> seen_;

@@ -1,5 +1,7 @@
 #include "compute-node/driver/device.hpp"
 
+#include <algorithm>
+
 #include "runtime/base/log.hpp"
 #include "runtime/base/settings.hpp"
 #include "runtime/exec/host_storage.hpp"
@@ -11,10 +13,16 @@ namespace {
 constexpr uint64_t bounce_size = 64_KiB;
 constexpr uint64_t bounce_count = 64;
 
+// Where Device::pin is known to help. Rusticl would write its own copy over the memory whatever the flag, and Intel's
+// driver would keep a copy in a discrete GPU's memory, of which the planner knows nothing.
+constexpr std::array<std::string_view, 2> pinning_platforms{"NVIDIA CUDA", "AMD Accelerated Parallel Processing"};
+
 }  // namespace
 
 Device::Device(const NativeDevice& native, Worker& reaper) : native_(native), reaper_(reaper), streams_(native) {
-    direct_ = (facts().type & CL_DEVICE_TYPE_CPU) != 0 && settings::direct_memory.enabled() && probe_direct();
+    const bool in_place = (facts().type & CL_DEVICE_TYPE_CPU) != 0 && uses_host_memory(4_KiB) && uses_host_memory(16);
+    direct_ = in_place && settings::direct_memory.enabled();
+    pins_memory_ = in_place || std::ranges::count(pinning_platforms, facts().platform) > 0;
     if (!direct_) streams_.spare_events();
 }
 
@@ -26,10 +34,11 @@ cl_command_queue Device::service_queue() {
 }
 
 // OpenCL lets a driver keep a copy of a CL_MEM_USE_HOST_PTR buffer, so see whether this one does, in either direction.
-bool Device::probe_direct() {
-    const HostStorage storage(4_KiB, false);
+// It may depend on the buffer's alignment, which depends on its size.
+bool Device::uses_host_memory(uint64_t size) {
+    const HostStorage storage(size, false);
     std::byte* bytes = storage.data();
-    const Native<cl_mem> buffer(clCreateBuffer(context(), CL_MEM_USE_HOST_PTR, 4_KiB, bytes, nullptr));
+    const Native<cl_mem> buffer(clCreateBuffer(context(), CL_MEM_USE_HOST_PTR, size, bytes, nullptr));
     if (!buffer) return false;
     for (const std::byte value : {std::byte{1}, std::byte{2}}) {
         bytes[0] = value;
@@ -68,7 +77,7 @@ void Device::tidy() {
 }
 
 std::shared_ptr<std::byte> Device::approach(const HostBytes& bytes, uint64_t size) {
-    if (direct_) return nullptr;
+    if (direct_ || !pins_memory_) return nullptr;
     if (bytes.pinnable) {
         pin(bytes.pinnable);
         return nullptr;

@@ -32,7 +32,7 @@ private:
     };
 
     cl_command_queue service_queue();
-    bool probe_direct();
+    bool uses_host_memory(uint64_t size);
     void pin(const SharedRef& memory);
 
     const NativeDevice& native_;
@@ -40,6 +40,7 @@ private:
     Streams streams_;
     Native<cl_command_queue> service_queue_;
     bool direct_ = false;
+    bool pins_memory_ = false;
     std::map<const SharedMemory*, Pin> pins_;
     SharedRef bounce_memory_;
     std::vector<std::byte*> bounces_;

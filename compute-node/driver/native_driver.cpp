@@ -234,16 +234,19 @@ StreamId NativeDriver::launch(const op::Run& run, Work&& work) {
     };
     if (!kernel.may_print) return submit(device, std::move(work), enqueue);
 
-    work = collected(std::move(work));
-    work.done = [this, done = std::move(work.done)](const WorkResult& result) {
-        if (std::string printed = hardware_.printed.take(); !printed.empty()) print_(std::move(printed));
+    work.done = [this, done = std::move(work.done)](const WorkResult& result) mutable {
+        --in_flight_;
+        if (std::string printed = hardware_.printed.take(); !printed.empty()) {
+            print_(std::move(printed));
+            ++texts_sent_;
+        }
         hardware_.printed.end();
-        done(result);
+        printed_.emplace_back(texts_sent_, Finished{std::move(done), result});
     };
     try {
-        const StreamId stream = device.streams().submit(std::move(work), enqueue, true);
+        device.streams().submit(std::move(work), enqueue, true);
         ++in_flight_;
-        return stream;
+        return StreamId::none;  // its queue is free again before it is reported, so nothing may follow it there
     } catch (...) {
         hardware_.printed.end();
         throw;
@@ -301,6 +304,8 @@ Reach NativeDriver::reach(const Location& location) {
 bool NativeDriver::poll() {
     for (; !releasing_.empty() && *releasing_.front().first; releasing_.pop_front())
         finished_.push_back({std::move(releasing_.front().second.done)});
+    for (; !printed_.empty() && printed_.front().first <= texts_passed_; printed_.pop_front())
+        finished_.push_back(std::move(printed_.front().second));
     if (!waiting_to_print_.empty())
         for (WaitingLaunch& waiting : std::exchange(waiting_to_print_, {})) launch_late(std::move(waiting));
     for (Turns& turns : turns_) {

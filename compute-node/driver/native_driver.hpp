@@ -10,6 +10,7 @@ namespace flotilla {
 
 class NativeDriver : public MemoryDriver {
 public:
+    // Sends a text to the application. Each call is answered by one of text_passed().
     using Print = std::function<void(std::string text)>;
 
     NativeDriver(Hardware& hardware, ClientId client, Print print);
@@ -23,6 +24,10 @@ public:
     StreamId store(const Location& to, Range part, const HostBytes& from, Work work) override;
     Reach reach(const Location& location) override;
     bool poll() override;
+
+    // The oldest printed text has passed the host rank. Only then does its kernel end, so that the text of a later
+    // kernel, on whichever rank, cannot overtake it.
+    void text_passed() { ++texts_passed_; }
 
     // For a client that is gone: reports nothing more, and tells whether the devices are done with its memory.
     bool wind_down();
@@ -72,6 +77,9 @@ private:
     bool freed_lately_ = false;
     std::deque<std::pair<std::shared_ptr<std::atomic<bool>>, Work>> releasing_;
     std::deque<WaitingLaunch> waiting_to_print_;
+    std::deque<std::pair<uint64_t, Finished>> printed_;  // each with the number of texts that must have passed
+    uint64_t texts_sent_ = 0;
+    uint64_t texts_passed_ = 0;
     std::vector<Turns> turns_;  // by device
     std::vector<Finished> finished_;
     size_t in_flight_ = 0;

@@ -94,6 +94,8 @@ struct ComputeNode::State {
             job_traffic.try_emplace(opened->job);
         } else if (std::holds_alternative<msg::ClientClosed>(message)) {
             close(client);
+        } else if (std::holds_alternative<msg::Echo>(message)) {
+            if (Tenancy* stay = tenancy(client)) stay->text_passed();
         } else if (std::holds_alternative<msg::JobClosed>(message)) {
             job_traffic.erase(client);
         } else if (const auto* request = std::get_if<msg::TakeCensus>(&message)) {

@@ -20,6 +20,7 @@ Tenancy::Tenancy(ClientId client, Hardware& hardware, Mailbox& mailbox)
               [this](const std::string& printed) {
                   for (size_t sent = 0; sent < printed.size(); sent += printed_piece)
                       send(NodeId::application, msg::Printed{printed.substr(sent, printed_piece)}, {});
+                  mailbox_.send(client_, NodeId::host, msg::Echo{});
               }),
       executor_(mailbox.self(), driver_, *this,
                 [this](const Step& step, const WorkResult& result, bool urgent) { report(step, result, urgent); }),

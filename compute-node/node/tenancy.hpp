@@ -20,6 +20,8 @@ public:
     void start_ready() { executor_.start_ready(); }
     bool poll();
     void lose(NodeId rank) { executor_.lose(rank); }
+    // The host rank has answered the Echo that follows each printed text.
+    void text_passed() { driver_.text_passed(); }
 
     // Completions are being held back for a moment, to go as one message.
     bool batching() const { return batch_since_ != 0; }

@@ -7,7 +7,6 @@
 #include <cstring>
 
 #include "runtime/base/bytes.hpp"
-#include "runtime/base/descriptor.hpp"
 #include "runtime/base/error.hpp"
 
 namespace flotilla::api {
@@ -24,8 +23,7 @@ void check_mapping(bool succeeded, const char* doing, uint64_t size) {
     if (!succeeded) fail(CL_OUT_OF_HOST_MEMORY, "cannot {} {} bytes of memory: {}", doing, size, std::strerror(errno));
 }
 
-std::shared_ptr<std::byte> map_pages(const Descriptor& file, uint64_t size, int protection) {
-    void* address = mmap(nullptr, size, protection, MAP_SHARED | MAP_NORESERVE, file.get(), 0);
+std::shared_ptr<std::byte> own_mapping(void* address, uint64_t size) {
     check_mapping(address != MAP_FAILED, "map", size);
     // A child that had these pages would write to its parent's.
     madvise(address, size, MADV_DONTFORK);
@@ -37,12 +35,11 @@ std::shared_ptr<std::byte> map_pages(const Descriptor& file, uint64_t size, int 
 }  // namespace
 
 Pages::Pages(uint64_t size) : size_(round_up(size, block_size())) {
-    const int created = memfd_create("flotilla-shared", MFD_CLOEXEC);
-    check_mapping(created >= 0, "create", size_);
-    const Descriptor file(created);
-    check_mapping(ftruncate(file.get(), static_cast<off_t>(size_)) == 0, "create", size_);
-    unguarded_ = map_pages(file, size_, PROT_READ | PROT_WRITE);
-    guarded_ = map_pages(file, size_, PROT_NONE);
+    // With no file, which `ulimit -f` would limit. Remapping none of a shared mapping gives a second view of it.
+    constexpr int sharing = MAP_SHARED | MAP_ANONYMOUS | MAP_NORESERVE;
+    unguarded_ = own_mapping(mmap(nullptr, size_, PROT_READ | PROT_WRITE, sharing, -1, 0), size_);
+    guarded_ = own_mapping(mremap(unguarded_.get(), 0, size_, MREMAP_MAYMOVE), size_);
+    check_mapping(mprotect(guarded_.get(), size_, PROT_NONE) == 0, "protect", size_);
     watch_.emplace(Range::sized(reinterpret_cast<uintptr_t>(data()), size_));
 }
 

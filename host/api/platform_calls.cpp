@@ -152,7 +152,10 @@ cl_int clGetDeviceInfo(cl_device_id handle, cl_device_info query, size_t capacit
                 return info.value<cl_uint>(1);
             case CL_DEVICE_AVAILABLE:
                 return info.value<cl_bool>(session().available(device.id()) ? CL_TRUE : CL_FALSE);
-            // Applications file their cached binaries under this text, so it must differ from the driver's.
+            // Applications file their cached binaries under either text, so both must differ from the driver's. They
+            // also parse the driver's number, which therefore comes first.
+            case CL_DRIVER_VERSION:
+                return info.string(text("{} Flotilla {}", device.native_text(CL_DRIVER_VERSION), version()));
             case CL_DEVICE_VERSION:
                 return info.string(text("{} on {}", version_text(), device.native_text(CL_DEVICE_VERSION)));
             case CL_DEVICE_NUMERIC_VERSION:

@@ -31,6 +31,8 @@ void HostRank::deliver(const Frame& frame) {
     }
     Message message = frame.decode();
     if (auto* census = std::get_if<msg::Census>(&message)) census_.hear_rank(envelope.from, std::move(*census));
+    else if (std::holds_alternative<msg::Echo>(message))
+        roster_.tell_rank(envelope.from, envelope.client, msg::Echo{true});
     else if (const auto* probed = std::get_if<msg::LinkProbed>(&message)) desk_.handle(*probed);
     else if (const auto* unreachable = std::get_if<msg::Unreachable>(&message))
         lose(unreachable->rank, text("rank {} cannot reach it", number(envelope.from)));
@@ -131,7 +133,6 @@ bool HostRank::serve(Client& client) {
         const bool active = link.read();
         client.socket_ready = active && !link.shared();
         for (std::optional<Frame> frame; !client.dismissed && (frame = link.next());) handle(client, *frame);
-        if (link.closed() && link.in_mid_frame()) expel(client, "it left in the middle of a frame");
         return active;
     } catch (const std::exception& error) {
         expel(client, error.what());

@@ -11,6 +11,10 @@ public:
     // Ranks on this machine move bytes straight from and to such memory, wherever a command names an address in it.
     void offer(const SharedRef& memory) { offered_[address_of(memory)] = memory; }
     void withdraw(const SharedRef& memory) { offered_.erase(address_of(memory)); }
+    // In a forked child, which would otherwise write to its parent's.
+    void make_private() {
+        for (const auto& [address, memory] : offered_) memory->make_private();
+    }
 
     Reach reach(const Location& location) override {
         const Block& block = location.blocks.front();

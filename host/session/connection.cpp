@@ -1,7 +1,9 @@
 #include "host/session/connection.hpp"
 
+#include <algorithm>
 #include <cerrno>
 
+#include "host/session/process.hpp"
 #include "runtime/base/settings.hpp"
 #include "runtime/base/version.hpp"
 #include "runtime/exec/staging.hpp"
@@ -17,18 +19,29 @@ std::unique_ptr<Connection> Connection::open() {
     return std::unique_ptr<Connection>(socket ? new Connection(std::move(socket)) : nullptr);
 }
 
-Connection::Connection(Descriptor socket) : link_(std::move(socket)) {
+Connection::Connection(Descriptor socket) : link_(std::move(socket)) { welcome_ = attach(); }
+
+void Connection::reopen() {
+    link_ = Link(connect_socket(settings::socket.value()));
+    const auto place = [](const DeviceFacts& device) { return std::pair(device.rank, device.slot); };
+    require(std::ranges::equal(attach().devices, welcome_.devices, {}, place, place), status_lost,
+            "the devices have changed since this process was forked");
+}
+
+msg::Welcome Connection::attach() {
     const SharedRef rings = SharedMemory::create(Link::rings_size());
     link_.use_staging(create_staging());
     const ClientId job{static_cast<uint32_t>(std::strtoul(settings::job.value().c_str(), nullptr, 10))};
-    const msg::Attach attach{rings->name(), link_.staging()->name(), job, program_invocation_short_name};
-    link_.send({.to = NodeId::host}, msg::Hello{version(), wire::encode(attach)});
+    const msg::Attach details{rings->name(), link_.staging()->name(), job, program_invocation_short_name};
+    link_.send({.to = NodeId::host}, msg::Hello{version(), wire::encode(details)});
 
     Message answer = first_message();
     if (const auto* refusal = std::get_if<msg::Refusal>(&answer)) throw Error(status_lost, refusal->reason);
-    welcome_ = std::move(std::get<msg::Welcome>(answer));
-    if (welcome_.shared) link_.use_rings(rings, Link::End::client);
-    neighbours_.insert(welcome_.neighbours.begin(), welcome_.neighbours.end());
+    auto& welcome = std::get<msg::Welcome>(answer);
+    if (welcome.shared) link_.use_rings(rings, Link::End::client);
+    neighbours_ = {welcome.neighbours.begin(), welcome.neighbours.end()};
+    report_stray_driver_variables(welcome.devices);
+    return std::move(welcome);
 }
 
 Message Connection::first_message() {

@@ -12,6 +12,9 @@ public:
     // Null if nobody listens at FLOTILLA_SOCKET. Throws Error if the host rank refuses or does not answer.
     static std::unique_ptr<Connection> open();
 
+    // Becomes a new client with the same devices, in a forked child. Throws Error.
+    void reopen();
+
     const msg::Welcome& welcome() const { return welcome_; }
     Link& link() { return link_; }
 
@@ -22,6 +25,7 @@ public:
 
 private:
     explicit Connection(Descriptor socket);
+    msg::Welcome attach();
     Message first_message();
 
     Link link_;

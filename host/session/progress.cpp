@@ -1,6 +1,5 @@
 // What moves the session on: steps out, completions in, and the threads that wait for them.
-#include <cstdio>
-
+#include "host/session/process.hpp"
 #include "host/session/state.hpp"
 #include "runtime/base/log.hpp"
 #include "runtime/link/backoff.hpp"
@@ -118,8 +117,7 @@ void Session::State::handle(const Frame& frame) {
     } else if (auto* answer = std::get_if<msg::Answer>(&message)) {
         if (auto question = questions.extract(answer->id)) question.mapped().answer.set_value(std::move(answer->body));
     } else if (const auto* printed = std::get_if<msg::Printed>(&message)) {
-        std::fwrite(printed->text.data(), 1, printed->text.size(), stdout);
-        std::fflush(stdout);
+        write_to_standard_output(printed->text);
     } else if (const auto* lease = std::get_if<msg::Lease>(&message)) {
         const DeviceId device = device_at(lease->rank, lease->device);
         if (device != no_device) planner.storage().set_budget(device, lease->bytes);

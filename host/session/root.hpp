@@ -26,7 +26,8 @@ public:
     RootId id() const { return id_; }
     const RootShape& shape() const { return shape_; }
 
-    // Made on first use, and page-aligned unless adopted. Call it before submitting a Map, or a Place with no device.
+    // Made on first use, and aligned as HostStorage is unless adopted. Call it before submitting a Map, or a Place with
+    // no device.
     std::byte* mirror();
 
     // Runs once the root is destroyed and its last use has finished: in the destructor if it already has, else on the

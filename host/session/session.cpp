@@ -1,7 +1,5 @@
 #include "host/session/session.hpp"
 
-#include <pthread.h>
-
 #include "host/session/state.hpp"
 #include "runtime/base/log.hpp"
 
@@ -22,15 +20,7 @@ Session* Session::instance() {
             std::unique_ptr<Connection> connection = Connection::open();
             if (!connection) return nullptr;
             auto* made = new Session(std::make_unique<State>(std::move(connection)));
-            static State* const state = made->state_.get();
-            // A child shares the rings, which only one process may use, and must not keep the connection alive.
-            pthread_atfork([] { state->mutex.lock(); }, [] { state->mutex.unlock(); },
-                           [] {
-                               state->forked = true;
-                               state->lose_host("OpenCL was already in use when this process was forked");
-                               state->mutex.unlock();
-                           });
-            start_thread("flotilla-link", [] { state->run_link_thread(); }).detach();
+            made->state_->start();
             return made;
         } catch (const std::exception& error) {
             log(LogLevel::notice, "{}", error.what());

@@ -19,7 +19,10 @@ struct Session::State {
     // Holds the lock. On the way out it sends what was planned, and drops references that must not die under the lock.
     class Call {
     public:
-        explicit Call(State& state) : state_(state), lock_(state.mutex, std::defer_lock) { acquire(); }
+        explicit Call(State& state) : state_(state), lock_(state.mutex, std::defer_lock) {
+            acquire();
+            if (state.reconnects_) state.reconnect();
+        }
         Call(const Call&) = delete;
         ~Call();
 
@@ -50,7 +53,8 @@ struct Session::State {
 
     // Does all that can be done without waiting, and tells whether that was anything.
     bool pump(bool reads = true);
-    void run_link_thread();
+    // Starts the link thread, and has forks handled. Once in a process.
+    void start();
     void lose_host(const std::string& reason);
     void post(std::function<void()> callback);
     void wake_sleepers() {
@@ -85,6 +89,10 @@ private:
     DeviceId device_at(NodeId rank, DeviceSlot slot) const;
     void hand_over_to_link_thread();
     void check_host();
+    void run_link_thread();
+    void start_link_thread();
+    void leave_parent();
+    void reconnect();
 
     Worker callback_thread_{"flotilla-events"};
     std::vector<Outcome> finished_here_;
@@ -95,6 +103,7 @@ private:
     uint32_t pollers_ = 0;
     uint32_t sleepers_ = 0;
     bool armed_ = false;
+    bool reconnects_ = false;  // a forked child that becomes a client of its own at its first call
     std::condition_variable progress_;
 };
 

@@ -78,7 +78,7 @@ pid_t start_process(const Command& command, pid_t foreground_group, const sigset
         if (!command.keep_descriptors) close_inherited_on_exec();
         sigprocmask(SIG_SETMASK, &mask, nullptr);
         const int error = execute(command);
-        _exit(write(ends[1], &error, sizeof error) < 0 ? exit_failed : exit_not_found);
+        _exit(write(failure_in_child.get(), &error, sizeof error) < 0 ? exit_failed : exit_not_found);
     }
     failure_in_child = {};
     int error = 0;

@@ -18,6 +18,9 @@ public:
     static std::optional<Doorbell> open(const DoorbellName& name);
     DoorbellName name() const { return {flag_->name(), static_cast<uint32_t>(in_.get())}; }
 
+    // For a forked child, which must leave its parent's bell alone. Nothing else may be called afterwards.
+    void close() { *this = Doorbell(nullptr, {}); }
+
     // Any thread, after it has published the work.
     void ring() const;
 

@@ -40,7 +40,6 @@ public:
     std::optional<Frame> next();
     // The peer is gone. What it wrote before can still be read.
     bool closed() const { return closed_; }
-    bool in_mid_frame() const { return !inbox_.empty(); }
     void close();
 
     // Asks the peer to write to the socket when it sends; read() once more before sleeping on it.

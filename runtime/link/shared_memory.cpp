@@ -3,18 +3,28 @@
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/random.h>
+#include <sys/resource.h>
+#include <sys/shm.h>
 #include <sys/stat.h>
+
+#include <cstring>
 
 namespace flotilla {
 
 struct SharedMemory::Trailer {
     std::atomic<uint64_t> hot_size;
     std::atomic<uint32_t> abandoned;
+    std::atomic<uint64_t> token;  // of a segment; a file has it in its name
 };
 
 namespace {
 
+// In a SharedName's descriptor, beside a segment's id.
+constexpr uint32_t segment_mark = 1U << 31;
+
 uint64_t page_size() { return static_cast<uint64_t>(getpagesize()); }
+
+bool holds_trailer(uint64_t size) { return size > page_size() && size % page_size() == 0; }
 
 std::string memfd_name(uint64_t token) { return text("flotilla-{:x}", token); }
 
@@ -26,15 +36,15 @@ Descriptor open_descriptor_of(uint32_t pid, uint32_t descriptor, int flags) {
     return Descriptor(::open(descriptor_path(pid, descriptor).c_str(), flags | O_CLOEXEC));
 }
 
-SharedMemory::SharedMemory(uint64_t size, int descriptor) : size_(size), hot_size_(size) {
+SharedRef SharedMemory::map(uint64_t size, int descriptor) {
     const int sharing = descriptor < 0 ? MAP_PRIVATE | MAP_ANONYMOUS : MAP_SHARED;
     void* mapped = mmap(nullptr, size + page_size(), PROT_READ | PROT_WRITE, sharing | MAP_NORESERVE, descriptor, 0);
     check_system(mapped == MAP_FAILED ? -1 : 0, text("map {} bytes of memory", size));
-    data_ = static_cast<std::byte*>(mapped);
+    return SharedRef(new SharedMemory(mapped, size));
 }
 
 SharedMemory::~SharedMemory() {
-    if (owned_ && name_.pid == static_cast<uint32_t>(getpid())) trailer().abandoned = 1;
+    if (created_here_ && name_.pid == static_cast<uint32_t>(getpid())) trailer().abandoned = 1;
     munmap(data_, size_ + page_size());
 }
 
@@ -43,24 +53,50 @@ SharedRef SharedMemory::create(uint64_t size, uint64_t hot_size) {
     uint64_t token = 0;
     check_system(getrandom(&token, sizeof token, 0), "draw a random name");
     token |= 1;
+    rlimit file_size{};
+    getrlimit(RLIMIT_FSIZE, &file_size);
+    SharedRef memory =
+        size + page_size() <= file_size.rlim_cur ? create_file(size, token) : create_segment(size, token);
+    memory->created_here_ = true;
+    memory->trailer().hot_size = memory->hot_size_ = round_up(hot_size, page_size());
+    return memory;
+}
+
+SharedRef SharedMemory::create_file(uint64_t size, uint64_t token) {
     Descriptor file(
         check_system(memfd_create(memfd_name(token).c_str(), MFD_CLOEXEC | MFD_ALLOW_SEALING), "create shared memory"));
     check_system(ftruncate(file.get(), static_cast<off_t>(size + page_size())), "size shared memory");
     // A peer that shrank it could crash us.
     check_system(fcntl(file.get(), F_ADD_SEALS, F_SEAL_SHRINK), "seal shared memory");
-    SharedRef memory(new SharedMemory(size, file.get()));
+    SharedRef memory = map(size, file.get());
     memory->name_ = {static_cast<uint32_t>(getpid()), static_cast<uint32_t>(file.get()), token};
-    memory->owned_ = std::move(file);
-    memory->trailer().hot_size = memory->hot_size_ = round_up(hot_size, page_size());
+    memory->file_ = std::move(file);
     return memory;
 }
 
-SharedRef SharedMemory::create_private(uint64_t size) {
-    SharedRef memory(new SharedMemory(round_up(size, page_size()), -1));
+SharedRef SharedMemory::create_segment(uint64_t size, uint64_t token) {
+    const int id = shmget(IPC_PRIVATE, size + page_size(), S_IRUSR | S_IWUSR | SHM_NORESERVE);
+    check_system(id, "create shared memory above the limit on file sizes");
+    void* attached = shmat(id, nullptr, 0);
+    shmctl(id, IPC_RMID, nullptr);  // Linux still lets others attach it
+    check_system(attached == MAP_FAILED ? -1 : 0, text("map {} bytes of memory", size));
+    SharedRef memory(new SharedMemory(attached, size));
+    memory->name_ = {static_cast<uint32_t>(getpid()), static_cast<uint32_t>(id) | segment_mark, token};
+    memory->trailer().token = token;
     return memory;
 }
+
+SharedRef SharedMemory::create_private(uint64_t size) { return map(round_up(size, page_size()), -1); }
 
 SharedRef SharedMemory::open(const SharedName& name) {
+    SharedRef memory = (name.descriptor & segment_mark) != 0 ? open_segment(name) : open_file(name);
+    if (!memory) return nullptr;
+    memory->name_ = name;
+    memory->hot_size_ = std::min(memory->size_, memory->trailer().hot_size.load());
+    return memory;
+}
+
+SharedRef SharedMemory::open_file(const SharedName& name) {
     std::array<char, 64> target{};
     if (readlink(descriptor_path(name.pid, name.descriptor).c_str(), target.data(), target.size() - 1) < 0)
         return nullptr;
@@ -71,11 +107,32 @@ SharedRef SharedMemory::open(const SharedName& name) {
     if (!file || fstat(file.get(), &facts) != 0) return nullptr;
     const int seals = fcntl(file.get(), F_GET_SEALS);
     const auto size = static_cast<uint64_t>(facts.st_size);
-    if (seals < 0 || (seals & F_SEAL_SHRINK) == 0 || size <= page_size() || size % page_size() != 0) return nullptr;
-    SharedRef memory(new SharedMemory(size - page_size(), file.get()));
-    memory->name_ = name;
-    memory->hot_size_ = std::min(memory->size_, memory->trailer().hot_size.load());
-    return memory;
+    if (seals < 0 || (seals & F_SEAL_SHRINK) == 0 || !holds_trailer(size)) return nullptr;
+    return map(size - page_size(), file.get());
+}
+
+SharedRef SharedMemory::open_segment(const SharedName& name) {
+    const auto id = static_cast<int>(name.descriptor & ~segment_mark);
+    shmid_ds facts{};
+    if (shmctl(id, IPC_STAT, &facts) != 0 || static_cast<uint32_t>(facts.shm_cpid) != name.pid ||
+        !holds_trailer(facts.shm_segsz))
+        return nullptr;
+    void* attached = shmat(id, nullptr, 0);
+    if (attached == MAP_FAILED) return nullptr;
+    const SharedRef memory(new SharedMemory(attached, facts.shm_segsz - page_size()));
+    return memory->trailer().token == name.token ? memory : nullptr;
+}
+
+void SharedMemory::make_private() {
+    constexpr int access = PROT_READ | PROT_WRITE, sharing = MAP_PRIVATE | MAP_NORESERVE;
+    const uint64_t size = size_ + page_size();
+    if (file_) {
+        std::ignore = mmap(data_, size, access, sharing | MAP_FIXED, file_.get(), 0);
+    } else if (void* copy = mmap(nullptr, size, access, sharing | MAP_ANONYMOUS, -1, 0); copy != MAP_FAILED) {
+        std::memcpy(copy, data_, size);
+        mremap(copy, size, size, MREMAP_MAYMOVE | MREMAP_FIXED, data_);
+    }
+    file_ = {};
 }
 
 ByteSpan SharedMemory::part(uint64_t offset, uint64_t size) const {

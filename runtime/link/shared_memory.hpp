@@ -1,5 +1,6 @@
 // Memory that processes of one machine and user share. It has no name in any file system, so none is left behind:
-// others open the owner's descriptor through /proc.
+// others open the owner's descriptor through /proc. What the limit on file sizes (`ulimit -f`) forbids as a file is a
+// System V segment, which is removed once its last user is gone.
 #pragma once
 #include <atomic>
 #include <memory>
@@ -37,16 +38,26 @@ public:
     // The owner has let go of it, so mappings that are kept for reuse should be dropped.
     bool abandoned() const;
 
+    // For the owner's forked child, whose writes then stay its own. Pages of a file are copied only when it writes
+    // them.
+    void make_private();
+
 private:
     struct Trailer;
-    SharedMemory(uint64_t size, int descriptor);
+    SharedMemory(void* data, uint64_t size) : data_(static_cast<std::byte*>(data)), size_(size), hot_size_(size) {}
+    static SharedRef map(uint64_t size, int descriptor);
+    static SharedRef create_file(uint64_t size, uint64_t token);
+    static SharedRef create_segment(uint64_t size, uint64_t token);
+    static SharedRef open_file(const SharedName& name);
+    static SharedRef open_segment(const SharedName& name);
     Trailer& trailer() const;
 
     std::byte* data_ = nullptr;
     uint64_t size_ = 0;
     uint64_t hot_size_ = 0;
     SharedName name_;
-    Descriptor owned_;
+    bool created_here_ = false;
+    Descriptor file_;  // only its creator keeps it
 };
 
 // Opens a descriptor of another process.

@@ -31,6 +31,7 @@ struct DeviceFacts {
     uint64_t alignment = 0;                // of sub-buffers, in bytes
     std::map<cl_device_info, Bytes> info;  // the native driver's answers
     std::vector<ImageFormatSupport> image_formats;
+    std::map<std::string, std::string> variables;  // for drivers, as the rank was given them
 
     // A fixed-size native answer, or zero where the driver gave none.
     template <class T>

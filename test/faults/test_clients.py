@@ -126,14 +126,18 @@ def test_status_shows_commands_behind_a_user_event(bench, pool):
 
 def test_bad_frames_close_their_sender_alone(bench, pool, bystander):
     for mistake, reason in [
-            ("other-version", "cannot serve version 0.0.1"), ("truncated", "middle of a frame"),
+            ("other-version", "cannot serve version 0.0.1"),
             ("oversized", "above the limit"), ("garbage-for-host", "no kind"), ("garbage-for-rank", "no kind"),
             ("no-such-rank", "no rank 99"), ("no-such-device", "device"), ("posing-as-host", "out of place"),
             ("out-of-bounds", "outside"), ("writing-anothers", "allocation"), ("reading-anothers", "allocation")]:
         logged = len(pool.log.read_text())
         given = bench.output("faults-rogue", pool.socket, mistake, bystander)
-        assert reason in given or mistake == "truncated"  # that one has hung up
+        assert reason in given
         assert bench.until(lambda: reason in pool.log.read_text()[logged:]), mistake
+    # Any program that exits with commands on their way may hang up in the middle of a frame.
+    logged = pool.log.read_text()
+    assert bench.output("faults-rogue", pool.socket, "truncated", bystander) == ""
+    assert pool.log.read_text() == logged
 
 
 def test_one_client_too_many_is_refused(bench, pool):
