@@ -76,7 +76,7 @@ void Device::tidy() {
     }
 }
 
-std::shared_ptr<std::byte> Device::approach(const HostBytes& bytes, uint64_t size) {
+std::shared_ptr<std::byte> Device::pin_or_bounce(const HostBytes& bytes, uint64_t size) {
     if (direct_ || !pins_memory_) return nullptr;
     if (bytes.pinnable) {
         pin(bytes.pinnable);

@@ -20,7 +20,7 @@ public:
 
     // Lets the device reach `bytes` by DMA, without which drivers copy slowly and synchronously. Memory that is worth
     // it is pinned for as long as its owner keeps it; for a small transfer, the result is pinned room to go through.
-    std::shared_ptr<std::byte> approach(const HostBytes& bytes, uint64_t size);
+    std::shared_ptr<std::byte> pin_or_bounce(const HostBytes& bytes, uint64_t size);
     // Unpins what has been abandoned.
     void tidy();
 

@@ -9,7 +9,7 @@
 
 namespace flotilla {
 // One client's programs on one device. The progress loop and the workers share it.
-class Shelf {
+class ProgramTable {
 public:
     using Program = std::shared_ptr<const NativeProgram>;
 
@@ -54,18 +54,18 @@ Status status_of(const std::exception& failure) {
 }
 
 // Checks a question on the progress loop, and gives the slow work that answers it.
-struct Reception {
+struct QuestionHandler {
     using Work = std::function<Bytes()>;
 
     const NativeDevice* device;
-    std::shared_ptr<Shelf> shelf;
+    std::shared_ptr<ProgramTable> table;
 
     Work operator()(programs::Make&& order) const {
         NativePrograms inputs;
         if (const auto* link = std::get_if<programs::Link>(&order.recipe))
             for (const auto& input : link->inputs)
-                if (const auto* id = std::get_if<ProgramId>(&input)) inputs[*id] = shelf->get(*id);
-        shelf->reserve(order.program);
+                if (const auto* id = std::get_if<ProgramId>(&input)) inputs[*id] = table->get(*id);
+        table->reserve(order.program);
         return [*this, asked = std::move(order), linked = std::move(inputs)] {
             const auto made = std::make_shared<NativeProgram>();
             programs::Built built;
@@ -74,7 +74,7 @@ struct Reception {
             } catch (const std::exception& failure) {
                 built = {status_of(failure), failure.what()};
             }
-            shelf->settle(asked.program, built.status == CL_SUCCESS ? made : nullptr);
+            table->settle(asked.program, built.status == CL_SUCCESS ? made : nullptr);
             return wire::encode(built);
         };
     }
@@ -87,17 +87,17 @@ struct Reception {
     }
 
     Work operator()(const programs::GetBinary& question) const {
-        return data_from([program = shelf->get(question.program)] { return binary_of(*program); });
+        return data_from([program = table->get(question.program)] { return binary_of(*program); });
     }
 
     Work operator()(const programs::GetSubGroupInfo& question) const {
-        Shelf::Program program = shelf->get(question.program);
+        ProgramTable::Program program = table->get(question.program);
         cl_kernel kernel = kernel_at(*program, question.kernel).handle.get();
         return data_from([on = device, program, kernel, question] { return sub_group_info(*on, kernel, question); });
     }
 
     Work operator()(const programs::Release& question) const {
-        return data_from([last_reference = shelf->take(question.program)] { return Bytes{}; });
+        return data_from([last_reference = table->take(question.program)] { return Bytes{}; });
     }
 
     static Work data_from(Work work) {
@@ -112,15 +112,15 @@ struct Reception {
 };
 
 struct ProgramService::State {
-    const std::shared_ptr<Shelf>& shelf(ClientId client, DeviceSlot device) {
+    const std::shared_ptr<ProgramTable>& table(ClientId client, DeviceSlot device) {
         require(number(device) < devices.size(), CL_INVALID_DEVICE, "the rank has no device {}", number(device));
-        auto& shelves = clients[client];
-        while (shelves.size() < devices.size()) shelves.push_back(std::make_shared<Shelf>());
-        return shelves[number(device)];
+        auto& tables = clients[client];
+        while (tables.size() < devices.size()) tables.push_back(std::make_shared<ProgramTable>());
+        return tables[number(device)];
     }
 
     std::span<const NativeDevice> devices;
-    std::map<ClientId, std::vector<std::shared_ptr<Shelf>>> clients;
+    std::map<ClientId, std::vector<std::shared_ptr<ProgramTable>>> clients;
     Workers workers;
 };
 
@@ -133,14 +133,14 @@ ProgramService::ProgramService(std::span<const NativeDevice> devices) : state_(s
 ProgramService::~ProgramService() = default;
 
 void ProgramService::ask(ClientId client, DeviceSlot device, ByteView question, Answer answer) {
-    const auto& shelf = state_->shelf(client, device);
-    const Reception reception{&state_->devices[number(device)], shelf};
-    state_->workers.run([work = std::visit(reception, wire::decode<programs::Question>(question)),
+    const auto& table = state_->table(client, device);
+    const QuestionHandler handler{&state_->devices[number(device)], table};
+    state_->workers.run([work = std::visit(handler, wire::decode<programs::Question>(question)),
                          reply = std::move(answer)] { reply(work()); });
 }
 
 const NativeKernel& ProgramService::kernel(ClientId client, DeviceSlot device, ProgramId program, uint32_t index) {
-    return kernel_at(*state_->shelf(client, device)->get(program), index);
+    return kernel_at(*state_->table(client, device)->get(program), index);
 }
 
 void ProgramService::drop(ClientId client) {
