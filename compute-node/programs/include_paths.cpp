@@ -16,6 +16,16 @@ bool is_here_too(const programs::SourceText& file) {
     return stream.read(content.data(), static_cast<std::streamsize>(content.size())) && content == file.content;
 }
 
+bool is_all_here(const programs::Source& source) {
+    std::error_code failed;
+    const auto leads_alike = [&](const auto& link) {
+        return std::filesystem::canonical(link.first, failed) == link.second;
+    };
+    const auto is_folder = [&](const std::string& path) { return std::filesystem::is_directory(path, failed); };
+    return std::ranges::all_of(source.files, is_here_too) && std::ranges::all_of(source.links, leads_alike) &&
+           std::ranges::all_of(source.passed_folders, is_folder);
+}
+
 }  // namespace
 
 IncludePaths::Mirror::~Mirror() {
@@ -24,18 +34,19 @@ IncludePaths::Mirror::~Mirror() {
 }
 
 IncludePaths::IncludePaths(const programs::Source& source) {
-    if (!std::all_of(source.files.begin(), source.files.end(), is_here_too)) make_mirror(source);
-    // After a mirror, the real folders still serve includes that are named by a macro.
+    if (!is_all_here(source)) make_mirror(source);
+    // After a mirror, the real folders still serve includes whose names the application could not work out.
     for (const std::string& folder : source.folders) search(folder);
 
     // A driver's cache may look at the main text and the options only, and so miss a change in a header.
     size_t digest = 0;
     for (const programs::SourceText& file : source.files) digest = digest * 31 + std::hash<std::string>()(file.content);
+    for (const auto& [link, target] : source.links) digest = digest * 31 + std::hash<std::string>()(link + target);
     if (!source.files.empty()) options_ += text("-D FLOTILLA_HEADERS={} ", digest);
 }
 
 void IncludePaths::make_mirror(const programs::Source& source) {
-    std::string root = std::filesystem::temp_directory_path() / "flotilla-headers-XXXXXX";
+    std::string root = std::filesystem::absolute(std::filesystem::temp_directory_path() / "flotilla-headers-XXXXXX");
     check_system(mkdtemp(root.data()) == nullptr ? -1 : 0, "make a folder for a program's headers");
     mirror_.root = root;
     for (const programs::SourceText& file : source.files) {
@@ -48,6 +59,11 @@ void IncludePaths::make_mirror(const programs::Source& source) {
     for (const std::string& folder : source.folders) {
         std::filesystem::create_directories(mirrored(folder));
         search(mirrored(folder));
+    }
+    for (const std::string& folder : source.passed_folders) std::filesystem::create_directories(mirrored(folder));
+    for (const auto& [link, target] : source.links) {
+        std::filesystem::create_directories(mirrored(link).parent_path());
+        std::filesystem::create_symlink(mirrored(target), mirrored(link));
     }
 }
 

@@ -67,12 +67,13 @@ private:
 
     std::vector<uint32_t> sizes() const {
         const auto takes = [&](uint32_t size) { return size <= zeros_.size() && set_zeros(size) == CL_SUCCESS; };
-        if (takes(1) && takes(2)) return {};
         for (uint32_t size = 1; size <= zeros_.size(); ++size) {
             if (!takes(size)) continue;
             // A driver may take a vector of three with or without its padding.
-            if (size % 3 == 0 && takes(size / 3 * 4)) return {size, size / 3 * 4};
-            return {size};
+            const uint32_t padded = size % 3 == 0 && takes(size / 3 * 4) ? size / 3 * 4 : size;
+            // One that takes more, as Intel's does for GPUs, checks a bound at most.
+            if (takes(padded + 1)) return {};
+            return padded == size ? std::vector{size} : std::vector{size, padded};
         }
         return {};
     }
@@ -85,7 +86,7 @@ private:
 
 }  // namespace
 
-programs::KernelFacts examine_kernel(cl_kernel kernel, const NativeDevice& device) {
+programs::KernelFacts examine_kernel(cl_kernel kernel, const NativeDevice& device, const programs::Signatures& known) {
     const auto size_of = [&](cl_kernel_work_group_info query) {
         return query_value<uint64_t>(clGetKernelWorkGroupInfo, kernel, device.id, query);
     };
@@ -104,6 +105,12 @@ programs::KernelFacts examine_kernel(cl_kernel kernel, const NativeDevice& devic
 
     const Bytes zeros(std::max<size_t>(device.facts.native<size_t>(CL_DEVICE_MAX_PARAMETER_SIZE), 256));
     const auto count = query_value<cl_uint>(clGetKernelInfo, kernel, CL_KERNEL_NUM_ARGS);
+    const auto signature = known.find(facts.name);
+    if (signature != known.end() && signature->second.size() == count &&
+        query_value<cl_uint>(clGetKernelArgInfo, kernel, 0U, CL_KERNEL_ARG_ADDRESS_QUALIFIER) == 0) {
+        facts.arguments = signature->second;
+        return facts;
+    }
     for (cl_uint index = 0; index < count; ++index)
         facts.arguments.push_back(
             ArgumentProbe(kernel, index, zeros, device.facts.platform == programs::pocl_platform).facts());

@@ -5,7 +5,8 @@
 
 namespace flotilla {
 
-// The kernel must be new. Its arguments are left set to no purpose.
-programs::KernelFacts examine_kernel(cl_kernel kernel, const NativeDevice& device);
+// The kernel must be new. Its arguments are left set to no purpose. `known` serves where the driver tells nothing of
+// them.
+programs::KernelFacts examine_kernel(cl_kernel kernel, const NativeDevice& device, const programs::Signatures& known);
 
 }  // namespace flotilla

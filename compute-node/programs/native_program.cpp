@@ -12,26 +12,19 @@ namespace {
 // Without it, drivers do not tell which arguments a kernel only reads.
 constexpr const char* argument_info_option = "-cl-kernel-arg-info ";
 
+// What goes into a build besides the application's own.
+struct Additions {
+    std::string options;
+    std::string prelude;  // of each unit
+};
+
 // Follows one recipe.
 class Maker {
 public:
-    Maker(const NativeDevice& device, const NativePrograms& inputs, Native<cl_program>& made)
-        : device_(device), inputs_(inputs), made_(made) {}
+    Maker(const NativeDevice& device, const NativePrograms& inputs, Additions additions, Native<cl_program>& made)
+        : device_(device), inputs_(inputs), additions_(std::move(additions)), made_(made) {}
 
-    programs::Built operator()(const programs::Compile& recipe) {
-        const IncludePaths paths(recipe.source);
-        std::vector<cl_program> headers;
-        std::vector<const char*> names;
-        for (const programs::SourceText& header : recipe.source.headers) {
-            headers.push_back(parts_.emplace_back(from_text(paths.content_of(header))).get());
-            names.push_back(header.name.c_str());
-        }
-        const std::string options = load(recipe.source, paths);
-        const Status status = clCompileProgram(
-            made_.get(), 1, &device_.id, options.c_str(), static_cast<cl_uint>(headers.size()),
-            headers.empty() ? nullptr : headers.data(), names.empty() ? nullptr : names.data(), nullptr, nullptr);
-        return {status, paths.without_mirror(build_log()), CL_PROGRAM_BINARY_TYPE_COMPILED_OBJECT};
-    }
+    programs::Built operator()(const programs::Compile& recipe) { return compile(recipe.source); }
 
     programs::Built operator()(const programs::BuildSource& recipe) {
         const IncludePaths paths(recipe.source);
@@ -41,7 +34,7 @@ public:
 
     programs::Built operator()(const programs::BuildBinary& recipe) {
         made_ = from_binary(recipe.binary);
-        const Status status = build(argument_info_option + recipe.options);
+        const Status status = build(additions_.options + recipe.options);
         return {status, build_log(), CL_PROGRAM_BINARY_TYPE_EXECUTABLE};
     }
 
@@ -51,24 +44,54 @@ public:
             if (const auto* id = std::get_if<ProgramId>(&input)) handles.push_back(inputs_.at(*id)->handle.get());
             else handles.push_back(parts_.emplace_back(from_binary(std::get<Bytes>(input))).get());
         }
-        Status status = CL_SUCCESS;
-        // PoCL wants to be told again, though it is not an option of the linker. Other drivers may refuse it.
-        for (const std::string& options : {argument_info_option + recipe.options, recipe.options}) {
-            made_.reset(clLinkProgram(device_.context.get(), 1, &device_.id, options.c_str(),
-                                      static_cast<cl_uint>(handles.size()), handles.data(), nullptr, nullptr, &status));
-            if (status == CL_SUCCESS) break;
+        return link(handles, recipe.options);
+    }
+
+    programs::Built operator()(const programs::Relink& recipe) {
+        std::vector<cl_program> handles;
+        for (const programs::Source& unit : recipe.units) {
+            if (programs::Built object = compile(unit); object.status != CL_SUCCESS) return object;
+            handles.push_back(parts_.emplace_back(std::move(made_)).get());
         }
-        const bool library = recipe.options.find("-create-library") != std::string::npos;
-        programs::Built built{status, made_ ? build_log() : "", CL_PROGRAM_BINARY_TYPE_EXECUTABLE};
-        if (library) built.type = CL_PROGRAM_BINARY_TYPE_LIBRARY;
-        return built;
+        return link(handles, recipe.options);
     }
 
 private:
+    programs::Built compile(const programs::Source& source) {
+        const IncludePaths paths(source);
+        std::vector<cl_program> headers;
+        std::vector<const char*> names;
+        for (const programs::SourceText& header : source.headers) {
+            headers.push_back(parts_.emplace_back(from_text(paths.content_of(header))).get());
+            names.push_back(header.name.c_str());
+        }
+        const std::string options = load(source, paths);
+        const Status status = clCompileProgram(
+            made_.get(), 1, &device_.id, options.c_str(), static_cast<cl_uint>(headers.size()),
+            headers.empty() ? nullptr : headers.data(), names.empty() ? nullptr : names.data(), nullptr, nullptr);
+        return {status, paths.without_mirror(build_log()), CL_PROGRAM_BINARY_TYPE_COMPILED_OBJECT};
+    }
+
+    programs::Built link(const std::vector<cl_program>& handles, const std::string& options) {
+        Status status = CL_SUCCESS;
+        // PoCL wants to be told of additions again, though they are no options of the linker. Others may refuse them.
+        for (const std::string& tried : {additions_.options + options, options}) {
+            made_.reset(clLinkProgram(device_.context.get(), 1, &device_.id, tried.c_str(),
+                                      static_cast<cl_uint>(handles.size()), handles.data(), nullptr, nullptr, &status));
+            if (status == CL_SUCCESS || additions_.options.empty()) break;
+        }
+        programs::Built built{status, made_ ? build_log() : "", CL_PROGRAM_BINARY_TYPE_EXECUTABLE};
+        if (options.find("-create-library") != std::string::npos) built.type = CL_PROGRAM_BINARY_TYPE_LIBRARY;
+        return built;
+    }
+
     // Gives the options to compile it with.
     std::string load(const programs::Source& source, const IncludePaths& paths) {
-        made_ = source.il.empty() ? from_text(paths.content_of(source.main)) : program_from_il(device_, source);
-        return argument_info_option + paths.options() + source.options;
+        constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
+        std::string content = paths.content_of(source.main);
+        content.insert(content.starts_with(byte_order_mark) ? byte_order_mark.size() : 0, additions_.prelude);
+        made_ = source.il.empty() ? from_text(content) : program_from_il(device_, source);
+        return additions_.options + paths.options() + source.options;
     }
 
     Status build(const std::string& options) const {
@@ -99,24 +122,68 @@ private:
 
     const NativeDevice& device_;
     const NativePrograms& inputs_;
+    Additions additions_;
     Native<cl_program>& made_;
     std::vector<Native<cl_program>> parts_;
 };
+
+std::vector<Native<cl_kernel>> kernels_of(cl_program program) {
+    std::vector<Native<cl_kernel>> kernels;
+    for (cl_kernel kernel : query_list<cl_kernel>(clCreateKernelsInProgram, program)) kernels.emplace_back(kernel);
+    return kernels;
+}
+
+// NVIDIA's driver fails on the option if a kernel has no arguments. The other kernels' are learnt from a copy of the
+// program in which that one has one.
+programs::Signatures signatures_of_copy(const NativeDevice& device, const programs::Recipe& recipe,
+                                        const std::vector<Native<cl_kernel>>& kernels) {
+    std::string prelude;
+    size_t with_arguments = 0;
+    for (const Native<cl_kernel>& kernel : kernels) {
+        const std::string name = query_text(clGetKernelInfo, kernel.get(), CL_KERNEL_FUNCTION_NAME);
+        if (query_value<cl_uint>(clGetKernelInfo, kernel.get(), CL_KERNEL_NUM_ARGS) > 0) ++with_arguments;
+        else prelude += text("#define {0}(nothing) {0}(int flotilla_unused)\n", name);
+    }
+    const bool from_source =
+        std::holds_alternative<programs::BuildSource>(recipe) || std::holds_alternative<programs::Relink>(recipe);
+    if (!from_source || prelude.empty() || with_arguments == 0) return {};
+
+    Native<cl_program> copy;
+    programs::Signatures signatures;
+    const Additions additions{argument_info_option, prelude + "#line 1\n"};
+    if (std::visit(Maker(device, {}, additions, copy), recipe).status != CL_SUCCESS) return {};
+    for (const Native<cl_kernel>& kernel : kernels_of(copy.get())) {
+        programs::KernelFacts facts = examine_kernel(kernel.get(), device, {});
+        signatures[facts.name] = std::move(facts.arguments);
+    }
+    return signatures;
+}
 
 }  // namespace
 
 programs::Built make_program(const NativeDevice& device, const programs::Make& order, const NativePrograms& inputs,
                              NativeProgram& made) {
-    programs::Built built = std::visit(Maker(device, inputs, made.handle), order.recipe);
+    const auto attempt = [&](const char* options) {
+        return std::visit(Maker(device, inputs, {options}, made.handle), order.recipe);
+    };
+    // What we add must never be why a build fails.
+    programs::Built built{CL_BUILD_PROGRAM_FAILURE};
+    if (!std::holds_alternative<programs::Relink>(order.recipe)) built = attempt(argument_info_option);
+    const bool plain = built.status != CL_SUCCESS;
+    if (plain) built = attempt("");
     if (built.status != CL_SUCCESS) built.type = CL_PROGRAM_BINARY_TYPE_NONE;
     if (built.type != CL_PROGRAM_BINARY_TYPE_EXECUTABLE) return built;
 
     built.global_variable_size = query_value<size_t>(clGetProgramBuildInfo, made.handle.get(), device.id,
                                                      CL_PROGRAM_BUILD_GLOBAL_VARIABLE_TOTAL_SIZE);
-    for (cl_kernel kernel : query_list<cl_kernel>(clCreateKernelsInProgram, made.handle.get()))
-        made.kernels.push_back({Native<cl_kernel>(kernel), order.may_print});
-    for (const NativeKernel& kernel : made.kernels)
-        built.kernels.push_back(examine_kernel(kernel.handle.get(), device));
+    std::vector<Native<cl_kernel>> kernels = kernels_of(made.handle.get());
+    programs::Signatures known;
+    if (const auto* binary = std::get_if<programs::BuildBinary>(&order.recipe)) known = binary->signatures;
+    else if (plain) known = signatures_of_copy(device, order.recipe, kernels);
+    for (Native<cl_kernel>& kernel : kernels) {
+        built.kernels.push_back(examine_kernel(kernel.get(), device, known));
+        made.kernels.push_back({std::move(kernel), order.may_print});
+    }
     return built;
 }
 

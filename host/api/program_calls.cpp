@@ -87,12 +87,16 @@ cl_program clCreateProgramWithBinary(cl_context context_handle, cl_uint count, c
         require(lengths != nullptr && binaries != nullptr, CL_INVALID_VALUE, "no binaries are given");
 
         std::vector<std::shared_ptr<const Binary>> loaded(count);
+        std::map<std::pair<std::string_view, std::string_view>, std::shared_ptr<const Binary>> by_kind_and_bytes;
         std::exception_ptr first_failure;
         for (cl_uint i = 0; i < count; ++i) {
             Status outcome = CL_SUCCESS;
             try {
                 require(lengths[i] > 0 && binaries[i] != nullptr, CL_INVALID_VALUE, "binary {} is empty", i);
-                loaded[i] = load_binary(*devices[i], std::as_bytes(std::span(binaries[i], lengths[i])));
+                const std::string_view bytes(reinterpret_cast<const char*>(binaries[i]), lengths[i]);
+                auto& alike = by_kind_and_bytes[{devices[i]->facts().kind, bytes}];
+                if (!alike) alike = load_binary(*devices[i], std::as_bytes(std::span(bytes)));
+                loaded[i] = alike;
             } catch (const Error& error) {
                 outcome = error.status();
                 if (!first_failure) first_failure = std::current_exception();
@@ -175,11 +179,9 @@ void give_binaries(const Program& program, const Info& info) {
     if (info.size_result != nullptr) *info.size_result = size;
     if (places == nullptr) return;
     require(info.capacity >= size, CL_INVALID_VALUE, "there must be a pointer for each of {} devices", devices.size());
-    for (size_t i = 0; i < devices.size(); ++i) {
-        if (places[i] == nullptr) continue;
-        const Bytes binary = program.part(*devices[i]).binary();
-        std::copy(binary.begin(), binary.end(), reinterpret_cast<std::byte*>(places[i]));
-    }
+    const auto binaries = program.binaries([&](size_t i) { return places[i] != nullptr; });
+    for (size_t i = 0; i < devices.size(); ++i)
+        if (binaries[i]) std::ranges::copy(*binaries[i], reinterpret_cast<std::byte*>(places[i]));
 }
 
 cl_int clGetProgramInfo(cl_program handle, cl_program_info query, size_t capacity, void* value, size_t* size_result) {
@@ -201,8 +203,8 @@ cl_int clGetProgramInfo(cl_program handle, cl_program_info query, size_t capacit
                 return info.list(program.made() == Program::Made::from_il ? program.content() : "");
             case CL_PROGRAM_BINARY_SIZES: {
                 std::vector<size_t> sizes;
-                for (const Device* device : program.devices())
-                    sizes.push_back(value != nullptr ? program.part(*device).binary().size() : 0);
+                for (const auto& binary : program.binaries([&](size_t) { return value != nullptr; }))
+                    sizes.push_back(binary ? binary->size() : 0);
                 return info.list(sizes);
             }
             case CL_PROGRAM_BINARIES:

@@ -150,7 +150,8 @@ void Kernel::set_value(cl_uint index, size_t size, const void* value) {
 
 void Kernel::set_memory(cl_uint index, Memory& memory) {
     const ArgumentFacts& facts = *parameters_[index].facts;
-    const bool wants_image = facts.kind == ArgumentKind::image;
+    // Probing a driver does not always tell an image from a buffer, so it then decides at the launch.
+    const bool wants_image = facts.kind == ArgumentKind::image || (!facts.info && memory.image());
     require(&memory.context() == &context(), CL_INVALID_MEM_OBJECT, "the memory object belongs to another context");
     require(memory.image().has_value() == wants_image, CL_INVALID_MEM_OBJECT, "argument {} of {} needs {}", index,
             name(), wants_image ? "an image" : "a buffer");

@@ -49,7 +49,7 @@ OriginRef Program::Part::origin() const {
 Bytes Program::Part::binary() const {
     if (type() == CL_PROGRAM_BINARY_TYPE_NONE) return {};
     if (given && given->type == type()) return pack_binary(*given);
-    return pack_binary({device->facts().kind, type(), *origin(), build->native_binary()});
+    return pack_binary({device->facts().kind, type(), *origin(), build->native_binary(), {}, build->signatures()});
 }
 
 bool Program::Part::shows_argument_info() const {
@@ -85,6 +85,26 @@ Program::Part Program::part(const Device& device) const {
     return position < parts_.size() ? parts_[position] : Part{};
 }
 
+std::vector<std::shared_ptr<const Bytes>> Program::binaries(const std::function<bool(size_t)>& wanted) const {
+    // The first part of each stands for the others, whichever are wanted, so that sizes and contents always agree.
+    using Key = std::tuple<OriginRef, std::string, cl_program_binary_type>;
+    std::map<Key, std::pair<Part, std::shared_ptr<const Bytes>>> firsts;
+    std::vector<std::shared_ptr<const Bytes>> all(devices_.size());
+    std::unique_lock lock(mutex_);
+    const std::vector<Part> parts = parts_;
+    lock.unlock();
+    const auto key_of = [](const Part& own) { return Key(own.origin(), own.device->facts().kind, own.type()); };
+    for (const Part& own : parts)
+        if (session().available(own.device->id())) firsts.try_emplace(key_of(own), own, nullptr);
+    for (size_t i = 0; i < parts.size(); ++i) {
+        auto& [first, packed] = firsts.try_emplace(key_of(parts[i]), parts[i], nullptr).first->second;
+        if (!wanted(i)) continue;
+        if (!packed) packed = std::make_shared<Bytes>(first.binary());
+        all[i] = packed;
+    }
+    return all;
+}
+
 std::vector<BuildRef> Program::executables() const {
     std::vector<BuildRef> found;
     const std::lock_guard lock(mutex_);
@@ -102,9 +122,12 @@ std::vector<BuildRef> Program::build(const Devices& devices, const BuildOptions&
     std::vector<BuildOrder> orders;
     for (const Device* device : devices) {
         const std::shared_ptr<const Binary> given = part(*device).given;
-        orders.push_back({device, OriginRef(given, &given->origin), [given, &driver_options] {
-                              return programs::BuildBinary{given->native, driver_options};
-                          }});
+        const auto recipe = [given, &driver_options] {
+            return programs::BuildBinary{given->native, driver_options, given->signatures};
+        };
+        orders.push_back({device, OriginRef(given, &given->origin), recipe});
+        orders.back().from_binary = true;
+        if (given->type != CL_PROGRAM_BINARY_TYPE_EXECUTABLE) orders.back().link_options = "";
     }
     return run(orders, options);
 }
@@ -151,7 +174,8 @@ std::vector<BuildRef> Program::link(const std::vector<const Program*>& inputs, c
                 "only some of the inputs are objects or libraries for device {}", number(device->id()));
         OriginRef& origin = joined[origins];
         if (!origin) origin = joined_origin(origins, options.text);
-        orders.push_back({device, origin, [parts, &options] { return link_recipe(parts, options.text); }});
+        orders.push_back(
+            {device, origin, [parts, &options] { return link_recipe(parts, options.text); }, options.text});
     }
     require(!orders.empty(), CL_INVALID_OPERATION, "no input is an object or a library for any of the devices");
     return run(orders, options);

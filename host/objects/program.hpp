@@ -51,6 +51,8 @@ public:
     Device& device(cl_device_id handle) const;
     // An empty part for a device that is not the program's.
     Part part(const Device& device) const;
+    // For each device that is `wanted`. Devices of one kind that have the same program share one.
+    std::vector<std::shared_ptr<const Bytes>> binaries(const std::function<bool(size_t position)>& wanted) const;
     // In the order of its devices. Throws CL_INVALID_PROGRAM_EXECUTABLE if there is none.
     std::vector<BuildRef> executables() const;
 

@@ -1,5 +1,5 @@
-// Flotilla's program binaries: a driver's binary, with the kind of device that it is for and the source that it came
-// from. They carry a version and a checksum, since applications keep them in files.
+// Flotilla's program binaries: a driver's binary, with the kind of device that it is for, the source that it came from
+// and what is known of its kernels. They carry a version and a checksum, since applications keep them in files.
 #pragma once
 #include <string_view>
 
@@ -26,6 +26,8 @@ struct Binary {
     cl_program_binary_type type = CL_PROGRAM_BINARY_TYPE_NONE;
     Origin origin;
     Bytes native;
+    Bytes analysis;  // opaque here, and may be empty
+    programs::Signatures signatures;
 };
 
 Bytes pack_binary(const Binary& binary);
@@ -33,7 +35,7 @@ Bytes pack_binary(const Binary& binary);
 // False for bytes that could be a driver's own binary.
 bool looks_packed(ByteView bytes);
 
-// Throws CL_INVALID_BINARY if it is damaged or of another version.
+// Throws CL_INVALID_BINARY if it is damaged or of a later version.
 Binary unpack_binary(ByteView bytes);
 
 }  // namespace flotilla::api

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <set>
 
 #include "runtime/base/log.hpp"
 #include "runtime/protocol/codec.hpp"
@@ -53,6 +54,7 @@ bool shares_through_cache(const Device& device) { return device.facts().platform
 bool can_follow(const BuildOrder& order, const BuildOrder& leader) {
     const DeviceFacts& own = order.device->facts();
     const DeviceFacts& other = leader.device->facts();
+    if (order.from_binary) return &order == &leader;
     return order.origin == leader.origin && own.kind == other.kind &&
            (own.machine == other.machine || !shares_through_cache(*order.device));
 }
@@ -71,6 +73,7 @@ public:
         for (size_t i = 0; i < orders_.size(); ++i)
             if (leaders_[i] == i) start(i, orders_[i].recipe);
         finish_all();
+        relink_failures();
         for (size_t i = 0; i < orders_.size(); ++i)
             if (leaders_[i] != i) follow(i, builds_[leaders_[i]]);
         finish_all();
@@ -79,6 +82,7 @@ public:
             if (builds_[i]->succeeded() || !succeeded_on(orders_[i].device->facts().kind)) continue;
             start(i, orders_[i].recipe);
             finish_all();
+            relink_failures();
         }
         return std::move(builds_);
     }
@@ -90,6 +94,18 @@ private:
         });
     }
 
+    // Ranks compile with an option of their own, which a driver may hold against the link.
+    void relink_failures() {
+        for (size_t i = 0; i < orders_.size(); ++i) {
+            const BuildOrder& order = orders_[i];
+            if (!builds_[i] || builds_[i]->succeeded() || !order.link_options || order.origin->has_foreign_part)
+                continue;
+            if (!relinked_.insert(i).second) continue;
+            const auto relink = [&] { return programs::Relink{order.origin->units, *order.link_options}; };
+            if (BuildRef again = PendingBuild(order, relink).finish(nullptr); again->succeeded()) builds_[i] = again;
+        }
+    }
+
     void follow(size_t i, const BuildRef& leader) {
         const bool leader_lost = !session().available(leader->device().id());
         if (leader_lost || (leader->succeeded() && shares_through_cache(leader->device()))) {
@@ -98,7 +114,7 @@ private:
             const Origin& origin = *leader->origin();
             const std::string options =
                 origin.units.size() == 1 && !origin.compiled_apart ? origin.units[0].options : "";
-            start(i, [&] { return programs::BuildBinary{leader->native_binary(), options}; });
+            start(i, [&] { return programs::BuildBinary{leader->native_binary(), options, leader->signatures()}; });
         } else {
             builds_[i] = leader;
         }
@@ -119,6 +135,7 @@ private:
     const std::vector<BuildOrder>& orders_;
     std::vector<size_t> leaders_;
     std::vector<BuildRef> builds_;
+    std::set<size_t> relinked_;
     std::vector<std::pair<size_t, PendingBuild>> pending_;
 };
 
@@ -147,6 +164,12 @@ std::optional<uint32_t> Build::find_kernel(std::string_view name) const {
     return std::nullopt;
 }
 
+programs::Signatures Build::signatures() const {
+    programs::Signatures all;
+    for (const programs::KernelFacts& kernel : result_.kernels) all[kernel.name] = kernel.arguments;
+    return all;
+}
+
 const Bytes& Build::native_binary() const {
     const std::lock_guard lock(binary_mutex_);
     if (!binary_.empty()) return binary_;
@@ -157,11 +180,12 @@ const Bytes& Build::native_binary() const {
 std::vector<BuildRef> carry_out(const std::vector<BuildOrder>& orders) { return BuildRound(orders).run(); }
 
 std::vector<BuildRef> build_origin(const OriginRef& origin, const std::vector<const Device*>& devices) {
-    const auto on_each_device = [&](const std::function<programs::Recipe(size_t)>& recipe) {
+    const auto on_each_device = [&](const std::function<programs::Recipe(size_t)>& recipe, bool links = false) {
         std::vector<BuildOrder> orders;
         orders.reserve(devices.size());
         for (size_t i = 0; i < devices.size(); ++i)
-            orders.push_back({devices[i], origin, [&recipe, i] { return recipe(i); }});
+            orders.push_back({devices[i], origin, [&recipe, i] { return recipe(i); },
+                              links ? std::optional(origin->link_options) : std::nullopt});
         std::vector<BuildRef> builds = carry_out(orders);
         for (const BuildRef& build : builds)
             require(build->succeeded(), build->result().status, "a build failed: {}", build->result().log);
@@ -173,11 +197,12 @@ std::vector<BuildRef> build_origin(const OriginRef& origin, const std::vector<co
     std::vector<std::vector<BuildRef>> objects;
     for (const programs::Source& unit : origin->units)
         objects.push_back(on_each_device([&](size_t) { return programs::Compile{unit}; }));
-    return on_each_device([&](size_t i) {
+    const auto link_on = [&](size_t i) {
         programs::Link link{{}, origin->link_options};
         for (const std::vector<BuildRef>& object : objects) link.inputs.push_back(link_input(*object[i], *devices[i]));
         return link;
-    });
+    };
+    return on_each_device(link_on, true);
 }
 
 std::variant<ProgramId, Bytes> link_input(const Build& input, const Device& device) {

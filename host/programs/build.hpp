@@ -28,6 +28,7 @@ public:
 
     // The kernel's position in the result.
     std::optional<uint32_t> find_kernel(std::string_view name) const;
+    programs::Signatures signatures() const;
     // Fetched on first use.
     const Bytes& native_binary() const;
 
@@ -47,6 +48,8 @@ struct BuildOrder {
     const Device* device = nullptr;
     OriginRef origin;  // orders with the same one make the same program
     std::function<programs::Recipe()> recipe;
+    std::optional<std::string> link_options;  // if the recipe links what was compiled before
+    bool from_binary = false;                 // and so has nothing to gain from another device's build
 };
 
 // Gives a build for each order, in which a failure is only a status. The compiler runs once for each kind of device,

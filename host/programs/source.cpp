@@ -1,10 +1,13 @@
 #include "host/programs/source.hpp"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <filesystem>
 #include <fstream>
 #include <set>
 
+#include "host/programs/macros.hpp"
 #include "runtime/base/limits.hpp"
 
 namespace flotilla::api {
@@ -45,6 +48,17 @@ void read_options(std::string_view rest, programs::Source& source) {
     }
 }
 
+Macros macros_of(std::string_view options) {
+    Macros macros;
+    while (!options.empty()) {
+        const std::string_view typed = take_option(options);
+        const std::string option = unquoted(typed);
+        if (option == "-D") macros.add_option(take_option(options));
+        else if (option.starts_with("-D")) macros.add_option(typed.substr(typed.find('D') + 1));
+    }
+    return macros;
+}
+
 struct IncludeLine {
     size_t at = 0;          // of the name
     std::string_view name;  // empty if a macro gives it
@@ -78,41 +92,113 @@ public:
         if (const fs::path here = fs::current_path(failed); !failed)
             source_.folders.insert(source_.folders.begin(), here);
 
-        follow(source_.main, {});
+        unfollowed_.push_back({&source_.main});
         for (programs::SourceText& header : source_.headers) {
             count(header.content.size());
-            follow(header, {});
+            unfollowed_.push_back({&header});
         }
-        while (!unread_.empty()) {
-            programs::SourceText file = read(unread_.back());
-            unread_.pop_back();
-            follow(file, fs::path(file.name).parent_path());
-            source_.files.push_back(std::move(file));
+        // A file that a macro names may define another such macro.
+        while (!unfollowed_.empty()) {
+            while (!unfollowed_.empty())
+                for (const Visit& visit : std::exchange(unfollowed_, {})) follow(visit);
+            follow_macros();
         }
+        spell_out_absolute_names();
+        for (programs::SourceText* text : texts_) note_absolute_includes(*text);
+        for (auto& [name, file] : files_) source_.files.push_back(std::move(file));
     }
 
 private:
-    void follow(programs::SourceText& file, const fs::path& own_folder) {
-        for (const IncludeLine& line : include_lines(file.content)) {
-            if (line.name.empty()) continue;
-            if (line.name.front() == '/') {
-                if (want(line.name)) file.absolute_includes.push_back(static_cast<uint32_t>(line.at));
-                continue;
-            }
-            // A name in angle brackets passes the file's own folder over.
-            const bool beside = !own_folder.empty() && want(own_folder / line.name);
-            if (beside && file.content[line.at - 1] == '"') continue;
-            for (const fs::path folder : source_.folders)
-                if (want(folder / line.name)) break;
+    // A file that is reached through a link includes from the link's folder.
+    struct Visit {
+        programs::SourceText* file = nullptr;
+        fs::path folder;
+    };
+    struct MacroInclude {
+        Visit visit;
+        size_t at = 0;
+        std::set<std::string> found;  // the names that it may stand for and that exist
+
+        std::string_view operand() const { return rest_of_directive(std::string_view(visit.file->content).substr(at)); }
+    };
+
+    void follow(const Visit& visit) {
+        const std::string& content = visit.file->content;
+        if (texts_.insert(visit.file).second) unscanned_.push_back(visit.file);
+        for (const IncludeLine& line : include_lines(content)) {
+            if (line.name.empty()) macro_includes_.push_back({visit, line.at - 1});
+            else include(line.name, content[line.at - 1], visit.folder);
         }
     }
 
+    void follow_macros() {
+        if (macro_includes_.empty()) return;
+        if (!macros_) macros_ = macros_of(source_.options);
+        for (const programs::SourceText* text : std::exchange(unscanned_, {})) macros_->add_directives(text->content);
+        for (MacroInclude& line : macro_includes_)
+            for (const std::string& name : macros_->header_names(line.operand()))
+                if (include(name.substr(1, name.size() - 2), name.front(), line.visit.folder)) line.found.insert(name);
+    }
+
+    // A rank can redirect an absolute name only if it is written out.
+    void spell_out_absolute_names() {
+        std::map<std::pair<size_t, programs::SourceText*>, MacroInclude, std::greater<>> last_first;
+        for (const MacroInclude& line : macro_includes_)
+            last_first.try_emplace({line.at, line.visit.file}, line)
+                .first->second.found.insert(line.found.begin(), line.found.end());
+        for (const auto& [place, line] : last_first) {
+            if (line.found.size() != 1 || line.found.begin()->at(1) != '/') continue;
+            const std::string_view operand = line.operand().substr(0, line.operand().find("/*"));
+            const std::string kept_lines(static_cast<size_t>(std::ranges::count(operand, '\n')), '\n');
+            line.visit.file->content.replace(line.at, operand.size(), " " + *line.found.begin() + kept_lines);
+        }
+    }
+
+    void note_absolute_includes(programs::SourceText& text) {
+        for (const IncludeLine& line : include_lines(text.content))
+            if (line.name.starts_with('/') && is_readable(line.name))
+                text.absolute_includes.push_back(static_cast<uint32_t>(line.at));
+    }
+
     // False if there is no such file.
-    bool want(const fs::path& path) {
+    bool include(std::string_view name, char bracket, const fs::path& own_folder) {
+        if (name.starts_with('/')) return want(name);
+        // A name in angle brackets passes the file's own folder over.
+        const bool beside = !own_folder.empty() && want(own_folder / name);
+        if (beside && bracket == '"') return true;
+        return std::ranges::any_of(source_.folders, [&](const fs::path folder) { return want(folder / name); });
+    }
+
+    static bool is_readable(const fs::path& path) {
         std::error_code failed;
-        if (!fs::is_regular_file(path, failed) || !std::ifstream(path)) return false;
-        if (seen_.insert(path.lexically_normal()).second) unread_.push_back(path);
+        return fs::is_regular_file(path, failed) && access(path.c_str(), R_OK) == 0;
+    }
+
+    bool want(const fs::path& path) {
+        if (!asked_.contains(path) && !is_readable(path)) return false;
+        if (!asked_.insert(path).second) return true;
+        const fs::path folder = resolve({}, path.parent_path()), real = resolve(folder, path.filename());
+        if (!seen_.insert(folder / path.filename()).second) return true;
+        if (!files_.contains(real)) files_[real] = read(real);
+        unfollowed_.push_back({&files_[real], folder});
         return true;
+    }
+
+    // Walks from a real path to another, and notes what the way depends on.
+    fs::path resolve(fs::path here, const fs::path& way) {
+        for (const fs::path& step : way) {
+            if (step == "..") {
+                if (std::ranges::count(source_.passed_folders, here.string()) == 0)
+                    source_.passed_folders.push_back(here);
+                here = here.parent_path();
+            } else if (!step.empty() && step != ".") {
+                here /= step;
+                if (!fs::is_symlink(here)) continue;
+                const fs::path target = fs::canonical(here);
+                source_.links[std::exchange(here, target)] = target;
+            }
+        }
+        return here;
     }
 
     programs::SourceText read(const fs::path& path) {
@@ -132,8 +218,14 @@ private:
     }
 
     programs::Source& source_;
-    std::set<fs::path> seen_;
-    std::vector<fs::path> unread_;
+    std::map<fs::path, programs::SourceText> files_;  // by their real paths
+    std::set<programs::SourceText*> texts_;           // those, the main text and the header programs
+    std::set<fs::path> asked_;
+    std::set<fs::path> seen_;  // a real folder and a name in it
+    std::vector<Visit> unfollowed_;
+    std::vector<const programs::SourceText*> unscanned_;  // for definitions
+    std::vector<MacroInclude> macro_includes_;
+    std::optional<Macros> macros_;
     uint64_t total_ = 0;
 };
 

@@ -6,7 +6,7 @@
 
 namespace flotilla::api {
 
-// Takes the -I options out, makes their folders absolute, and reads every file that is included by a literal name.
+// Takes the -I options out, makes their folders absolute, and reads every file that it may include.
 programs::Source gather_source(std::string main, std::string_view options, std::vector<programs::SourceText> headers);
 
 // False only if the compiler cannot come across `name`: it is in no text or option, and no include is out of sight.

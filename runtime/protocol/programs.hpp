@@ -16,7 +16,7 @@ struct SourceText {
     std::vector<uint32_t> absolute_includes;  // where in `content` the absolute paths that it includes start, ascending
 };
 
-// One translation unit, with all that it takes to compile it on another machine.
+// One translation unit, with all that it takes to compile it on another machine. Program binaries store it.
 struct Source {
     SourceText main;
     Bytes il;                            // instead of `main`
@@ -24,7 +24,9 @@ struct Source {
     std::string options;                 // less the -I options
     std::vector<std::string> folders;    // to search for includes, in order; absolute
     std::vector<SourceText> headers;     // of clCompileProgram
-    std::vector<SourceText> files;       // those that it includes by a literal name, as the application sees them
+    std::vector<SourceText> files;       // those that it may include, as the application sees them, by their real paths
+    std::map<std::string, std::string> links;  // the symbolic links on the way to those, with their real targets
+    std::vector<std::string> passed_folders;   // which such a way leaves again by ".."
 };
 
 enum class ArgumentKind : uint8_t { value, buffer, local, image, sampler, unsupported };
@@ -43,6 +45,9 @@ struct ArgumentFacts {
     std::vector<uint32_t> sizes;  // that the driver takes for a value; empty if it does not check
     std::optional<ArgumentInfo> info;
 };
+
+// Program binaries store it, since some drivers tell nothing of the arguments of a program that is made from a binary.
+using Signatures = std::map<std::string, std::vector<ArgumentFacts>>;  // by the kernel's name
 
 struct KernelFacts {
     std::string name;
@@ -79,12 +84,18 @@ struct BuildSource {
 struct BuildBinary {
     Bytes binary;
     std::string options;
+    Signatures signatures;
 };
 struct Link {
     std::vector<std::variant<ProgramId, Bytes>> inputs;  // programs on this device, or native binaries
     std::string options;
 };
-using Recipe = std::variant<Compile, BuildSource, BuildBinary, Link>;
+// For a link that may have failed because of what a rank added when it compiled the inputs.
+struct Relink {
+    std::vector<Source> units;
+    std::string options;
+};
+using Recipe = std::variant<Compile, BuildSource, BuildBinary, Link, Relink>;
 
 struct Make {
     using Reply = Built;

@@ -6,3 +6,13 @@ foreach(word 0 No)
     flotilla_run_test(programs-distrust-${word} OPTIONS -n 2
         COMMAND env FLOTILLA_TRUST_CONST=${word} $<TARGET_FILE:program-tests> [distrust])
 endforeach()
+target_compile_definitions(program-tests PRIVATE SAMPLES="${CMAKE_CURRENT_SOURCE_DIR}/samples")
+
+# A sanitizer's runtime must be the first library.
+if(NOT FLOTILLA_SANITIZE)
+    add_library(picky-driver MODULE picky/driver.cpp)
+    target_link_libraries(picky-driver PRIVATE flotilla_opencl_headers OpenCL::OpenCL ${CMAKE_DL_LIBS})
+    set_target_properties(picky-driver PROPERTIES CXX_VISIBILITY_PRESET default)
+    flotilla_run_test(programs-picky OPTIONS -n 2 --device-type cpu -x LD_PRELOAD=$<TARGET_FILE:picky-driver>
+        COMMAND env -u LD_PRELOAD $<TARGET_FILE:program-tests> [picky])
+endif()
