@@ -4,7 +4,7 @@
 
 namespace flotilla::analysis {
 
-// "blur.cl:12"
+// "line 12", or "line 12 of blur.h"
 std::string describe(const Place& place);
 
 // Each is one sentence without its capital and full stop: "it calls printf", "remove the call".

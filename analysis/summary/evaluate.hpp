@@ -50,7 +50,7 @@ struct Footprint {
     Work work;                                 // an estimate
 };
 
-// Holds for kernels with an obstacle too. It never fails and its time is bounded: where it cannot tell, it answers
+// Holds for kernels with an obstacle too. Its time is bounded: where it cannot tell, it answers
 // that any byte may be touched and none must. It depends on the launch's shape, the buffers' sizes and the arguments
 // that `decides` marks.
 Footprint evaluate(const KernelSummary& kernel, const Launch& launch, const Groups& groups = {});

@@ -118,7 +118,7 @@ struct Work {
 
 // What runs under one condition, once for each work-item or, in a loop, once for each round. Blocks are listed depth
 // first: those of the loops that a block enters follow it, up to `end`.
-struct Block {
+struct CodeBlock {
     uint32_t loop = none;
     uint32_t passed = 0;  // a bit for each of the loop's tests that comes before the block in a round
     NodeId condition = 0;
@@ -131,7 +131,7 @@ struct Block {
 struct Outline {
     std::vector<Node> nodes;
     std::vector<Loop> loops;
-    std::vector<Block> blocks;
+    std::vector<CodeBlock> blocks;
 };
 
 inline constexpr size_t most_loop_tests = 8;

@@ -10,7 +10,7 @@
 namespace flotilla::analysis {
 
 struct Place {
-    std::string file;
+    std::string file;   // empty for the main source
     uint32_t line = 0;  // 0 if it is not known
 
     bool operator==(const Place&) const = default;

@@ -1,0 +1,97 @@
+// Only passes that keep every access are run, and none that reasons from undefined behaviour: what the driver's
+// compiler does with the same source is not known.
+#include "analysis/accesses/prepare.hpp"
+
+#include <llvm/Analysis/AssumptionCache.h>
+#include <llvm/Analysis/LoopInfo.h>
+#include <llvm/Analysis/TargetTransformInfo.h>
+#include <llvm/IR/Dominators.h>
+#include <llvm/IR/IRBuilder.h>
+#include <llvm/IR/InstIterator.h>
+#include <llvm/Transforms/Scalar/SROA.h>
+#include <llvm/Transforms/Utils/BasicBlockUtils.h>
+#include <llvm/Transforms/Utils/Cloning.h>
+#include <llvm/Transforms/Utils/LoopSimplify.h>
+
+namespace flotilla::analysis {
+
+namespace {
+
+constexpr int deepest_call = 100;
+
+llvm::Function* defined_callee(const llvm::Instruction& instruction) {
+    const auto* call = llvm::dyn_cast<llvm::CallBase>(&instruction);
+    llvm::Function* callee = call != nullptr ? call->getCalledFunction() : nullptr;
+    return callee != nullptr && !callee->isDeclaration() ? callee : nullptr;
+}
+
+void promote_variables(llvm::Function& function) {
+    llvm::EliminateUnreachableBlocks(function);
+    llvm::FunctionAnalysisManager analyses;
+    analyses.registerPass([] { return llvm::PassInstrumentationAnalysis(); });
+    analyses.registerPass([] { return llvm::DominatorTreeAnalysis(); });
+    analyses.registerPass([] { return llvm::AssumptionAnalysis(); });
+    analyses.registerPass([] { return llvm::TargetIRAnalysis(); });
+    // A variable whose address was kept in another is free only once that one is gone.
+    for (int round = 0; round < 4; ++round)
+        if (llvm::SROAPass(llvm::SROAOptions::PreserveCFG).run(function, analyses).areAllPreserved()) break;
+}
+
+// A kernel may assign to a struct that it was given. With a copy for that, the argument itself never changes.
+void copy_struct_arguments(llvm::Function& kernel) {
+    llvm::IRBuilder<> builder(&kernel.getEntryBlock().front());
+    for (llvm::Argument& argument : kernel.args()) {
+        if (!argument.hasByValAttr()) continue;
+        llvm::Type* type = argument.getParamByValType();
+        llvm::AllocaInst* copy = builder.CreateAlloca(type);
+        copy->setAlignment(std::max(copy->getAlign(), argument.getParamAlign().valueOrOne()));
+        argument.replaceAllUsesWith(copy);
+        builder.CreateMemCpy(copy, copy->getAlign(), &argument, argument.getParamAlign(),
+                             kernel.getParent()->getDataLayout().getTypeAllocSize(type).getFixedValue());
+    }
+}
+
+// A call that cannot be inlined stays, and counts as one to an unknown function.
+void inline_calls(llvm::Function& kernel) {
+    std::vector<llvm::CallBase*> calls;
+    for (llvm::Instruction& instruction : llvm::instructions(kernel))
+        if (defined_callee(instruction) != nullptr) calls.push_back(llvm::cast<llvm::CallBase>(&instruction));
+    while (!calls.empty()) {
+        llvm::CallBase* call = calls.back();
+        calls.pop_back();
+        llvm::InlineFunctionInfo inlined;
+        llvm::InlineFunction(*call, inlined, false, nullptr, /*InsertLifetime=*/false);
+        for (llvm::CallBase* inner : inlined.InlinedCallSites)
+            if (defined_callee(*inner) != nullptr) calls.push_back(inner);
+    }
+}
+
+}  // namespace
+
+// Simplifies each function as it first meets it, which leaves far less to inline.
+size_t Preparation::inlined_size(llvm::Function& function, int depth) {
+    const auto [entry, is_new] = sizes_.try_emplace(&function, largest_kernel + 1);
+    if (!is_new || depth > deepest_call) return entry->second;
+    for (llvm::Instruction& instruction : llvm::instructions(function)) instruction.dropPoisonGeneratingFlags();
+    promote_variables(function);
+    size_t size = 0;
+    for (llvm::Instruction& instruction : llvm::instructions(function)) {
+        llvm::Function* callee = defined_callee(instruction);
+        size += callee != nullptr ? inlined_size(*callee, depth + 1) : 1;
+    }
+    return entry->second = std::min(size, largest_kernel + 1);
+}
+
+bool Preparation::prepare(llvm::Function& kernel) {
+    if (inlined_size(kernel, 0) > largest_kernel) return false;
+    inline_calls(kernel);
+    copy_struct_arguments(kernel);
+    promote_variables(kernel);
+    llvm::DominatorTree dominators(kernel);
+    llvm::LoopInfo loops(dominators);
+    for (llvm::Loop* loop : std::vector<llvm::Loop*>(loops.begin(), loops.end()))
+        llvm::simplifyLoop(loop, &dominators, &loops, nullptr, nullptr, nullptr, /*PreserveLCSSA=*/false);
+    return true;
+}
+
+}  // namespace flotilla::analysis

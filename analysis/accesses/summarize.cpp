@@ -1,0 +1,101 @@
+#include "analysis/accesses/summarize.hpp"
+
+#include <llvm/IR/Module.h>
+
+#include "analysis/accesses/effects.hpp"
+#include "analysis/accesses/prepare.hpp"
+#include "analysis/accesses/translate.hpp"
+#include "runtime/base/text.hpp"
+
+namespace flotilla::analysis {
+
+namespace {
+
+// SPIR's numbers.
+constexpr unsigned global_space = 1;
+constexpr unsigned constant_space = 2;
+
+llvm::StringRef argument_note(const llvm::Argument& argument, const char* kind) {
+    const llvm::MDNode* notes = argument.getParent()->getMetadata(kind);
+    if (notes == nullptr || argument.getArgNo() >= notes->getNumOperands()) return {};
+    const auto* note = llvm::dyn_cast<llvm::MDString>(notes->getOperand(argument.getArgNo()));
+    return note != nullptr ? note->getString() : llvm::StringRef();
+}
+
+// All that the kernel's declaration tells.
+KernelSummary declaration_of(const llvm::Function& function) {
+    KernelSummary kernel{.name = function.getName().str(), .place = place_of(function), .shiftable = true};
+    for (const llvm::Argument& argument : function.args()) {
+        ArgumentSummary& made = kernel.arguments.emplace_back();
+        made.name = argument_note(argument, "kernel_arg_name");
+        if (made.name.empty()) made.name = text("argument{}", argument.getArgNo());
+        // Images, pipes and samplers are pointers too.
+        const llvm::StringRef access = argument_note(argument, "kernel_arg_access_qual");
+        const llvm::Type* type = argument.getType();
+        const unsigned space = type->isPointerTy() ? type->getPointerAddressSpace() : 0;
+        if (!access.empty() && access != "none") {
+            if (!kernel.obstacle) kernel.obstacle = {ObstacleKind::image, kernel.place, made.name};
+        } else if (!type->isPointerTy() || argument.hasByValAttr()) {
+            made.kind = ArgumentKind::value;
+        } else if (space == global_space || space == constant_space) {
+            if (argument_note(argument, "kernel_arg_base_type") != "sampler_t") made.kind = ArgumentKind::buffer;
+        }
+    }
+    return kernel;
+}
+
+KernelSummary unproved(KernelSummary kernel) {
+    kernel.obstacle = {ObstacleKind::too_large, kernel.place};
+    kernel.shiftable = false;
+    kernel.places = {kernel.place};
+    kernel.outline.nodes = {{.op = Op::constant, .bits = 1, .number = 1}, {Op::unknown, 64}};
+    CodeBlock all{.condition = 0, .end = 1, .work = {.operations = Preparation::largest_kernel}};
+    for (uint32_t index = 0; index < kernel.arguments.size(); ++index) {
+        ArgumentSummary& argument = kernel.arguments[index];
+        if (argument.kind != ArgumentKind::buffer) continue;
+        argument.read = argument.written = true;
+        argument.narrowest_store = 1;
+        for (const Effect effect : {Effect::read, Effect::write})
+            all.accesses.push_back({.argument = index, .effect = effect, .offset = 1, .size = 1});
+    }
+    kernel.outline.blocks = {all};
+    return kernel;
+}
+
+KernelSummary summarize_kernel(llvm::Function& function, Preparation& preparation) {
+    const KernelSummary declared = declaration_of(function);
+    if (!preparation.prepare(function)) return unproved(declared);
+    for (const Branches branches : {Branches::followed, Branches::ignored}) {
+        try {
+            KernelSummary kernel = declared;
+            Flow flow = translate(function, branches, kernel);
+            solve_loops(flow);
+            kernel.outline = make_outline(flow);
+            for (const Node& node : kernel.outline.nodes)
+                if (node.op == Op::argument) kernel.arguments[node.a].decides = true;
+            return kernel;
+        } catch (const TooComplex&) {
+            continue;
+        }
+    }
+    return unproved(declared);
+}
+
+}  // namespace
+
+ProgramSummary summarize(llvm::Module& module) {
+    const auto variable = llvm::find_if(module.globals(), [](const llvm::GlobalVariable& global) {
+        return global.getAddressSpace() == global_space && !global.isConstant();
+    });
+    ProgramSummary program{.has_program_variables = variable != module.global_end()};
+    Preparation preparation;
+    for (llvm::Function& function : module) {
+        if (function.isDeclaration() || function.getCallingConv() != llvm::CallingConv::SPIR_KERNEL) continue;
+        KernelSummary& kernel = program.kernels.emplace_back(summarize_kernel(function, preparation));
+        if (program.has_program_variables)
+            kernel.obstacle = {ObstacleKind::program_variable, kernel.place, variable->getName().str()};
+    }
+    return program;
+}
+
+}  // namespace flotilla::analysis

@@ -1,0 +1,130 @@
+#include "analysis/summary/summary.hpp"
+
+#include <cmath>
+
+#include "runtime/protocol/codec.hpp"
+
+namespace flotilla::analysis {
+
+namespace {
+
+// Checks all that evaluation and description take for granted.
+class Validation {
+public:
+    explicit Validation(const KernelSummary& kernel) : kernel_(kernel), outline_(kernel.outline) {}
+
+    void run() const {
+        expect(!kernel_.obstacle || kernel_.obstacle->kind <= ObstacleKind::too_large, "obstacle");
+        for (const ArgumentSummary& argument : kernel_.arguments)
+            expect(argument.kind <= ArgumentKind::other && argument.narrowest_store <= 8, "argument");
+        for (NodeId id = 0; id < outline_.nodes.size(); ++id) expect(outline_.nodes[id].bits - 1U < 64, "width");
+        for (const Loop& loop : outline_.loops) check(loop);
+        for (NodeId id = 0; id < outline_.nodes.size(); ++id) expect(is_sound(outline_.nodes[id], id), "node");
+        check_blocks(0, outline_.blocks.size(), 0);
+    }
+
+private:
+    void expect(bool condition, const char* what) const {
+        require(condition, CL_INVALID_VALUE, "the summary of kernel {} has a bad {}", kernel_.name, what);
+    }
+
+    // 0 if there is no such node.
+    unsigned bits(NodeId id) const { return id < outline_.nodes.size() ? outline_.nodes[id].bits : 0; }
+
+    bool is_argument(uint32_t index, ArgumentKind kind) const {
+        return index < kernel_.arguments.size() && kernel_.arguments[index].kind == kind;
+    }
+
+    bool is_sound(const Node& node, NodeId id) const {
+        const NodeId operands[] = {node.a, node.b, node.c};
+        if (node.op > Op::select) return false;
+        for (int i = 0; i < operand_count(node.op); ++i)
+            if (operands[i] >= id) return false;
+        switch (node.op) {
+            case Op::constant:
+            case Op::dimensions:
+            case Op::unknown:
+                return true;
+            case Op::argument:
+                return is_argument(node.a, ArgumentKind::value) && node.bits % 8 == 0;
+            case Op::global_offset:
+            case Op::global_size:
+            case Op::group_size:
+            case Op::local_size:
+            case Op::index:
+                return node.number < 3;
+            case Op::counter:
+            case Op::rounds:
+                return node.number < outline_.loops.size();
+            case Op::truncate:
+                return node.bits < bits(node.a);
+            case Op::zero_extend:
+            case Op::sign_extend:
+                return node.bits > bits(node.a);
+            case Op::unsigned_24:
+            case Op::signed_24:
+                return node.bits == 32 && bits(node.a) == 32;
+            case Op::select:
+                return bits(node.a) == 1 && bits(node.b) == node.bits && bits(node.c) == node.bits;
+            default:
+                return bits(node.a) == bits(node.b) && node.bits == (is_comparison(node.op) ? 1 : bits(node.a));
+        }
+    }
+
+    void check(const Loop& loop) const {
+        expect(loop.tests.size() <= most_loop_tests, "loop");
+        for (const LoopTest& test : loop.tests) {
+            expect(bits(test.start) > 1 && bits(test.step) == bits(test.start) &&
+                       bits(test.limit) >= bits(test.start) && bits(test.comparison) == 1 &&
+                       test.relation <= Relation::differs,
+                   "loop");
+        }
+    }
+
+    void check_blocks(size_t begin, size_t end, size_t depth) const {
+        for (size_t index = begin; index < end; index = outline_.blocks[index].end) {
+            const CodeBlock& block = outline_.blocks[index];
+            expect(depth <= deepest_loop && block.end > index && block.end <= end && bits(block.condition) == 1 &&
+                       (depth == 0 ? block.loop == none : block.loop < outline_.loops.size()),
+                   "block");
+            for (const double amount : {block.work.operations, block.work.loaded, block.work.stored})
+                expect(std::isfinite(amount) && amount >= 0, "amount of work");
+            for (const Access& access : block.accesses) {
+                expect(is_argument(access.argument, ArgumentKind::buffer) && access.effect <= Effect::bit_xor &&
+                           access.size > 0 && access.place < kernel_.places.size() && bits(access.offset) == 64 &&
+                           (access.count == none || (bits(access.count) == 64 && bits(access.stride) == 64)),
+                       "access");
+            }
+            check_blocks(index + 1, block.end, depth + 1);
+        }
+    }
+
+    const KernelSummary& kernel_;
+    const Outline& outline_;
+};
+
+}  // namespace
+
+const KernelSummary* ProgramSummary::find(std::string_view kernel) const {
+    const auto found = std::ranges::find(kernels, kernel, &KernelSummary::name);
+    return found == kernels.end() ? nullptr : &*found;
+}
+
+Bytes encode(const ProgramSummary& summary) {
+    Bytes bytes = wire::encode(summary_version);
+    wire::Writer{bytes}.put(summary);
+    return bytes;
+}
+
+ProgramSummary decode_summary(ByteView bytes) {
+    require(bytes.size() <= largest_summary, CL_INVALID_VALUE, "a summary may have {} bytes, but this has {}",
+            largest_summary, bytes.size());
+    const auto version = wire::Reader(bytes).next<uint32_t>();
+    require(version == summary_version, CL_INVALID_VALUE, "the summary has version {}, not {}", version,
+            summary_version);
+    auto summary = wire::decode<ProgramSummary>(bytes.subspan(sizeof version));
+    for (const KernelSummary& kernel : summary.kernels) Validation(kernel).run();
+    return summary;
+}
+
+}  // namespace flotilla::analysis

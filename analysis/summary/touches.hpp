@@ -1,0 +1,47 @@
+// Gathers the bytes that accesses touch, and makes regions of them.
+#pragma once
+#include "analysis/summary/domain.hpp"
+#include "analysis/summary/evaluate.hpp"
+
+namespace flotilla::analysis {
+
+// Evenly spaced copies of a run of bytes.
+struct Repeat {
+    Wide pitch;
+    Wide count;
+};
+
+class Touches {
+public:
+    Touches(const KernelSummary& kernel, const Launch& launch) : kernel_(kernel), launch_(launch) {}
+
+    // The access at each point of the domain. `offset` is settled, and may be unknown.
+    void add(const Access& access, const Domain& domain, const Form& offset, Repeat runs, bool certain);
+
+    // The access at any byte of its argument.
+    void add_anywhere(const Access& access);
+
+    size_t size() const { return touches_.size(); }
+    std::vector<ArgumentFootprint> footprints();
+
+private:
+    // How likely a write is to meet those of other work-groups.
+    enum class Suspicion : uint8_t { slight, inexact, repeated, unbounded };
+
+    struct Touch {
+        const Access* access;
+        Box box;
+        bool certain;
+        Suspicion suspicion;
+    };
+
+    void add_clipped(Touch touch, Wide offset, Wide width, std::span<const Repeat> repeats, Interval within);
+    void keep(const Touch& touch);
+    ArgumentFootprint footprint(std::span<Touch> touches) const;
+
+    const KernelSummary& kernel_;
+    const Launch& launch_;
+    Few<Touch, 16> touches_;
+};
+
+}  // namespace flotilla::analysis
