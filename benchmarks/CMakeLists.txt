@@ -10,7 +10,7 @@ target_link_libraries(list_devices PRIVATE flotilla_app)
 foreach(name mpi_floor mpi_collectives)
     add_executable(${name} ${name}.cpp)
     target_link_libraries(${name} PRIVATE MPI::MPI_C)
-    target_compile_definitions(${name} PRIVATE OMPI_SKIP_MPICXX)
+    target_compile_definitions(${name} PRIVATE OMPI_SKIP_MPICXX MPICH_SKIP_MPICXX)
 endforeach()
 
 # All that scripts/benchmark runs.

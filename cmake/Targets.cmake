@@ -31,12 +31,13 @@ endif()
 
 find_package(Threads REQUIRED)
 find_package(OpenCL REQUIRED)
-find_package(MPI REQUIRED COMPONENTS C)
+find_package(Boost REQUIRED CONFIG)
 find_package(fmt REQUIRED)
 find_package(CLI11 REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(hwloc REQUIRED IMPORTED_TARGET hwloc)
+include(cmake/Mpi.cmake)
 
 # The OpenCL headers without the loader, which the ICD must not link.
 add_library(flotilla_opencl_headers INTERFACE)

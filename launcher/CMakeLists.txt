@@ -1,19 +1,39 @@
-flotilla_library(flotilla_launcher FOLDERS system input job reports map commands USES flotilla_runtime)
+flotilla_library(flotilla_launcher_base FOLDERS system input mpi USES flotilla_runtime)
+flotilla_library(flotilla_launcher FOLDERS mpirun job reports map commands USES flotilla_launcher_base)
 target_link_libraries(flotilla_launcher PRIVATE nlohmann_json::nlohmann_json)
 
-# The command loads neither MPI nor OpenCL: only the ranks that it starts do.
-add_executable(flotilla main.cpp)
-target_link_libraries(flotilla PRIVATE flotilla_launcher CLI11::CLI11)
-set_target_properties(flotilla PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${FLOTILLA_BUILD_BIN})
+flotilla_library(flotilla_rank FOLDERS rank USES flotilla_launcher_base flotilla_host_rank flotilla_compute_node
+    ${CMAKE_DL_LIBS})
 
-flotilla_library(flotilla_rank FOLDERS rank USES flotilla_host_rank flotilla_compute_node)
-add_executable(flotilla-rank rank_main.cpp)
-target_link_libraries(flotilla-rank PRIVATE flotilla_rank)
-set_target_properties(flotilla-rank PROPERTIES
-    RUNTIME_OUTPUT_DIRECTORY ${FLOTILLA_BUILD_PRIVATE}
-    INSTALL_RPATH_USE_LINK_PATH ON)
+# These are the same for every MPI.
+add_library(flotilla_main OBJECT main.cpp)
+target_link_libraries(flotilla_main PUBLIC flotilla_launcher PRIVATE CLI11::CLI11)
+add_library(flotilla_rank_main OBJECT rank_main.cpp)
+target_link_libraries(flotilla_rank_main PUBLIC flotilla_rank PRIVATE CLI11::CLI11)
+target_include_directories(flotilla_rank_main PRIVATE $<TARGET_PROPERTY:flotilla_mpi,INTERFACE_INCLUDE_DIRECTORIES>)
 
-add_dependencies(flotilla flotilla-rank)
+# flotilla_programs(NAME ROOT MPI WORLD MPIRUN) adds the command NAME and NAME-rank below the folder ROOT, for the
+# imported target MPI, with WORLD built from runtime/mpi. Only the ranks load MPI or OpenCL.
+function(flotilla_programs name root mpi world mpirun)
+    if(NOT mpirun)
+        set(mpirun "")
+    endif()
+    add_executable(${name} ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/built_with.cpp)
+    target_link_libraries(${name} PRIVATE flotilla_main)
+    target_include_directories(${name} SYSTEM PRIVATE $<TARGET_PROPERTY:${mpi},INTERFACE_INCLUDE_DIRECTORIES>)
+    target_compile_definitions(${name} PRIVATE OMPI_SKIP_MPICXX MPICH_SKIP_MPICXX FLOTILLA_MPIRUN="${mpirun}")
+    set_target_properties(${name} PROPERTIES OUTPUT_NAME flotilla RUNTIME_OUTPUT_DIRECTORY ${root}/bin)
+
+    add_executable(${name}-rank $<TARGET_OBJECTS:flotilla_rank_main>)
+    target_link_libraries(${name}-rank PRIVATE flotilla_rank ${world})
+    set_target_properties(${name}-rank PROPERTIES
+        OUTPUT_NAME flotilla-rank
+        RUNTIME_OUTPUT_DIRECTORY ${root}/${FLOTILLA_PRIVATE_DIR}
+        INSTALL_RPATH_USE_LINK_PATH ON)
+    add_dependencies(${name} ${name}-rank)
+endfunction()
+
+flotilla_programs(flotilla ${PROJECT_BINARY_DIR} MPI::MPI_C flotilla_mpi "${FLOTILLA_MPIRUN}")
 
 install(TARGETS flotilla DESTINATION bin)
 install(TARGETS flotilla-rank DESTINATION ${FLOTILLA_PRIVATE_DIR})

@@ -3,13 +3,15 @@
 
 #include "launcher/commands/commands.hpp"
 #include "launcher/input/hostfile.hpp"
-#include "launcher/input/lines.hpp"
 #include "launcher/input/quantities.hpp"
+#include "launcher/job/slurm.hpp"
+#include "launcher/mpirun/guard.hpp"
 #include "launcher/reports/table.hpp"
 #include "launcher/system/failure.hpp"
 #include "launcher/system/process.hpp"
 #include "runtime/base/log.hpp"
 #include "runtime/base/settings.hpp"
+#include "runtime/base/strings.hpp"
 #include "runtime/base/version.hpp"
 
 namespace flotilla::launcher {
@@ -65,7 +67,7 @@ std::vector<CLI::Option*> add_rank_options(CLI::App& command, ClusterOptions& op
         options.ranks = positive_count(value);
     };
     const auto take_cores = [&](const std::string& value) {
-        for (const std::string& cores : split(value, ", ")) options.cores.push_back(positive_count(cores));
+        for (const std::string& cores : split_at(value, ", ")) options.cores.push_back(positive_count(cores));
     };
     const auto take_timeout = [&](const std::string& value) {
         options.timeout = parse_duration(value);
@@ -87,6 +89,8 @@ std::vector<CLI::Option*> add_rank_options(CLI::App& command, ClusterOptions& op
                          "Treat each rank as a machine of its own: TCP, no shared memory"),
         add_value(command, "--timeout", "TIME", "A rank that is silent for this long is lost (default: 5s)",
                   take_timeout),
+        add_value(command, "--mpirun", "PATH", "MPI's launcher (default: that of the MPI it was built with)",
+                  into(options.mpirun)),
         add_value(command, "--mpirun-arg", "ARG", "Pass ARG to mpirun; may be repeated", into(options.mpirun_arguments))
             ->multi_option_policy(repeatable),
         add_value(command, "-x", "NAME[=VALUE]", "Pass a variable to the ranks; may be repeated",
@@ -119,7 +123,13 @@ void add_run_options(CLI::App& command, RunOptions& options) {
     add_value(command, "--devices", "K", "Show the program only the K devices that should finish first",
               count_into(options.devices));
     add_value(command, "--memory", "SIZE", "Wait until its devices have this much free", size_into(options.memory));
-    command.add_flag("--check-access", options.check_access, "Report kernels that write outside their promises (slow)");
+    command
+        .add_flag("--check-access", options.check_access,
+                  "Report kernels that write outside their promises (slow); =strict fails the run too")
+        ->transform([&](const std::string& value) {
+            options.strict_access = options.strict_access || lower_case(value) == "strict";
+            return lower_case(value) == "strict" ? "true" : value;
+        });
     add_report_options(command, options);
     add_value(command, "PROGRAM", "...", "The program and its arguments, best after --", into(options.program))
         ->expected(0, -1)
@@ -129,7 +139,7 @@ void add_run_options(CLI::App& command, RunOptions& options) {
 
 void take_halt(MapOptions& options, const std::string& value) {
     if (value == "never") return;
-    const Arguments words = split(value, ",=");
+    const Arguments words = split_at(value, ",=");
     if (words.size() != 3 || (words[0] != "now" && words[0] != "soon") || words[1] != "fail")
         refuse("'{}' is not never, soon,fail=N or now,fail=N", value);
     options.halt_now = words[0] == "now";
@@ -192,7 +202,7 @@ int run_command_line(Arguments arguments) {
     app.set_version_flag("-V,--version", "flotilla " + version());
     app.require_subcommand(0, 1);
 
-    ClusterOptions cluster;
+    ClusterOptions cluster{.mpi = built_with()};
     RunOptions run_options;
     MapOptions map_options;
     std::string socket = settings::socket.value();
@@ -250,7 +260,10 @@ int run_command_line(Arguments arguments) {
 int main(int argc, char** argv) {
     using namespace flotilla::launcher;
     try {
-        return run_command_line({argv + 1, argv + argc});
+        const Arguments arguments(argv + 1, argv + argc);
+        be_slurm_agent_if_asked(argv[0], arguments);
+        guard_if_asked(arguments);
+        return run_command_line(arguments);
     } catch (const Interrupted& interrupted) {
         exit_like({.signal = interrupted.signal});
     } catch (const std::exception& error) {

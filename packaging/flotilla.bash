@@ -12,6 +12,10 @@ _flotilla() {
         choices="run devices serve status stop map doctor --help --version"
     elif [[ $previous == --device-type ]]; then
         choices="gpu cpu all"
+    elif [[ $previous == --check-access && $word == = ]]; then
+        choices=strict word=
+    elif [[ $previous == = && ${COMP_WORDS[COMP_CWORD - 2]} == --check-access ]]; then
+        choices=strict
     elif [[ $previous == -x ]]; then
         choices=$(compgen -e)
     elif [[ $word == -* ]]; then

@@ -49,7 +49,7 @@ install_missing() {
 
 # The tests are configured with everything else, hence Catch2.
 # shellcheck disable=SC2034
-build_packages=(g++:g++ cmake:cmake ninja-build:ninja pkg-config:pkg-config libopenmpi-dev openmpi-bin:mpirun
+build_packages=(g++:g++ cmake:cmake ninja-build:ninja pkg-config:pkg-config libopenmpi-dev openmpi-bin
     opencl-c-headers ocl-icd-opencl-dev pocl-opencl-icd libhwloc-dev libboost-dev libcli11-dev libfmt-dev
     nlohmann-json3-dev catch2 llvm-16-dev libclang-16-dev libclang-cpp16-dev)
 

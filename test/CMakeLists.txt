@@ -34,11 +34,13 @@ endfunction()
 
 # flotilla_command_test(NAME FILE) adds a pytest file that drives the `flotilla` command; see conftest.py.
 find_program(FLOTILLA_PYTEST NAMES pytest-3 pytest)
+set(FLOTILLA_TESTED_BUILD ${PROJECT_BINARY_DIR})
 function(flotilla_command_test name file)
     add_test(NAME ${name} COMMAND ${FLOTILLA_PYTEST} -q -rs -p no:cacheprovider --rootdir ${PROJECT_SOURCE_DIR}/test
         --confcutdir ${PROJECT_SOURCE_DIR}/test ${CMAKE_CURRENT_SOURCE_DIR}/${file})
+    set(variables FLOTILLA_BUILD=${FLOTILLA_TESTED_BUILD} FLOTILLA_TEST_MPIRUN=${FLOTILLA_MPIRUN} PYTHONDONTWRITEBYTECODE=1)
     set_tests_properties(${name} PROPERTIES TIMEOUT 600 SKIP_REGULAR_EXPRESSION "\n[0-9]+ skipped in "
-        ENVIRONMENT "${FLOTILLA_TEST_ENVIRONMENT};FLOTILLA_BUILD=${PROJECT_BINARY_DIR};PYTHONDONTWRITEBYTECODE=1")
+        ENVIRONMENT "${FLOTILLA_TEST_ENVIRONMENT};${variables}")
 endfunction()
 
 file(GLOB suites CONFIGURE_DEPENDS */CMakeLists.txt)

@@ -1,4 +1,4 @@
-"""What the tests of the `flotilla` command share. CTest names the build tree in FLOTILLA_BUILD."""
+"""What the tests of the `flotilla` command share. CTest names the build tree and its MPI's launcher."""
 import contextlib
 import os
 import select
@@ -14,11 +14,19 @@ import pytest
 PATIENCE = float(os.environ.get("FLOTILLA_TEST_PATIENCE", 60))
 
 
+def kind_of(launcher):
+    version = subprocess.run([launcher, "--version"], capture_output=True, text=True).stdout
+    return "mpich" if "Open" not in version else "ompi4" if ") 4." in version else "ompi5"
+
+
 class Bench:
     """Runs commands in a folder of their own, and knows the processes that came of them by an inherited mark."""
 
     build = Path(os.environ.get("FLOTILLA_BUILD", "build")).resolve()
     flotilla = build / "bin/flotilla"
+    launcher = os.environ.get("FLOTILLA_TEST_MPIRUN", "mpirun")
+    mpi = kind_of(launcher)
+    mpirun = [launcher] + ([] if mpi == "mpich" else ["--allow-run-as-root", "--oversubscribe"])
     heat = build / "examples/heat"
     helpers = f"{build}/test/launcher:{build}/test/faults:{build}/test/opencl"
 
@@ -95,7 +103,8 @@ class Bench:
         found = {}
         for pid, (name, variables) in self.processes().items():
             if name == "flotilla-rank":
-                found.update({int(each.split("=")[1]): pid for each in variables if each.startswith("PMIX_RANK=")})
+                numbers = [each for each in variables if each.startswith(("PMIX_RANK=", "PMI_RANK="))]
+                found.update({int(each.split("=")[1]): pid for each in numbers})
                 with contextlib.suppress(OSError):
                     words = Path(f"/proc/{pid}/maps").read_text().split()
                     self.segments.update(word for word in words if word.startswith("/dev/shm/"))

@@ -62,9 +62,14 @@ private:
                 own.devices.push_back(
                     {device.identity, (device.type & CL_DEVICE_TYPE_CPU) != 0, topology_->near(device.pci_address)});
         }
-        std::vector<RankView> views;
-        for (const Bytes& view : position_.all_gather(wire::encode(own))) views.push_back(wire::decode<RankView>(view));
-        Hand hand = deal(views, choice_.cores).at(number(position_.rank));
+        const auto deal_all = [&](const std::vector<Bytes>& all) {
+            std::vector<RankView> views;
+            std::vector<Bytes> hands;
+            for (const Bytes& view : all) views.push_back(wire::decode<RankView>(view));
+            for (const Hand& dealt : deal(views, choice_.cores)) hands.push_back(wire::encode(dealt));
+            return hands;
+        };
+        auto hand = wire::decode<Hand>(position_.consult(wire::encode(own), deal_all));
         if (!hand.devices.empty()) topology_->bind(hand.cores);
         return hand;
     }

@@ -20,12 +20,13 @@ struct JobPosition {
     std::string machine;
     // False when `flotilla run` started the ranks itself. A site's launcher may have given rank 0 a GPU of its own.
     bool launched_by_site = false;
-    // Collective: gives every rank's contribution, in rank order.
-    std::function<std::vector<Bytes>(const Bytes&)> all_gather;
+    // Collective: rank 0 decides on an answer for each rank from all their contributions.
+    using Decide = std::function<std::vector<Bytes>(const std::vector<Bytes>&)>;
+    std::function<Bytes(const Bytes& contribution, const Decide& decide)> consult;
 };
 
 // Every rank calls this, rank 0 too, which usually gets nothing and loads no driver unless it has to. A rank that
-// cannot get a device throws Error with one line for the user, but only after its last all_gather, so that no rank
+// cannot get a device throws Error with one line for the user, but only after its last consultation, so that no rank
 // hangs.
 std::vector<NativeDevice> acquire_devices(const DeviceChoice& choice, const JobPosition& position);
 

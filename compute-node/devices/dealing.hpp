@@ -1,4 +1,4 @@
-// Decides which rank drives which device, and on which cores. It is pure: every rank works out the same deal.
+// Decides which rank drives which device, and on which cores. It is pure, and rank 0 deals for all.
 #pragma once
 #include <cstdint>
 #include <string>

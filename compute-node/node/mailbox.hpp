@@ -3,7 +3,8 @@
 #pragma once
 #include <mutex>
 
-#include "runtime/mpi/transport.hpp"
+#include "runtime/base/log.hpp"
+#include "runtime/transport/transport.hpp"
 
 namespace flotilla {
 
@@ -45,9 +46,13 @@ public:
     void drained(const Envelope& envelope) override {
         append_frame(inbox_, {envelope.client, self(), self()}, msg::Drained{envelope.payload.from});
     }
-    void fell_silent(NodeId rank) override {
+    void unreachable(NodeId rank, const std::string& how) override {
+        log(LogLevel::debug, "rank {} cannot reach rank {}: {}", number(self()), number(rank), how);
         if (rank == NodeId{0}) append_frame(inbox_, {ClientId::none, NodeId::host, self()}, msg::Shutdown{false});
         else transport_.send({ClientId::none, self(), NodeId::host}, msg::Unreachable{rank});
+    }
+    void answered(NodeId rank) override {
+        transport_.send({ClientId::none, self(), NodeId::host}, msg::Unreachable{.rank = rank, .withdrawn = true});
     }
 
 private:

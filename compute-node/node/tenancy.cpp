@@ -48,7 +48,12 @@ void Tenancy::handle(NodeId from, Message& message) {
 }
 
 void Tenancy::report(const Step& step, const WorkResult& result, bool urgent) {
-    if (const auto* run = std::get_if<op::Run>(&step.operation)) --kernels_[number(run->device)];
+    if (const auto* run = std::get_if<op::Run>(&step.operation)) {
+        --kernels_[number(run->device)];
+        // Only the kernel with which a failure began has a reason.
+        if (!run->guards.empty() && result.status == CL_INVALID_KERNEL_ARGS && !result.reason.empty())
+            mailbox_.send(client_, NodeId::host, msg::Violation{job(), result.reason});
+    }
     if (result.status == CL_SUCCESS && !step.timed) batch_.succeeded.push_back(step.id);
     else batch_.outcomes.push_back({step.id, result.status, result.reason, result.started, result.ended});
     batch_urgent_ = batch_urgent_ || urgent;

@@ -4,6 +4,7 @@
 #SBATCH --nodes=2
 #SBATCH --ntasks-per-node=1
 #SBATCH --cpus-per-task=4
+#SBATCH --no-kill
 #SBATCH --time=10
 
 flotilla map --resume --retries 2 --results "$1.results" "$1"

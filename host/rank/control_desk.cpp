@@ -117,6 +117,7 @@ control::Report ControlDesk::report(ClientId job) const {
     if (const auto found = roster_.jobs.find(job); found != roster_.jobs.end()) {
         report.spans = found->second.spans;
         report.dropped_spans = found->second.dropped_spans;
+        report.violations = found->second.violations;
     }
     return report;
 }
@@ -205,6 +206,12 @@ void ControlDesk::probe_next_link() {
         reply(survey.asker, std::move(survey.speeds));
         surveys_.pop_front();
     }
+}
+
+void ControlDesk::handle(const msg::Violation& violation) {
+    const auto job = roster_.jobs.find(violation.job);
+    if (job != roster_.jobs.end() && job->second.violations.count++ == 0)
+        job->second.violations.first = violation.reason;
 }
 
 void ControlDesk::handle(const msg::LinkProbed& probed) {

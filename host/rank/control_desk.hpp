@@ -13,6 +13,7 @@ public:
     // Any request but Stop.
     void handle(Client& client, const control::Request& request);
     void handle(const msg::LinkProbed& probed);
+    void handle(const msg::Violation& violation);
 
     void client_came_or_went();
     void rank_lost(NodeId rank);

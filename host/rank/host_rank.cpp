@@ -18,7 +18,10 @@ constexpr Nanos hello_patience = 10'000_ms;
 }  // namespace
 
 HostRank::HostRank(Transport& transport, const Listener& listener, Cluster cluster, Options options)
-    : listener_(listener), roster_{transport, std::move(cluster)}, options_(options) {
+    : listener_(listener),
+      roster_{transport, std::move(cluster)},
+      options_(options),
+      arbiter_(transport.size(), options.timeout) {
     if (!options.pool) give_up_at_ = now() + first_caller_patience;
 }
 
@@ -34,8 +37,8 @@ void HostRank::deliver(const Frame& frame) {
     else if (std::holds_alternative<msg::Echo>(message))
         roster_.tell_rank(envelope.from, envelope.client, msg::Echo{true});
     else if (const auto* probed = std::get_if<msg::LinkProbed>(&message)) desk_.handle(*probed);
-    else if (const auto* unreachable = std::get_if<msg::Unreachable>(&message))
-        lose(unreachable->rank, text("rank {} cannot reach it", number(envelope.from)));
+    else if (const auto* violation = std::get_if<msg::Violation>(&message)) desk_.handle(*violation);
+    else if (const auto* report = std::get_if<msg::Unreachable>(&message)) hear_report(envelope.from, *report);
     else if (const auto* bad = std::get_if<msg::Expel>(&message); bad != nullptr && client != nullptr)
         expel(*client, bad->reason);
 }
@@ -49,7 +52,11 @@ void HostRank::drained(const Envelope& envelope) {
     if (Client* client = roster_.find(envelope.client)) client->tell(msg::Drained{envelope.payload.from});
 }
 
-void HostRank::fell_silent(NodeId rank) { lose(rank, "it has fallen silent"); }
+void HostRank::hear_report(NodeId by, const msg::Unreachable& report) {
+    if (report.withdrawn) return arbiter_.withdraw(by, report.rank);
+    if (const auto witness = arbiter_.report(by, report.rank, clock_.advance(now())))
+        for (const NodeId rank : {by, report.rank}) roster_.tell_rank(rank, ClientId::none, msg::ProbeLink{*witness});
+}
 
 std::string HostRank::describe_loss(NodeId rank, const std::string& how) const {
     return text("rank {} on {} is lost: {}", number(rank), roster_.cluster.machines.at(number(rank)), how);
@@ -66,6 +73,7 @@ void HostRank::lose(NodeId rank, const std::string& how) {
     roster_.transport.abandon(rank);
     for (Client& client : connections_)
         if (client.is_application()) client.tell(lost);
+    arbiter_.rank_lost(rank);
     desk_.rank_lost(rank);
 }
 
@@ -98,6 +106,7 @@ void HostRank::tick(Nanos time) {
         if (client.role == Client::Role::unknown && time - client.connected > hello_patience)
             expel(client, "it did not say hello");
     }
+    if (const auto verdict = arbiter_.verdict(clock_.advance(time))) lose(verdict->rank, verdict->reason);
     desk_.tick();
     if ((give_up_at_ && time > *give_up_at_) || (stop_at_ && time > *stop_at_)) stop();
 }
@@ -178,9 +187,11 @@ void HostRank::ask_to_stop(Client& client) {
 }
 
 void HostRank::greet(Client& client, const msg::Hello& hello) {
-    if (hello.version != version())
-        return expel(client,
-                     text("the host rank is Flotilla {}, which cannot serve version {}", version(), hello.version));
+    if (hello.version != build_name())
+        return expel(
+            client,
+            text("the host rank is Flotilla {}, which cannot serve version {}: use the same build on both sides",
+                 build_name(), hello.version));
     give_up_at_.reset();
     msg::Welcome welcome{.timeout = options_.timeout};
     if (hello.details.empty()) {

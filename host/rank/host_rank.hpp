@@ -3,7 +3,9 @@
 #pragma once
 #include <list>
 
+#include "host/rank/arbiter.hpp"
 #include "host/rank/control_desk.hpp"
+#include "runtime/link/silence.hpp"
 #include "runtime/link/socket.hpp"
 
 namespace flotilla {
@@ -21,7 +23,7 @@ public:
     void deliver(const Frame& frame) override;
     SharedRef landing(const Envelope& envelope) override;
     void drained(const Envelope& envelope) override;
-    void fell_silent(NodeId rank) override;
+    void unreachable(NodeId rank, const std::string& how) override { lose(rank, how); }
 
     // Tells whether anything happened.
     bool poll();
@@ -49,6 +51,7 @@ private:
     void keep_spans(const Client& client, const std::vector<control::Span>& spans);
     void expel(Client& client, const std::string& reason);
     void remove(Client& client);
+    void hear_report(NodeId by, const msg::Unreachable& report);
     std::string describe_loss(NodeId rank, const std::string& how) const;
     void lose(NodeId rank, const std::string& how);
 
@@ -57,6 +60,8 @@ private:
     CensusTaker census_{roster_};
     ControlDesk desk_{roster_, census_};
     Options options_;
+    Arbiter arbiter_;
+    WakefulClock clock_{2 * heartbeat_period(options_.timeout)};  // the arbiter's
     std::optional<Nanos> give_up_at_;
     std::optional<Nanos> stop_at_;  // should the pool's recorder not stop it before
     std::list<Client> connections_;

@@ -5,7 +5,7 @@
 
 #include "host/rank/cluster.hpp"
 #include "runtime/link/link.hpp"
-#include "runtime/mpi/transport.hpp"
+#include "runtime/transport/transport.hpp"
 
 namespace flotilla {
 
@@ -14,6 +14,7 @@ struct Job {
     std::vector<DeviceId> devices;
     std::vector<control::Span> spans;
     uint64_t dropped_spans = 0;
+    control::Violations violations;
 };
 
 struct Client {

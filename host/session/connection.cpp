@@ -33,7 +33,7 @@ msg::Welcome Connection::attach() {
     link_.use_staging(create_staging());
     const ClientId job{static_cast<uint32_t>(std::strtoul(settings::job.value().c_str(), nullptr, 10))};
     const msg::Attach details{rings->name(), link_.staging()->name(), job, program_invocation_short_name};
-    link_.send({.to = NodeId::host}, msg::Hello{version(), wire::encode(details)});
+    link_.send({.to = NodeId::host}, msg::Hello{build_name(), wire::encode(details)});
 
     Message answer = first_message();
     if (const auto* refusal = std::get_if<msg::Refusal>(&answer)) throw Error(status_lost, refusal->reason);

@@ -10,6 +10,7 @@ struct RunOptions {
     uint32_t devices = 0;  // 0 is all
     uint64_t memory = 0;
     bool check_access = false;
+    bool strict_access = false;  // a violation fails the run
     std::string stats;
     std::string trace;
     bool summary = false;
@@ -19,7 +20,7 @@ struct RunOptions {
 [[noreturn]] void serve_command(ClusterOptions cluster, const RunOptions& options);
 [[noreturn]] void map_command(ClusterOptions cluster, const MapOptions& options);
 [[noreturn]] void devices_command(const ClusterOptions& cluster, bool json);
-[[noreturn]] void doctor_command(const ClusterOptions& cluster);
+[[noreturn]] void doctor_command(ClusterOptions cluster);
 [[noreturn]] void status_command(const std::string& socket, bool json);
 [[noreturn]] void stop_command(const std::string& socket);
 

@@ -1,15 +1,14 @@
 #include <algorithm>
 
 #include "launcher/commands/commands.hpp"
-#include "launcher/input/lines.hpp"
 #include "launcher/input/quantities.hpp"
 #include "launcher/job/cluster.hpp"
-#include "launcher/job/loaders.hpp"
-#include "launcher/job/site.hpp"
+#include "launcher/mpi/site.hpp"
 #include "launcher/reports/overview.hpp"
 #include "launcher/reports/table.hpp"
 #include "launcher/system/failure.hpp"
 #include "runtime/base/bytes.hpp"
+#include "runtime/base/strings.hpp"
 
 namespace flotilla::launcher {
 
@@ -21,27 +20,36 @@ std::string check_installation() {
     return rank_program().parent_path();
 }
 
-std::string check_mpirun(Keeper& keeper) {
-    const Captured answer = keeper.capture({.arguments = {"mpirun", "--version"}}, start_up_limit);
-    std::string first = answer.output.substr(0, answer.output.find('\n'));
-    if (first.find("Open MPI") == std::string::npos && first.find("OpenRTE") == std::string::npos)
-        refuse("the mpirun on PATH is not Open MPI's: it says '{}'", first);
-    return first;
+std::string check_mpi(Keeper& keeper, const ClusterOptions& options) {
+    if (site_launch(own_environment())) return loaded_mpi(keeper).name;
+    const std::string path = chosen_mpirun(options);
+    const MpiIdentity library = check_launcher(keeper, path, options.mpi);
+    std::string found = text("{}, started by {}", library.name, path);
+    try {
+        if (const auto other = identify_launcher(keeper, "mpirun"); other && !other->launches(library))
+            found +=
+                text("\nThe mpirun on PATH belongs to {}. Flotilla does not use it, and must not be started by it.",
+                     other->name);
+    } catch (const CannotExecute&) {  // none is needed there
+    }
+    return found;
 }
 
-std::string check_drivers() {
-    Environment environment = own_environment();
-    show_native_drivers(environment);
-    std::vector<std::string> drivers = split(lookup(environment, "OCL_ICD_FILENAMES"), ":");
-    const std::string chosen = lookup(environment, "OCL_ICD_VENDORS");
-    const Path vendors = chosen.empty() ? "/etc/OpenCL/vendors" : chosen;
-    std::error_code not_a_folder;
-    for (const auto& entry : std::filesystem::directory_iterator(vendors, not_a_folder))
-        if (entry.path().extension() == ".icd" && entry.path().stem() != "flotilla")
-            drivers.emplace_back(trimmed(read_file(entry.path())));
-    if (not_a_folder && !chosen.empty()) drivers.push_back(chosen);  // ocl-icd takes a file or a library too
-    if (drivers.empty()) refuse("{} registers no OpenCL driver", vendors.string());
-    return join(drivers, ", ");
+// A machine answers with a line for each driver, which begins with "ok" or "FAIL".
+std::string check_drivers(const Starter& starter) {
+    std::vector<std::string> found;
+    std::vector<std::string> faults;
+    const auto answers = starter.ask_each_host("--drivers", "list the drivers");
+    for (size_t i = 0; i < answers.size(); ++i) {
+        const std::string& host = starter.hosts()[i].name;
+        for (const std::string& line : answers[i]) {
+            const std::string what = printable(line.substr(line.find(' ') + 1));
+            (line.starts_with("ok ") ? found : faults)
+                .push_back(answers.size() == 1 && host == "localhost" ? what : text("on {}, {}", host, what));
+        }
+    }
+    if (!faults.empty()) refuse("{}", join(faults, "; "));
+    return join(found, "\n");
 }
 
 std::string check_shared_memory() {
@@ -81,12 +89,17 @@ std::string check_links(Cluster& cluster) {
     return counted(links.size(), "pair") + (links.empty() ? "" : "\n" + std::string(trimmed(format_table(rows))));
 }
 
+std::string name_transport(const Cluster& cluster) {
+    const std::string transport = cluster.transport();
+    return transport.empty() ? "MPI does not say which it has picked" : "MPI has picked " + transport;
+}
+
 class Examination {
 public:
     // `test` says what it found, or throws what is wrong.
     bool check(std::string_view subject, const std::function<std::string()>& test, std::string_view remedy) {
         try {
-            print(text("ok    {}: {}\n", subject, join(split(test(), "\n"), "\n        ")));
+            print(text("ok    {}: {}\n", subject, join(split_at(test(), "\n"), "\n        ")));
             return true;
         } catch (const std::runtime_error& error) {
             print(text("FAIL  {}: {}\n      To mend it: {}\n", subject, error.what(), remedy));
@@ -108,16 +121,18 @@ Exit examine(Keeper& keeper, const ClusterOptions& options) {
     Examination examination;
     bool can_start = examination.check("installation", check_installation,
                                        "install Flotilla again, and keep bin/ and lib/flotilla/ side by side");
-    const bool starts_ranks = options.pool.empty() && !site_launch(own_environment());
-    if (starts_ranks) {
-        can_start &= examination.check(
-            "MPI", [&] { return check_mpirun(keeper); },
-            "install Open MPI 4.1 (openmpi-bin) or load its module, first on PATH");
+    if (can_start && options.pool.empty())
+        can_start = examination.check(
+            "MPI", [&] { return check_mpi(keeper, options); },
+            text("install {} or load its module, and name its launcher with --mpirun if that is not {}",
+                 options.mpi.library.name, options.mpi.mpirun.empty() ? "on PATH" : options.mpi.mpirun));
+    if (can_start && options.pool.empty() && !site_launch(own_environment())) {
         examination.check("shared memory", check_shared_memory,
                           "free or enlarge /dev/shm (docker run --shm-size), or use --network-only");
-        if (options.hostfile.empty() && slurm_allocation(own_environment()).empty())
-            examination.check("drivers", check_drivers,
-                              "install your GPU's OpenCL driver, or pocl-opencl-icd for the CPU");
+        examination.check(
+            "drivers", [&] { return check_drivers(Starter(keeper, options)); },
+            "install your GPU's OpenCL driver, or pocl-opencl-icd for the CPU; install what a driver lacks, or remove "
+            "its .icd file");
     }
     std::optional<Cluster> cluster;
     const auto start = [&] { return check_devices(cluster.emplace(keeper, options)); };
@@ -125,7 +140,7 @@ Exit examine(Keeper& keeper, const ClusterOptions& options) {
         examination.check(
             "ranks", start,
             options.pool.empty()
-                ? "each machine needs a device that `clinfo -l` shows, Open MPI, Flotilla at the same path "
+                ? "each machine needs a device that `clinfo -l` shows, the same MPI, Flotilla at the same path "
                   "and ssh without a password; FLOTILLA_LOG=debug shows all that mpirun says"
                 : "start the pool again with flotilla serve");
     if (cluster) {
@@ -134,16 +149,20 @@ Exit examine(Keeper& keeper, const ClusterOptions& options) {
             "libOpenCL.so.1 must be ocl-icd or the Khronos loader; FLOTILLA_LOG=debug tells more");
         examination.check(
             "links", [&] { return check_links(*cluster); },
-            "open the firewall between the machines, or name the network that joins them with "
-            "--mpirun-arg '--mca btl_tcp_if_include eth0'");
+            text("open the firewall between the machines, or name the network that joins them with {}",
+                 launcher_of(options.mpi.library, {})->network_option()));
+        if (options.pool.empty())
+            examination.check(
+                "transport", [&] { return name_transport(*cluster); }, "");
     }
     return examination.conclude();
 }
 
 }  // namespace
 
-void doctor_command(const ClusterOptions& cluster) {
+void doctor_command(ClusterOptions cluster) {
     become_compute_rank_if_launched(cluster);
+    cluster.log_transport = true;
     Keeper::run([&](Keeper& keeper) { return examine(keeper, cluster); });
 }
 

@@ -1,6 +1,6 @@
 #include "launcher/commands/commands.hpp"
-#include "launcher/job/site.hpp"
 #include "launcher/map/batch.hpp"
+#include "launcher/mpi/site.hpp"
 #include "launcher/system/failure.hpp"
 #include "runtime/base/log.hpp"
 

@@ -1,6 +1,10 @@
 #include "launcher/commands/recorder.hpp"
 
 #include <fcntl.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <array>
 
 #include "launcher/reports/json.hpp"
 #include "launcher/reports/summary.hpp"
@@ -12,24 +16,36 @@ namespace flotilla::launcher {
 
 namespace {
 
-// Not /dev/stdout, even where that leads to a file: the program's output is in it.
-bool is_replaced(const std::string& path) {
-    return !path.starts_with("/dev/std") && std::filesystem::is_regular_file(path);
-}
-
-Descriptor open_report(const char* option, const std::string& path) {
-    if (path.empty()) return {};
-    char first = '{';
-    if (is_replaced(path) && access(path.c_str(), X_OK) == 0)
-        check_system(read(open_file(path, O_RDONLY).get(), &first, 1), "read " + path);
-    if (first != '{') refuse("{} would overwrite the program {}: give it a file to write first", option, path);
-    return open_file(path, O_WRONLY | O_CREAT | O_APPEND);
+// A regular file, unless it is where the program's own output goes.
+bool is_replaced(int descriptor) {
+    struct stat report {};
+    if (fstat(descriptor, &report) != 0 || !S_ISREG(report.st_mode)) return false;
+    return std::ranges::none_of(std::array{STDOUT_FILENO, STDERR_FILENO}, [&](int stream) {
+        struct stat output {};
+        return fstat(stream, &output) == 0 && output.st_dev == report.st_dev && output.st_ino == report.st_ino;
+    });
 }
 
 }  // namespace
 
+Recorder::File::File(const char* option, const std::string& name) : path(name) {
+    if (path.empty()) return;
+    descriptor = open_file(path, O_WRONLY | O_CREAT | O_APPEND);
+    replaced = is_replaced(descriptor.get());
+    char first = '{';
+    if (replaced && access(path.c_str(), X_OK) == 0)
+        check_system(read(open_file(path, O_RDONLY).get(), &first, 1), "read " + path);
+    if (first != '{') refuse("{} would overwrite the program {}: give it a file to write first", option, path);
+}
+
+void Recorder::File::begin() const {
+    if (replaced) check_system(ftruncate(descriptor.get(), 0), "write " + path);
+}
+
+void Recorder::File::write(std::string_view piece) const { write_all(descriptor.get(), piece, path); }
+
 Recorder::Recorder(const RunOptions& options)
-    : options_(options), stats_(open_report("--stats", options.stats)), trace_(open_report("--trace", options.trace)) {}
+    : options_(options), stats_("--stats", options.stats), trace_("--trace", options.trace) {}
 
 bool Recorder::write(const std::function<control::Report()>& fetch) const {
     try {
@@ -42,11 +58,11 @@ bool Recorder::write(const std::function<control::Report()>& fetch) const {
 }
 
 void Recorder::write_files(const control::Report& report) const {
-    if (is_replaced(options_.stats)) check_system(ftruncate(stats_.get(), 0), "write " + options_.stats);
-    if (is_replaced(options_.trace)) check_system(ftruncate(trace_.get(), 0), "write " + options_.trace);
-    if (stats_) write_all(stats_.get(), stats_json(report), options_.stats);
-    if (trace_) write_trace(report, [&](std::string_view piece) { write_all(trace_.get(), piece, options_.trace); });
-    if (trace_ && report.dropped_spans != 0)
+    stats_.begin();
+    trace_.begin();
+    if (stats_.descriptor) stats_.write(stats_json(report));
+    if (trace_.descriptor) write_trace(report, [&](std::string_view piece) { trace_.write(piece); });
+    if (trace_.descriptor && report.dropped_spans != 0)
         log(LogLevel::notice, "the trace is full, and lacks {} later spans", report.dropped_spans);
     if (options_.summary) write_all(STDERR_FILENO, summarize(report), "standard error");
 }

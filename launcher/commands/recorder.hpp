@@ -13,17 +13,27 @@ class Recorder {
 public:
     explicit Recorder(const RunOptions& options);
 
-    bool wants_report() const { return stats_ || wants_spans(); }
-    bool wants_spans() const { return trace_ || options_.summary; }
+    bool wants_report() const { return stats_.descriptor || wants_spans(); }
+    bool wants_spans() const { return trace_.descriptor || options_.summary; }
     // Says why, and gives false, if the report cannot be fetched or written.
     bool write(const std::function<control::Report()>& fetch) const;
 
 private:
+    struct File {
+        File(const char* option, const std::string& name);
+        void begin() const;
+        void write(std::string_view piece) const;
+
+        std::string path;
+        Descriptor descriptor;  // none if the option was not given
+        bool replaced = false;  // or else added to
+    };
+
     void write_files(const control::Report& report) const;
 
     const RunOptions& options_;
-    Descriptor stats_;
-    Descriptor trace_;
+    File stats_;
+    File trace_;
 };
 
 }  // namespace flotilla::launcher

@@ -6,7 +6,7 @@
 #include "launcher/commands/recorder.hpp"
 #include "launcher/input/quantities.hpp"
 #include "launcher/job/cluster.hpp"
-#include "launcher/job/site.hpp"
+#include "launcher/mpi/site.hpp"
 #include "launcher/reports/overview.hpp"
 #include "launcher/system/failure.hpp"
 #include "runtime/base/log.hpp"
@@ -33,15 +33,31 @@ public:
                                   .foreground = true,
                                   .keep_descriptors = !own_ranks_ || !site_launch(own_environment())});
         const Exit exit = supervise();
-        if (!recorder.wants_report()) return exit;
-        const bool written = recorder.write([&] {
-            if (!cluster_) refuse("the host rank has gone");
-            return cluster_->ask(control::GetReport{});
-        });
-        return written || !exit.succeeded() ? exit : Exit{.code = exit_failed};
+        const bool written = !recorder.wants_report() || recorder.write([&] { return report(); });
+        const bool clean = !options_.strict_access || kept_promises();
+        return (written && clean) || !exit.succeeded() ? exit : Exit{.code = exit_failed};
     }
 
 private:
+    const control::Report& report() {
+        if (!report_ && !cluster_) refuse("the host rank has gone");
+        if (!report_) report_ = cluster_->ask(control::GetReport{});
+        return *report_;
+    }
+
+    bool kept_promises() {
+        try {
+            const control::Violations& found = report().violations;
+            if (found.count > 0)
+                write_log_line(text("--check-access found {}; of the first kernel: {}",
+                                    counted(found.count, "violation"), found.first));
+            return found.count == 0;
+        } catch (const Error& error) {
+            write_log_line(text("--check-access has no verdict: {}", error.what()));
+            return false;
+        }
+    }
+
     ClientId open_job(bool trace) {
         cluster_->send(control::OpenJob{.devices = options_.devices,
                                         .memory = options_.memory,
@@ -94,6 +110,7 @@ private:
     const RunOptions& options_;
     bool own_ranks_;
     std::optional<Cluster> cluster_;  // none once the host rank has gone
+    std::optional<control::Report> report_;
     pid_t program_ = 0;
     bool asked_why_ = false;
 };
@@ -102,7 +119,7 @@ private:
 std::optional<cpu_set_t> cores_before_binding() {
     const auto launch = site_launch(own_environment());
     cpu_set_t cores;
-    if (launch && launch->by_mpirun && sched_getaffinity(getppid(), sizeof cores, &cores) == 0) return cores;
+    if (launch && launch->mpirun && sched_getaffinity(getppid(), sizeof cores, &cores) == 0) return cores;
     return {};
 }
 

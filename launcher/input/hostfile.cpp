@@ -6,6 +6,7 @@
 #include "launcher/input/lines.hpp"
 #include "launcher/input/quantities.hpp"
 #include "launcher/system/failure.hpp"
+#include "runtime/base/strings.hpp"
 
 namespace flotilla::launcher {
 
@@ -32,7 +33,7 @@ void check_host_name(const std::string& name) {
 Host parse_host(std::string line) {
     line = line.substr(0, line.find('#'));
     for (size_t at = 0; (at = line.find("\xC2\xA0")) != std::string::npos;) line.replace(at, 2, " ");  // no-break space
-    const std::vector<std::string> words = split(line, " \t=:,;");
+    const std::vector<std::string> words = split_at(line, " \t=:,;");
     Host host{words.empty() ? line : words[0]};
     if (lower_case(host.name) == "slots") refuse("the host's name is missing");
     check_host_name(host.name);
@@ -76,6 +77,18 @@ std::vector<Host> parse_hostfile(std::string_view content, const std::string& na
     }
     if (hosts.empty()) refuse("{} names no host", name);
     return hosts;
+}
+
+std::string host_list(const std::vector<Host>& hosts) {
+    std::string list;
+    for (const Host& host : hosts) list += text("{}{}:{}", list.empty() ? "" : ",", host.name, host.slots);
+    return list;
+}
+
+uint32_t total_slots(const std::vector<Host>& hosts) {
+    uint32_t total = 0;
+    for (const Host& host : hosts) total += host.slots;
+    return total;
 }
 
 std::vector<uint32_t> deal_ranks(const std::vector<Host>& hosts, uint32_t ranks) {

@@ -18,6 +18,10 @@ struct Host {
 // order of their first lines. Throws Error with the line and the cause.
 std::vector<Host> parse_hostfile(std::string_view content, const std::string& name);
 
+// As every mpirun takes it: "a:2,b:1".
+std::string host_list(const std::vector<Host>& hosts);
+uint32_t total_slots(const std::vector<Host>& hosts);
+
 // Gives the hosts a rank each in turn, passing over full ones until all are full.
 std::vector<uint32_t> deal_ranks(const std::vector<Host>& hosts, uint32_t ranks);
 

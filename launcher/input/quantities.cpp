@@ -5,8 +5,8 @@
 #include <cmath>
 #include <map>
 
-#include "launcher/input/lines.hpp"
 #include "launcher/system/failure.hpp"
+#include "runtime/base/strings.hpp"
 
 namespace flotilla::launcher {
 

@@ -5,7 +5,7 @@
 #include <random>
 
 #include "launcher/job/loaders.hpp"
-#include "launcher/job/site.hpp"
+#include "launcher/mpi/site.hpp"
 #include "launcher/system/failure.hpp"
 #include "runtime/base/settings.hpp"
 
@@ -50,10 +50,10 @@ Cluster::Cluster(Keeper& keeper, const ClusterOptions& options) : keeper_(keeper
 
 void Cluster::wait_until_ready() {
     Nanos deadline = now() + start_up_limit;
-    for (;; keeper_.check_signals()) {
+    for (std::optional<std::string> failure;; keeper_.check_signals()) {
         ranks_->read_output();
         // The host rank may know better why a rank ended, so it gets a moment to say so.
-        const std::optional<std::string> failure = ranks_->start_failure();
+        if (auto latest = ranks_->start_failure()) failure = std::move(latest);
         if (failure) deadline = std::min(deadline, now() + 300_ms);
         try {
             if (!client_ && (client_ = ControlClient::connect(socket_))) send(control::GetOverview{});

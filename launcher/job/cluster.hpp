@@ -42,6 +42,9 @@ public:
     // After wait() has thrown: whether that was for `flotilla stop`.
     bool was_stopped();
 
+    // What MPI has picked, if the options asked it to say. Empty if it did not.
+    std::string transport() const { return ranks_ ? ranks_->transport() : ""; }
+
     // What a program needs to see the devices of `job`.
     Environment program_environment(ClientId job);
 

@@ -2,6 +2,7 @@
 #include <string>
 #include <vector>
 
+#include "launcher/mpi/identity.hpp"
 #include "runtime/base/clock.hpp"
 
 namespace flotilla::launcher {
@@ -16,11 +17,14 @@ struct ClusterOptions {
     std::vector<uint32_t> cores;
     bool network_only = false;
     Nanos timeout = 5000_ms;
+    MpiBuild mpi;
+    std::string mpirun;  // empty is the build's own
     std::vector<std::string> mpirun_arguments;
     std::vector<std::string> exported;  // NAME or NAME=VALUE
     bool measure_speeds = false;
-    std::string listen;  // empty is a private socket
-    std::string pool;    // start nothing, and use the pool at this socket
+    bool log_transport = false;  // to learn which MPI picks
+    std::string listen;          // empty is a private socket
+    std::string pool;            // start nothing, and use the pool at this socket
 };
 
 }  // namespace flotilla::launcher

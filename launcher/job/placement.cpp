@@ -2,11 +2,7 @@
 
 #include <algorithm>
 
-#include "launcher/input/lines.hpp"
 #include "launcher/input/quantities.hpp"
-#include "launcher/job/mpirun_output.hpp"
-#include "launcher/job/rank_command.hpp"
-#include "launcher/job/site.hpp"
 #include "launcher/system/failure.hpp"
 #include "runtime/base/log.hpp"
 
@@ -14,69 +10,30 @@ namespace flotilla::launcher {
 
 namespace {
 
-std::vector<Host> candidate_hosts(Keeper& keeper, const ClusterOptions& options) {
-    if (!options.hostfile.empty()) return parse_hostfile(read_file(options.hostfile), options.hostfile);
-    const std::string nodes = slurm_allocation(own_environment());
-    if (nodes.empty()) return {{"localhost"}};
-    const Captured names = keeper.capture({.arguments = {"scontrol", "show", "hostnames", nodes}}, start_up_limit);
-    if (!names.exit.succeeded()) refuse("scontrol cannot list the nodes {}: {}", nodes, trimmed(names.output));
-    return parse_hostfile(names.output, "SLURM_JOB_NODELIST");
-}
-
-struct DeviceCount {
-    uint32_t devices = 0;
-    std::string why_none;
-};
-
-std::vector<DeviceCount> count_devices_on(Keeper& keeper, const ClusterOptions& options,
-                                          const std::vector<Host>& hosts) {
-    std::vector<Launch> launches;
-    for (const Host& host : hosts) launches.push_back({{{host.name, 1}}, {text("--count={}", launches.size())}});
-    const bool only_here = hosts.size() == 1 && is_this_machine(hosts[0]);
-    const Captured answer = keeper.capture(
-        only_here ? rank_command(options, launches[0].extra) : mpirun_command(options, launches, keeper.scratch()),
-        start_up_limit);
-
-    std::vector<DeviceCount> counts;
-    for (size_t i = 0; i < hosts.size(); ++i) {
-        const std::string label = text("flotilla-devices {} ", i);
-        const size_t found = answer.output.find(label);
-        if (found == std::string::npos) {
-            MpirunOutput output;
-            output.take(answer.output + "\n");
-            refuse("cannot count the devices of {}: {}", hosts[i].name,
-                   output.complaint().empty() ? "the search ended with " + answer.exit.describe() : output.complaint());
-        }
-        const size_t begin = found + label.size();
-        const std::string line = answer.output.substr(begin, answer.output.find('\n', begin) - begin);
-        if (const auto devices = parse_count(line)) counts.push_back({*devices});
-        else counts.push_back({0, line.substr(line.find(' ') + 1)});
-    }
-    return counts;
-}
-
-std::vector<uint32_t> rank_for_each_device(Keeper& keeper, const ClusterOptions& options,
-                                           const std::vector<Host>& hosts) {
-    const std::vector<DeviceCount> counts = count_devices_on(keeper, options, hosts);
-    if (std::all_of(counts.begin(), counts.end(), [](const DeviceCount& count) { return count.devices == 0; }))
-        refuse("{}", counts[0].why_none);
+// A machine answers with its number of devices, or with why it has none.
+std::vector<uint32_t> rank_for_each_device(const Starter& starter) {
+    const auto answers = starter.ask_each_host("--count", "count the devices");
+    if (std::ranges::none_of(answers, [](const auto& lines) { return parse_count(lines[0]).has_value(); }))
+        refuse("{}", answers[0][0]);
     std::vector<uint32_t> ranks;
-    for (size_t i = 0; i < hosts.size(); ++i) {
-        if (counts[i].devices == 0) log(LogLevel::notice, "{} is left out: {}", hosts[i].name, counts[i].why_none);
-        ranks.push_back(hosts[i].slots == 0 ? counts[i].devices : std::min(counts[i].devices, hosts[i].slots));
+    for (const Host& host : starter.hosts()) {
+        const std::string& answer = answers[ranks.size()][0];
+        const uint32_t devices = parse_count(answer).value_or(0);
+        if (devices == 0) log(LogLevel::notice, "{} is left out: {}", host.name, answer);
+        ranks.push_back(host.slots == 0 ? devices : std::min(devices, host.slots));
     }
     return ranks;
 }
 
 }  // namespace
 
-std::vector<Host> place_ranks(Keeper& keeper, const ClusterOptions& options) {
-    const std::vector<Host> hosts = candidate_hosts(keeper, options);
+std::vector<Host> place_ranks(const Starter& starter, const ClusterOptions& options) {
+    const std::vector<Host>& hosts = starter.hosts();
     const auto wanted = options.ranks != 0 ? options.ranks : static_cast<uint32_t>(options.cores.size());
-    const auto ranks = wanted != 0 ? deal_ranks(hosts, wanted) : rank_for_each_device(keeper, options, hosts);
-    std::vector<Host> placed{{machine_name(), 1}};
+    const auto ranks = wanted != 0 ? deal_ranks(hosts, wanted) : rank_for_each_device(starter);
+    std::vector<Host> placed{{"localhost", 1}};
     for (size_t i = 0; i < hosts.size(); ++i) {
-        if (is_this_machine(hosts[i])) placed[0].slots += ranks[i];
+        if (hosts[i].name == "localhost") placed[0].slots += ranks[i];
         else if (ranks[i] != 0) placed.push_back({hosts[i].name, ranks[i]});
     }
     return placed;

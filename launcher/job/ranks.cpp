@@ -6,25 +6,27 @@
 #include <array>
 #include <cstdio>
 
-#include "launcher/input/lines.hpp"
 #include "launcher/job/placement.hpp"
 #include "launcher/job/rank_command.hpp"
-#include "launcher/job/site.hpp"
+#include "launcher/mpi/settings.hpp"
+#include "launcher/mpi/site.hpp"
 #include "launcher/system/failure.hpp"
 #include "runtime/base/log.hpp"
+#include "runtime/base/strings.hpp"
 
 namespace flotilla::launcher {
 
 namespace {
 
-std::string obstacle_to(const SiteLaunch& launch, const ClusterOptions& options) {
-    if (!launch.obstacle.empty()) return launch.obstacle;
-    const char* launcher = launch.by_mpirun ? "mpirun" : "srun";
+std::string obstacle_with(const SiteLaunch& launch, const ClusterOptions& options) {
+    if (std::string obstacle = obstacle_to(launch, own_environment(), options.mpi); !obstacle.empty()) return obstacle;
+    const char* launcher = launch.mpirun ? "mpirun" : "srun";
     if (options.ranks != 0 && options.ranks != std::max(launch.size - 1, 1U))
         return text("-n {} needs {} processes, as one is the host rank, but {} started {}", options.ranks,
                     options.ranks + 1, launcher, launch.size);
-    if (!options.hostfile.empty() || !options.mpirun_arguments.empty())
-        return text("--hostfile and --mpirun-arg do not apply, since {} has started the ranks already", launcher);
+    if (!options.hostfile.empty() || !options.mpirun.empty() || !options.mpirun_arguments.empty())
+        return text("--hostfile, --mpirun and --mpirun-arg do not apply, since {} has started the ranks already",
+                    launcher);
     return {};
 }
 
@@ -33,7 +35,7 @@ std::string obstacle_to(const SiteLaunch& launch, const ClusterOptions& options)
 void become_compute_rank_if_launched(const ClusterOptions& options) {
     const auto launch = site_launch(own_environment());
     if (!launch || !options.pool.empty()) return;
-    if (const std::string obstacle = obstacle_to(*launch, options); !obstacle.empty()) {
+    if (const std::string obstacle = obstacle_with(*launch, options); !obstacle.empty()) {
         if (launch->rank == 0) refuse("{}", obstacle);
         sleep(1);  // an earlier exit could have the launcher kill rank 0 before it has spoken
         exit_like({.code = exit_failed});
@@ -41,32 +43,39 @@ void become_compute_rank_if_launched(const ClusterOptions& options) {
     if (launch->rank != 0) replace_process(rank_command(options, {"--launched-by-site"}));
 }
 
-Ranks::Ranks(Keeper& keeper, const ClusterOptions& options, const std::string& socket) : keeper_(keeper) {
+Ranks::Ranks(Keeper& keeper, const ClusterOptions& options, const std::string& socket)
+    : keeper_(keeper),
+      starter_(site_launch(own_environment()) ? std::nullopt : std::make_optional<Starter>(keeper, options)),
+      site_mpirun_(launcher_of(options.mpi.library, options.mpi.mpirun)),
+      output_(starter_ ? starter_->mpirun() : *site_mpirun_, options.timeout),
+      log_transport_(options.log_transport) {
     Arguments extra{"--socket=" + socket, "--segments=" + keeper.shared_memory().string()};
-    if (site_launch(own_environment())) {
-        extra.emplace_back("--launched-by-site");
-        Command command = rank_command(options, extra);
-        command.keep_descriptors = true;
-        process_ = keeper.start(command);
+    if (starter_) {
+        hosts_ = place_ranks(*starter_, options);
+        start(starter_->ranks(hosts_, extra), true);
         return;
     }
+    extra.emplace_back("--launched-by-site");
+    Command command = rank_command(options, extra);
+    command.keep_descriptors = true;
+    start(command, log_transport_);
+}
 
-    hosts_ = place_ranks(keeper, options);
-    Command command = mpirun_command(options, {{hosts_, extra}}, keeper.scratch());
-    const Arguments watching = MpirunOutput::arguments();
-    command.arguments.insert(command.arguments.begin() + 1, watching.begin(), watching.end());
+void Ranks::start(Command command, bool read_its_output) {
     log(LogLevel::debug, "starting {}", join(command.arguments, " "));
-
-    std::array<int, 2> ends{};
-    check_system(pipe2(ends.data(), O_CLOEXEC), "make a pipe");
-    pipe_ = Descriptor(ends[0]);
-    const Descriptor written(ends[1]);
-    fcntl(pipe_.get(), F_SETFL, O_NONBLOCK);
-    command.output = command.errors = written.get();
+    Descriptor written;
+    if (read_its_output) {
+        std::array<int, 2> ends{};
+        check_system(pipe2(ends.data(), O_CLOEXEC), "make a pipe");
+        pipe_ = Descriptor(ends[0]);
+        written = Descriptor(ends[1]);
+        fcntl(pipe_.get(), F_SETFL, O_NONBLOCK);
+        command.output = command.errors = written.get();
+    }
     try {
-        process_ = keeper.start(command);
+        process_ = keeper_.start(command);
     } catch (const CannotExecute& error) {
-        refuse("{}; install Open MPI (openmpi-bin) or load its module", error.what());
+        refuse("{}", error.what());  // 126 and 127 are about the user's program
     }
 }
 
@@ -91,9 +100,11 @@ void Ranks::read_output() {
         const long size = read(pipe_.get(), block.data(), block.size());
         if (size < 0) break;
         if (size == 0) pipe_ = {};
-        output_.take({block.data(), static_cast<size_t>(size)});
+        const std::string_view bytes(block.data(), static_cast<size_t>(size));
+        output_.take(bytes);
+        if (log_transport_) transport_log_ += bytes;
     }
-    if (ready_ || logs(LogLevel::debug)) std::fputs(output_.lines_to_show().c_str(), stderr);
+    if ((ready_ && !log_transport_) || logs(LogLevel::debug)) std::fputs(output_.lines_to_show().c_str(), stderr);
 }
 
 void Ranks::mark_ready() {
@@ -103,20 +114,27 @@ void Ranks::mark_ready() {
 
 std::string Ranks::machine_of(uint32_t rank) const {
     for (const Host& host : hosts_) {
-        if (rank < host.slots) return host.name;
+        if (rank < host.slots) return host.name == "localhost" ? machine_name() : host.name;
         rank -= host.slots;
     }
     return "an unknown machine";
 }
 
-std::optional<std::string> Ranks::start_failure() const {
+std::string Ranks::transport() {
+    read_output();
+    return transport_in(transport_log_);
+}
+
+std::optional<std::string> Ranks::start_failure() {
     const std::string complaint = output_.complaint();
     const std::string detail = complaint.empty() ? "" : ": " + complaint;
     if (!output_.deaths().empty()) {
         const RankDeath& first = output_.deaths().front();
-        return text("rank {} on {} {} before the job was ready{}", first.rank, machine_of(first.rank), first.how,
-                    detail);
+        const std::string who = first.rank ? text("rank {} on {}", *first.rank, machine_of(*first.rank)) : "a rank";
+        return text("{} {} before the job was ready{}", who, first.how, detail);
     }
+    if (const auto rank = output_.frozen_rank())
+        return text("rank {} on {} fell silent before the job was ready", *rank, machine_of(*rank));
     if (const auto exit = keeper_.exit_of(process_))
         return text("{} ended with {} before the job was ready{}", hosts_.empty() ? "the host rank" : "mpirun",
                     exit->describe(), detail);
@@ -128,7 +146,7 @@ bool Ranks::host_rank_died() {
     const auto exit = keeper_.exit_of(process_);
     if (hosts_.empty()) return exit && !exit->succeeded();
     const auto& deaths = output_.deaths();
-    return std::any_of(deaths.begin(), deaths.end(), [](const RankDeath& death) { return death.rank == 0; });
+    return std::any_of(deaths.begin(), deaths.end(), [](const RankDeath& death) { return death.rank == 0U; });
 }
 
 }  // namespace flotilla::launcher

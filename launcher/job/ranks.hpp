@@ -1,9 +1,7 @@
 // The ranks that this command started: an mpirun, or rank 0 of a job that the site launched. The keeper owns them.
 #pragma once
-#include "launcher/input/hostfile.hpp"
-#include "launcher/job/mpirun_output.hpp"
-#include "launcher/job/options.hpp"
-#include "launcher/system/keeper.hpp"
+#include "launcher/job/starter.hpp"
+#include "launcher/mpirun/output.hpp"
 
 namespace flotilla::launcher {
 
@@ -26,21 +24,29 @@ public:
     void mark_ready();
     void mark_stopping() { stopping_ = true; }
 
-    // One line, once a rank has died or all have ended.
-    std::optional<std::string> start_failure() const;
+    // One line, once a rank has died or frozen, or all have ended.
+    std::optional<std::string> start_failure();
+
+    // What MPI has picked, if the options asked it to say. Empty if it did not.
+    std::string transport();
 
     // Waits a moment to learn whether the host rank, which has closed its connections, died.
     bool host_rank_died();
 
 private:
+    void start(Command command, bool read_its_output);
     void wait_for_end(Nanos limit);
     std::string machine_of(uint32_t rank) const;
 
     Keeper& keeper_;
-    std::vector<Host> hosts_;  // empty where the site launched the job
+    std::optional<Starter> starter_;  // none where the site launched the job
+    std::unique_ptr<Mpirun> site_mpirun_;
+    std::vector<Host> hosts_;
     pid_t process_ = 0;
     Descriptor pipe_;
     MpirunOutput output_;
+    bool log_transport_;
+    std::string transport_log_;
     bool ready_ = false;
     bool stopping_ = false;
 };

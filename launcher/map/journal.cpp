@@ -8,6 +8,7 @@
 
 #include "launcher/input/lines.hpp"
 #include "launcher/system/failure.hpp"
+#include "runtime/base/strings.hpp"
 
 namespace flotilla::launcher {
 

@@ -101,7 +101,7 @@ msg::Shutdown ProgressLoop::run() {
         if (active) backoff.restart();
     }
     const std::lock_guard lock(parts_.lock);
-    for (const Nanos deadline = now() + 200_ms; communicate() || (parts_.transport.in_flight() && now() < deadline);)
+    for (const Nanos deadline = now() + 200_ms; communicate() || (!parts_.transport.all_sent() && now() < deadline);)
         sched_yield();
     ended_ = true;
     return *parts_.node.shutdown();

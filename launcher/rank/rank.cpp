@@ -3,13 +3,15 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include <climits>
 #include <csignal>
 
+#include "launcher/mpi/rank_program.hpp"
 #include "launcher/rank/progress_loop.hpp"
+#include "launcher/system/files.hpp"
 #include "runtime/base/log.hpp"
 #include "runtime/base/version.hpp"
 #include "runtime/protocol/codec.hpp"
+#include "runtime/transport/consult.hpp"
 
 namespace flotilla {
 
@@ -22,12 +24,6 @@ struct RankReport {
     std::vector<double> speeds;
 };
 
-std::string machine_name() {
-    std::array<char, HOST_NAME_MAX + 1> name{};
-    gethostname(name.data(), name.size() - 1);
-    return name.data();
-}
-
 // Each client and each shared allocation takes a descriptor.
 void raise_descriptor_limit() {
     rlimit descriptors{};
@@ -36,26 +32,33 @@ void raise_descriptor_limit() {
     setrlimit(RLIMIT_NOFILE, &descriptors);
 }
 
-// Only plain strings are exchanged until it is known that all ranks lay their messages out alike.
-std::string compare_versions(const World& world, const std::string& machine) {
-    using Identity = std::pair<std::string, std::string>;
-    const std::vector<Bytes> all = world.all_gather(wire::encode(Identity{version(), machine}));
-    const auto first = wire::decode<Identity>(all.front());
-    for (size_t rank = 1; rank < all.size(); ++rank) {
-        const auto other = wire::decode<Identity>(all[rank]);
-        if (other.first != first.first)
-            return text("rank {} on {} is Flotilla {}, but rank 0 on {} is {}: install one version everywhere", rank,
-                        other.second, other.first, first.second, first.first);
-    }
-    return {};
+// Collective. Rank 0 looks at every rank's contribution, and all learn what it finds wrong.
+std::string common_failure(Network& network, const Bytes& own,
+                           const std::function<std::string(const std::vector<Bytes>&)>& examine) {
+    return wire::decode<std::string>(consult(network, own, [&](const std::vector<Bytes>& all) {
+        return std::vector(all.size(), wire::encode(examine(all)));
+    }));
 }
 
-// Collective. Gives the first failure of any rank.
-std::string assemble(const World& world, const RankOptions& options, RankReport own, std::vector<NativeDevice>& devices,
+// Only plain strings are exchanged until it is known that all ranks lay their messages out alike.
+std::string compare_builds(Network& network, const std::string& machine) {
+    using Identity = std::pair<std::string, std::string>;
+    return common_failure(network, wire::encode(Identity{build_name(), machine}), [&](const std::vector<Bytes>& all) {
+        for (size_t rank = 1; rank < all.size(); ++rank)
+            if (const auto [build, place] = wire::decode<Identity>(all[rank]); build != build_name())
+                return text("rank {} on {} is Flotilla {}, but rank 0 on {} is {}: install one build everywhere", rank,
+                            place, build, machine, build_name());
+        return std::string();
+    });
+}
+
+// Collective. Gives the first failure of any rank. Only rank 0 gets the `cluster`.
+std::string assemble(Network& network, const RankOptions& options, RankReport own, std::vector<NativeDevice>& devices,
                      Cluster& cluster) {
     try {
-        devices = acquire_devices(options.devices, {world.rank(), world.size(), own.machine, options.launched_by_site,
-                                                    [&](const Bytes& part) { return world.all_gather(part); }});
+        devices = acquire_devices(
+            options.devices, {NodeId{network.rank()}, network.size(), own.machine, options.launched_by_site,
+                              [&](const Bytes& part, const Decide& decide) { return consult(network, part, decide); }});
         for (const NativeDevice& device : devices) {
             own.devices.push_back(device.facts);
             own.speeds.push_back(options.pool ? measure_speed(device) : 0);
@@ -63,44 +66,50 @@ std::string assemble(const World& world, const RankOptions& options, RankReport 
     } catch (const Error& error) {
         own.failure = error.what();
     }
-    for (const Bytes& bytes : world.all_gather(wire::encode(own))) {
-        const auto report = wire::decode<RankReport>(bytes);
-        if (!report.failure.empty()) return report.failure;
-        if (world.rank() != NodeId{0}) continue;
-        cluster.machines.push_back(report.machine);
-        cluster.devices.insert(cluster.devices.end(), report.devices.begin(), report.devices.end());
-        cluster.speeds.insert(cluster.speeds.end(), report.speeds.begin(), report.speeds.end());
-    }
-    return {};
+    return common_failure(network, wire::encode(own), [&](const std::vector<Bytes>& all) {
+        for (const Bytes& bytes : all) {
+            const auto report = wire::decode<RankReport>(bytes);
+            if (!report.failure.empty()) return report.failure;
+            cluster.machines.push_back(report.machine);
+            cluster.devices.insert(cluster.devices.end(), report.devices.begin(), report.devices.end());
+            cluster.speeds.insert(cluster.speeds.end(), report.speeds.begin(), report.speeds.end());
+        }
+        return std::string();
+    });
 }
 
 }  // namespace
 
-int run_rank(const RankOptions& options) {
+int run_rank(const RankOptions& options, std::unique_ptr<Network> (*join)()) {
     raise_descriptor_limit();
     std::signal(SIGPIPE, SIG_IGN);
-    const World world;
-    RankReport own{machine_name()};
+    const std::unique_ptr<Network> world = join();
+    require(world->size() == options.launched, CL_INVALID_VALUE,
+            "{} processes were started, but MPI has joined {}: their launcher does not match the MPI library, as "
+            "`flotilla doctor` shows",
+            options.launched, world->size());
+    RankReport own{launcher::machine_name()};
     std::optional<Listener> listener;
     try {
-        if (world.rank() == NodeId{0}) listener.emplace(options.socket);
+        if (world->rank() == 0) listener.emplace(options.socket);
     } catch (const Error& error) {
         log(LogLevel::notice, "{}", own.failure = error.what());
     }
 
     std::vector<NativeDevice> devices;
     Cluster cluster;
-    std::string failure = compare_versions(world, own.machine);
-    if (failure.empty()) failure = assemble(world, options, own, devices, cluster);
+    std::string failure = compare_builds(*world, own.machine);
+    if (failure.empty()) failure = assemble(*world, options, own, devices, cluster);
     if (!failure.empty()) {
         if (listener) refuse_first_caller(*listener, failure);
-        World::finalize();
+        world->leave();
         return own.failure.empty() ? 0 : 1;
     }
 
     const Doorbell doorbell;
     std::mutex lock;
-    Transport transport(world, doorbell, options.network_only ? "" : own.machine, options.timeout);
+    Transport transport(*world, find_neighbours(*world, options.network_only ? "" : own.machine, doorbell),
+                        options.timeout);
     Mailbox mailbox(transport, lock);
     ComputeNode node(devices, mailbox, doorbell, options.network_only);
     std::optional<HostRank> host;
@@ -110,6 +119,7 @@ int run_rank(const RankOptions& options) {
     ProgressLoop loop({transport, lock, doorbell, mailbox, node, host ? &*host : nullptr}, options.timeout);
     // The site signals every rank at once, but the job ends from rank 0, once the program has had its own signal.
     if (options.launched_by_site && !host) std::signal(SIGTERM, SIG_IGN);
+    if (options.guarded) kill(getppid(), launcher::ready_signal);
     const msg::Shutdown shutdown = loop.run();
 
     // Nothing else is worth tearing down, and a driver would wait for the kernels that a program left running. A rank
@@ -117,8 +127,12 @@ int run_rank(const RankOptions& options) {
     listener.reset();
     std::signal(SIGALRM, [](int) { _exit(0); });
     alarm(2);
-    if (shutdown.orderly) World::finalize();
-    _exit(0);
+    try {
+        if (shutdown.orderly) world->leave();
+    } catch (const NetworkError& error) {
+        log(LogLevel::error, "{}", error.what());
+    }
+    _exit(shutdown.orderly || !options.guarded ? 0 : launcher::exit_unfinalized);
 }
 
 }  // namespace flotilla

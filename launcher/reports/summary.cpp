@@ -2,10 +2,10 @@
 
 #include <set>
 
-#include "launcher/input/lines.hpp"
 #include "launcher/input/quantities.hpp"
 #include "launcher/reports/table.hpp"
 #include "launcher/reports/timeline.hpp"
+#include "runtime/base/strings.hpp"
 #include "runtime/base/text.hpp"
 
 namespace flotilla::launcher {

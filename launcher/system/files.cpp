@@ -19,9 +19,7 @@ void for_each_block(int descriptor, const Path& name, Take take) {
         take(std::string_view(block.data(), static_cast<size_t>(size)));
 }
 
-Path private_folder() {
-    return std::filesystem::read_symlink("/proc/self/exe").parent_path().parent_path() / "lib/flotilla";
-}
+Path private_folder() { return own_program().parent_path().parent_path() / "lib/flotilla"; }
 
 }  // namespace
 
@@ -65,6 +63,7 @@ void copy_lines(const Path& from, int to, std::string_view tag) {
     });
 }
 
+Path own_program() { return std::filesystem::read_symlink("/proc/self/exe"); }
 Path rank_program() { return private_folder() / "flotilla-rank"; }
 Path icd_library() { return private_folder() / "libflotilla_icd.so"; }
 Path python_folder() { return private_folder() / "python"; }

@@ -20,6 +20,7 @@ void print(std::string_view output);
 void copy_lines(const Path& from, int to, std::string_view tag);
 
 // These are found from the running program, so the tree works wherever it is moved.
+Path own_program();
 Path rank_program();
 Path icd_library();
 Path python_folder();

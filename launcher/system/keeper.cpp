@@ -4,7 +4,6 @@
 #include <poll.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
-#include <sys/stat.h>
 #include <sys/wait.h>
 
 #include <array>
@@ -38,15 +37,7 @@ Keeper::Keeper() : foreground_group_(getpgrp()) {
     sigaddset(&blocked, SIGPIPE);
     sigaddset(&blocked, SIGTTOU);  // the keeper writes to the terminal from the background
     sigprocmask(SIG_BLOCK, &blocked, &original_mask_);
-
-    const std::string chosen = lookup(own_environment(), "TMPDIR");
-    const Path temporary = std::filesystem::absolute(chosen.empty() ? "/tmp" : chosen);
-    std::string name = temporary / "flotilla-XXXXXX";
-    const std::string doing = text("make a folder in {} (TMPDIR chooses another place)", temporary.string());
-    check_system(mkdtemp(name.data()) != nullptr ? 0 : -1, doing);
-    scratch_ = name;
-    const Path in_memory = "/dev/shm" / scratch_.filename();
-    shared_memory_ = mkdir(in_memory.c_str(), 0700) == 0 ? in_memory : scratch_;
+    folders_.create();
 }
 
 void Keeper::run(const std::function<Exit(Keeper&)>& work) {
@@ -55,6 +46,9 @@ void Keeper::run(const std::function<Exit(Keeper&)>& work) {
     check_system(pipe2(ends.data(), O_CLOEXEC), "make a pipe");
     Keeper keeper;
     keeper.lifeline_ = Descriptor(ends[0]);
+    // Such as the `tee` of a shell that has become this process.
+    if (siginfo_t info{}; waitid(P_ALL, 0, &info, WEXITED | WNOHANG | WNOWAIT) == 0) keeper.strangers_ = descendants();
+    prctl(PR_SET_CHILD_SUBREAPER, 1);
     const auto child = static_cast<pid_t>(check_system(fork(), "start a process"));
     if (child != 0) keeper.relay_signals_to(child);
 
@@ -67,11 +61,11 @@ void Keeper::run(const std::function<Exit(Keeper&)>& work) {
     const Exit exit = keeper.guard(work);
     // A program that ended by itself may have left a `tee` that is still writing.
     keeper.end_descendants(exit.signal == 0 ? 500_ms : 0);
-    keeper.remove_folders();
+    keeper.folders_.remove();
     exit_like(exit);
 }
 
-void Keeper::relay_signals_to(pid_t keeper) const {
+void Keeper::relay_signals_to(pid_t keeper) {
     int status = 0;
     while (waitpid(keeper, &status, WNOHANG) == 0) {
         siginfo_t info{};
@@ -79,7 +73,9 @@ void Keeper::relay_signals_to(pid_t keeper) const {
             sigqueue(keeper, info.si_signo,
                      sigval{.sival_int = typed_at_terminal(info.si_signo, info.si_code) ? 1 : 0});
     }
-    remove_folders();
+    // The keeper was killed. Its orphans would go on writing into the folders.
+    if (folders_.exist()) end_descendants(0);
+    folders_.remove();
     exit_like(Exit::from_wait_status(status));
 }
 
@@ -148,7 +144,7 @@ bool Keeper::check_signals() {
 }
 
 Captured Keeper::capture(Command command, Nanos limit) {
-    const Path path = scratch_ / "captured";
+    const Path path = scratch() / "captured";
     const Descriptor file = create_file(path);
     command.output = command.errors = file.get();
     const pid_t child = start(command);
@@ -162,7 +158,7 @@ Captured Keeper::capture(Command command, Nanos limit) {
 void Keeper::end_descendants(Nanos patience) {
     const auto gone_within = [&](Nanos limit, int repeated_signal) {
         for (const Nanos deadline = now() + limit; reap(); sleep({}, 20_ms)) {
-            const std::vector<pid_t> left = descendants();
+            const std::vector<pid_t> left = descendants(strangers_);
             if (left.empty()) break;
             if (now() >= deadline) return false;
             for (const pid_t process : left) kill(process, repeated_signal);
@@ -170,14 +166,8 @@ void Keeper::end_descendants(Nanos patience) {
         return true;
     };
     if (gone_within(patience, 0)) return;
-    for (const pid_t process : descendants()) kill(process, SIGTERM);
+    for (const pid_t process : descendants(strangers_)) kill(process, SIGTERM);
     if (!gone_within(500_ms, SIGCONT)) gone_within(2000_ms, SIGKILL);
-}
-
-void Keeper::remove_folders() const {
-    std::error_code ignored;
-    std::filesystem::remove_all(scratch_, ignored);
-    std::filesystem::remove_all(shared_memory_, ignored);
 }
 
 }  // namespace flotilla::launcher

@@ -2,12 +2,13 @@
 //
 // The process that the user started only passes signals on and mirrors the result. The keeper is its child, in another
 // process group, and adopts every orphan below it. So even after a SIGKILL of the user's process or of its whole group,
-// someone is left to end the ranks and remove their files. It has one thread.
+// someone is left to end the ranks and remove their files. If the keeper is killed, the user's process does that. It
+// has one thread.
 #pragma once
 #include <functional>
 #include <map>
 
-#include "launcher/system/files.hpp"
+#include "launcher/system/private_folders.hpp"
 #include "launcher/system/process.hpp"
 #include "runtime/base/clock.hpp"
 
@@ -31,8 +32,8 @@ public:
     [[noreturn]] static void run(const std::function<Exit(Keeper&)>& work);
 
     // Private folders that go when the command ends.
-    const Path& scratch() const { return scratch_; }
-    const Path& shared_memory() const { return shared_memory_; }
+    const Path& scratch() const { return folders_.scratch(); }
+    const Path& shared_memory() const { return folders_.shared_memory(); }
 
     pid_t start(const Command& command);
 
@@ -56,18 +57,17 @@ public:
 
 private:
     Keeper();
-    [[noreturn]] void relay_signals_to(pid_t keeper) const;
+    [[noreturn]] void relay_signals_to(pid_t keeper);
     Exit guard(const std::function<Exit(Keeper&)>& work);
     bool reap();
     void end_descendants(Nanos patience);
-    void remove_folders() const;
 
     sigset_t original_mask_{};
     sigset_t watched_{};
     pid_t foreground_group_;
-    Path scratch_;
-    Path shared_memory_;
-    Descriptor lifeline_;  // closed once the user's process is gone
+    PrivateFolders folders_;
+    std::vector<pid_t> strangers_;  // children that the user's process had before
+    Descriptor lifeline_;           // closed once the user's process is gone
     Descriptor signals_;
     std::vector<Signal> received_;
     std::map<pid_t, std::optional<Exit>> children_;

@@ -4,6 +4,7 @@
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
+#include <algorithm>
 #include <array>
 #include <cstring>
 #include <fstream>
@@ -101,7 +102,7 @@ void exit_like(Exit exit) {
     _exit(128 + exit.signal);
 }
 
-std::vector<pid_t> descendants() {
+std::vector<pid_t> descendants(const std::vector<pid_t>& spared) {
     std::multimap<pid_t, pid_t> children;
     const pid_t own_session = getsid(0);
     for (const auto& entry : std::filesystem::directory_iterator("/proc")) {
@@ -120,7 +121,8 @@ std::vector<pid_t> descendants() {
     std::vector<pid_t> found{getpid()};
     for (size_t i = 0; i < found.size(); ++i) {
         const auto range = children.equal_range(found[i]);
-        for (auto child = range.first; child != range.second; ++child) found.push_back(child->second);
+        for (auto child = range.first; child != range.second; ++child)
+            if (std::ranges::count(spared, child->second) == 0) found.push_back(child->second);
     }
     found.erase(found.begin());
     return found;

@@ -13,6 +13,8 @@ namespace flotilla::launcher {
 
 using Arguments = std::vector<std::string>;
 
+inline void append(Arguments& to, const Arguments& more) { to.insert(to.end(), more.begin(), more.end()); }
+
 // How a process ended: by `signal` if that is not 0, or else with `code`.
 struct Exit {
     int code = 0;
@@ -41,8 +43,9 @@ pid_t start_process(const Command& command, pid_t foreground_group, const sigset
 // Ends this process in the same way.
 [[noreturn]] void exit_like(Exit exit);
 
-// The living descendants of this process, less daemons: those that have left for a session of their own.
-std::vector<pid_t> descendants();
+// The living descendants of this process, less daemons, which have left for a session of their own, and less `spared`
+// and theirs.
+std::vector<pid_t> descendants(const std::vector<pid_t>& spared = {});
 
 bool catches_signal(pid_t process, int signal);
 

@@ -1,18 +1,15 @@
 #include "runtime/base/settings.hpp"
 
 #include <algorithm>
-#include <boost/algorithm/string.hpp>
-#include <vector>
 
 #include "runtime/base/error.hpp"
 #include "runtime/base/log.hpp"
+#include "runtime/base/strings.hpp"
 
 namespace flotilla::settings {
 
 bool Setting::is_any_of(std::string_view words) const {
-    std::vector<std::string> list;
-    boost::split(list, words, boost::is_space());
-    return std::ranges::count(list, boost::to_lower_copy(boost::trim_copy(value()))) > 0;
+    return std::ranges::count(split_at(words, " "), lower_case(trimmed(value()))) > 0;
 }
 
 void check() {

@@ -18,7 +18,7 @@ std::optional<ControlClient> ControlClient::connect(const std::string& socket) {
     Descriptor connected = connect_socket(socket);
     if (!connected) return std::nullopt;
     auto state = std::make_unique<State>(State{Link(std::move(connected))});
-    state->link.send({.to = NodeId::host}, msg::Hello{version(), {}});
+    state->link.send({.to = NodeId::host}, msg::Hello{build_name(), {}});
     state->link.flush();
     return ControlClient(std::move(state));
 }

@@ -1,64 +1,143 @@
 #include "runtime/mpi/world.hpp"
 
 #include <mpi.h>
+#include <sched.h>
 
+#include <bit>
 #include <cstdlib>
-#include <numeric>
-#include <thread>
+#include <cstring>
 
-#include "runtime/base/error.hpp"
-#include "runtime/link/backoff.hpp"
+#include "runtime/base/text.hpp"
 
 namespace flotilla {
 
 namespace {
 
-void wait_patiently(MPI_Request& request) {
-    const Backoff backoff;
-    for (int done = 0;;) {
-        require(MPI_Test(&request, &done, MPI_STATUS_IGNORE) == MPI_SUCCESS, status_lost, "MPI failed at start-up");
-        if (done != 0) return;
-        if (!backoff.pause()) std::this_thread::sleep_for(std::chrono::nanoseconds(nap_after(backoff.idle() / 4)));
-    }
+void check_mpi(int code, const char* call) {
+    if (code == MPI_SUCCESS) return;
+    // The class, since MPICH's text for a code is a stack of many lines.
+    int kind = MPI_ERR_UNKNOWN;
+    int length = 0;
+    std::string meaning(MPI_MAX_ERROR_STRING, '\0');
+    if (MPI_Error_class(code, &kind) != MPI_SUCCESS || MPI_Error_string(kind, meaning.data(), &length) != MPI_SUCCESS)
+        throw NetworkError(text("{} returned {}", call, code));
+    throw NetworkError(text("{} failed with '{}'", call, meaning.c_str()));
 }
+
+// Two threads take turns at MPI. Before 4.1.7 and 5.0.4, Open MPI tells UCX so only at the highest level, which costs
+// locks and is therefore not asked for where UCX is ruled out.
+int thread_level() {
+#if defined(OMPI_MAJOR_VERSION)
+    constexpr int version = (OMPI_MAJOR_VERSION * 100 + OMPI_MINOR_VERSION) * 100 + OMPI_RELEASE_VERSION;
+    const char* layer = std::getenv("OMPI_MCA_pml");
+    const bool may_use_ucx = layer == nullptr || (layer[0] == '^') != (std::strstr(layer, "ucx") != nullptr);
+    if (may_use_ucx && (version < 40107 || (version >= 50000 && version < 50004))) return MPI_THREAD_MULTIPLE;
+#endif
+    return MPI_THREAD_SERIALIZED;
+}
+
+// MPI_Request is a pointer in Open MPI, and an int in MPICH.
+union Handle {
+    Network::Request ours{};
+    MPI_Request theirs;
+};
+
+class MpiWorld : public Network {
+public:
+    MpiWorld() {
+        int provided = 0;
+        check_mpi(MPI_Init_thread(nullptr, nullptr, thread_level(), &provided), "MPI_Init_thread");
+        if (provided < MPI_THREAD_SERIALIZED) throw NetworkError("this MPI does not offer MPI_THREAD_SERIALIZED");
+        // From MPI 4 on, errors that belong to no communicator go to the second.
+        for (MPI_Comm communicator : {MPI_COMM_WORLD, MPI_COMM_SELF})
+            check_mpi(MPI_Comm_set_errhandler(communicator, MPI_ERRORS_RETURN), "MPI_Comm_set_errhandler");
+        check_mpi(MPI_Comm_rank(MPI_COMM_WORLD, &rank_), "MPI_Comm_rank");
+        check_mpi(MPI_Comm_size(MPI_COMM_WORLD, &size_), "MPI_Comm_size");
+    }
+
+    uint32_t rank() const override { return static_cast<uint32_t>(rank_); }
+    uint32_t size() const override { return static_cast<uint32_t>(size_); }
+
+    // NOLINTBEGIN(clang-analyzer-optin.mpi.MPI-Checker): the caller tests these requests.
+    Request send(uint32_t to, Channel channel, ByteView bytes) override {
+        Handle handle;
+        check_mpi(MPI_Isend(bytes.data(), static_cast<int>(bytes.size()), MPI_BYTE, static_cast<int>(to),
+                            static_cast<int>(channel), MPI_COMM_WORLD, &handle.theirs),
+                  "MPI_Isend");
+        return std::bit_cast<Request>(handle);
+    }
+
+    Request receive(uint32_t from, Channel channel, ByteSpan into) override {
+        Handle handle;
+        check_mpi(MPI_Irecv(into.data(), static_cast<int>(into.size()), MPI_BYTE, static_cast<int>(from),
+                            static_cast<int>(channel), MPI_COMM_WORLD, &handle.theirs),
+                  "MPI_Irecv");
+        return std::bit_cast<Request>(handle);
+    }
+
+    Request accept(ByteSpan into) override {
+        Handle handle;
+        check_mpi(MPI_Imrecv(into.data(), static_cast<int>(into.size()), MPI_BYTE, &matched_, &handle.theirs),
+                  "MPI_Imrecv");
+        return std::bit_cast<Request>(handle);
+    }
+    // NOLINTEND(clang-analyzer-optin.mpi.MPI-Checker)
+
+    std::optional<Arrival> probe(Channel channel) override {
+        int found = 0;
+        int bytes = 0;
+        MPI_Status status;
+        check_mpi(MPI_Improbe(MPI_ANY_SOURCE, static_cast<int>(channel), MPI_COMM_WORLD, &found, &matched_, &status),
+                  "MPI_Improbe");
+        if (found == 0) return {};
+        check_mpi(MPI_Get_count(&status, MPI_BYTE, &bytes), "MPI_Get_count");
+        return Arrival{static_cast<uint32_t>(status.MPI_SOURCE), static_cast<size_t>(bytes)};
+    }
+
+    bool done(Request request) override {
+        auto handle = std::bit_cast<Handle>(request);
+        return test(handle.theirs);
+    }
+
+    // MPI wants every message received before the end, and UCX complains aloud of a last heartbeat.
+    void leave() override {
+        MPI_Request all_here = MPI_REQUEST_NULL;
+        check_mpi(MPI_Ibarrier(MPI_COMM_WORLD, &all_here), "MPI_Ibarrier");
+        for (bool last = false; !last; sched_yield()) {
+            last = test(all_here);
+            for (const Channel channel : {Channel::frames, Channel::payloads}) {
+                while (const auto arrival = probe(channel)) {
+                    Bytes dropped(arrival->size);
+                    check_mpi(MPI_Mrecv(dropped.data(), static_cast<int>(dropped.size()), MPI_BYTE, &matched_,
+                                        MPI_STATUS_IGNORE),
+                              "MPI_Mrecv");
+                }
+            }
+        }
+        check_mpi(MPI_Finalize(), "MPI_Finalize");
+    }
+
+private:
+    static bool test(MPI_Request& request) {
+        int finished = 0;
+        check_mpi(MPI_Test(&request, &finished, MPI_STATUS_IGNORE), "MPI_Test");
+        return finished != 0;
+    }
+
+    int rank_ = 0;
+    int size_ = 0;
+    MPI_Message matched_ = MPI_MESSAGE_NULL;
+};
 
 }  // namespace
 
-World::World() {
-    // The progress loop decides when to yield; Open MPI would do so in every call.
-    setenv("OMPI_MCA_mpi_yield_when_idle", "0", 0);
-    int provided = 0;
-    MPI_Init_thread(nullptr, nullptr, MPI_THREAD_SERIALIZED, &provided);
-    require(provided >= MPI_THREAD_SERIALIZED, status_lost, "this MPI does not offer MPI_THREAD_SERIALIZED");
-    MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
-    int rank = 0;
-    int size = 0;
-    MPI_Comm_rank(MPI_COMM_WORLD, &rank);
-    MPI_Comm_size(MPI_COMM_WORLD, &size);
-    rank_ = NodeId{static_cast<uint32_t>(rank)};
-    size_ = static_cast<uint32_t>(size);
+std::unique_ptr<Network> join_mpi_world() { return std::make_unique<MpiWorld>(); }
+
+std::string mpi_library_version() {
+    std::string version(MPI_MAX_LIBRARY_VERSION_STRING, '\0');
+    int length = 0;
+    check_mpi(MPI_Get_library_version(version.data(), &length), "MPI_Get_library_version");
+    return version.substr(0, version.find('\0'));
 }
-
-std::vector<Bytes> World::all_gather(const Bytes& contribution) const {
-    const int size = static_cast<int>(contribution.size());
-    std::vector<int> sizes(size_);
-    MPI_Request request = MPI_REQUEST_NULL;
-    MPI_Iallgather(&size, 1, MPI_INT, sizes.data(), 1, MPI_INT, MPI_COMM_WORLD, &request);
-    wait_patiently(request);
-
-    std::vector<int> offsets(size_);
-    std::exclusive_scan(sizes.begin(), sizes.end(), offsets.begin(), 0);
-    Bytes all(static_cast<size_t>(offsets.back()) + static_cast<size_t>(sizes.back()));
-    MPI_Iallgatherv(contribution.data(), size, MPI_BYTE, all.data(), sizes.data(), offsets.data(), MPI_BYTE,
-                    MPI_COMM_WORLD, &request);
-    wait_patiently(request);
-
-    std::vector<Bytes> parts;
-    for (uint32_t rank = 0; rank < size_; ++rank)
-        parts.push_back(copy_of(all.data() + offsets[rank], static_cast<size_t>(sizes[rank])));
-    return parts;
-}
-
-void World::finalize() { MPI_Finalize(); }
 
 }  // namespace flotilla

@@ -90,10 +90,17 @@ struct Span {
     std::vector<uint64_t> after;  // the spans that it waited for
 };
 
+// What --check-access has found.
+struct Violations {
+    uint64_t count = 0;
+    std::string first;
+};
+
 struct Report {
     std::vector<Traffic> ranks;  // indexed by rank
     std::vector<Span> spans;
     uint64_t dropped_spans = 0;
+    Violations violations;
 };
 // What this job's programs did. Ask once they have exited.
 struct GetReport {

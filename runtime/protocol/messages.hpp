@@ -145,6 +145,12 @@ struct Expel {
 };
 struct Unreachable {
     NodeId rank{};
+    bool withdrawn = false;  // it has answered after all
+};
+// --check-access has failed a kernel.
+struct Violation {
+    ClientId job{};
+    std::string reason;
 };
 // Also goes to applications.
 struct Lost {
@@ -191,8 +197,8 @@ using Message =
     std::variant<msg::Hello, msg::Refusal, msg::Welcome, msg::Alive, msg::Control, msg::Controlled, msg::Spans,
                  msg::Lease, msg::Steps, msg::Progress, msg::Question, msg::Answer, msg::Printed, msg::Parcel,
                  msg::Offer, msg::Grant, msg::Filled, msg::Taken, msg::Drained, msg::ClientOpened, msg::ClientClosed,
-                 msg::JobClosed, msg::Expel, msg::Unreachable, msg::Lost, msg::TakeCensus, msg::Census, msg::ProbeLink,
-                 msg::Echo, msg::LinkProbed, msg::Shutdown>;
+                 msg::JobClosed, msg::Expel, msg::Unreachable, msg::Violation, msg::Lost, msg::TakeCensus, msg::Census,
+                 msg::ProbeLink, msg::Echo, msg::LinkProbed, msg::Shutdown>;
 
 // What no working peer sends. It closes the client, where an Error only fails a step.
 class ProtocolError : public std::runtime_error {

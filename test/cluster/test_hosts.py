@@ -1,19 +1,25 @@
-"""Three hosts that are namespaces, each with its own name, network, /tmp and /dev/shm, joined by veth."""
+"""Four hosts that are namespaces, each with its own name, network, /tmp and /dev/shm, joined by veth."""
 import json
 import os
+import re
 import shlex
+import shutil
 import signal
 from pathlib import Path
 
 import pytest
 
-NAMES = ["alpha", "beta", "gamma"]
+NAMES = ["alpha", "beta", "gamma", "delta"]
+USE_AGENT = {"ompi4": "--mca plm_rsh_agent /mnt/agent --mca plm_rsh_no_tree_spawn 1 --mca if_base_do_not_resolve 1",
+             "ompi5": "--prtemca plm_ssh_agent /mnt/agent --prtemca plm_ssh_no_tree_spawn 1",
+             "mpich": "-launcher rsh -launcher-exec /mnt/agent"}
 
-# The build tree is on every host, at the same path, even where that is under /tmp.
+# The build tree and the MPI are on every host, at the same path, even where that is under /tmp.
 BECOME_HOST = """set -e
 hostname "$1"; mount --bind hosts /etc/hosts; ip link set lo up
-cd "$2"; mount -t tmpfs tmpfs /tmp; mount -t tmpfs tmpfs /dev/shm; mount -t tmpfs tmpfs /mnt
-mkdir -p "$2"; mount --no-canonicalize --bind . "$2"
+exec 3<"$2" 4<"$3"; mount -t tmpfs tmpfs /tmp; mount -t tmpfs tmpfs /dev/shm; mount -t tmpfs tmpfs /mnt
+[ -d "$3" ] || { mkdir -p "$3"; mount --no-canonicalize --bind /proc/self/fd/4 "$3"; }
+mkdir -p "$2"; mount --no-canonicalize --bind /proc/self/fd/3 "$2"
 echo up; exec cat"""
 
 
@@ -25,7 +31,7 @@ class Hosts:
         self.holders = {}
         for name in NAMES:
             self.holders[name] = bench.start("unshare", "--net", "--uts", "--mount", "sh", "-c", BECOME_HOST, "sh",
-                                             name, bench.build)
+                                             name, bench.build, Path(shutil.which(bench.launcher)).parents[1])
             bench.read_until(self.holders[name].stdout, "up")
         self.shell("alpha", "ip link add hub type bridge; ip address add 10.77.0.1/24 dev hub; ip link set hub up")
         for i, name in enumerate(NAMES[1:], 2):
@@ -56,8 +62,8 @@ class Hosts:
                              f'exec setsid --fork --wait $enter env -i {kept} sh -c "$*"\n')
             agent.chmod(0o755)
         self.path("alpha", "/mnt/hostfile").write_text(hostfile)
-        mca = "--mca plm_rsh_agent /mnt/agent --mca plm_rsh_no_tree_spawn 1 --mca if_base_do_not_resolve 1"
-        return *self.on("alpha"), "flotilla", command, "--hostfile", "hostfile", "--mpirun-arg", mca, *arguments
+        return (*self.on("alpha"), "flotilla", command, "--hostfile", "hostfile", "--mpirun-arg", USE_AGENT[bench.mpi],
+                *arguments)
 
 
 @pytest.fixture(scope="module")
@@ -107,7 +113,7 @@ def test_ranks_go_where_the_hostfile_says(bench, hosts, hostfile, options, machi
 
 
 def test_a_host_out_of_reach_is_named(bench, hosts):
-    assert "no route to delta" in bench.refusal(*hosts.flotilla(bench, "run", "beta\ndelta\n", "-n", 2, "true"))
+    assert "no route to omega" in bench.refusal(*hosts.flotilla(bench, "run", "beta\nomega\n", "-n", 2, "true"))
 
 
 def test_another_version_is_refused(bench, hosts):
@@ -141,6 +147,31 @@ def test_the_rest_goes_on_when_a_host_is_cut_off(bench, hosts, activity):
     finally:
         hosts.shell("alpha", "ip link set beta up")
     assert bench.until(lambda: not bench.processes())
+
+
+def test_a_rank_that_is_cut_off_from_its_peers_alone_is_the_one_given_up(bench, hosts):
+    process = bench.start(*hosts.flotilla(bench, "run", "gamma\nbeta\ndelta\n", "-n", 3, "--timeout", 2, "--",
+                                          "faults-patient", "lose-device", "migration"))
+    bench.read_until(process.stdout, "ready")
+    peers = "10.77.0.3", "10.77.0.4"
+    hosts.shell("beta", "".join(f"ip neighbour replace {peer} lladdr 02:00:00:00:00:99 dev eth0; " for peer in peers))
+    try:
+        done = bench.finish(process)
+    finally:
+        hosts.shell("beta", "".join(f"ip neighbour delete {peer} dev eth0; " for peer in peers))
+    check_survival(done)
+    assert done.stderr.count("is lost") == 1 and "fallen silent" not in done.stderr, done.stderr
+
+
+def test_doctor_tries_the_drivers_of_every_host(bench, hosts):
+    hosts.shell("gamma", "cp -r /etc/OpenCL/vendors /mnt; echo libgone.so.1 >/mnt/vendors/gone.icd; "
+                         "mount --bind /mnt/vendors /etc/OpenCL/vendors")
+    try:
+        out = bench.run(*hosts.flotilla(bench, "doctor", "gamma\nalpha\nbeta\n", "-n", 3)).stdout
+    finally:
+        hosts.shell("gamma", "umount /etc/OpenCL/vendors")
+    assert "FAIL  drivers: on gamma, libgone.so.1 does not load" in out and "Found 1 problem" in out, out
+    assert re.search("transport: MPI has picked .* over .*tcp", out), out
 
 
 def test_the_rest_goes_on_when_all_processes_of_a_host_die(bench, hosts):

@@ -22,7 +22,8 @@ ProctrackType=proctrack/linuxproc
 TaskPlugin=task/none
 SelectType=select/cons_tres
 SelectTypeParameters=CR_CPU
-SchedulerParameters=batch_sched_delay=0,sched_interval=1
+SchedulerParameters=batch_sched_delay=0,sched_interval=1,bf_interval=1
+GresTypes=gpu
 SlurmdParameters=config_overrides
 ReturnToService=2
 MailProg=/bin/true
@@ -33,8 +34,8 @@ SlurmctldPidFile={folder}/slurmctld.pid
 SlurmdPidFile={folder}/slurmd-%n.pid
 SlurmctldLogFile={folder}/slurmctld.log
 SlurmdLogFile={folder}/slurmd-%n.log
-NodeName=n1 NodeHostname={host} NodeAddr=127.0.0.1 Port={ports[1]} CPUs=4
-NodeName=n2 NodeHostname={host} NodeAddr=127.0.0.1 Port={ports[2]} CPUs=4
+NodeName=n1 NodeHostname={host} NodeAddr=127.0.0.1 Port={ports[1]} CPUs=4 Gres=gpu:2
+NodeName=n2 NodeHostname={host} NodeAddr=127.0.0.1 Port={ports[2]} CPUs=4 Gres=gpu:2
 PartitionName=p Nodes=n1,n2 Default=YES State=UP
 """
 
@@ -58,6 +59,9 @@ def configuration(module_bench):
         (folder / name).mkdir()
     (folder / "munge.key").touch(0o600)
     (folder / "munge.key").write_bytes(os.urandom(128))
+    for name in "gpu0", "gpu1":  # Slurm hands them out, and no driver uses them
+        (folder / name).symlink_to("/dev/null")
+    (folder / "gres.conf").write_text(f"Name=gpu File={folder}/gpu[0-1]\n")
     path = folder / "slurm.conf"
     path.write_text(CONFIGURATION.format(host=socket.gethostname().split(".")[0], folder=folder, ports=free_ports(3)))
     bench.env["SLURM_CONF"] = str(path)
@@ -82,7 +86,8 @@ def configuration(module_bench):
 
 @pytest.fixture
 def slurm(bench, configuration):
-    bench.env.update(SLURM_CONF=str(configuration), OMPI_MCA_if_base_do_not_resolve="1")
+    bench.env.update(SLURM_CONF=str(configuration), OMPI_MCA_if_base_do_not_resolve="1", PRTE_MCA_prte_do_not_resolve="1",
+                     SLURM_MPI_TYPE="pmi2" if bench.mpi == "mpich" else "pmix")
     return bench
 
 
@@ -100,6 +105,14 @@ def output_of(slurm, job):
     return printed(slurm)
 
 
+def all_is_gone(slurm):
+    if not slurm.processes():
+        # Only Open MPI's daemon on a node can remove its folder there, and it may be killed first.
+        for folder in slurm.tmp.glob("ompi.n[12].*"):
+            shutil.rmtree(folder)
+    return not slurm.leftovers()
+
+
 def test_heat_under_srun(slurm):
     out = output_of(slurm, submit(slurm, EXAMPLES / "srun.sbatch", slurm.heat, *HEAT))
     assert out.count("on 3 devices agree with the host") == 1, out
@@ -110,6 +123,44 @@ def test_heat_under_sbatch_takes_the_allocation(slurm):
     assert "on 2 devices agree with the host" in out, out
 
 
+def gpus_of_ranks(slurm, *resources):
+    job = submit(slurm, *resources, "--wrap", "flotilla run -- sh -c 'sleep 1000 | launcher-workload hold'")
+    assert slurm.until(lambda: "holding" in printed(slurm)), printed(slurm)
+    ranks, processes = slurm.ranks(), slurm.processes()
+    seen = [dict(each.partition("=")[::2] for each in processes[ranks[rank]][1]) for rank in sorted(ranks)[1:]]
+    slurm.output("scancel", job)
+    assert slurm.until(lambda: all_is_gone(slurm), 10), slurm.leftovers()
+    return [(variables["SLURMD_NODENAME"], variables.get("CUDA_VISIBLE_DEVICES", "")) for variables in seen]
+
+
+def test_each_node_gets_its_own_part_of_the_jobs_gpus(slurm):
+    seen = gpus_of_ranks(slurm, "--nodes=2", "--gpus=3")
+    assert [node for node, _ in seen] == ["n1", "n2"] and sorted(len(gpus.split(",")) for _, gpus in seen) == [1, 2]
+
+
+def test_a_heterogeneous_job_has_the_nodes_of_all_its_components(slurm):
+    seen = gpus_of_ranks(slurm, "--nodelist=n1", ":", "--nodelist=n2", "--ntasks=2", "--gpus-per-task=1")
+    assert seen == [("n1", ""), ("n2", "0,1")]
+
+
+def test_a_heterogeneous_step_is_one_job(slurm):
+    command = "flotilla", "run", "launcher-workload"
+    assert slurm.output("srun", "-n", 1, *command, ":", "-n", 2, *command) == "Flotilla 2\n"
+
+
+def test_the_rest_goes_on_when_a_node_fails(slurm):
+    (slurm.folder / "hosts").write_text("localhost\nn2\nn1\n")  # the patient expects to lose rank 2
+    script = "flotilla run --hostfile hosts -n 3 --timeout 2 faults-patient lose-device idle"
+    job = submit(slurm, "--nodes=2", "--no-kill", "--wrap", script)
+    assert slurm.until(lambda: "ready" in printed(slurm)), printed(slurm)
+    try:
+        slurm.output("scontrol", "update", "nodename=n2", "state=down", "reason=test")
+        assert "passed" in output_of(slurm, job)
+    finally:
+        slurm.run("scontrol", "update", "nodename=n2", "state=resume")
+    assert slurm.until(lambda: all_is_gone(slurm), 10), slurm.leftovers()
+
+
 def test_map_under_sbatch(slurm):
     (slurm.folder / "jobs").write_text("launcher-workload\n" * 3)
     assert "3 jobs succeeded" in output_of(slurm, submit(slurm, EXAMPLES / "map.sbatch", "jobs"))
@@ -118,7 +169,7 @@ def test_map_under_sbatch(slurm):
 
 def test_ranks_keep_to_the_cores_that_they_were_given(slurm):
     core = max(os.sched_getaffinity(0))
-    out = slurm.output("srun", "--mpi=pmix", "-n", 2, "taskset", "-c", core, "flotilla", "devices", "--json",
+    out = slurm.output("srun", "-n", 2, "taskset", "-c", core, "flotilla", "devices", "--json",
                        "--device-type", "cpu")
     assert [device["cores"] for device in json.loads(out)["devices"]] == [str(core)]
 
@@ -129,7 +180,7 @@ def test_a_single_task_starts_its_own_ranks(slurm):
 
 def test_many_worlds_of_one_rank_are_refused(slurm):
     done = slurm.run("srun", "--mpi=none", "-n", 3, "flotilla", "run", "echo", "ran")
-    assert (done.returncode, done.stdout, done.stderr.count("use srun --mpi=pmix")) == (125, "", 1)
+    assert (done.returncode, done.stdout, done.stderr.count("use srun --mpi=pmi")) == (125, "", 1)
 
 
 @pytest.mark.parametrize("script", ["srun.sbatch", "allocation.sbatch"])
@@ -138,11 +189,4 @@ def test_scancel_ends_everything(slurm, script):
     assert slurm.until(lambda: "holding" in printed(slurm)), printed(slurm)
     assert len(slurm.ranks()) >= 3
     slurm.output("scancel", job)
-
-    def all_is_gone():
-        if script == "allocation.sbatch" and not slurm.processes():
-            # Only Open MPI's daemon on a node can remove its folder there, and it may be killed first.
-            for folder in slurm.tmp.glob("ompi.n[12].*"):
-                shutil.rmtree(folder)
-        return not slurm.leftovers()
-    assert slurm.until(all_is_gone, 3), slurm.leftovers()
+    assert slurm.until(lambda: all_is_gone(slurm), 3), slurm.leftovers()

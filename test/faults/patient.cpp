@@ -277,6 +277,7 @@ private:
              }},
             {"download", [&] { expect(holds(buffer, 0, large), "a download is wrong"); }},
             {"migration", [&] { migrate(buffer, value += 2); }},
+            {"flood", [&] { flood(buffer); }},
             {"collective", [&] { all_reduce(++value); }}};
         const Action& round = rounds.at(name);
         round();
@@ -313,6 +314,18 @@ private:
         app::wait({launch(victim, "add", large, {there}, buffer, 1U)});
         for (const size_t at : {size_t{0}, large / 2, large - 1})
             expect(app::read<cl_uint>(queue(victim), buffer, 1, at)[0] == result, "a migration is wrong");
+    }
+
+    // Each copy from the first device is a message of its own, and there are more than MPI has buffers for.
+    void flood(const Memory& target) const {
+        constexpr size_t copies = 1024, size = large * sizeof(cl_uint) / copies;
+        const Memory origin = made_on(0, 1, large);
+        for (size_t i = 0; i < copies; ++i) {
+            CL(clEnqueueCopyBuffer(queue(victim), origin, target, i * size, i * size, size, 0, nullptr, nullptr));
+            CL(clFlush(queue(victim)));
+            std::this_thread::sleep_for(std::chrono::microseconds(200));
+        }
+        CL(clFinish(queue(victim)));
     }
 
     void all_reduce(cl_uint value) const {

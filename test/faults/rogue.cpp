@@ -83,7 +83,10 @@ int misbehave(const std::string& socket_name, const std::string& name, ClientId 
         check_system(send(socket, bytes.data(), bytes.size(), MSG_NOSIGNAL), "send");
     };
     const Bytes attach = wire::encode(msg::Attach{.program = "faults-rogue"});
-    send_all(framed(for_host, msg::Hello{name == "other-version" ? "0.0.1" : version(), attach}));
+    send_all(framed(for_host, msg::Hello{name == "other-version" ? "0.0.1"
+                                         : name == "other-build" ? version() + "+000000000000"
+                                                                 : build_name(),
+                                         attach}));
 
     while (!link.closed()) {
         pollfd interest = link.interest();

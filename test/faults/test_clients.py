@@ -127,6 +127,7 @@ def test_status_shows_commands_behind_a_user_event(bench, pool):
 def test_bad_frames_close_their_sender_alone(bench, pool, bystander):
     for mistake, reason in [
             ("other-version", "cannot serve version 0.0.1"),
+            ("other-build", "+000000000000: use the same build"),
             ("oversized", "above the limit"), ("garbage-for-host", "no kind"), ("garbage-for-rank", "no kind"),
             ("no-such-rank", "no rank 99"), ("no-such-device", "device"), ("posing-as-host", "out of place"),
             ("out-of-bounds", "outside"), ("writing-anothers", "allocation"), ("reading-anothers", "allocation")]:

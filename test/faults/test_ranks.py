@@ -81,8 +81,7 @@ def test_a_rank_that_was_given_up_ends_when_it_thaws(bench):
 
 
 def test_a_site_launcher_that_ends_the_job_leaves_a_line_and_a_status(bench):
-    process = bench.start("mpirun", "--allow-run-as-root", "--oversubscribe", "-n", 3, "flotilla", "run", "--",
-                          "faults-patient", "lose-device", "idle")
+    process = bench.start(*bench.mpirun, "-n", 3, "flotilla", "run", "--", "faults-patient", "lose-device", "idle")
     bench.read_until(process.stdout, "ready")
     os.kill(bench.ranks()[VICTIM], SIGKILL)
     done = bench.finish(process)

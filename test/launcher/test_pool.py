@@ -50,8 +50,8 @@ def test_a_wish_that_can_never_be_met_is_refused(bench, pool, wish):
 
 
 def test_each_rank_of_an_mpi_program_can_be_a_client(bench, pool):
-    out = bench.output("mpirun", "--allow-run-as-root", "--oversubscribe", "-n", 2, "flotilla", "run", "--socket", pool,
-                       "--", "sh", "-c", "echo $OMPI_COMM_WORLD_RANK $(launcher-workload)")
+    out = bench.output(*bench.mpirun, "-n", 2, "flotilla", "run", "--socket", pool,
+                       "--", "sh", "-c", "echo $OMPI_COMM_WORLD_RANK$PMI_RANK $(launcher-workload)")
     assert sorted(out.splitlines()) == ["0 Flotilla 2", "1 Flotilla 2"]
 
 

@@ -6,7 +6,6 @@ from pathlib import Path
 
 import pytest
 
-MPIRUN = ["mpirun", "--allow-run-as-root", "--oversubscribe"]
 PACKAGING = Path(__file__).parents[2] / "packaging"
 
 
@@ -88,16 +87,21 @@ def test_a_report_replaces_no_program_and_nothing_before_there_is_one(bench, poo
     assert json.loads(file.read_text())
 
 
-def test_under_mpirun_the_program_runs_once_and_is_no_rank(bench):
-    script = "launcher-workload; nproc; env | grep -E '^(OMPI_COMM|OMPI_MCA_(ess|orte)|PMIX_)'; cat"
-    out = bench.output(*MPIRUN, "--bind-to", "core:overload-allowed", "-n", 3, "flotilla", "run", "--", "sh", "-c",
-                       script, stdin="input\n")
-    assert out.splitlines() == ["Flotilla 2", bench.output("nproc").strip(), "input"]
+@pytest.mark.parametrize("name", ["/dev/stdout", "/dev/fd/1", "out"])
+def test_a_report_to_standard_output_follows_the_programs_own(bench, pool, name):
+    bench.output("sh", "-c", f"flotilla run --socket {pool} --stats {name} echo first >out")
+    first, report = (bench.folder / "out").read_text().split("\n", 1)
+    assert first == "first" and json.loads(report)["version"] == 1
 
 
-def test_a_lone_rank_under_mpirun_computes_too(bench):
-    out = bench.output(*MPIRUN, "-n", 1, "flotilla", "run", "--device-type", "cpu", "launcher-workload")
-    assert out == "Flotilla 1\n"
+@pytest.mark.parametrize("option, workload, end, status", [
+    ("--check-access", "trespass", 0, 0), ("--check-access=strict", "trespass", 0, 125),
+    ("--check-access=STRICT", "trespass", 7, 7), ("--check-access=strict", "bounce 2", 0, 0)])
+def test_only_a_strict_check_turns_success_into_failure(bench, pool, option, workload, end, status):
+    done = bench.run("flotilla", "run", "--socket", pool, option, "sh", "-c",
+                     f"launcher-workload {workload} && exit {end}")
+    assert done.returncode == status, done.stderr
+    assert ("found 1 violation" in done.stderr and "argument 0" in done.stderr) == (status != 0), done.stderr
 
 
 def test_the_tree_works_wherever_it_is_moved(bench):
@@ -119,12 +123,13 @@ def test_the_tree_works_wherever_it_is_moved(bench):
     (["run", "-np", "2", "true"], 2, "write -n N"),
     (["map", "-j", "2", "jobs"], 2, "--per-device"),
     (["run", "-n", "1", "--device-memory", "1M", "--memory", "2M", "true"], 125, "the largest device holds 1048576"),
+    (["run", "--check-access=harsh", "true"], 2, "--check-access"),
     (["run", "--device-memory", "lots", "true"], 2, "--device-memory: 'lots'"),
     (["run", "--socket", "s", "-n", "2", "true"], 2, "flotilla serve"),
     (["run", "--socket", "s", "true"], 125, "no pool listens at s"),
     (["run", "--hostfile", "none", "true"], 125, "cannot read none"),
     (["run", "-n", "1", "-x", "UNSET_NAME", "true"], 125, "UNSET_NAME"),
-    (["run", "-n", "1", "--mpirun-arg", "--bogus", "true"], 125, "--bogus"),
+    (["run", "-n", "1", "--mpirun-arg", "--bogus", "true"], 125, "bogus"),
     (["run", "-n", "1", "--stats", "none/stats", "echo", "ran"], 125, "cannot write none/stats"),
     (["run", "-n", "2", "--platform", "nonesuch", "true"], 125, "nonesuch"),
     (["run", "--platform", "nonesuch", "true"], 125, "nonesuch"),
@@ -145,11 +150,22 @@ def test_a_variable_with_an_unknown_value_gets_one_line(bench, pool, name, statu
 def test_no_driver_or_no_mpirun_gets_one_line_and_doctor_says_how_to_mend_it(bench):
     bench.env.pop("OCL_ICD_FILENAMES", None)
     (bench.folder / "empty").mkdir()
-    for lack, cause, remedy in [({"OCL_ICD_VENDORS": f"{bench.folder}/empty"}, "driver", "pocl-opencl-icd"),
-                                ({"PATH": "/nonesuch"}, "mpirun", "openmpi-bin")]:
-        assert cause in bench.refusal(bench.flotilla, "run", "-n", 1, "/bin/true", env=lack)
-        done = bench.run(bench.flotilla, "doctor", env=lack)
+    for lack, options, cause, remedy in [({"OCL_ICD_VENDORS": f"{bench.folder}/empty"}, [], "driver", "pocl-opencl-icd"),
+                                         ({}, ["--mpirun", "/nonesuch/mpirun"], "/nonesuch/mpirun", "load its module")]:
+        assert cause in bench.refusal(bench.flotilla, "run", "-n", 1, *options, "/bin/true", env=lack)
+        done = bench.run(bench.flotilla, "doctor", *options, env=lack)
         assert done.returncode == 1 and remedy in done.stdout
+
+
+def test_doctor_says_why_a_registered_driver_does_not_load(bench):
+    bench.env.pop("OCL_ICD_FILENAMES", None)
+    (bench.folder / "vendors").mkdir()
+    for name, library in ("pocl", "libpocl.so.2"), ("gone", "libgone.so.1"), ("wrong", "libm.so.6"):
+        (bench.folder / f"vendors/{name}.icd").write_text(f"{library}\n")
+    done = bench.run("flotilla", "doctor", "-n", 1, env={"OCL_ICD_VENDORS": f"{bench.folder}/vendors/"})
+    assert done.returncode == 1 and "ok    ranks" in done.stdout, done.stdout
+    assert re.search(r"FAIL  drivers: libgone.so.1 does not load: .*cannot open shared object.*gone.icd", done.stdout)
+    assert "libm.so.6 is no OpenCL driver" in done.stdout
 
 
 def test_doctor_measures_every_pair(bench):

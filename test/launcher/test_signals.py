@@ -57,12 +57,44 @@ def test_sigusr1_prints_what_waits_and_the_program_lives(bench):
     assert bench.finish(process).returncode == -signal.SIGTERM
 
 
-def test_a_rank_that_dies_before_the_job_is_ready_is_named(bench):
+def test_a_rank_that_dies_before_it_has_a_guard_is_named(bench):
+    if bench.mpi != "ompi4":
+        pytest.skip("the fork agent is Open MPI 4's")
     (bench.folder / "agent").write_text('#!/bin/sh\n[ "$PMIX_RANK" = 2 ] && kill -KILL $$\nexec "$@"\n')
     (bench.folder / "agent").chmod(0o755)
     line = bench.refusal("flotilla", "run", "-n", 2, "--mpirun-arg", "--mca orte_fork_agent", "--mpirun-arg",
                          bench.folder / "agent", "--", "true")
     assert f"rank 2 on {os.uname().nodename} was killed by a signal before the job was ready" in line
+
+
+def keeper_of(bench):
+    (keeper,) = (pid for pid, (name, _) in bench.processes().items() if name == "flotilla-keeper")
+    return keeper
+
+
+def test_a_killed_keeper_leaves_nothing(bench):
+    process = bench.start("flotilla", "run", "-n", 2, "--", "sh", "-c", "sleep 1000 & launcher-workload hold; true")
+    bench.read_until(process.stdout, "holding")
+    assert len(bench.ranks()) == 3
+    os.kill(keeper_of(bench), signal.SIGKILL)
+    assert bench.finish(process).returncode == -signal.SIGKILL
+
+
+def test_the_next_command_removes_the_folders_of_one_that_was_killed_with_its_keeper(bench):
+    living = holding(bench)
+    (kept,), its_keeper = bench.tmp.iterdir(), keeper_of(bench)
+    killed = holding(bench)
+    (left,) = set(bench.tmp.iterdir()) - {kept}
+    both = [pid for pid, (name, _) in bench.processes().items() if name == "flotilla-keeper" and pid != its_keeper]
+    for number in signal.SIGSTOP, signal.SIGKILL:
+        for pid in [*both, killed.pid]:
+            os.kill(pid, number)
+    bench.finish(killed)
+    assert bench.until(lambda: sum(name == "flotilla-rank" for name, _ in bench.processes().values()) == 3)
+    assert left.exists()
+    bench.output("flotilla", "devices", "-n", 1)
+    assert list(bench.tmp.iterdir()) == [kept] and not os.path.exists(f"/dev/shm/{left.name}")
+    assert bench.finish(living).returncode == 0
 
 
 @pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGSTOP])

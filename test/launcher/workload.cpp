@@ -15,6 +15,7 @@ kernel void churn(global uint* x, uint rounds) {
     for (uint r = 0; r < rounds; ++r) v = (v ^ (v >> 7)) * 2654435761u + r;
     x[get_global_id(0)] = v;
 }
+kernel void trespass(global const uint* x) { *(global uint*)x = 1; }
 kernel void endless(volatile global uint* x) { while (x[0] == 0) {} })";
 
 void announce(const char* state) { std::cout << state << std::endl; }
@@ -92,6 +93,15 @@ void stall(const app::Cluster& cluster) {
     app::read<cl_uint>(cluster.queues[0], buffer, 1);
 }
 
+// Writes through a const argument, and does not care what comes of it.
+void trespass(const app::Cluster& cluster) {
+    const app::Kernel kernel = app::kernel_of(cluster.program(source), "trespass");
+    const app::Memory buffer = cluster.buffer_of(std::vector<cl_uint>(1));
+    app::set_args(kernel, buffer);
+    app::launch(cluster.queues[0], kernel, 1);
+    clFinish(cluster.queues[0]);
+}
+
 void workload(const app::Arguments& arguments) {
     const double start = app::now();
     const app::Cluster cluster;
@@ -99,6 +109,7 @@ void workload(const app::Arguments& arguments) {
     if (mode == "bounce") bounce(cluster, arguments.count(1, "ROUNDS", 1));
     else if (mode == "hold") hold(cluster, arguments.count(1, "MEBIBYTES", 1));
     else if (mode == "stall") stall(cluster);
+    else if (mode == "trespass") trespass(cluster);
     else if (mode == "attach") std::printf("attached in %.3f ms\n", (app::now() - start) * 1e3);
     else if (mode == "churn") churn(cluster, arguments);
     else
@@ -109,8 +120,9 @@ void workload(const app::Arguments& arguments) {
 }  // namespace
 
 int main(int argc, char** argv) {
-    return app::run(argc, argv,
-                    "launcher-workload list | bounce ROUNDS | hold MEBIBYTES | stall | attach | churn STEPS ROUNDS "
-                    "ITEMS [together]",
-                    workload);
+    return app::run(
+        argc, argv,
+        "launcher-workload list | bounce ROUNDS | hold MEBIBYTES | stall | trespass | attach | churn STEPS ROUNDS "
+        "ITEMS [together]",
+        workload);
 }

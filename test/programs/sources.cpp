@@ -38,8 +38,8 @@ private:
 };
 
 const NativeDevice& native_device() {
-    static const auto* const devices =
-        new std::vector(acquire_devices({}, {.all_gather = [](const Bytes& own) { return std::vector<Bytes>{own}; }}));
+    static const auto* const devices = new std::vector(
+        acquire_devices({}, {.consult = [](const Bytes& own, const auto& decide) { return decide({own})[0]; }}));
     return devices->front();
 }
 

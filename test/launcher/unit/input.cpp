@@ -4,8 +4,6 @@
 #include "catch.hpp"
 #include "launcher/input/hostfile.hpp"
 #include "launcher/input/quantities.hpp"
-#include "launcher/job/mpirun_output.hpp"
-#include "launcher/job/site.hpp"
 #include "launcher/map/journal.hpp"
 #include "runtime/base/bytes.hpp"
 #include "runtime/base/error.hpp"
@@ -117,33 +115,4 @@ TEST_CASE("resuming goes by the commands, so the jobs file may be edited") {
     CHECK(jobs_left({{1, "new"}, {2, "a"}, {3, "twice"}}, journal) == std::vector<Job>{{5, "new"}});
     CHECK(jobs_left({{1, "b"}, {2, "a"}, {3, "new"}, {4, "newer"}}, journal) ==
           std::vector<Job>{{5, "b"}, {3, "new"}, {6, "newer"}});
-}
-
-TEST_CASE("the environment tells who launched us") {
-    CHECK(!site_launch({}));
-    CHECK(site_launch({{"OMPI_COMM_WORLD_SIZE", "3"}, {"OMPI_COMM_WORLD_RANK", "2"}})->rank == 2);
-
-    Environment slurm{{"SLURM_JOB_NODELIST", "n[1-2]"}, {"SLURM_PROCID", "0"}};
-    CHECK(!site_launch(slurm));
-    CHECK(slurm_allocation(slurm) == "n[1-2]");
-    slurm.insert({{"SLURM_STEP_ID", "0"}, {"SLURM_STEP_NUM_TASKS", "3"}});
-    CHECK(slurm_allocation(slurm).empty());
-    CHECK(site_launch(slurm)->obstacle.find("--mpi=pmix") != std::string::npos);
-    slurm["PMIX_RANK"] = "0";
-    CHECK(site_launch(slurm)->obstacle.empty());
-    forget_rank_identity(slurm);
-    CHECK(!site_launch(slurm));
-}
-
-TEST_CASE("mpirun's output gives deaths, and keeps what the ranks say") {
-    MpirunOutput output;
-    output.take("[a:7] [[9,0],0] ACTIVATE PROC [[9,1],0] STATE RUNNING AT x.c:1\n[a:7] rank 0 is not bound\n");
-    CHECK(output.lines_to_show() == "[a:7] rank 0 is not bound\n");
-    CHECK(output.deaths().empty());
-    output.take("[a:7] [[9,0],0] ACTIVATE PROC [[9,1],12] STATE ABORTED ");
-    output.take("BY SIGNAL AT x.c:2\n" + std::string(70, '-') + "\nMany\nwords.\n" + std::string(70, '-') + "\n");
-    CHECK(output.deaths().at(0).rank == 12);
-    CHECK(output.complaint() == "Many words.");
-    output.take("flotilla: rank 12 is lost\n");
-    CHECK(output.lines_to_show() == "flotilla: rank 12 is lost\n");
 }

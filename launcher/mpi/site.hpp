@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <optional>
 
+#include "launcher/mpi/identity.hpp"
 #include "launcher/system/environment.hpp"
 
 namespace flotilla::launcher {
@@ -11,14 +12,17 @@ namespace flotilla::launcher {
 struct SiteLaunch {
     uint32_t rank = 0;
     uint32_t size = 1;
-    bool by_mpirun = false;
-    std::string obstacle;  // why these processes cannot form one MPI job, if they cannot
+    bool one_machine = false;
+    std::optional<MpiFamily> mpirun;  // whose it was; none for srun
 };
 
 std::optional<SiteLaunch> site_launch(const Environment& environment);
 
-// The node list of the Slurm allocation that is ours to start ranks in, as in a batch script. Empty if there is none.
-std::string slurm_allocation(const Environment& environment);
+// Why these processes cannot form one job of that MPI. Empty if they can.
+std::string obstacle_to(const SiteLaunch& launch, const Environment& environment, const MpiBuild& mpi);
+
+// Whether a Slurm allocation is ours to start ranks in, as in a batch script.
+bool in_slurm_allocation(const Environment& environment);
 
 // Removes what would make a child's MPI_Init take itself for this rank.
 void forget_rank_identity(Environment& environment);

@@ -2,13 +2,14 @@
 //
 // - Frames for the application or the host go to rank 0. A rank may send to itself.
 // - Frames from one rank to another arrive in order, but that one with a payload is delivered when that has landed.
-// - Ranks that have exchanged a frame watch each other by heartbeats, since MPI reports no loss.
+// - MPI need not report a loss, so each compute rank exchanges heartbeats with the host rank. Two compute ranks watch
+//   each other only while a message between them is unacknowledged: an idle link costs nothing.
+// - A call of MPI that fails ends the link to that rank. Nothing that it touched is delivered.
 #pragma once
 #include <memory>
 
-#include "runtime/link/doorbell.hpp"
-#include "runtime/mpi/world.hpp"
 #include "runtime/protocol/frames.hpp"
+#include "runtime/transport/neighbours.hpp"
 
 namespace flotilla {
 
@@ -21,14 +22,15 @@ public:
     virtual SharedRef landing(const Envelope& envelope) = 0;
     // The payload of a frame that was sent has left its memory.
     virtual void drained(const Envelope& envelope) = 0;
-    // Called once for a rank.
-    virtual void fell_silent(NodeId rank) = 0;
+    // It has fallen silent, or MPI has failed on the way to it.
+    virtual void unreachable(NodeId rank, const std::string& how) = 0;
+    // A rank that had fallen silent.
+    virtual void answered(NodeId /*rank*/) {}
 };
 
 class Transport {
 public:
-    // Collective. Ranks with the same `machine` find out whether they can share memory; none does with an empty one.
-    Transport(const World& world, const Doorbell& doorbell, const std::string& machine, Nanos timeout);
+    Transport(Network& network, Neighbours neighbours, Nanos timeout);
     Transport(const Transport&) = delete;
     ~Transport();
 
@@ -39,13 +41,13 @@ public:
     // A payload lies in `staging`.
     void send(const Envelope& envelope, const Message& message, const SharedRef& staging = nullptr);
     void forward(const Envelope& envelope, ByteView body, const SharedRef& staging);
-    // Hands MPI what was sent, each rank's frames as one message.
+    // Hands MPI what was sent, each rank's frames as one message, and what a poll has made due.
     void flush();
 
     // Tells whether anything but heartbeats happened.
-    bool poll(FrameHandler& handler);
+    bool poll(FrameHandler& handler, Nanos time = now());
 
-    // How long a watched rank has not been heard from.
+    // For the host rank: how long a rank has not been heard from.
     Nanos silence(NodeId rank) const;
 
     // From now on nothing goes to that rank, and nothing from it is delivered.
@@ -53,6 +55,8 @@ public:
 
     // MPI needs this process to keep polling.
     bool in_flight() const;
+    // Nothing is in flight, or waits for a rank to catch up.
+    bool all_sent() const;
     // Every rank rings the doorbell when it sends, so a sleep need not be short.
     bool rung_by_all() const;
 

@@ -1,0 +1,10 @@
+# A script: writes source_digest.hpp, with one digest of the files that sources.txt lists, wherever the tree lies.
+file(READ sources.txt sources)
+set(digests)
+foreach(source IN LISTS sources)
+    file(SHA256 ${source} digest)
+    string(APPEND digests ${digest})
+endforeach()
+string(SHA256 digest "${digests}")
+string(SUBSTRING ${digest} 0 12 digest)
+file(WRITE source_digest.hpp "#define FLOTILLA_SOURCE_DIGEST \"${digest}\"\n")

@@ -1,0 +1,17 @@
+// What the rank program tells the `flotilla` that started it.
+#pragma once
+#include <csignal>
+#include <string_view>
+
+namespace flotilla::launcher {
+
+// To its guard: the rank has started, and from now on the other ranks watch it.
+constexpr int ready_signal = SIGURG;
+
+// The status of a guarded rank that has ended as it should, but without MPI_Finalize.
+constexpr int exit_unfinalized = 3;
+
+// Begins each line of the answer to a question about a machine. The number of the process follows.
+constexpr std::string_view answer_mark = "flotilla-answer ";
+
+}  // namespace flotilla::launcher

@@ -1,0 +1,21 @@
+// The variables that MPI_Init reads, for every MPI at once: each ignores those of the others.
+#pragma once
+#include "launcher/system/environment.hpp"
+
+namespace flotilla::launcher {
+
+struct MpiWishes {
+    bool network_only = false;
+    std::string segments;  // a folder for MPI's shared memory, which exists only on the launcher's machine
+};
+
+// Changes this process's environment. What the user has set stays, unless --network-only contradicts it.
+void configure_mpi(const MpiWishes& wishes);
+
+// For a rank that has yet to start, since UCX reads its part when it is loaded.
+void ask_for_transport_log(Environment& environment);
+
+// What such ranks have printed, as words such as "ob1 over vader, tcp". Empty if they did not say.
+std::string transport_in(std::string_view log);
+
+}  // namespace flotilla::launcher
