@@ -93,18 +93,19 @@ uint64_t value_from_afar(const std::map<std::string, std::string>& files, const 
 }
 
 TEST_CASE("links and detours lead a driver where they lead the application", "[native]") {
-    const std::map<std::string, std::string> files{{"ours/settings.h", "#define A 1\n"},
-                                                   {"theirs/settings.h", "#define B 2\n"},
-                                                   {"theirs/code/once.h", "#pragma once\nenum { C = 4 };\n"},
-                                                   {"theirs/beside.h", "#include \"near.h\"\n"},
-                                                   {"theirs/near.h", "#define D 8\n"},
-                                                   {"ours/near.h", "#define E 16\n"},
-                                                   {"unused/file", ""}};
+    const std::map<std::string, std::string> files{
+        {"ours/settings.h", "#define A 1\n"},
+        {"theirs/settings.h", "#define B 2\n"},
+        {"theirs/code/once.h", "#pragma once\nenum { C = 4 };\n"},
+        {"theirs/beside.h", "#include \"near.h\"\n"},
+        {"theirs/near.h", "#error a linked file includes from beside its link\n"},
+        {"ours/near.h", "#define D 8\n"},
+        {"unused/file", ""}};
     CHECK(value_from_afar(files,
                           "#include \"unused/../ours/settings.h\"\n#include <code/../settings.h>\n"
                           "#include <code/once.h>\n#include \"theirs/code/once.h\"\n"
-                          "#include \"theirs/beside.h\"\n#include <alias.h>\n#define VALUE (A + B + C + D + E)",
-                          "-I ours", {{"ours/code", "../theirs/code"}, {"ours/alias.h", "../theirs/beside.h"}}) == 31);
+                          "#include <alias.h>\n#define VALUE (A + B + C + D)",
+                          "-I ours", {{"ours/code", "../theirs/code"}, {"ours/alias.h", "../theirs/beside.h"}}) == 15);
 }
 
 TEST_CASE("a header that a macro names reaches the driver", "[native]") {
