@@ -1,5 +1,5 @@
 flotilla_library(flotilla_launcher_base FOLDERS system input mpi USES flotilla_runtime)
-flotilla_library(flotilla_launcher FOLDERS mpirun job reports map commands USES flotilla_launcher_base)
+flotilla_library(flotilla_launcher FOLDERS mpirun job reports map commands USES flotilla_launcher_base flotilla_analysis)
 target_link_libraries(flotilla_launcher PRIVATE nlohmann_json::nlohmann_json)
 
 flotilla_library(flotilla_rank FOLDERS rank USES flotilla_launcher_base flotilla_host_rank flotilla_compute_node
@@ -30,7 +30,7 @@ function(flotilla_programs name root mpi world mpirun)
         OUTPUT_NAME flotilla-rank
         RUNTIME_OUTPUT_DIRECTORY ${root}/${FLOTILLA_PRIVATE_DIR}
         INSTALL_RPATH_USE_LINK_PATH ON)
-    add_dependencies(${name} ${name}-rank)
+    add_dependencies(${name} ${name}-rank flotilla_helpers)
 endfunction()
 
 flotilla_programs(flotilla ${PROJECT_BINARY_DIR} MPI::MPI_C flotilla_mpi "${FLOTILLA_MPIRUN}")

@@ -33,7 +33,7 @@ struct Unit {
 
 // The arguments that follow a kernel's own in the variant. Fewer are added where more would not fit.
 enum class Hidden : uint8_t {
-    none,      // so the variant cannot run it
+    no_room,   // so the variant cannot run it
     position,  // a Position
     shifts,    // that, and a long for each global or constant pointer, which the kernel subtracts from it in bytes
 };
@@ -51,7 +51,7 @@ struct Position {
 struct VariantKernel {
     std::string name;
     uint8_t asked_axes = 0;  // a bit for each axis along which the original can tell a piece from the whole
-    Hidden hidden = Hidden::none;
+    Hidden hidden = Hidden::no_room;
     std::vector<uint32_t> pointers;  // the arguments that take shifts
 };
 
@@ -61,6 +61,9 @@ struct VariantSource {
     std::vector<std::string> units;
     std::vector<VariantKernel> kernels;
 };
+
+// Program binaries carry findings. This counts changes to their fields and to the hidden arguments.
+inline constexpr uint32_t findings_version = 1;
 
 struct Findings {
     std::string failure;   // why there is nothing else

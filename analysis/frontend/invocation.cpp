@@ -5,6 +5,7 @@
 #include <llvm/Support/VirtualFileSystem.h>
 
 #include <algorithm>
+#include <filesystem>
 
 namespace flotilla::analysis {
 namespace {
@@ -76,6 +77,35 @@ std::string prelude_for(const DriverAnswers& answers, Builtins builtins) {
     return prelude;
 }
 
+// Files are kept by their real paths, so a name has to be followed through the application's symbolic links.
+class LinkedFiles : public llvm::vfs::ProxyFileSystem {
+public:
+    LinkedFiles(llvm::IntrusiveRefCntPtr<FileSystem> files, const std::map<std::string, std::string>& links)
+        : ProxyFileSystem(std::move(files)), links_(links) {}
+
+    llvm::ErrorOr<llvm::vfs::Status> status(const llvm::Twine& path) override {
+        const auto found = ProxyFileSystem::status(real_path(path));
+        return found ? llvm::vfs::Status::copyWithNewName(*found, path) : found;
+    }
+
+    llvm::ErrorOr<std::unique_ptr<llvm::vfs::File>> openFileForRead(const llvm::Twine& path) override {
+        return llvm::vfs::File::getWithPath(ProxyFileSystem::openFileForRead(real_path(path)), path);
+    }
+
+private:
+    std::string real_path(const llvm::Twine& path) const {
+        std::filesystem::path here = main_folder;
+        for (const std::filesystem::path& step : std::filesystem::path(path.str())) {
+            if (step == "..") here = here.parent_path();
+            else if (!step.empty() && step != ".") here /= step;
+            if (const auto link = links_.find(here); link != links_.end()) here = link->second;
+        }
+        return here;
+    }
+
+    const std::map<std::string, std::string>& links_;
+};
+
 class FirstError : public clang::DiagnosticConsumer {
 public:
     explicit FirstError(std::set<std::string>* unknown) : unknown_(unknown) {}
@@ -131,6 +161,9 @@ void run_clang(const Unit& unit, clang::FrontendAction& action, Builtins builtin
     for (const programs::SourceText& header : source.headers)
         add(text("{}/{}", header_folder, header.name), header.content.c_str());
     for (const programs::SourceText& file : source.files) add(file.name, file.content);
+    // A folder is there only if something is in it, and a link to a file may be all that one has.
+    for (const std::string& folder : source.folders) add(folder + "/.flotilla", "");
+    for (const auto& [link, target] : source.links) add(link + ".flotilla", "");
 
     const std::vector<std::string> arguments = arguments_for(unit);
     std::vector<const char*> pointers{main_name};
@@ -142,7 +175,7 @@ void run_clang(const Unit& unit, clang::FrontendAction& action, Builtins builtin
         clang::CompilerInvocation::CreateFromArgs(compiler.getInvocation(), pointers, compiler.getDiagnostics());
     if (succeeded) {
         compiler.createDiagnostics(&errors, false);  // now with the options
-        compiler.createFileManager(files);
+        compiler.createFileManager(llvm::makeIntrusiveRefCnt<LinkedFiles>(files, source.links));
         succeeded = compiler.ExecuteAction(action);
     }
     require(succeeded, CL_BUILD_PROGRAM_FAILURE, "Clang does not take the source: {}", errors.message());

@@ -151,7 +151,7 @@ private:
         if (bytes + sizeof(int64_t) * kernel.facts.pointers.size() <= parameter_bytes_)
             kernel.facts.hidden = Hidden::shifts;
         // A kernel with no room is never run from the variant, but it must still compile.
-        if (kernel.facts.hidden == Hidden::none) shifting = text("{} = 0;", position_parameter);
+        if (kernel.facts.hidden == Hidden::no_room) shifting = text("{} = 0;", position_parameter);
         if (kernel.facts.hidden != Hidden::position)
             unit_.edits[offset_of(declaration.getBody()->getBeginLoc()) + 1] = {Edit::Kind::shift, &kernel, 0,
                                                                                 shifting};
@@ -188,9 +188,8 @@ private:
         const std::string name = callee->getNameAsString();
         const bool by_axis = std::ranges::count(work_item_functions, name, &WorkItemFunction::name) > 0;
         if ((by_axis || name == linear_id) && !callee->hasBody()) {
-            // The macro that replaces it would pass over `(get_group_id)(0)`, and garble a declaration.
-            if (is_own(*callee) || !llvm::isa<clang::DeclRefExpr>(call.getCallee()->IgnoreImpCasts()))
-                obstacle_ = text("the program declares {} itself, or puts its name in brackets", name);
+            // The macro that replaces it would garble the declaration.
+            if (is_own(*callee)) obstacle_ = text("the program declares {} itself", name);
             unit_.called.insert(name);
             caller.takes_position = true;
             if (name != "get_global_id") caller.facts.asked_axes |= axes_of(call);
@@ -235,8 +234,8 @@ void pass_needs_to_callers(Functions& functions) {
     while (!changed.empty()) {
         const Function& callee = *changed.back();
         changed.pop_back();
-        require(!callee.is_kernel || callee.facts.hidden != Hidden::none || callee.callers.empty(), CL_INVALID_KERNEL,
-                "{} is called, and has no room for another argument", callee.facts.name);
+        require(!callee.is_kernel || callee.facts.hidden != Hidden::no_room || callee.callers.empty(),
+                CL_INVALID_KERNEL, "{} is called, and has no room for another argument", callee.facts.name);
         for (Function* caller : callee.callers) {
             const uint8_t axes = caller->facts.asked_axes | callee.facts.asked_axes;
             if (!caller->takes_position || axes != caller->facts.asked_axes) changed.push_back(caller);
@@ -251,12 +250,12 @@ std::optional<std::string> replacement(const Edit& edit) {
     const Function& function = *edit.function;
     const Hidden hidden = function.is_kernel        ? function.facts.hidden
                           : function.takes_position ? Hidden::position
-                                                    : Hidden::none;
+                                                    : Hidden::no_room;
     if (edit.kind == Edit::Kind::shift) {
         const bool renames = edit.replaced > 0;
         return renames && hidden != Hidden::shifts ? std::nullopt : std::optional(edit.added);
     }
-    if (hidden == Hidden::none) return std::nullopt;
+    if (hidden == Hidden::no_room) return std::nullopt;
     const bool declares = edit.kind == Edit::Kind::parameters;
     std::string list = edit.added + (declares ? position_parameter : "flotilla_position");
     // A kernel that is called gets pointers that are shifted already.

@@ -3,8 +3,10 @@
 #include <malloc.h>
 #include <unistd.h>
 
+#include "compute-node/programs/analyses.hpp"
 #include "compute-node/programs/native_program.hpp"
 #include "compute-node/programs/workers.hpp"
+#include "runtime/base/overloaded.hpp"
 #include "runtime/protocol/codec.hpp"
 
 namespace flotilla {
@@ -121,6 +123,7 @@ struct ProgramService::State {
 
     std::span<const NativeDevice> devices;
     std::map<ClientId, std::vector<std::shared_ptr<ProgramTable>>> clients;
+    std::map<ClientId, std::shared_ptr<Analyses>> analyses;
     Workers workers;
 };
 
@@ -135,8 +138,18 @@ ProgramService::~ProgramService() = default;
 void ProgramService::ask(ClientId client, DeviceSlot device, ByteView question, Answer answer) {
     const auto& table = state_->table(client, device);
     const QuestionHandler handler{&state_->devices[number(device)], table};
-    state_->workers.run([work = std::visit(handler, wire::decode<programs::Question>(question)),
-                         reply = std::move(answer)] { reply(work()); });
+    std::shared_ptr<Analyses>& analyses = state_->analyses[client];
+    if (!analyses) analyses = std::make_shared<Analyses>();
+    const Overloaded take{
+        [&](programs::Analyse order) { analyses->start(*handler.device, std::move(order), std::move(answer)); },
+        [&](programs::CallOffAnalysis order) {
+            analyses->call_off(order.id);
+            answer(wire::encode(programs::Data{}));
+        },
+        [&](auto other) {
+            state_->workers.run([work = handler(std::move(other)), reply = std::move(answer)] { reply(work()); });
+        }};
+    std::visit(take, wire::decode<programs::Question>(question));
 }
 
 const NativeKernel& ProgramService::kernel(ClientId client, DeviceSlot device, ProgramId program, uint32_t index) {
@@ -144,6 +157,8 @@ const NativeKernel& ProgramService::kernel(ClientId client, DeviceSlot device, P
 }
 
 void ProgramService::drop(ClientId client) {
+    if (auto analyses = state_->analyses.extract(client))
+        state_->workers.run([last_reference = std::move(analyses.mapped())] {});
     auto entry = state_->clients.extract(client);
     // Releasing a program can wait for the driver's compiler, so a worker lets go of them.
     if (!entry) return;

@@ -97,20 +97,18 @@ std::vector<PieceCode> History::code_for(const api::Kernel& kernel, const api::G
         const api::BuildRef& original = code.original.build;
         const std::shared_ptr<Variants> variants = variants_of(original);
         const std::optional<Variants::Shape> shape = variants->shape_of(range);
-        if (shape) code.variant = variants->find(*shape);
-        if (!shape || code.variant) continue;
+        if (!shape || is_served(code.original, *shape)) continue;
+        code.variant = variants->find(*shape);
+        if (code.variant) continue;
 
         // The later devices will want it too, and builds that are made together share their work.
-        std::vector<const api::Device*> devices;
+        std::vector<api::BuildRef> alike;
         for (size_t later = i; later < group.size(); ++later) {
-            const api::Device& device = group[later].device();
-            if (kernel.code_on(device).build->origin() == original->origin() &&
-                std::find(devices.begin(), devices.end(), &device) == devices.end())
-                devices.push_back(&device);
+            const api::BuildRef& build = kernel.code_on(group[later].device()).build;
+            if (build->origin() == original->origin() && std::ranges::count(alike, build) == 0) alike.push_back(build);
         }
-        const std::vector<VariantRef> started = start_variants(original, *shape, devices);
-        for (size_t d = 0; d < devices.size(); ++d)
-            variants_of(kernel.code_on(*devices[d]).build)->keep(*shape, started[d]);
+        const std::vector<VariantRef> started = start_variants(alike, *shape);
+        for (size_t d = 0; d < alike.size(); ++d) variants_of(alike[d])->keep(*shape, started[d]);
         code.variant = started.front();
     }
     return codes;

@@ -96,10 +96,8 @@ std::vector<Task> Pieces::tasks(const Shares& shares) const {
     for (size_t i = 0; i < shares.size(); ++i) {
         if (shares[i] == 0) continue;
         indices = {indices.end, std::min(indices.end + shares[i] * whole_.local[axis()], whole_.global[axis()])};
-        task::Launch piece{whole_, bindings_};
-        codes_[i].put_into(piece.call);
-        piece.call.offset[axis()] += indices.begin;
-        piece.call.global[axis()] = indices.size();
+        task::Launch piece{codes_[i].call_for(whole_, Range::sized(indices.begin / whole_.local[axis()], shares[i])),
+                           bindings_};
         for (size_t b = 0; b < slices_.size(); ++b)
             if (const std::optional<api::Slice>& slice = slices_[b]) narrow(piece.bindings[b], *slice, indices);
         made.push_back({codes_[i].original.build->device().id(), std::move(piece)});

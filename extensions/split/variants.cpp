@@ -61,15 +61,45 @@ bool may_call(const api::Origin& origin, std::initializer_list<std::string_view>
     return mentioned("##") || std::any_of(functions.begin(), functions.end(), mentioned);
 }
 
-void build_variants(const api::Build& original, const Variants::Shape& shape,
-                    const std::vector<const api::Device*>& devices,
+bool can_tell(const api::KernelAnalysis& analysis, uint32_t axis) { return (analysis.asked_axes >> axis & 1) != 0; }
+
+bool runs_rewritten(const api::KernelCode& code) {
+    const api::VariantCode* variant = api::variant_if_ready(code);
+    return variant != nullptr && variant->failure.empty();
+}
+
+bool all_are_served(const std::vector<api::BuildRef>& originals, const Variants::Shape& shape) {
+    for (const api::BuildRef& original : originals)
+        for (uint32_t kernel = 0; kernel < original->result().kernels.size(); ++kernel)
+            if (!is_served({original, kernel}, shape)) return false;
+    return true;
+}
+
+bool analysis_serves(const std::vector<api::BuildRef>& originals, const Variants::Shape& shape) {
+    for (const api::BuildRef& original : originals) original->pieces().analysis().wait();
+    if (all_are_served(originals, shape)) return true;
+    for (const CommandRef& built : api::request_variants(originals)) api::session().wait(built);
+    return all_are_served(originals, shape);
+}
+
+std::vector<api::BuildRef> build_for_shape(const std::vector<api::BuildRef>& originals, const Variants::Shape& shape) {
+    const api::Build& original = *originals.front();
+    const auto origin = std::make_shared<api::Origin>(*original.origin());
+    for (size_t unit = 0; unit < origin->units.size(); ++unit)
+        api::prepend(origin->units[unit], prelude_for(shape, unit, original.allows_partial_groups()));
+    std::vector<const api::Device*> devices;
+    devices.reserve(originals.size());
+    for (const api::BuildRef& each : originals) devices.push_back(&each->device());
+    return api::build_origin(origin, devices);
+}
+
+void build_variants(const std::vector<api::BuildRef>& originals, const Variants::Shape& shape,
                     const std::vector<std::shared_ptr<Variant>>& variants) {
     try {
-        const auto origin = std::make_shared<api::Origin>(*original.origin());
-        for (size_t unit = 0; unit < origin->units.size(); ++unit)
-            api::prepend(origin->units[unit], prelude_for(shape, unit, original.allows_partial_groups()));
-        const std::vector<api::BuildRef> builds = api::build_origin(origin, devices);
-        for (size_t i = 0; i < builds.size(); ++i) variants[i]->build = builds[i];
+        if (!analysis_serves(originals, shape)) {
+            const std::vector<api::BuildRef> builds = build_for_shape(originals, shape);
+            for (size_t i = 0; i < builds.size(); ++i) variants[i]->build = builds[i];
+        }
     } catch (const std::exception& failure) {
         for (const std::shared_ptr<Variant>& variant : variants) {
             variant->reason = failure.what();
@@ -82,20 +112,27 @@ void build_variants(const api::Build& original, const Variants::Shape& shape,
 
 }  // namespace
 
-void PieceCode::put_into(KernelCall& call) const {
-    call.program = original.build->id();
-    call.kernel = original.index;
-    if (!variant) return;
+KernelCall PieceCode::call_for(const KernelCall& whole, Range layers) const {
+    const uint32_t axis = whole.dimensions - 1;
+    analysis::Groups groups;
+    groups.begin[axis] = layers.begin;
+    groups.end[axis] = layers.end;
+    const api::KernelAnalysis* analysis = api::analysis_if_ready(original);
+    const bool as_it_is = analysis != nullptr && !api::needs_variant(*analysis, whole, 1 << axis);
+    if (!as_it_is && runs_rewritten(original)) return api::variant_piece_call(original, whole, groups);
+
+    KernelCall call = api::piece_call(original, whole, groups);
+    if (as_it_is || !variant) return call;
     const std::string& name = original.facts().name;
     require(!variant->failed, CL_INVALID_PROGRAM_EXECUTABLE, "{} cannot be built for a split launch: {}", name,
             variant->reason);
-    call.program = variant->build->id();
+    if (!variant->build) return call;
     // The order of a program's kernels is the driver's choice.
-    const auto& kernels = variant->build->result().kernels;
-    if (call.kernel < kernels.size() && kernels[call.kernel].name == name) return;
     const std::optional<uint32_t> index = variant->build->find_kernel(name);
     if (!index) fail(CL_INVALID_PROGRAM_EXECUTABLE, "the program's source no longer defines {}", name);
+    call.program = variant->build->id();
     call.kernel = *index;
+    return call;
 }
 
 Variants::Variants(const api::Origin& origin)
@@ -123,15 +160,19 @@ void Variants::keep(const Shape& shape, VariantRef variant) {
     if (variants_.size() > most_variants) variants_.pop_back();
 }
 
-std::vector<VariantRef> start_variants(const api::BuildRef& original, const Variants::Shape& shape,
-                                       const std::vector<const api::Device*>& devices) {
+bool is_served(const api::KernelCode& code, const Variants::Shape& shape) {
+    const api::KernelAnalysis* analysis = api::analysis_if_ready(code);
+    return analysis != nullptr && (!can_tell(*analysis, shape.axis) || runs_rewritten(code));
+}
+
+std::vector<VariantRef> start_variants(const std::vector<api::BuildRef>& originals, const Variants::Shape& shape) {
     const CommandRef ready = api::session().create_user_event();
-    std::vector<std::shared_ptr<Variant>> variants(devices.size());
+    std::vector<std::shared_ptr<Variant>> variants(originals.size());
     for (std::shared_ptr<Variant>& variant : variants) {
         variant = std::make_shared<Variant>();
         variant->ready = ready;
     }
-    start_thread("flotilla-split", [=] { build_variants(*original, shape, devices, variants); }).detach();
+    start_thread("flotilla-split", [=] { build_variants(originals, shape, variants); }).detach();
     return {variants.begin(), variants.end()};
 }
 

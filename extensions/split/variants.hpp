@@ -1,17 +1,19 @@
 // A driver that is given a piece of a launch answers for the piece. A variant of the program answers for the whole.
+// The analysis gives one for all launches. Where it cannot, one is built with the launch's offset and size in it.
 #pragma once
 #include <atomic>
 #include <list>
 
 #include "host/objects/launch.hpp"
+#include "host/objects/piece.hpp"
 
 namespace flotilla::split {
 
 // One device's variant, which a thread of its own builds. That writes the other fields before it sets `ready`.
 struct Variant {
     CommandRef ready;
-    api::BuildRef build;
-    std::string reason;  // why there is no build
+    api::BuildRef build;  // null if the analysis has made it needless
+    std::string reason;   // why it failed
     std::atomic<bool> failed = false;
 };
 using VariantRef = std::shared_ptr<const Variant>;
@@ -19,10 +21,11 @@ using VariantRef = std::shared_ptr<const Variant>;
 // What one participant of a launch runs.
 struct PieceCode {
     api::KernelCode original;
-    VariantRef variant;  // null if the original serves
+    VariantRef variant;  // null if there is nothing to wait for
 
-    // Sets the call's program and kernel, once the variant is ready. Throws Error if that could not be built.
-    void put_into(KernelCall& call) const;
+    // The call for some layers of work-groups along the last axis, once the variant is ready. Throws Error if that
+    // could not be built.
+    KernelCall call_for(const KernelCall& whole, Range layers) const;
 };
 
 // The variants of one program on one device. They depend on the whole launch and never on a share, so shares change
@@ -55,8 +58,10 @@ private:
     std::list<std::pair<Shape, VariantRef>> variants_;  // the latest used first
 };
 
-// Gives a variant for each device, without waiting for the compiler.
-std::vector<VariantRef> start_variants(const api::BuildRef& original, const Variants::Shape& shape,
-                                       const std::vector<const api::Device*>& devices);
+// Whether the analysis has already given all that the kernel needs for pieces of this shape.
+bool is_served(const api::KernelCode& code, const Variants::Shape& shape);
+
+// Gives a variant for each build of one origin, without waiting for the compiler.
+std::vector<VariantRef> start_variants(const std::vector<api::BuildRef>& originals, const Variants::Shape& shape);
 
 }  // namespace flotilla::split

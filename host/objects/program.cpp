@@ -49,7 +49,8 @@ OriginRef Program::Part::origin() const {
 Bytes Program::Part::binary() const {
     if (type() == CL_PROGRAM_BINARY_TYPE_NONE) return {};
     if (given && given->type == type()) return pack_binary(*given);
-    return pack_binary({device->facts().kind, type(), *origin(), build->native_binary(), {}, build->signatures()});
+    return pack_binary({device->facts().kind, type(), *origin(), build->native_binary(),
+                        build->is_executable() ? build->pieces().analysis().to_store() : Bytes(), build->signatures()});
 }
 
 bool Program::Part::shows_argument_info() const {
@@ -129,7 +130,7 @@ std::vector<BuildRef> Program::build(const Devices& devices, const BuildOptions&
         orders.back().from_binary = true;
         if (given->type != CL_PROGRAM_BINARY_TYPE_EXECUTABLE) orders.back().link_options = "";
     }
-    return run(orders, options);
+    return run(std::move(orders), options);
 }
 
 std::vector<BuildRef> Program::compile(const Devices& devices, const BuildOptions& options,
@@ -155,7 +156,7 @@ std::vector<BuildRef> Program::from_content(const Devices& devices, const BuildO
     };
     std::vector<BuildOrder> orders;
     for (const Device* device : devices) orders.push_back({device, origin, recipe});
-    return run(orders, options);
+    return run(std::move(orders), options);
 }
 
 std::vector<BuildRef> Program::link(const std::vector<const Program*>& inputs, const BuildOptions& options) {
@@ -178,22 +179,31 @@ std::vector<BuildRef> Program::link(const std::vector<const Program*>& inputs, c
             {device, origin, [parts, &options] { return link_recipe(parts, options.text); }, options.text});
     }
     require(!orders.empty(), CL_INVALID_OPERATION, "no input is an object or a library for any of the devices");
-    return run(orders, options);
+    return run(std::move(orders), options);
 }
 
-std::vector<BuildRef> Program::run(const std::vector<BuildOrder>& orders, const BuildOptions& options) {
+std::vector<BuildRef> Program::run(std::vector<BuildOrder> orders, const BuildOptions& options) {
     const auto part_for = [&](const BuildOrder& order) -> Part& { return parts_[position_of(*order.device)]; };
     std::unique_lock lock(mutex_);
     require(attachments_ == 0, CL_INVALID_OPERATION, "the program still has kernels");
     for (const BuildOrder& order : orders)
         require(!part_for(order).building, CL_INVALID_OPERATION, "the program's last build has not finished");
-    for (const BuildOrder& order : orders) part_for(order).building = true;
+    std::map<std::pair<OriginRef, std::string>, AnalysisRef> analyses;  // by origin and kind
+    for (BuildOrder& order : orders) {
+        Part& part = part_for(order);
+        part.building = true;
+        AnalysisRef& analysis = analyses[{order.origin, order.device->facts().kind}];
+        if (!analysis) analysis = std::make_shared<Analysis>(order.origin, part.given ? part.given->analysis : Bytes());
+        order.analysis = analysis;
+    }
     lock.unlock();
 
     std::vector<BuildRef> builds;
     std::exception_ptr failure;
     try {
         builds = carry_out(orders);
+        for (const BuildRef& build : builds)
+            if (build->is_executable()) build->pieces().analysis().start(build->device());
     } catch (...) {
         failure = std::current_exception();
     }

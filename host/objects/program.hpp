@@ -71,7 +71,7 @@ private:
     size_t position_of(const Device& device) const;
     std::vector<BuildRef> from_content(const Devices& devices, const BuildOptions& options,
                                        std::vector<programs::SourceText> headers, bool compile_only);
-    std::vector<BuildRef> run(const std::vector<BuildOrder>& orders, const BuildOptions& options);
+    std::vector<BuildRef> run(std::vector<BuildOrder> orders, const BuildOptions& options);
 
     std::shared_ptr<Context> context_;
     Made made_;

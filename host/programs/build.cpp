@@ -28,7 +28,7 @@ public:
     BuildRef finish(const BuildRef& twin) {
         if (answer_.valid()) attempt([&] { result_ = wire::decode<programs::Built>(answer_.get()); });
         if (twin && result_.status == CL_SUCCESS) result_.log = twin->result().log;
-        return std::make_shared<Build>(*order_.device, id_, std::move(result_), order_.origin, twin);
+        return std::make_shared<Build>(*order_.device, id_, std::move(result_), order_.origin, twin, order_.analysis);
     }
 
 private:
@@ -141,14 +141,16 @@ private:
 
 }  // namespace
 
-Build::Build(const Device& device, ProgramId id, programs::Built result, OriginRef origin, BuildRef twin)
+Build::Build(const Device& device, ProgramId id, programs::Built result, OriginRef origin, BuildRef twin,
+             AnalysisRef analysis)
     : device_(device),
       id_(id),
       result_(std::move(result)),
       origin_(std::move(origin)),
       twin_(std::move(twin)),
       partial_groups_(device.launch_limits().partial_groups && !origin_->has_option("-cl-uniform-work-group-size") &&
-                      (!origin_->has_source() || origin_->is_past_opencl_c_1())) {}
+                      (!origin_->has_source() || origin_->is_past_opencl_c_1())),
+      pieces_(*this, std::move(analysis)) {}
 
 Build::~Build() {
     try {

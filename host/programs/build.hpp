@@ -1,19 +1,15 @@
 // Compiles, links and builds on the ranks. Any thread may use all of this, but none that holds the session's lock.
 #pragma once
-#include "host/objects/platform.hpp"
-#include "host/programs/binary.hpp"
+#include "host/programs/piece_support.hpp"
 
 namespace flotilla::api {
-
-class Build;
-using BuildRef = std::shared_ptr<const Build>;
-using OriginRef = std::shared_ptr<const Origin>;
 
 // What one compile, link or build gave on one device, whose rank keeps the program while this lives. It never changes.
 class Build {
 public:
     // `twin` is the same program on another device of the same kind, if there is one.
-    Build(const Device& device, ProgramId id, programs::Built result, OriginRef origin, BuildRef twin);
+    Build(const Device& device, ProgramId id, programs::Built result, OriginRef origin, BuildRef twin,
+          AnalysisRef analysis);
     Build(const Build&) = delete;
     ~Build();
 
@@ -31,6 +27,8 @@ public:
     programs::Signatures signatures() const;
     // Fetched on first use.
     const Bytes& native_binary() const;
+    // Only for an executable of the application's.
+    PieceSupport& pieces() const { return pieces_; }
 
 private:
     const Device& device_;
@@ -40,6 +38,7 @@ private:
     BuildRef twin_;
     bool partial_groups_;
 
+    mutable PieceSupport pieces_;
     mutable std::mutex binary_mutex_;
     mutable Bytes binary_;
 };
@@ -50,6 +49,7 @@ struct BuildOrder {
     std::function<programs::Recipe()> recipe;
     std::optional<std::string> link_options;  // if the recipe links what was compiled before
     bool from_binary = false;                 // and so has nothing to gain from another device's build
+    AnalysisRef analysis;                     // for a program of the application's
 };
 
 // Gives a build for each order, in which a failure is only a status. The compiler runs once for each kind of device,

@@ -129,6 +129,19 @@ struct Release {
     ProgramId program{};
 };
 
-using Question = std::variant<Make, CheckIl, GetBinary, GetSubGroupInfo, Release>;
+enum class AnalysisId : uint64_t {};
+
+// It is answered with analysis::Findings, even if it is called off.
+struct Analyse {
+    AnalysisId id{};
+    std::vector<Source> units;
+};
+
+struct CallOffAnalysis {
+    using Reply = Data;
+    AnalysisId id{};
+};
+
+using Question = std::variant<Make, CheckIl, GetBinary, GetSubGroupInfo, Release, Analyse, CallOffAnalysis>;
 
 }  // namespace flotilla::programs

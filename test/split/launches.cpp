@@ -89,7 +89,7 @@ Words counting(size_t count, cl_uint from) {
 
 TEST_CASE_METHOD(SplitRig, "random split launches give the bytes of the uncut launch", "[launches]") {
     const Kernel blend = kernel("blend");
-    // Each shape is a build, so there are few; the shares, which need none, vary much.
+    // Without the analysis each shape is a build, so there are few; the shares, which need none, vary much.
     for (size_t seed = 0; seed < number_from_environment("FLOTILLA_TEST_SHAPES", 4); ++seed) {
         std::mt19937 random(seed);
         const cl_uint dimensions = 1 + seed % 3, last = dimensions - 1;
@@ -248,9 +248,10 @@ TEST_CASE_METHOD(SplitRig, "linear ids count through the whole launch", "[launch
 }
 
 TEST_CASE_METHOD(SplitRig, "a variant that does not build fails its launch, and no other command", "[launches]") {
-    const Kernel broken = kernel_of(
-        program("#ifdef get_group_id\n#error no\n#endif\nkernel void k(global uint* x) { x[get_group_id(0)] = 1; }"),
-        "k");
+    // The first conditional is beyond the analysis, and the second breaks the variant that is built without it.
+    const Kernel broken = kernel_of(program("#if __has_builtin(any)\n#endif\n#ifdef get_group_id\n#error "
+                                            "no\n#endif\nkernel void k(global uint* x) { x[get_group_id(0)] = 1; }"),
+                                    "k");
     const Memory x = buffer_of(Words(8, 0));
     set_args(broken, x);
     slice(broken, 0, CL_ACCESS_OVERWRITE_FLOTILLA, 4);

@@ -1,0 +1,85 @@
+// flotilla-analyser: reads a Request from standard input, and writes a Reply to standard output.
+#include <llvm/IR/DiagnosticInfo.h>
+#include <llvm/IR/LLVMContext.h>
+#include <llvm/IR/Module.h>
+#include <llvm/Linker/Linker.h>
+
+#include <algorithm>
+
+#include "analysis/accesses/summarize.hpp"
+#include "analysis/client/helper.hpp"
+#include "analysis/frontend/frontend.hpp"
+#include "runtime/protocol/codec.hpp"
+
+namespace flotilla::analysis {
+namespace {
+
+struct Compiled {
+    std::unique_ptr<llvm::Module> module;
+    std::string failure;
+    DriverQuestions questions;  // while there are any, the rest is a guess
+};
+
+DriverQuestions open_questions(const Unit& unit, Assumptions assumed) {
+    const DriverAnswers& answers = unit.dialect.answers;
+    const auto answered = [&](const std::string& name) { return answers.macros.contains(name); };
+    DriverQuestions questions;
+    for (const auto& [record, layout] : assumed.records)
+        if (!answers.records.contains(record)) questions.records[record] = static_cast<uint32_t>(layout.size() - 1);
+    if (!std::ranges::all_of(assumed.macros, answered)) assumed.macros.merge(names_in_conditionals(unit.source));
+    std::ranges::remove_copy_if(assumed.macros, std::back_inserter(questions.macros), answered);
+    return questions;
+}
+
+Compiled compile_as_driver(const Unit& unit, llvm::LLVMContext& context) {
+    Compiled compiled;
+    Assumptions assumed;
+    try {
+        compiled.module = compile(unit, context, &assumed);
+    } catch (const Error& error) {
+        compiled.failure = error.what();
+        // The driver took it, perhaps as a later version of the language.
+        if (error.status() == CL_BUILD_PROGRAM_FAILURE) assumed.macros.insert("__OPENCL_C_VERSION__");
+    }
+    if (!unit.dialect.asks_driver) return compiled;
+    compiled.questions = open_questions(unit, assumed);
+    for (const auto& [record, layout] : unit.dialect.answers.records)
+        if (assumed.records.contains(record) && assumed.records[record] != layout)
+            compiled.failure = "the driver lays out one of the program's structs otherwise than Clang does";
+    return compiled;
+}
+
+Findings findings_of(const Request& units, std::vector<Compiled>& compiled) {
+    for (const Compiled& unit : compiled)
+        if (!unit.failure.empty()) return {unit.failure};
+    llvm::Module& program = *compiled.at(0).module;
+    for (size_t i = 1; i < compiled.size(); ++i)
+        if (llvm::Linker::linkModules(program, std::move(compiled[i].module)))
+            return {"LLVM cannot link the program's parts"};
+
+    Findings findings{.summary = encode(summarize(program))};
+    try {
+        findings.variant = write_variant(units);
+    } catch (const Error& error) {
+        findings.variant.failure = error.what();
+    }
+    return findings;
+}
+
+Bytes answer(ByteView input) {
+    const auto units = wire::decode<Request>(input);
+    llvm::LLVMContext context;
+    // Or else an error would end the process.
+    context.setDiagnosticHandlerCallBack([](const llvm::DiagnosticInfo& /*said*/, void* /*data*/) {});
+    std::vector<Compiled> compiled;
+    std::vector<DriverQuestions> questions;
+    for (const Unit& unit : units)
+        questions.push_back(compiled.emplace_back(compile_as_driver(unit, context)).questions);
+    if (!std::ranges::all_of(questions, &DriverQuestions::empty)) return wire::encode(Reply(questions));
+    return wire::encode(Reply(findings_of(units, compiled)));
+}
+
+}  // namespace
+}  // namespace flotilla::analysis
+
+int main() { return flotilla::analysis::serve_as_helper(flotilla::analysis::answer); }

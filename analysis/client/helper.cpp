@@ -1,0 +1,173 @@
+#include "analysis/client/helper.hpp"
+
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <link.h>
+#include <poll.h>
+#include <spawn.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+
+#include <array>
+#include <csignal>
+#include <cstring>
+#include <thread>
+
+#include "runtime/base/descriptor.hpp"
+#include "runtime/base/limits.hpp"
+
+namespace flotilla::analysis {
+namespace {
+
+// On a core that it shares with a build, a helper gets a fifteenth of the time.
+constexpr int helper_niceness = 12;
+constexpr int check_interval_ms = 5;
+
+void write_whole(int descriptor, ByteView bytes) {
+    while (!bytes.empty())
+        bytes =
+            bytes.subspan(static_cast<size_t>(check_system(write(descriptor, bytes.data(), bytes.size()), "write")));
+}
+
+// False at the end.
+bool read_more(int descriptor, Bytes& bytes) {
+    std::array<std::byte, 64_KiB> chunk;
+    const long count = check_system(read(descriptor, chunk.data(), chunk.size()), "read");
+    bytes.insert(bytes.end(), chunk.begin(), chunk.begin() + count);
+    return count > 0;
+}
+
+Descriptor file_in_memory(ByteView content) {
+    Descriptor file(check_system(memfd_create("flotilla-helper", MFD_CLOEXEC), "make a file in memory"));
+    write_whole(file.get(), content);
+    lseek(file.get(), 0, SEEK_SET);
+    return file;
+}
+
+std::string first_line_of(const Descriptor& file) {
+    std::array<char, 400> start{};
+    if (pread(file.get(), start.data(), start.size() - 1, 0) <= 0) return {};
+    return {start.data(), strcspn(start.data(), "\n")};
+}
+
+// A process that is ended, if it has not ended by itself, when this goes.
+class Child {
+public:
+    Child(std::string program, const std::array<int, 3>& streams) {
+        posix_spawn_file_actions_t actions;
+        posix_spawn_file_actions_init(&actions);
+        for (int stream = 0; stream < 3; ++stream) posix_spawn_file_actions_adddup2(&actions, streams[stream], stream);
+        posix_spawn_file_actions_addclosefrom_np(&actions, 3);
+        // The calling thread blocks signals, and the one for the limit of time must arrive.
+        sigset_t none;
+        sigemptyset(&none);
+        posix_spawnattr_t attributes;
+        posix_spawnattr_init(&attributes);
+        posix_spawnattr_setsigmask(&attributes, &none);
+        posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
+        const std::array<char*, 2> arguments{program.data(), nullptr};
+        const int error = posix_spawn(&id_, program.c_str(), &actions, &attributes, arguments.data(), environ);
+        posix_spawnattr_destroy(&attributes);
+        posix_spawn_file_actions_destroy(&actions);
+        require(error == 0, CL_OUT_OF_RESOURCES, "cannot run {}: {}", program, std::strerror(error));
+    }
+    Child(const Child&) = delete;
+    ~Child() {
+        if (status_) return;
+        kill(id_, SIGKILL);
+        waitpid(id_, nullptr, 0);
+    }
+
+    void restrict_to(HelperLimits limits) const {
+        setpriority(PRIO_PROCESS, static_cast<id_t>(id_), getpriority(PRIO_PROCESS, 0) + helper_niceness);
+        const auto limit = [&](auto resource, rlimit most) { prlimit(id_, resource, &most, nullptr); };
+        limit(RLIMIT_CORE, {0, 0});
+        if (limits.cpu_seconds > 0) limit(RLIMIT_CPU, {limits.cpu_seconds, limits.cpu_seconds + 1});
+        if (limits.memory > 0) limit(RLIMIT_AS, {limits.memory, limits.memory});
+    }
+
+    // As waitpid gives it, once the process has ended.
+    std::optional<int> status() {
+        int status = 0;
+        if (const pid_t ended = status_ ? 0 : waitpid(id_, &status, WNOHANG); ended != 0) status_ = status;
+        return status_;
+    }
+
+private:
+    pid_t id_ = 0;
+    std::optional<int> status_;
+};
+
+[[noreturn]] void report_end(const std::string& name, int status, const std::string& said, HelperLimits limits) {
+    const int signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
+    require(signal != SIGXCPU, status_lasting, "{} took more than {} s of processor time", name, limits.cpu_seconds);
+    require(limits.memory == 0 ||
+                (said.find("bad_alloc") == std::string::npos && said.find("out of memory") == std::string::npos),
+            status_lasting, "{} needed more than {} MiB of memory", name, limits.memory / 1_MiB);
+    const bool crashed = signal == SIGSEGV || signal == SIGABRT || signal == SIGILL || signal == SIGFPE;
+    fail(crashed ? status_lasting : CL_OUT_OF_RESOURCES, "{} {}{}{}", name,
+         signal != 0 ? text("was ended by signal {} ({})", signal, strsignal(signal)) : "failed",
+         said.empty() ? "" : ": ", said);
+}
+
+}  // namespace
+
+void Patience::check(std::string_view waiting_for) const {
+    require(!stop.stop_requested(), CL_OUT_OF_RESOURCES, "the analysis was called off");
+    require(now() < deadline, CL_OUT_OF_RESOURCES, "{} gave no answer in time", waiting_for);
+}
+
+std::filesystem::path helper_folder() {
+    Dl_info symbol{};
+    link_map* object = nullptr;
+    dladdr1(reinterpret_cast<void*>(&helper_folder), &symbol, reinterpret_cast<void**>(&object), RTLD_DL_LINKMAP);
+    std::error_code ignored;
+    const std::filesystem::path folder =
+        std::filesystem::canonical(*object->l_name != '\0' ? object->l_name : "/proc/self/exe", ignored).parent_path();
+    return folder.filename() == "bin" ? folder.parent_path() / FLOTILLA_PRIVATE_DIR : folder;
+}
+
+Bytes run_helper(const std::filesystem::path& program, ByteView input, HelperLimits limits, const Patience& patience) {
+    const std::string name = program.filename();
+    const Descriptor errors = file_in_memory({});
+    std::array<int, 2> ends{};
+    check_system(pipe2(ends.data(), O_CLOEXEC), "make a pipe");
+    const Descriptor output(ends[0]);
+    std::optional<Descriptor> output_of_child(ends[1]);
+    Child child(program, {file_in_memory(input).get(), ends[1], errors.get()});
+    output_of_child.reset();
+    child.restrict_to(limits);
+
+    Bytes answer;
+    for (pollfd watched{output.get(), POLLIN, 0};;) {
+        patience.check(name);
+        if (poll(&watched, 1, check_interval_ms) > 0 && !read_more(output.get(), answer)) break;
+        require(answer.size() <= limits::program_size, status_lasting, "{} answered with more than {} MiB", name,
+                limits::program_size / 1_MiB);
+    }
+    for (; !child.status(); std::this_thread::sleep_for(std::chrono::milliseconds(1))) patience.check(name);
+    if (const int status = child.status().value_or(0); status != 0)
+        report_end(name, status, first_line_of(errors), limits);
+    return answer;
+}
+
+int serve_as_helper(Bytes (*answer)(ByteView input)) {
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    try {
+        const Descriptor output(fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 3));
+        dup2(STDERR_FILENO, STDOUT_FILENO);
+        Bytes input;
+        while (read_more(STDIN_FILENO, input)) continue;
+        write_whole(output.get(), answer(input));
+        return 0;
+    } catch (const std::exception& failure) {
+        // Only the first line is reported, and a driver may have printed others.
+        lseek(STDERR_FILENO, 0, SEEK_SET);
+        std::fprintf(stderr, "%s\n", failure.what());
+        return 1;
+    }
+}
+
+}  // namespace flotilla::analysis

@@ -1,0 +1,76 @@
+#include "host/objects/piece.hpp"
+
+#include <algorithm>
+
+namespace flotilla::api {
+namespace {
+
+uint64_t groups_along(const KernelCall& call, size_t axis) { return (call.global[axis] - 1) / call.local[axis] + 1; }
+
+}  // namespace
+
+const KernelAnalysis& await_analysis(const KernelCode& code) {
+    code.build->pieces().analysis().wait();
+    return *analysis_if_ready(code);
+}
+
+bool needs_variant(const KernelAnalysis& analysis, const KernelCall& whole, uint8_t cut_axes) {
+    // NVIDIA's driver silently cuts a global offset to 32 bits.
+    for (uint32_t axis = 0; axis < whole.dimensions; ++axis)
+        if (whole.offset[axis] + whole.global[axis] > uint64_t{1} << 32) return true;
+    return (analysis.asked_axes & cut_axes & ((1U << whole.dimensions) - 1)) != 0;
+}
+
+const VariantCode& await_variant(const KernelCode& code) {
+    for (const CommandRef& done : request_variants({code.build})) session().wait(done);
+    const VariantCode* variant = variant_if_ready(code);
+    if (variant == nullptr) fail(status_lost, "the host rank is lost");
+    return *variant;
+}
+
+KernelCall piece_call(const KernelCode& code, KernelCall whole, const analysis::Groups& groups) {
+    whole.program = code.build->id();
+    whole.kernel = code.index;
+    for (uint32_t axis = 0; axis < whole.dimensions; ++axis) {
+        const uint64_t first = groups.begin[axis] * whole.local[axis];
+        const bool to_end = groups.end[axis] >= groups_along(whole, axis);
+        whole.global[axis] = (to_end ? whole.global[axis] : groups.end[axis] * whole.local[axis]) - first;
+        whole.offset[axis] += first;
+    }
+    return whole;
+}
+
+KernelCall variant_piece_call(const KernelCode& code, KernelCall whole, const analysis::Groups& groups,
+                              std::span<const int64_t> shifts) {
+    const VariantCode* variant = variant_if_ready(code);
+    const std::string& name = code.facts().name;
+    if (variant == nullptr) fail(CL_INVALID_PROGRAM_EXECUTABLE, "the variant of {} is not ready", name);
+    require(variant->failure.empty(), CL_INVALID_PROGRAM_EXECUTABLE, "{} cannot run in pieces: {}", name,
+            variant->failure);
+    const KernelAnalysis& analysis = *analysis_if_ready(code);
+    require(analysis.takes_shifts() || std::ranges::count(shifts, 0) == std::ssize(shifts), CL_INVALID_KERNEL_ARGS,
+            "{} has no room for more arguments", name);
+
+    analysis::Position position{.global_size = {1, 1, 1}, .groups = {1, 1, 1}};
+    for (uint32_t axis = 0; axis < whole.dimensions; ++axis) {
+        position.first_group[axis] = groups.begin[axis];
+        position.global_offset[axis] = whole.offset[axis];
+        position.global_size[axis] = whole.global[axis];
+        position.groups[axis] = groups_along(whole, axis);
+    }
+    KernelCall piece = piece_call(code, std::move(whole), groups);
+    piece.program = variant->program;
+    piece.kernel = variant->index;
+    std::copy_n(std::exchange(piece.offset, {}).begin(), piece.dimensions, position.first_id.begin());
+    piece.arguments.reserve(piece.arguments.size() + 1 + analysis.variant->pointers.size());
+    piece.arguments.emplace_back(arg::Value{copy_of(&position, sizeof position)});
+    if (!analysis.takes_shifts()) return piece;
+    for (const uint32_t pointer : analysis.variant->pointers) {
+        const bool stays = shifts.empty() || std::holds_alternative<arg::Null>(piece.arguments[pointer]);
+        const int64_t shift = stays ? 0 : shifts[pointer];
+        piece.arguments.emplace_back(arg::Value{copy_of(&shift, sizeof shift)});
+    }
+    return piece;
+}
+
+}  // namespace flotilla::api

@@ -1,0 +1,45 @@
+// What a launch needs in order to run in pieces: the kernel's summary, and a call for each piece. Any thread may use
+// it. Only the functions that say so must not be called under the session's lock.
+#pragma once
+#include "analysis/summary/evaluate.hpp"
+#include "host/objects/kernel.hpp"
+
+namespace flotilla::api {
+
+// Null until the analysis has ended, one way or the other. From then on it costs one atomic load, and the result lives
+// as long as the build.
+inline const KernelAnalysis* analysis_if_ready(const KernelCode& code) {
+    return code.build->pieces().analysis_if_ready(code.index);
+}
+
+// Not under the session's lock.
+const KernelAnalysis& await_analysis(const KernelCode& code);
+
+// Whether unshifted pieces need the variant, if the launch is cut along the axes whose bits are set.
+bool needs_variant(const KernelAnalysis& analysis, const KernelCall& whole, uint8_t cut_axes = 7);
+
+// Starts to build the variant on each of these builds' devices, once and in the background, after the analysis. Gives
+// user events, none if all is ready, which complete without an error whatever happens. Not under the session's lock.
+inline std::vector<CommandRef> request_variants(const std::vector<BuildRef>& builds) {
+    return PieceSupport::request_variants(builds);
+}
+
+// Null until the variant has been requested, and built or given up. It can run unless it has a `failure`.
+inline const VariantCode* variant_if_ready(const KernelCode& code) {
+    return code.build->pieces().variant_if_ready(code.index);
+}
+
+// Requests it, if nobody has. Not under the session's lock.
+const VariantCode& await_variant(const KernelCode& code);
+
+// The call that runs some work-groups of `whole` with the program as it is. `whole` has a local size, and may be a call
+// for another device. The box is not empty, and may reach past the launch.
+KernelCall piece_call(const KernelCode& code, KernelCall whole, const analysis::Groups& groups);
+
+// The same with the variant, which must be ready; it throws Error if that failed. Hidden arguments follow the kernel's.
+// `shifts` is empty, or has an entry for each of the kernel's arguments: where the memory that the piece is given
+// begins, in bytes from the start of the argument. Those need KernelAnalysis::takes_shifts.
+KernelCall variant_piece_call(const KernelCode& code, KernelCall whole, const analysis::Groups& groups,
+                              std::span<const int64_t> shifts = {});
+
+}  // namespace flotilla::api

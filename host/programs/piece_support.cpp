@@ -1,0 +1,144 @@
+#include "host/programs/piece_support.hpp"
+
+#include <algorithm>
+
+#include "host/programs/build.hpp"
+#include "runtime/base/log.hpp"
+#include "runtime/base/threads.hpp"
+
+namespace flotilla::api {
+namespace {
+
+// Findings may come from a file, and Clang may have read another program than the driver did.
+bool describes(const analysis::KernelSummary& summary, const programs::KernelFacts& kernel) {
+    const auto alike = [](const analysis::ArgumentSummary& found, const programs::ArgumentFacts& built) {
+        return (found.kind == analysis::ArgumentKind::buffer) == (built.kind == programs::ArgumentKind::buffer);
+    };
+    return std::ranges::equal(summary.arguments, kernel.arguments, alike);
+}
+
+std::vector<uint32_t> buffer_arguments(const programs::KernelFacts& kernel) {
+    std::vector<uint32_t> buffers;
+    for (uint32_t i = 0; i < kernel.arguments.size(); ++i)
+        if (kernel.arguments[i].kind == programs::ArgumentKind::buffer) buffers.push_back(i);
+    return buffers;
+}
+
+KernelAnalysis analysis_of(const programs::KernelFacts& kernel, const Analysis::Result& result) {
+    const analysis::Findings& findings = result.findings;
+    const auto without = [](const std::string& reason) { return KernelAnalysis{nullptr, reason, nullptr, reason}; };
+    if (!findings.failure.empty()) return without(findings.failure);
+    const analysis::KernelSummary* summary = result.summary.find(kernel.name);
+    if (summary == nullptr || !describes(*summary, kernel))
+        return without("Clang and the driver do not agree on the kernel's arguments");
+
+    KernelAnalysis found{summary};
+    const auto variant = std::ranges::find(findings.variant.kernels, kernel.name, &analysis::VariantKernel::name);
+    if (variant == findings.variant.kernels.end() || variant->pointers != buffer_arguments(kernel)) {
+        found.no_variant = "the program cannot be rewritten for pieces: " + findings.variant.failure;
+        return found;
+    }
+    found.asked_axes = variant->asked_axes;
+    if (variant->hidden == analysis::Hidden::no_room) found.no_variant = "the kernel has no room for another argument";
+    else found.variant = &*variant;
+    return found;
+}
+
+OriginRef variant_origin(const Origin& original, const analysis::Findings& findings) {
+    const std::vector<std::string>& texts = findings.variant.units;
+    require(texts.size() == original.units.size() && !texts.empty(), CL_INVALID_PROGRAM, "there is no variant");
+    const auto origin = std::make_shared<Origin>();
+    origin->compiled_apart = original.compiled_apart;
+    origin->link_options = original.link_options;
+    for (size_t i = 0; i < texts.size(); ++i) {
+        programs::Source& unit = origin->units.emplace_back();
+        unit.main.content = texts[i];
+        // The user has had the warnings, and without macros there may be new ones.
+        unit.options = original.units[i].options + " -w";
+    }
+    return origin;
+}
+
+VariantCode variant_code(const programs::KernelFacts& kernel, const KernelAnalysis& analysis, const Build& variant) {
+    const std::optional<uint32_t> index = variant.find_kernel(kernel.name);
+    const size_t hidden = 1 + (analysis.takes_shifts() ? analysis.variant->pointers.size() : 0);
+    if (!index || variant.result().kernels[*index].arguments.size() != kernel.arguments.size() + hidden)
+        return {.failure = "the driver does not find the kernel in the program's variant for pieces"};
+    if (variant.result().kernels[*index].largest_group < kernel.largest_group)
+        return {.failure = "the kernel's variant for pieces takes only smaller work-groups"};
+    return {variant.id(), *index};
+}
+
+}  // namespace
+
+bool PieceSupport::take_result() {
+    const Analysis::Result* result = analysis_->if_ready();
+    if (result == nullptr) return false;
+    std::call_once(analysing_, [&] {
+        for (const programs::KernelFacts& kernel : build_.result().kernels)
+            kernels_.push_back(analysis_of(kernel, *result));
+        analysed_.store(true, std::memory_order_release);
+    });
+    return true;
+}
+
+std::vector<CommandRef> PieceSupport::request_variants(const std::vector<BuildRef>& builds) {
+    static std::mutex requests;
+    std::vector<CommandRef> events;
+    const std::lock_guard lock(requests);
+    for (const BuildRef& build : builds) {
+        PieceSupport& support = build->pieces();
+        if (support.built_) continue;
+        if (!support.requested_) {
+            // Builds that are made together share their work.
+            const CommandRef done = session().create_user_event();
+            std::vector<BuildRef> alike;
+            for (const BuildRef& other : builds) {
+                if (other->pieces().analysis_ != support.analysis_ || other->pieces().requested_) continue;
+                other->pieces().requested_ = done;
+                alike.push_back(other);
+            }
+            start_thread("flotilla-split", [alike, done] {
+                build_variants(alike);
+                // A failed event would also fail the later commands of the launch's queues.
+                session().set_user_event(done, CL_COMPLETE);
+            }).detach();
+        }
+        if (std::ranges::count(events, support.requested_) == 0) events.push_back(support.requested_);
+    }
+    return events;
+}
+
+void PieceSupport::build_variants(std::vector<BuildRef> originals) {
+    const Analysis::Result& result = originals.front()->pieces().analysis_->wait();
+    try {
+        std::vector<const Device*> devices;
+        for (const BuildRef& original : originals) devices.push_back(&original->device());
+        const std::vector<BuildRef> variants =
+            build_origin(variant_origin(*originals.front()->origin(), result.findings), devices);
+        for (size_t i = 0; i < variants.size(); ++i) originals[i]->pieces().take_variant(variants[i], {});
+    } catch (const std::exception& failure) {
+        log(LogLevel::debug, "a program's variant for pieces is not built: {}", failure.what());
+        // If a rank was lost meanwhile, the others try again without it.
+        const auto lost = std::ranges::partition(
+            originals, [](const BuildRef& original) { return session().available(original->device().id()); });
+        const std::vector<BuildRef> others(originals.begin(), lost.empty() ? originals.begin() : lost.begin());
+        for (size_t i = others.size(); i < originals.size(); ++i)
+            originals[i]->pieces().take_variant(nullptr, failure.what());
+        if (!others.empty()) build_variants(others);
+    }
+}
+
+void PieceSupport::take_variant(BuildRef variant, const std::string& failure) {
+    variant_ = std::move(variant);
+    take_result();
+    for (size_t i = 0; i < kernels_.size(); ++i) {
+        if (kernels_[i].variant == nullptr) variants_.push_back({.failure = kernels_[i].no_variant});
+        else if (!variant_)
+            variants_.push_back({.failure = "the program's variant for pieces is not built: " + failure});
+        else variants_.push_back(variant_code(build_.result().kernels[i], kernels_[i], *variant_));
+    }
+    built_.store(true, std::memory_order_release);
+}
+
+}  // namespace flotilla::api

@@ -1,0 +1,11 @@
+if(NOT TARGET flotilla-analyser AND NOT FLOTILLA_ANALYSER)
+    return()
+endif()
+
+flotilla_test_program(piece-tests flotilla_app flotilla_host)
+add_dependencies(piece-tests flotilla_helpers)
+target_compile_definitions(piece-tests PRIVATE ANALYSER="${FLOTILLA_BUILD_PRIVATE}/flotilla-analyser")
+add_test(NAME analyser COMMAND piece-tests [analyser])
+flotilla_run_test(pieces OPTIONS -n 2 --device-type cpu COMMAND piece-tests [ranks])
+set_property(TEST pieces APPEND PROPERTY ENVIRONMENT POCL_EXTRA_BUILD_FLAGS=-DFROM_DRIVER=3)
+flotilla_command_test(analyser-in-ranks test_analyser.py)

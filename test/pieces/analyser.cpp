@@ -1,0 +1,221 @@
+// The analyser with a made-up driver, and stand-ins for it that misbehave.
+#include <fstream>
+#include <thread>
+
+#include "analysis/client/analyse.hpp"
+#include "analysis/client/cache.hpp"
+#include "catch.hpp"
+#include "host/programs/source.hpp"
+#include "runtime/base/settings.hpp"
+
+namespace flotilla::analysis {
+namespace {
+
+namespace fs = std::filesystem;
+
+bool has(const std::string& whole, const std::string& part) { return whole.find(part) != std::string::npos; }
+
+// Each case has a cache of its own.
+struct AnalyserRig {
+    std::string folder = fs::temp_directory_path() / "flotilla-test-XXXXXX";
+    std::map<std::string, std::string> defined;
+    std::vector<uint64_t> layout;
+    std::vector<DriverQuestions> asked;
+
+    AnalyserRig() {
+        REQUIRE(mkdtemp(folder.data()) != nullptr);
+        setenv("XDG_CACHE_HOME", folder.c_str(), 1);
+        setenv(settings::analyser.name, ANALYSER, 1);
+        unsetenv(settings::analysis_seconds.name);
+        unsetenv(settings::analysis.name);
+    }
+    AnalyserRig(const AnalyserRig&) = delete;
+    ~AnalyserRig() {
+        std::error_code ignored;
+        fs::remove_all(folder, ignored);
+    }
+
+    DriverAnswers answer(const DriverQuestions& questions) {
+        asked.push_back(questions);
+        DriverAnswers answers;
+        for (const std::string& name : questions.macros)
+            answers.macros[name] = defined.contains(name) ? std::optional(defined[name]) : std::nullopt;
+        for (const auto& [record, members] : questions.records) answers.records[record] = layout;
+        return answers;
+    }
+
+    Findings findings(const std::string& source, const char* options = "", const std::stop_token& stop = {}) {
+        Compiler compiler{folder};
+        for (const auto& [name, value] : defined) compiler.identity += name + value;
+        for (const uint64_t number : layout) compiler.identity += text(" {}", number);
+        compiler.ask = [this](const std::string&, const DriverQuestions& open, const Patience&) {
+            return answer(open);
+        };
+        return analyse({api::gather_source(source, options, {})}, compiler, stop);
+    }
+
+    VariantKernel kernel(const std::string& source, const char* options = "") {
+        const Findings found = findings(source, options);
+        REQUIRE(found.failure + found.variant.failure == "");
+        return found.variant.kernels.at(0);
+    }
+
+    void stand_in(const std::string& script) const {
+        const std::string path = folder + "/analyser";
+        std::ofstream(path) << "#!/bin/sh\n" << script << "\n";
+        fs::permissions(path, fs::perms::owner_all);
+        setenv(settings::analyser.name, path.c_str(), 1);
+    }
+};
+
+const char* const empty_kernel = "kernel void k(global int* x) {}";
+
+TEST_CASE_METHOD(AnalyserRig, "a source that leaves nothing to the driver asks it nothing", "[analyser]") {
+    kernel(
+        "#define N 4\n#if N > 2\n#else\n#ifdef UNREACHED\n#endif\n#endif\nstruct point { float x, y[2]; int z; };\n"
+        "kernel void k(global struct point* p) { p[get_global_id(0)].x = M_PI_F * SCALE; }",
+        "-D SCALE=2");
+    CHECK(asked.empty());
+}
+
+TEST_CASE_METHOD(AnalyserRig, "conditionals go the driver's way, however their names come about", "[analyser]") {
+    const char* const source = R"(
+#define JOIN(a, b) a##b
+#define LEVEL JOIN(DRIVER_, LEVEL)
+#if defined(cl_khr_fp16) || __OPENCL_C_VERSION__ != 120
+#error Clang's own macros show
+#elif LEVEL > 1 && JOIN(DRIVER_, WIDTH) == 8
+#define NAME wide
+#else
+#define NAME narrow
+#endif
+kernel void NAME(global int* x) { *x = DRIVER_ONLY; })";
+    defined = {{"__OPENCL_C_VERSION__", "120"}, {"DRIVER_ONLY", "1"}, {"DRIVER_LEVEL", "(1 + 1)"}};
+    CHECK(kernel(source).name == "narrow");
+    defined["DRIVER_WIDTH"] = "8";
+    CHECK(kernel(source).name == "wide");
+    CHECK(has(findings("#if __has_builtin(x)\n#endif\n").failure, "line 1 uses __has_builtin"));
+}
+
+TEST_CASE_METHOD(AnalyserRig, "headers are found through links and macros, as they were at the build", "[analyser]") {
+    for (const char* made : {"/searched", "/real/deep", "/links"}) fs::create_directories(folder + made);
+    std::ofstream(folder + "/real/deep/first.h") << "#include \"../second.h\"\r\n";
+    std::ofstream(folder + "/real/second.h") << "\xEF\xBB\xBF#include THIRD\n";
+    std::ofstream(folder + "/real/name.h") << "#define NAME found\n";
+    fs::create_directory_symlink("../real/deep", folder + "/searched/short");
+    fs::create_symlink("../real/name.h", folder + "/links/third.h");
+    const programs::Source source =
+        api::gather_source("#include <short/first.h>\nkernel void NAME(int x) {}",
+                           text("-I {0}/searched -I {0}/links -DTHIRD=<third.h>", folder), {});
+    fs::remove_all(folder + "/real");
+    const Findings found = analyse({source});
+    REQUIRE(found.failure + found.variant.failure == "");
+    CHECK(found.variant.kernels.at(0).name == "found");
+}
+
+TEST_CASE_METHOD(AnalyserRig, "a driver is asked each thing once", "[analyser]") {
+    kernel(text("#ifdef A\n#endif\n#ifdef B\n#endif\n{}", empty_kernel));
+    kernel(text("#if B\n#endif\n{}", empty_kernel));
+    REQUIRE(asked.size() == 1);
+    CHECK(asked[0].macros == std::vector<std::string>{"A", "B"});
+    kernel(text("#if B\n#endif\n{}", empty_kernel), "-cl-fast-relaxed-math");
+    CHECK(asked.size() == 2);
+}
+
+TEST_CASE_METHOD(AnalyserRig, "a struct that the driver lays out otherwise proves nothing", "[analyser]") {
+    const char* const source = "typedef struct { char tag; long value; } Cell;\nkernel void k(global Cell* x) {}";
+    layout = {16, 0, 8};
+    CHECK(findings(source).failure == "");
+    layout = {12, 0, 4};
+    CHECK(has(findings(source).failure, "lays out"));
+}
+
+TEST_CASE_METHOD(AnalyserRig, "a kernel needs the variant only along the axes that it asks about", "[analyser]") {
+    const auto axes = [&](const char* body) {
+        return kernel(text("size_t inner(void) {{ return {}; }}\nsize_t outer(void) {{ return inner(); }}\n"
+                           "size_t unused(void) {{ return get_group_id(0); }}\n"
+                           "kernel void k(global ulong* x) {{ *x = outer(); }}",
+                           body),
+                      "-cl-std=CL2.0")
+            .asked_axes;
+    };
+    CHECK(axes("get_global_id(0) + get_local_id(1) + get_local_size(2) + get_work_dim()") == 0);
+    CHECK(axes("get_global_size(0) + get_num_groups(1 + 1)") == 5);
+    CHECK(axes("get_global_offset(get_work_dim() - 1)") == 7);
+    CHECK(axes("get_global_linear_id()") == 7);
+}
+
+TEST_CASE_METHOD(AnalyserRig, "hidden arguments are added only as far as they fit", "[analyser]") {
+    const auto hidden = [&](int bytes) {
+        return kernel(text("struct s {{ char c[{}]; }};\nkernel void k(global int* x, struct s s) {{}}", bytes)).hidden;
+    };
+    CHECK(hidden(760) == Hidden::shifts);
+    CHECK(hidden(888) == Hidden::position);
+    CHECK(hidden(889) == Hidden::no_room);
+}
+
+TEST_CASE_METHOD(AnalyserRig, "what cannot be read or rewritten gets a reason", "[analyser]") {
+    CHECK(has(findings("\nkernel void k() { x; }").failure, "line 2: use of undeclared identifier 'x'"));
+    CHECK(has(findings(empty_kernel, "-fshort-enums").failure, "-fshort-enums"));
+    const Findings pasted = findings(
+        "#define JOIN2(a, b) a##b\n#define JOIN(a, b) JOIN2(a, b)\nkernel void JOIN(k, CHAR_BIT)(global int* x) {}");
+    CHECK(pasted.failure == "");
+    CHECK(has(pasted.variant.failure, "macros"));
+    CHECK(has(findings("typedef int F(void);\nF f;\nkernel void k(global int* x) {}").variant.failure, "typedef"));
+}
+
+TEST_CASE_METHOD(AnalyserRig, "an analyser that misbehaves proves nothing, and says why", "[analyser]") {
+    setenv(settings::analysis_seconds.name, "1", 1);
+    const auto [script, reason, passing] = GENERATE(table<const char*, const char*, bool>({
+        {"kill -SEGV $$", "Segmentation fault", false},
+        {"echo libLLVM is missing >&2; exit 127", "libLLVM is missing", true},
+        {"echo nonsense", "there is no kind", true},
+        {"ulimit -t | grep -qx 1 && kill -XCPU $$", "more than 1 s of processor time", false},
+        {"exec sleep 100", "no answer in time", true},
+    }));
+    stand_in(script);
+    const Findings found = findings(empty_kernel);
+    CAPTURE(script, found.failure);
+    CHECK(has(found.failure, reason));
+    CHECK(found.passing == passing);
+}
+
+TEST_CASE_METHOD(AnalyserRig, "an analysis that is called off ends its analyser", "[analyser]") {
+    stand_in(text("echo $$ > {0}/draft; mv {0}/draft {0}/pid; exec sleep 100", folder));
+    std::stop_source stop;
+    const std::jthread caller([&] {
+        while (!fs::exists(folder + "/pid")) std::this_thread::sleep_for(std::chrono::milliseconds(1));
+        stop.request_stop();
+    });
+    CHECK(has(findings(empty_kernel, "", stop.get_token()).failure, "called off"));
+    std::string process;
+    std::ifstream(folder + "/pid") >> process;
+    CHECK_FALSE(fs::exists("/proc/" + process));
+}
+
+TEST_CASE_METHOD(AnalyserRig, "a missing analyser is named", "[analyser]") {
+    CHECK(why_no_analysis() == "");
+    setenv(settings::analyser.name, (folder + "/absent").c_str(), 1);
+    CHECK(has(why_no_analysis(), "llvm-16-dev"));
+    CHECK(findings(empty_kernel).failure == why_no_analysis());
+    setenv(settings::analysis.name, "off", 1);
+    CHECK(has(findings(empty_kernel).failure, "FLOTILLA_ANALYSIS"));
+}
+
+TEST_CASE_METHOD(AnalyserRig, "the cache gives back only whole entries under their own keys", "[analyser]") {
+    const fs::path entries = fs::path(folder) / "flotilla/analysis";
+    const Bytes result(100, std::byte{7});
+    const auto only_on_disk = [&] { cache::keep("large", Bytes(17_MiB)); };
+    cache::keep("first", result);
+    only_on_disk();
+    CHECK(cache::find("first") == result);
+    fs::copy_file(entries / "first", entries / "second");
+    CHECK_FALSE(cache::find("second"));
+    std::fstream(entries / "first", std::ios::in | std::ios::out).seekp(-1, std::ios::end).put(0);
+    CHECK_FALSE(cache::find("first"));
+    fs::resize_file(entries / "first", 20);
+    CHECK_FALSE(cache::find("first"));
+}
+
+}  // namespace
+}  // namespace flotilla::analysis

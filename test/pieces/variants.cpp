@@ -1,0 +1,179 @@
+// From a build to pieces, on real ranks. The calls for pieces are run here as an application would run them, so that
+// nothing depends on how launches are cut.
+#include <filesystem>
+#include <numeric>
+
+#include "host/objects/piece.hpp"
+#include "host/programs/source.hpp"
+#include "opencl.hpp"
+
+namespace flotilla::testing {
+namespace {
+
+api::KernelCode analysed_kernel(const std::string& source, const char* options = "",
+                                const std::vector<programs::SourceText>& headers = {}, const Bytes& stored = {}) {
+    const auto origin = std::make_shared<api::Origin>();
+    origin->units = {api::gather_source(source, options, headers)};
+    origin->compiled_apart = !headers.empty();
+    const api::Device& device = api::Platform::instance()->device(DeviceId{0});
+    const api::BuildRef plain = api::build_origin(origin, {&device}).front();
+    const api::BuildOrder order{.device = &device,
+                                .origin = origin,
+                                .recipe = [&] { return programs::BuildBinary{plain->native_binary()}; },
+                                .analysis = std::make_shared<api::Analysis>(origin, stored)};
+    const api::BuildRef build = api::carry_out({order}).front();
+    order.analysis->start(device);
+    return {build, build->find_kernel("k").value_or(0)};
+}
+
+// Each kernel is k(out, in, absent), and touches one word of `out` and of `in` for each work-item, in order.
+struct PieceRig : Cluster {
+    KernelCall whole{.dimensions = 3, .offset = {5, 70, uint64_t{1} << 33}, .global = {4, 6, 8}, .local = {2, 2, 2}};
+    static constexpr size_t layer_words = size_t{4} * 6 * 2, words = 4 * layer_words;
+
+    void run(cl_kernel kernel, const KernelCall& call, cl_mem out, cl_mem in) const {
+        set_args(kernel, out, in, cl_mem{});
+        for (cl_uint i = 3; i < call.arguments.size(); ++i) {
+            const Bytes& value = std::get<arg::Value>(call.arguments[i]).bytes;
+            CL(clSetKernelArg(kernel, i, value.size(), value.data()));
+        }
+        CL(clEnqueueNDRangeKernel(queues[0], kernel, 3, call.offset.data(), call.global.data(), call.local.data(), 0,
+                                  nullptr, nullptr));
+    }
+
+    // `original` is the source with its headers in place.
+    void check_pieces(const api::KernelCode& code, const std::string& original, const char* options) {
+        INFO(api::await_analysis(code).no_variant);
+        REQUIRE(api::await_variant(code).failure == "");
+        const std::string& rewritten = code.build->pieces().analysis().wait().findings.variant.units.at(0);
+        INFO(rewritten);
+        const Kernel variant = kernel_of(program(rewritten.c_str(), options), "k");
+        whole.arguments = {arg::Memory{}, arg::Memory{}, arg::Null{}};
+        Words input(words);
+        std::iota(input.begin(), input.end(), 1000);
+        const Memory in = buffer_of(input), expected = buffer(4 * words), out = buffer(4 * words);
+        run(kernel_of(program(original.c_str(), options), "k"), whole, expected, in);
+
+        for (uint64_t corner = 0; corner < 8; ++corner) {
+            analysis::Groups box;
+            for (size_t axis = 0; axis < 3; ++axis) ((corner >> axis & 1) != 0 ? box.begin : box.end)[axis] = 1;
+            run(variant, api::variant_piece_call(code, whole, box), out, in);
+        }
+        CHECK(Rig::contents(queues[0], out) == Rig::contents(queues[0], expected));
+
+        const auto shift = static_cast<int64_t>(layer_words * 3 * 4);
+        const Memory own_in = buffer_of(&input[3 * layer_words], layer_words), own_out = buffer(4 * layer_words);
+        run(variant, api::variant_piece_call(code, whole, {.begin = {0, 0, 3}}, std::array{shift, shift, shift}),
+            own_out, own_in);
+        CHECK(Rig::contents(queues[0], own_out) == read<cl_uint>(queues[0], expected, layer_words, 3 * layer_words));
+    }
+};
+
+const char* const position_header = R"(
+#pragma once
+#define ASK(what, axis) get_##what(axis)
+#define HELPER(name, ...) uint name(void) { return __VA_ARGS__; }
+size_t place();
+static inline uint mix(uint sum, size_t value) { return sum * 31 + value + (value >> 32); }
+size_t place(void) {
+    size_t at = 0;
+    #pragma unroll AXES
+    for (int axis = AXES - 1; axis >= 0; --axis)
+        at = at * ASK(global_size, axis) + ASK(global_id, axis) - ASK(global_offset, axis);
+    return at;
+}
+__attribute__((overloadable)) uint digest(int axis) {
+    return mix(mix(mix(ASK(num_groups, axis), get_group_id(axis)), get_global_id(axis)), (uint)get_global_offset(axis));
+}
+__attribute__((overloadable)) uint digest(float plain) { return as_uint(plain); }
+HELPER(all_axes, mix(mix(digest(0), digest(1)), digest(2)) + as_uint(digest(3)))
+)";
+
+const char* const position_source = R"(
+#pragma OPENCL FP_CONTRACT OFF
+#define KERNEL(name) kernel __attribute__((reqd_work_group_size(2, 2, 2))) void name(
+typedef global uint* const Fixed;
+kernel void add(global uint out[], uint value);
+KERNEL(k) Fixed out, constant uint* restrict in, const volatile global void* absent) {
+    local uint common[8];
+    const size_t own = get_local_id(0) + 2 * get_local_id(1) + 4 * get_local_id(2);
+    common[own] = all_axes();
+    barrier(CLK_LOCAL_MEM_FENCE);
+    out[place()] = common[7 - own] + digest(in[place()] * 1.1f + 0.3f) + (absent ? 1 : 0);
+    add(out, get_global_linear_id());
+}
+kernel void add(global uint out[], uint value) { out[place()] += 3 * value; }
+)";
+
+TEST_CASE_METHOD(PieceRig, "pieces answer as the whole launch does, through macros, headers and calls", "[ranks]") {
+    const char* const options = "-cl-std=CL3.0 -DAXES=3";
+    const std::string source = text("#include \"position.h\"\n#include \"position.h\"\n{}", position_source);
+    check_pieces(analysed_kernel(source, options, {{"position.h", position_header}}),
+                 std::string(position_header) + position_source, options);
+}
+
+TEST_CASE_METHOD(PieceRig, "the driver's own macros and layouts hold in pieces", "[ranks]") {
+    const char* const source = R"(
+#ifndef FROM_DRIVER
+#error this test needs POCL_EXTRA_BUILD_FLAGS=-DFROM_DRIVER=3
+#elif FROM_DRIVER == 3 && defined(cl_khr_fp64) && !defined(NOT_FROM_DRIVER) && __OPENCL_VERSION__ >= 110
+#define AT(axis) (get_global_id(axis) - get_global_offset(axis))
+#endif
+typedef int Wide __attribute__((aligned(16)));
+#pragma pack(push, 2)
+struct tight { char a; double b; };
+#pragma pack(pop)
+typedef struct { char tag; Wide wide; float3 v[2]; struct tight t; union { bool b; global int* p; }; } Mixed;
+kernel void k(global uint* out, global const uint* in, global Mixed* absent) {
+    const size_t at = AT(0) + 4 * (AT(1) + 6 * AT(2));
+    out[at] = in[at] * FROM_DRIVER + sizeof *absent + (absent != 0);
+})";
+    check_pieces(analysed_kernel(source, "-cl-std=CL1.1"), source, "-cl-std=CL1.1");
+}
+
+TEST_CASE("a kernel that asks only for its ids runs as it is", "[ranks]") {
+    const api::KernelCode code = analysed_kernel("kernel void k(global int* x) { x[get_global_id(0)] = 1; }");
+    const api::KernelAnalysis& analysis = api::await_analysis(code);
+    REQUIRE(analysis.no_summary == "");
+    CHECK(analysis.summary->name == "k");
+    KernelCall whole{.offset = {3, 0, 0}, .global = {30, 1, 1}, .local = {8, 1, 1}};
+    CHECK_FALSE(api::needs_variant(analysis, whole));
+    CHECK(api::variant_if_ready(code) == nullptr);
+    const KernelCall last = api::piece_call(code, whole, {.begin = {2, 0, 0}});
+    CHECK(std::array{last.offset[0], last.global[0]} == std::array<uint64_t, 2>{19, 14});
+    whole.offset[0] = UINT32_MAX;
+    CHECK(api::needs_variant(analysis, whole));
+}
+
+TEST_CASE("stored findings serve at once, and damaged ones are made again", "[ranks]") {
+    const char* const source = "kernel void k(global int* x) { x[get_group_id(0)] = 1; }";
+    const Bytes stored = analysed_kernel(source).build->pieces().analysis().to_store();
+    const api::KernelCode loaded = analysed_kernel(source, "", {}, stored);
+    REQUIRE(api::analysis_if_ready(loaded) != nullptr);
+    CHECK(api::await_variant(loaded).failure == "");
+    const Bytes cut(stored.begin(), stored.end() - 1);
+    CHECK(analysed_kernel(source, "", {}, cut).build->pieces().analysis().to_store() == stored);
+    const api::KernelCode other = analysed_kernel("kernel void k(int x) {}", "", {}, stored);
+    CHECK(api::await_analysis(other).summary == nullptr);
+}
+
+TEST_CASE("a variant that the driver refuses is a reason", "[ranks]") {
+    const api::KernelCode code =
+        analysed_kernel("kernel void k(global int* x) { int flotilla_position = *x = get_group_id(0); }");
+    CHECK(api::await_analysis(code).summary != nullptr);
+    CHECK(api::await_variant(code).failure.find("not built") != std::string::npos);
+}
+
+// These two are parts of test_analyser.py.
+TEST_CASE("build", "[.]") {
+    const Program kept = Cluster().program("kernel void k(global int* x) {}");
+    while (!std::filesystem::exists("started")) std::this_thread::sleep_for(std::chrono::milliseconds(1));
+}
+
+TEST_CASE("analyse", "[.]") {
+    const api::KernelCode code = analysed_kernel("#ifndef ANY\nkernel void k(global int* x) {}\n#endif");
+    std::printf("reason: '%s'\n", api::await_analysis(code).no_summary.c_str());
+}
+
+}  // namespace
+}  // namespace flotilla::testing
