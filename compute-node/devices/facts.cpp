@@ -1,5 +1,7 @@
 #include "compute-node/devices/facts.hpp"
 
+#include <CL/cl_ext.h>
+
 #include <algorithm>
 #include <array>
 
@@ -45,6 +47,19 @@ std::map<cl_device_info, Bytes> native_answers(cl_device_id device) {
     return answers;
 }
 
+// A driver before OpenCL 2.1, such as ROCm's, may have sub-groups as an extension. An OpenCL 3.0 device must then
+// answer the core queries too.
+void add_sub_group_answers(DeviceFacts& facts, const std::string& extensions) {
+    const bool khronos = extensions.find("cl_khr_subgroups") != std::string::npos;
+    if (!khronos && extensions.find("cl_intel_subgroups") == std::string::npos) return;
+    const auto width = std::max<cl_uint>(facts.native<cl_uint>(CL_DEVICE_WAVEFRONT_WIDTH_AMD), 1);
+    const auto most =
+        std::max<cl_uint>(static_cast<cl_uint>(facts.native<size_t>(CL_DEVICE_MAX_WORK_GROUP_SIZE)) / width, 1);
+    const cl_bool independent = khronos ? CL_TRUE : CL_FALSE;
+    facts.info.try_emplace(CL_DEVICE_MAX_NUM_SUB_GROUPS, copy_of(&most, sizeof most));
+    facts.info.try_emplace(CL_DEVICE_SUB_GROUP_INDEPENDENT_FORWARD_PROGRESS, copy_of(&independent, sizeof independent));
+}
+
 std::vector<ImageFormatSupport> image_formats_of(cl_context context) {
     std::vector<ImageFormatSupport> all;
     for (cl_mem_object_type type = CL_MEM_OBJECT_IMAGE2D; type <= CL_MEM_OBJECT_IMAGE1D_BUFFER; ++type)
@@ -68,6 +83,7 @@ DeviceFacts collect_facts(cl_device_id device, cl_context context, uint64_t memo
 
     DeviceFacts facts;
     facts.info = native_answers(device);
+    add_sub_group_answers(facts, query_text(clGetDeviceInfo, device, CL_DEVICE_EXTENSIONS));
     facts.name = query_text(clGetDeviceInfo, device, CL_DEVICE_NAME);
     facts.platform = query_text(clGetPlatformInfo, platform, CL_PLATFORM_NAME);
     facts.kind = text("{}, {} {}", facts.name, facts.platform, query_text(clGetDeviceInfo, device, CL_DRIVER_VERSION));

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <array>
 #include <filesystem>
+#include <fstream>
 
 #include "compute-node/devices/query.hpp"
 #include "runtime/base/error.hpp"
@@ -25,6 +26,27 @@ struct AmdTopology {
     cl_uchar bus, device, function;
 };
 
+// AMD's driver leaves the domain out, which is all that the four GPUs of an MI300A machine differ in. Empty unless
+// the rest singles one of AMD's devices out.
+std::string with_pci_domain(const std::string& rest) {
+    std::vector<std::string> matches;
+    std::error_code failed;
+    for (const auto& entry : std::filesystem::directory_iterator("/sys/bus/pci/devices", failed)) {
+        std::string vendor;
+        if (entry.path().string().ends_with(rest)) std::ifstream(entry.path() / "vendor") >> vendor;
+        if (vendor == "0x1002") matches.push_back(entry.path().filename());
+    }
+    return matches.size() == 1 ? matches.front() : std::string();
+}
+
+// For a device that its driver knows only by its place in a list, which these variables change from rank to rank.
+std::string visible_devices() {
+    std::string lists;
+    for (const char* name : {"ROCR_VISIBLE_DEVICES", "GPU_DEVICE_ORDINAL", "ZE_AFFINITY_MASK"})
+        if (const char* list = std::getenv(name)) lists += text(" {}={}", name, list);
+    return lists;
+}
+
 std::string pci_address_of(cl_device_id device, const std::string& extensions) {
     const auto address = [](cl_uint domain, cl_uint bus, cl_uint slot, cl_uint function) {
         return text("{:04x}:{:02x}:{:02x}.{:x}", domain, bus, slot, function);
@@ -39,7 +61,8 @@ std::string pci_address_of(cl_device_id device, const std::string& extensions) {
     }
     if (extensions.find("cl_amd_device_attribute_query") != std::string::npos) {
         const auto at = query_value<AmdTopology>(clGetDeviceInfo, device, CL_DEVICE_TOPOLOGY_AMD);
-        if (at.type == CL_DEVICE_TOPOLOGY_TYPE_PCIE_AMD) return address(0, at.bus, at.device, at.function);
+        if (at.type == CL_DEVICE_TOPOLOGY_TYPE_PCIE_AMD)
+            return with_pci_domain(address(0, at.bus, at.device, at.function).substr(4));
     }
     return {};
 }
@@ -91,6 +114,12 @@ private:
 
 }  // namespace
 
+void tell_apart(std::span<FoundDevice> devices) {
+    std::map<std::string, uint32_t> earlier;
+    for (FoundDevice& device : devices)
+        if (const uint32_t twins = earlier[device.identity]++; twins > 0) device.identity += text(" #{}", twins);
+}
+
 Survey::Survey(DeviceChoice choice) : choice_(std::move(choice)) {
     setenv("OCL_ICD_PLATFORM_SORT", "none", 1);  // to sort them, ocl-icd would list every platform's devices
     unsetenv(settings::socket.name);             // or an installed Flotilla would connect to an enclosing job
@@ -109,7 +138,7 @@ Survey::Survey(DeviceChoice choice) : choice_(std::move(choice)) {
 void Survey::add_devices_of(cl_platform_id platform) {
     const auto earlier = static_cast<ptrdiff_t>(found_.size());
     size_t cpus = 0;
-    size_t position = 0;
+    std::vector<FoundDevice> listed;
     for (cl_device_id id : query_list<cl_device_id>(clGetDeviceIDs, platform, CL_DEVICE_TYPE_ALL)) {
         if (query_value<cl_bool>(clGetDeviceInfo, id, CL_DEVICE_AVAILABLE) == CL_FALSE) continue;
         FoundDevice device{id, query_value<cl_device_type>(clGetDeviceInfo, id, CL_DEVICE_TYPE)};
@@ -122,8 +151,12 @@ void Survey::add_devices_of(cl_platform_id platform) {
             device.identity = uuid_of(id, extensions);
             if (device.identity.empty()) device.identity = device.pci_address;
             if (device.identity.empty())
-                device.identity = text("{} {}", query_text(clGetDeviceInfo, id, CL_DEVICE_NAME), position++);
+                device.identity = query_text(clGetDeviceInfo, id, CL_DEVICE_NAME) + visible_devices();
         }
+        listed.push_back(std::move(device));
+    }
+    tell_apart(listed);
+    for (const FoundDevice& device : listed) {
         const auto same_hardware = [&](const FoundDevice& other) {
             return other.identity == device.identity ||
                    (!device.pci_address.empty() && other.pci_address == device.pci_address);

@@ -3,6 +3,8 @@
 // PoCL fixes its number of threads when its devices are first listed, but that number depends on the deal. So a survey
 // has two stages: the first leaves PoCL asleep and takes it for one CPU.
 #pragma once
+#include <span>
+
 #include "compute-node/devices/acquire.hpp"
 
 namespace flotilla {
@@ -13,6 +15,10 @@ struct FoundDevice {
     std::string identity;
     std::string pci_address;  // such as "0000:3b:00.0", or empty
 };
+
+// Makes the identities of one platform's devices differ: a driver lists no device twice, but may give several one
+// address, or one UUID.
+void tell_apart(std::span<FoundDevice> devices);
 
 class Survey {
 public:

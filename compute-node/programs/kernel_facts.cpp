@@ -1,5 +1,7 @@
 #include "compute-node/programs/kernel_facts.hpp"
 
+#include <CL/cl_ext.h>
+
 #include <algorithm>
 
 #include "compute-node/devices/query.hpp"
@@ -102,6 +104,8 @@ programs::KernelFacts examine_kernel(cl_kernel kernel, const NativeDevice& devic
         query_value<Size3>(clGetKernelWorkGroupInfo, kernel, device.id, CL_KERNEL_COMPILE_WORK_GROUP_SIZE);
     facts.local_memory = size_of(CL_KERNEL_LOCAL_MEM_SIZE);  // before the probes, which add to it
     facts.private_memory = size_of(CL_KERNEL_PRIVATE_MEM_SIZE);
+    if (device.facts.info.contains(CL_DEVICE_SUB_GROUP_SIZES_INTEL))
+        facts.spill_memory = size_of(CL_KERNEL_SPILL_MEM_SIZE_INTEL);
 
     const Bytes zeros(std::max<size_t>(device.facts.native<size_t>(CL_DEVICE_MAX_PARAMETER_SIZE), 256));
     const auto count = query_value<cl_uint>(clGetKernelInfo, kernel, CL_KERNEL_NUM_ARGS);

@@ -12,6 +12,17 @@ namespace {
 // Without it, drivers do not tell which arguments a kernel only reads.
 constexpr const char* argument_info_option = "-cl-kernel-arg-info ";
 
+// A driver before OpenCL 2.1 has some of its calls only as an extension's, and the loader would jump to nothing.
+template <class Call>
+Call* core_or_extension(const NativeDevice& device, Call* core, const char* extension_name) {
+    const std::string version = query_text(clGetDeviceInfo, device.id, CL_DEVICE_VERSION);
+    if (!version.starts_with("OpenCL 1.") && !version.starts_with("OpenCL 2.0")) return core;
+    const auto platform = query_value<std::array<cl_platform_id, 1>>(clGetDeviceInfo, device.id, CL_DEVICE_PLATFORM);
+    void* address = clGetExtensionFunctionAddressForPlatform(platform[0], extension_name);
+    require(address != nullptr, CL_INVALID_OPERATION, "the driver of {} has no {}", device.facts.name, extension_name);
+    return reinterpret_cast<Call*>(address);
+}
+
 // What goes into a build besides the application's own.
 struct Additions {
     std::string options;
@@ -191,8 +202,8 @@ Native<cl_program> program_from_il(const NativeDevice& device, const programs::S
     require(!query_text(clGetDeviceInfo, device.id, CL_DEVICE_IL_VERSION).empty(), CL_INVALID_OPERATION,
             "{} takes no intermediate language", device.facts.name);
     Status status = CL_SUCCESS;
-    Native<cl_program> program(
-        clCreateProgramWithIL(device.context.get(), source.il.data(), source.il.size(), &status));
+    auto* create = core_or_extension(device, clCreateProgramWithIL, "clCreateProgramWithILKHR");
+    Native<cl_program> program(create(device.context.get(), source.il.data(), source.il.size(), &status));
     check_driver(status, "clCreateProgramWithIL");
     for (const auto& [id, value] : source.constants)
         check_driver(clSetProgramSpecializationConstant(program.get(), id, value.size(), value.data()),
@@ -215,9 +226,9 @@ Bytes sub_group_info(const NativeDevice& device, cl_kernel kernel, const program
             "{} has no sub-groups", device.facts.name);
     Bytes answer(std::min<size_t>(question.capacity, sizeof(Size3)));
     size_t size = 0;
-    check_driver(clGetKernelSubGroupInfo(kernel, device.id, question.query, question.input.size(),
-                                         question.input.empty() ? nullptr : question.input.data(), answer.size(),
-                                         answer.data(), &size),
+    auto* query = core_or_extension(device, clGetKernelSubGroupInfo, "clGetKernelSubGroupInfoKHR");
+    check_driver(query(kernel, device.id, question.query, question.input.size(),
+                       question.input.empty() ? nullptr : question.input.data(), answer.size(), answer.data(), &size),
                  "clGetKernelSubGroupInfo");
     answer.resize(size);
     return answer;

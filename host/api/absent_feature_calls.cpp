@@ -20,7 +20,6 @@ constexpr Absence no_such_pipe{"pipes", CL_INVALID_MEM_OBJECT};
 constexpr Absence no_device_queues{"device-side queues"};
 constexpr Absence no_native_kernels{"native kernels"};
 constexpr Absence no_sub_devices{"sub-devices", CL_INVALID_VALUE};
-constexpr Absence no_host_timer{"host timer"};
 constexpr Absence no_graphics{"sharing with graphics APIs"};
 constexpr Absence no_gl_context{"sharing with OpenGL", CL_INVALID_CONTEXT};
 constexpr Absence no_gl_object{"sharing with OpenGL", CL_INVALID_GL_OBJECT};
@@ -71,8 +70,6 @@ void add_absent_feature_calls(cl_icd_dispatch& table) {
     table.clEnqueueNativeKernel = refuse<no_native_kernels>;
     table.clCreateSubDevices = refuse<no_sub_devices>;
     table.clCreateSubDevicesEXT = refuse<no_sub_devices>;
-    table.clGetDeviceAndHostTimer = refuse<no_host_timer>;
-    table.clGetHostTimer = refuse<no_host_timer>;
     table.clCreateFromGLBuffer = refuse<no_gl_context>;
     table.clCreateFromGLTexture = refuse<no_gl_context>;
     table.clCreateFromGLTexture2D = refuse<no_gl_context>;

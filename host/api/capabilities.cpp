@@ -1,7 +1,5 @@
 #include "host/api/capabilities.hpp"
 
-#include <fnmatch.h>
-
 #include <algorithm>
 #include <sstream>
 
@@ -10,22 +8,40 @@
 namespace flotilla::api {
 namespace {
 
-// Extensions of the kernel language, and of queries that are passed on. Any other needs calls that Flotilla lacks.
+// Extensions of the kernel language, and of queries that are passed on. Each is named in full, since the next of a
+// family may need a call or a query that Flotilla lacks.
 constexpr std::array carried_extensions{
-    "cl_*_atomics",
-    "cl_*_device_attribute_query",
-    "cl_*_fp16",
-    "cl_*_fp64",
-    "cl_*_integer_dot_product*",
-    "cl_*_spirv_*",
-    "cl_*_subgroup*",
-    "cl_amd_media_ops*",
+    "cl_amd_c11_atomics",
+    "cl_amd_device_attribute_query",
+    "cl_amd_fp64",
+    "cl_amd_media_ops",
+    "cl_amd_media_ops2",
     "cl_amd_popcnt",
     "cl_amd_printf",
     "cl_amd_vec3",
     "cl_arm_core_id",
+    "cl_arm_integer_dot_product_accumulate_int16",
+    "cl_arm_integer_dot_product_accumulate_int8",
+    "cl_arm_integer_dot_product_accumulate_saturate_int8",
+    "cl_arm_integer_dot_product_int8",
     "cl_ext_cxx_for_opencl",
+    "cl_ext_float_atomics",
     "cl_intel_bfloat16_conversions",
+    "cl_intel_device_attribute_query",
+    "cl_intel_global_float_atomics",
+    "cl_intel_required_subgroup_size",
+    "cl_intel_spirv_subgroups",
+    "cl_intel_subgroup_2d_block_io",
+    "cl_intel_subgroup_buffer_prefetch",
+    "cl_intel_subgroup_extended_block_read",
+    "cl_intel_subgroup_local_block_io",
+    "cl_intel_subgroup_matrix_multiply_accumulate",
+    "cl_intel_subgroup_matrix_multiply_accumulate_tf32",
+    "cl_intel_subgroup_split_matrix_multiply_accumulate",
+    "cl_intel_subgroups",
+    "cl_intel_subgroups_char",
+    "cl_intel_subgroups_long",
+    "cl_intel_subgroups_short",
     "cl_khr_3d_image_writes",
     "cl_khr_async_work_group_copy_fence",
     "cl_khr_byte_addressable_store",
@@ -34,13 +50,36 @@ constexpr std::array carried_extensions{
     "cl_khr_expect_assume",
     "cl_khr_extended_async_copies",
     "cl_khr_extended_bit_ops",
+    "cl_khr_fp16",
+    "cl_khr_fp64",
+    "cl_khr_global_int32_base_atomics",
+    "cl_khr_global_int32_extended_atomics",
     "cl_khr_il_program",
+    "cl_khr_int64_base_atomics",
+    "cl_khr_int64_extended_atomics",
+    "cl_khr_integer_dot_product",
     "cl_khr_kernel_clock",
+    "cl_khr_local_int32_base_atomics",
+    "cl_khr_local_int32_extended_atomics",
     "cl_khr_pci_bus_info",
     "cl_khr_select_fprounding_mode",
+    "cl_khr_spirv_extended_debug_info",
+    "cl_khr_spirv_linkonce_odr",
+    "cl_khr_spirv_no_integer_wrap_decoration",
     "cl_khr_srgb_image_writes",
+    "cl_khr_subgroup_ballot",
+    "cl_khr_subgroup_clustered_reduce",
+    "cl_khr_subgroup_extended_types",
+    "cl_khr_subgroup_named_barrier",
+    "cl_khr_subgroup_non_uniform_arithmetic",
+    "cl_khr_subgroup_non_uniform_vote",
+    "cl_khr_subgroup_rotate",
+    "cl_khr_subgroup_shuffle",
+    "cl_khr_subgroup_shuffle_relative",
+    "cl_khr_subgroups",
     "cl_khr_work_group_uniform_arithmetic",
     "cl_nv_compiler_options",
+    "cl_nv_device_attribute_query",
     "cl_nv_pragma_unroll",
     "cles_khr_int64",
 };
@@ -76,8 +115,7 @@ NamedVersions device_extensions(const Device& device) {
         for (std::string name; names >> name;) list.push_back(named_version(name));
     }
     std::erase_if(list, [](const cl_name_version& extension) {
-        const auto matches = [&](const char* pattern) { return fnmatch(pattern, extension.name, 0) == 0; };
-        return std::none_of(carried_extensions.begin(), carried_extensions.end(), matches);
+        return std::ranges::count(carried_extensions, std::string_view(extension.name)) == 0;
     });
     const NamedVersions own = platform_extensions();
     list.insert(list.end(), own.begin(), own.end());

@@ -109,6 +109,8 @@ cl_int clGetKernelWorkGroupInfo(cl_kernel handle, cl_device_id device, cl_kernel
                 return info.value<size_t>(facts.group_multiple);
             case CL_KERNEL_PRIVATE_MEM_SIZE:
                 return info.value<cl_ulong>(facts.private_memory);
+            case CL_KERNEL_SPILL_MEM_SIZE_INTEL:
+                return facts.spill_memory ? info.value<cl_ulong>(*facts.spill_memory) : unknown_query(query);
             case CL_KERNEL_GLOBAL_WORK_SIZE:
                 fail(CL_INVALID_VALUE, "only built-in kernels and custom devices have a greatest global size");
             default:

@@ -51,7 +51,7 @@ cl_int clGetPlatformInfo(cl_platform_id handle, cl_platform_info query, size_t c
             case CL_PLATFORM_EXTENSIONS_WITH_VERSION:
                 return info.list(platform_extensions());
             case CL_PLATFORM_HOST_TIMER_RESOLUTION:
-                return info.value<cl_ulong>(0);
+                return info.value<cl_ulong>(1);
             case CL_PLATFORM_ICD_SUFFIX_KHR:
                 return info.string("FLOTILLA");
             default:
@@ -190,6 +190,17 @@ cl_int clGetDeviceInfo(cl_device_id handle, cl_device_info query, size_t capacit
     });
 }
 
+// Profiling times are on the application's own clock, so a device's timer is the host's.
+cl_int clGetDeviceAndHostTimer(cl_device_id handle, cl_ulong* device_time, cl_ulong* host_time) {
+    return api_call([&] {
+        object(handle);
+        require(device_time != nullptr && host_time != nullptr, CL_INVALID_VALUE, "there is no place for the answer");
+        *device_time = *host_time = static_cast<cl_ulong>(now());
+    });
+}
+
+cl_int clGetHostTimer(cl_device_id handle, cl_ulong* time) { return api::clGetDeviceAndHostTimer(handle, time, time); }
+
 // Root devices are not counted.
 cl_int retain_or_release_device(cl_device_id handle) {
     return api_call([&] { object(handle); });
@@ -202,6 +213,8 @@ void add_platform_calls(cl_icd_dispatch& table) {
     table.clGetPlatformInfo = clGetPlatformInfo;
     table.clGetDeviceIDs = clGetDeviceIDs;
     table.clGetDeviceInfo = clGetDeviceInfo;
+    table.clGetDeviceAndHostTimer = clGetDeviceAndHostTimer;
+    table.clGetHostTimer = clGetHostTimer;
     table.clRetainDevice = retain_or_release_device;
     table.clReleaseDevice = retain_or_release_device;
 }

@@ -59,6 +59,7 @@ struct KernelFacts {
     Size3 required_group{};     // zeros if there is none
     uint64_t local_memory = 0;  // without its arguments'
     uint64_t private_memory = 0;
+    std::optional<uint64_t> spill_memory;  // of cl_intel_required_subgroup_size
 };
 
 // The rank keeps the program if, and only if, `status` is CL_SUCCESS.

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "catch.hpp"
+#include "compute-node/devices/survey.hpp"
 
 namespace flotilla {
 namespace {
@@ -114,6 +115,18 @@ TEST_CASE("whatever ranks see, no GPU stands idle and no rank that sees one goes
             if (rank > 0) REQUIRE(table[rank].empty() == views[rank].devices.empty());
         }
         REQUIRE(idle.empty());
+    }
+}
+
+TEST_CASE("devices that their driver gives one address are dealt as the several that they are") {
+    std::vector<FoundDevice> listed(4, {nullptr, CL_DEVICE_TYPE_GPU, "0000:01:00.0"});
+    tell_apart(listed);
+    RankView view{"machine", cores(0, 8)};
+    for (const FoundDevice& device : listed) view.devices.push_back(gpu(device.identity));
+    const std::vector<Hand> hands = deal(std::vector(5, view), {});
+    for (uint32_t rank = 1; rank <= 4; ++rank) {
+        CHECK(hands[rank].devices == std::vector{rank - 1});
+        CHECK(hands[rank].gpu_sharers == 1);
     }
 }
 
