@@ -62,9 +62,6 @@ struct VariantSource {
     std::vector<VariantKernel> kernels;
 };
 
-// Program binaries carry findings. This counts changes to their fields and to the hidden arguments.
-inline constexpr uint32_t findings_version = 1;
-
 struct Findings {
     std::string failure;   // why there is nothing else
     bool passing = false;  // the failure came of the moment and not of the program, so it is not stored

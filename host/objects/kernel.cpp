@@ -88,9 +88,9 @@ std::shared_ptr<Kernel> Kernel::clone() const {
 }
 
 const KernelCode& Kernel::code_on(const Device& device, Status missing) const {
-    const KernelCode& code = codes_[number(device.id())];
-    require(code.build != nullptr, missing, "the program was not built for device {}", number(device.id()));
-    return code;
+    for (const Device* member : device.members())
+        if (const KernelCode* code = find_code(member->id())) return *code;
+    fail(missing, "the program was not built for device {}", number(device.id()));
 }
 
 const Kernel::Parameter& Kernel::parameter(cl_uint index) const {

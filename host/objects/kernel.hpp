@@ -49,7 +49,11 @@ public:
     Program& program() const { return *program_; }
     const KernelCode& first_code() const { return first_code_; }
     const std::string& name() const { return first_code_.facts().name; }
-    // Throws `missing` if the program was not built for the device.
+    // Null if the program was not built for that rank's device, as when it was lost by then.
+    const KernelCode* find_code(DeviceId member) const {
+        return codes_[number(member)].build ? &codes_[number(member)] : nullptr;
+    }
+    // That of the first member which has one. Throws `missing` if there is none.
     const KernelCode& code_on(const Device& device, Status missing = CL_INVALID_PROGRAM_EXECUTABLE) const;
 
     const std::vector<Parameter>& parameters() const { return parameters_; }

@@ -11,6 +11,16 @@ Device::Device(DeviceId id, const DeviceFacts& facts)
                      facts.native<cl_bool>(CL_DEVICE_NON_UNIFORM_WORK_GROUP_SUPPORT) != CL_FALSE ||
                          native_text(CL_DEVICE_VERSION).starts_with("OpenCL 2")} {}
 
+Device::Device(std::vector<Device*> members, const DeviceFacts& facts) : Device(members.at(0)->id(), facts) {
+    members_ = std::move(members);
+}
+
+Device& Device::available_member() const {
+    for (Device* member : members_)
+        if (session().available(member->id())) return *member;
+    return *members_.front();
+}
+
 std::string Device::native_text(cl_device_info query) const {
     const auto found = facts_.info.find(query);
     if (found == facts_.info.end() || found->second.empty()) return {};

@@ -19,6 +19,9 @@ struct LaunchLimits {
 class Device : public _cl_device_id {
 public:
     Device(DeviceId id, const DeviceFacts& facts);
+    // One that stands for several of one kind. It has the id of the first.
+    Device(std::vector<Device*> members, const DeviceFacts& facts);
+    Device(const Device&) = delete;
 
     cl_device_id handle() const { return const_cast<Device*>(this); }
     DeviceId id() const { return id_; }
@@ -27,6 +30,11 @@ public:
     bool takes_il() const { return !native_text(CL_DEVICE_IL_VERSION).empty(); }
     const LaunchLimits& launch_limits() const { return launch_limits_; }
 
+    // The ranks' devices that it stands for. A rank's device is its own only member.
+    const std::vector<Device*>& members() const { return members_; }
+    // The first that is not lost, or else the first.
+    Device& available_member() const;
+
     // Empty where the driver gave no answer.
     std::string native_text(cl_device_info query) const;
 
@@ -34,6 +42,7 @@ private:
     DeviceId id_;
     const DeviceFacts& facts_;
     LaunchLimits launch_limits_;
+    std::vector<Device*> members_{this};
 };
 
 class Platform : public _cl_platform_id {

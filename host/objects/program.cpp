@@ -12,6 +12,13 @@ bool is_linkable(const Program::Part& part) {
     return part.type() == CL_PROGRAM_BINARY_TYPE_COMPILED_OBJECT || part.type() == CL_PROGRAM_BINARY_TYPE_LIBRARY;
 }
 
+Devices members_of(const Devices& devices) {
+    Devices members;
+    for (const Device* device : devices)
+        members.insert(members.end(), device->members().begin(), device->members().end());
+    return members;
+}
+
 OriginRef joined_origin(const std::vector<OriginRef>& inputs, const std::string& link_options) {
     Origin joined{{}, true, link_options};
     for (const OriginRef& input : inputs) {
@@ -61,29 +68,46 @@ bool Program::Part::shows_argument_info() const {
 
 Program::Program(Context& context, Made made, const Devices& devices, std::string content)
     : context_(context.shared_from_this()), made_(made), devices_(devices), content_(std::move(content)) {
-    for (Device* device : devices) parts_.push_back({device});
+    for (Device* member : members_of(devices)) parts_.push_back({member});
 }
 
 Program::Program(Context& context, const Devices& devices, const std::vector<std::shared_ptr<const Binary>>& binaries)
     : Program(context, Made::from_binary, devices) {
-    for (size_t i = 0; i < parts_.size(); ++i) parts_[i].given = binaries[i];
+    for (size_t i = 0; i < devices.size(); ++i)
+        for (const Device* member : devices[i]->members()) parts_[position_of(*member)].given = binaries[i];
 }
 
-size_t Program::position_of(const Device& device) const {
-    return static_cast<size_t>(std::find(devices_.begin(), devices_.end(), &device) - devices_.begin());
+size_t Program::position_of(const Device& member) const {
+    return static_cast<size_t>(std::ranges::find(parts_, &member, &Part::device) - parts_.begin());
+}
+
+bool Program::can_spare(const Device& member) const {
+    const auto goes_on = [&](const Device* device) {
+        return std::ranges::count(device->members(), &member) > 0 &&
+               session().available(device->available_member().id());
+    };
+    return !session().available(member.id()) && std::ranges::any_of(devices_, goes_on);
 }
 
 Device& Program::device(cl_device_id handle) const {
     Device& found = object(handle);
-    require(position_of(found) < devices_.size(), CL_INVALID_DEVICE, "device {} is not one of the program's",
+    require(std::ranges::count(devices_, &found) > 0, CL_INVALID_DEVICE, "device {} is not one of the program's",
             number(found.id()));
     return found;
 }
 
 Program::Part Program::part(const Device& device) const {
-    const size_t position = position_of(device);
+    // A failure on any member that is left is the device's.
+    Devices members = device.members();
+    if (members.size() > 1) std::erase_if(members, [&](const Device* member) { return can_spare(*member); });
     const std::lock_guard lock(mutex_);
-    return position < parts_.size() ? parts_[position] : Part{};
+    const Part* found = nullptr;
+    for (const Device* member : members) {
+        const size_t position = position_of(*member);
+        if (position == parts_.size()) continue;
+        if (found == nullptr || parts_[position].status() == CL_BUILD_ERROR) found = &parts_[position];
+    }
+    return found != nullptr ? *found : Part{};
 }
 
 std::vector<std::shared_ptr<const Bytes>> Program::binaries(const std::function<bool(size_t)>& wanted) const {
@@ -91,9 +115,9 @@ std::vector<std::shared_ptr<const Bytes>> Program::binaries(const std::function<
     using Key = std::tuple<OriginRef, std::string, cl_program_binary_type>;
     std::map<Key, std::pair<Part, std::shared_ptr<const Bytes>>> firsts;
     std::vector<std::shared_ptr<const Bytes>> all(devices_.size());
-    std::unique_lock lock(mutex_);
-    const std::vector<Part> parts = parts_;
-    lock.unlock();
+    std::vector<Part> parts;
+    parts.reserve(devices_.size());
+    for (const Device* device : devices_) parts.push_back(part(*device));
     const auto key_of = [](const Part& own) { return Key(own.origin(), own.device->facts().kind, own.type()); };
     for (const Part& own : parts)
         if (session().available(own.device->id())) firsts.try_emplace(key_of(own), own, nullptr);
@@ -121,7 +145,7 @@ std::vector<BuildRef> Program::build(const Devices& devices, const BuildOptions&
 
     const std::string driver_options = gather_source({}, options.text, {}).options;
     std::vector<BuildOrder> orders;
-    for (const Device* device : devices) {
+    for (const Device* device : members_of(devices)) {
         const std::shared_ptr<const Binary> given = part(*device).given;
         const auto recipe = [given, &driver_options] {
             return programs::BuildBinary{given->native, driver_options, given->signatures};
@@ -155,14 +179,15 @@ std::vector<BuildRef> Program::from_content(const Devices& devices, const BuildO
         return programs::BuildSource{source};
     };
     std::vector<BuildOrder> orders;
-    for (const Device* device : devices) orders.push_back({device, origin, recipe});
+    for (const Device* device : members_of(devices)) orders.push_back({device, origin, recipe});
     return run(std::move(orders), options);
 }
 
 std::vector<BuildRef> Program::link(const std::vector<const Program*>& inputs, const BuildOptions& options) {
     std::map<std::vector<OriginRef>, OriginRef> joined;
     std::vector<BuildOrder> orders;
-    for (const Device* device : devices_) {
+    for (const Device* device : members_of(devices_)) {
+        if (can_spare(*device)) continue;
         std::vector<Part> parts;
         std::vector<OriginRef> origins;
         for (const Program* input : inputs) {
@@ -215,7 +240,11 @@ std::vector<BuildRef> Program::run(std::vector<BuildOrder> orders, const BuildOp
         part_for(orders[i]).build = builds[i];
         part_for(orders[i]).options = options;
     }
-    return builds;
+    lock.unlock();
+    std::vector<BuildRef> deciding;
+    for (size_t i = 0; i < orders.size(); ++i)
+        if (builds[i]->succeeded() || !can_spare(*orders[i].device)) deciding.push_back(builds[i]);
+    return deciding;
 }
 
 void Program::specialise(cl_uint id, Bytes value) {
@@ -247,7 +276,7 @@ std::shared_ptr<const Binary> load_binary(const Device& device, ByteView bytes) 
     // Some drivers look at a binary only when they build it.
     const auto foreign = std::make_shared<Binary>(
         Binary{kind, CL_PROGRAM_BINARY_TYPE_EXECUTABLE, {.has_foreign_part = true}, {bytes.begin(), bytes.end()}});
-    const BuildOrder trial{&device, OriginRef(foreign, &foreign->origin),
+    const BuildOrder trial{&device.available_member(), OriginRef(foreign, &foreign->origin),
                            [&] { return programs::BuildBinary{foreign->native}; }};
     require(carry_out({trial}).front()->succeeded(), CL_INVALID_BINARY,
             "the binary is neither Flotilla's nor one that the driver of device {} takes", number(device.id()));
@@ -257,7 +286,8 @@ std::shared_ptr<const Binary> load_binary(const Device& device, ByteView bytes) 
 void check_il(const Devices& devices, const std::string& il, const std::map<cl_uint, Bytes>& constants) {
     const auto taker = std::find_if(devices.begin(), devices.end(), std::mem_fn(&Device::takes_il));
     require(taker != devices.end(), CL_INVALID_OPERATION, "none of the devices takes an intermediate language");
-    ask_driver(**taker, programs::CheckIl{{.il = copy_of(il.data(), il.size()), .constants = constants}});
+    ask_driver((*taker)->available_member(),
+               programs::CheckIl{{.il = copy_of(il.data(), il.size()), .constants = constants}});
 }
 
 }  // namespace flotilla::api

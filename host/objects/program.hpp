@@ -20,7 +20,7 @@ class Program : public Counted<_cl_program> {
 public:
     enum class Made : uint8_t { from_source, from_il, from_binary, by_linking };
 
-    // The program on one of its devices.
+    // The program on one member of one of its devices.
     struct Part {
         Device* device = nullptr;
         std::shared_ptr<const Binary> given;  // to clCreateProgramWithBinary
@@ -49,14 +49,15 @@ public:
 
     // The handle's device. Throws CL_INVALID_DEVICE unless it is one of the program's.
     Device& device(cl_device_id handle) const;
-    // An empty part for a device that is not the program's.
+    // That of a member, or the one that speaks for a device's members. It is empty for any other device.
     Part part(const Device& device) const;
     // For each device that is `wanted`. Devices of one kind that have the same program share one.
     std::vector<std::shared_ptr<const Bytes>> binaries(const std::function<bool(size_t position)>& wanted) const;
-    // In the order of its devices. Throws CL_INVALID_PROGRAM_EXECUTABLE if there is none.
+    // In the order of its devices' members. Throws CL_INVALID_PROGRAM_EXECUTABLE if there is none.
     std::vector<BuildRef> executables() const;
 
-    // Each throws Error if the work cannot begin. Else it gives the builds, one of which may have failed.
+    // Each throws Error if the work cannot begin. Else it gives the builds, one of which may have failed. The loss of
+    // a member is no failure while its device has others.
     std::vector<BuildRef> build(const Devices& devices, const BuildOptions& options);
     std::vector<BuildRef> compile(const Devices& devices, const BuildOptions& options,
                                   std::vector<programs::SourceText> headers);
@@ -68,7 +69,8 @@ public:
     std::shared_ptr<Program> attach();
 
 private:
-    size_t position_of(const Device& device) const;
+    size_t position_of(const Device& member) const;
+    bool can_spare(const Device& member) const;
     std::vector<BuildRef> from_content(const Devices& devices, const BuildOptions& options,
                                        std::vector<programs::SourceText> headers, bool compile_only);
     std::vector<BuildRef> run(std::vector<BuildOrder> orders, const BuildOptions& options);

@@ -14,10 +14,6 @@ struct StoredFindings {
     Bytes findings;
 };
 
-std::string findings_writer() {
-    return text("{} {} {}", version(), analysis::findings_version, analysis::summary_version);
-}
-
 const Device* available_like(const Device& lost) {
     const std::vector<DeviceFacts>& devices = session().devices();
     for (uint32_t i = 0; i < devices.size(); ++i)
@@ -102,13 +98,13 @@ void Analysis::settle(analysis::Findings findings) {
 
 Bytes Analysis::to_store() {
     const analysis::Findings& findings = wait().findings;
-    return findings.passing ? Bytes() : wire::encode(StoredFindings{findings_writer(), wire::encode(findings)});
+    return findings.passing ? Bytes() : wire::encode(StoredFindings{build_name(), wire::encode(findings)});
 }
 
 std::optional<analysis::Findings> read_stored_findings(ByteView stored) {
     if (stored.empty()) return std::nullopt;
     const auto envelope = wire::decode<StoredFindings>(stored);
-    if (envelope.writer != findings_writer()) return std::nullopt;
+    if (envelope.writer != build_name()) return std::nullopt;
     return wire::decode<analysis::Findings>(envelope.findings);
 }
 

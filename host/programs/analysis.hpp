@@ -53,7 +53,8 @@ private:
 
 using AnalysisRef = std::shared_ptr<Analysis>;
 
-// Gives nothing for another version's findings, since they can be made again. Throws Error if they are damaged.
+// Gives nothing for the findings of another build of Flotilla, since they can be made again. Throws Error if they are
+// damaged.
 std::optional<analysis::Findings> read_stored_findings(ByteView stored);
 
 }  // namespace flotilla::api

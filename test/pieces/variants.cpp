@@ -164,6 +164,38 @@ TEST_CASE("a variant that the driver refuses is a reason", "[ranks]") {
     CHECK(api::await_variant(code).failure.find("not built") != std::string::npos);
 }
 
+TEST_CASE("a device with members builds on each, and its binaries carry the analysis", "[ranks]") {
+    api::Platform& platform = *api::Platform::instance();
+    api::Device one({&platform.device(DeviceId{0}), &platform.device(DeviceId{1})}, api::session().devices()[0]);
+    const auto context =
+        std::make_shared<api::Context>(api::Devices{&one}, std::vector<cl_context_properties>(), nullptr);
+    const auto program_of = [&](auto... arguments) { return std::make_shared<api::Program>(*context, arguments...); };
+    const auto binary_of = [](const api::Program& program) {
+        return *program.binaries([](size_t) { return true; }).at(0);
+    };
+
+    const auto object = program_of(api::Program::Made::from_source, api::Devices{&one},
+                                   std::string("kernel void k(global int* x) { x[get_group_id(0)] = 2; }"));
+    object->compile({&one}, {}, {});
+    const auto linked = program_of(api::Program::Made::by_linking, api::Devices{&one});
+    linked->link({object.get()}, {});
+    const Bytes early = binary_of(*linked);
+    const auto loaded = program_of(api::Devices{&one}, std::vector{api::load_binary(one, early)});
+    loaded->build({&one}, {});
+
+    for (const auto& program : {linked, loaded}) {
+        CHECK(program->part(one).status() == CL_BUILD_SUCCESS);
+        const api::Kernel kernel(*program, program->executables(), "k");
+        for (const api::Device* member : one.members()) {
+            const api::KernelCode& code = kernel.code_on(*member);
+            CHECK(&code.build->device() == member);
+            REQUIRE(api::analysis_if_ready(code) != nullptr);
+            CHECK(api::await_variant(code).failure == "");
+        }
+    }
+    CHECK(binary_of(*linked) == early);
+}
+
 // These two are parts of test_analyser.py.
 TEST_CASE("build", "[.]") {
     const Program kept = Cluster().program("kernel void k(global int* x) {}");
