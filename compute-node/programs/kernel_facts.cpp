@@ -54,9 +54,11 @@ private:
 
     // Null is the one handle that is safe to offer, and the way that it is refused tells what was wanted.
     ArgumentKind probed_kind() const {
-        if (takes_null(2 * sizeof(cl_mem))) return ArgumentKind::local;
-        if (takes_null(sizeof(cl_mem))) return ArgumentKind::buffer;
-        switch (set_zeros(sizeof(cl_mem))) {
+        const Status given_null_handle = set_zeros(sizeof(cl_mem));
+        // The size is no guide: NVIDIA's driver takes a buffer with no value at any.
+        if (takes_null(sizeof(cl_mem)))
+            return given_null_handle == CL_SUCCESS ? ArgumentKind::buffer : ArgumentKind::local;
+        switch (given_null_handle) {
             case CL_INVALID_SAMPLER:
                 return ArgumentKind::sampler;
             case CL_INVALID_MEM_OBJECT:

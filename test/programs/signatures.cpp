@@ -13,7 +13,7 @@ kernel void fetch(global uint* x, global const uint* y, local uint* scratch, lon
 )";
 
 struct SignatureRig : Rig {
-    void check_fetch(cl_program from) const {
+    void check_fetch(cl_program from, bool knows_const = true) const {
         cl_functions_flotilla fl{};
         CL(clLoadFunctionsFLOTILLA(platform, &fl));
         const Memory x = buffer(4), y = buffer(4);
@@ -27,7 +27,7 @@ struct SignatureRig : Rig {
         CHECK(contents(b, x) == Words{42});
         size_t kept = 0;
         CL(fl.clGetBufferResidencyFLOTILLA(y, 0, 4, device_a, &kept));
-        CHECK(kept == 4);
+        if (knows_const) CHECK(kept == 4);
         wait({run_items(a, kernel_of(from, "idle"), 1)});
     }
 
@@ -60,6 +60,10 @@ TEST_CASE_METHOD(SignatureRig, "the same holds for a program that is compiled an
     const Program linked(CL_CREATE(clLinkProgram, context, 0, nullptr, "", 1, object.address(), nullptr, nullptr));
     check_fetch(linked);
     check_fetch(reloaded(linked));
+}
+
+TEST_CASE_METHOD(SignatureRig, "a kernel runs even if its driver cannot be made to tell of it", "[ranks][picky]") {
+    check_fetch(program((with_idle_kernels + std::string("kernel void caller(int n) { idle(); }")).c_str()), false);
 }
 
 }  // namespace

@@ -1,4 +1,4 @@
-// Preloaded into the ranks, it gives their driver two habits of others. Like NVIDIA's, it cannot make an executable
+// Preloaded into the ranks, it gives their driver habits of others. Like NVIDIA's, it cannot make an executable
 // with -cl-kernel-arg-info if a kernel has no arguments. Like Intel's, it tells of arguments only after a build from
 // source.
 #include <CL/cl.h>
@@ -82,5 +82,12 @@ cl_int clGetKernelArgInfo(cl_kernel kernel, cl_uint index, cl_kernel_arg_info qu
     clGetKernelInfo(kernel, CL_KERNEL_PROGRAM, sizeof(cl_program), static_cast<void*>(&program), nullptr);
     if (!is_informative(program)) return CL_KERNEL_ARG_INFO_NOT_AVAILABLE;
     return REAL(clGetKernelArgInfo)(kernel, index, query, capacity, value, size);
+}
+
+// Also like NVIDIA's, it does not look at the size of a buffer with no value.
+cl_int clSetKernelArg(cl_kernel kernel, cl_uint index, size_t size, const void* value) {
+    const cl_int status = REAL(clSetKernelArg)(kernel, index, size, value);
+    return status != CL_SUCCESS && value == nullptr ? REAL(clSetKernelArg)(kernel, index, sizeof(cl_mem), nullptr)
+                                                    : status;
 }
 // NOLINTEND(readability-inconsistent-declaration-parameter-name)
