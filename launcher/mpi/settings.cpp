@@ -53,6 +53,8 @@ void configure_mpi(const MpiWishes& wishes) {
     const bool one_machine = launch && launch->one_machine;
     offer("HWLOC_COMPONENTS", "-opencl");        // or hwloc loads every registered driver
     offer("OMPI_MCA_mpi_yield_when_idle", "0");  // the progress loop decides when to yield
+    // libxml2 would bring the system's libstdc++ in ahead of a driver's newer one. hwloc has a parser of its own.
+    offer("HWLOC_PLUGINS_BLACKLIST", "hwloc_xml_libxml");
     if (wishes.network_only) use_tcp(one_machine);
     else if (one_machine) use_shared_memory();
     // UCX aborts a process that copies from a dead one. Large transfers within a machine do not go through MPI anyway.

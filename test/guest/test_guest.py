@@ -68,3 +68,16 @@ def test_a_cache_of_binaries_serves_native_runs_too(bench):
 
     runs = [quiet_output(bench, "cache-binary"), natively(), quiet_output(bench, "cache-binary"), natively()]
     assert runs == ["miss\n", "miss\n", "hit\n", "hit\n"]
+
+
+def test_a_driver_may_bring_its_own_cxx_runtime(bench):
+    """As conda's do, which load only if no older one is there before them."""
+    if re.search("lib[at]san", bench.output("ldd", bench.flotilla)):
+        pytest.skip("sanitizers need the shared one")
+    bench.output(*command(bench, "set-driver-variables"), env={"LD_DEBUG": "files", "LD_DEBUG_OUTPUT": "loaded"})
+    logs = [path.read_text().rpartition("transferring control: ")[::2] for path in bench.folder.glob("loaded.*")]
+    ranks = [(start, rest) for start, rest in logs if "flotilla-rank" in rest.splitlines()[0] and "libOpenCL" in rest]
+    assert ranks
+    for start, rest in ranks:
+        assert "libstdc++" not in start.rpartition("transferring control: ")[2]
+        assert "libstdc++" not in re.split(r"dynamically loaded by \S*libOpenCL", rest)[0]
