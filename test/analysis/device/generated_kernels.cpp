@@ -1,0 +1,78 @@
+// An ordinary OpenCL program: it runs seeded kernels on the first device, and compares their buffers with the oracle's.
+#include "app.hpp"
+#include "generator/generate.hpp"
+#include "runtime/base/text.hpp"
+
+namespace flotilla::test::generated {
+namespace {
+
+constexpr size_t kernels_in_a_program = 38;
+
+int skew_of(const app::Cluster& cluster) {
+    const std::string source = std::string(preamble) + "kernel void skew(global int* out) { *out = SKEW; }";
+    const app::Kernel kernel = app::kernel_of(cluster.program(source.c_str()), "skew");
+    const app::Memory out = cluster.buffer(sizeof(cl_int));
+    app::set_args(kernel, out);
+    app::launch(cluster.queues[0], kernel, 1);
+    return app::read<cl_int>(cluster.queues[0], out, 1)[0];
+}
+
+// Empty if all bytes are right.
+std::string difference(const app::Cluster& cluster, cl_program program, const Sample& sample) {
+    const auto& [kernel, outcome] = sample;
+    std::array<app::Memory, buffer_count> roots;
+    for (size_t root = 0; root < roots.size(); ++root)
+        if (const size_t size = outcome.roots[root].size())
+            roots[root] = cluster.buffer_of(first_contents(static_cast<int>(root), size));
+
+    const app::Kernel made = app::kernel_of(program, kernel.name.c_str());
+    std::vector<app::Memory> buffers;
+    for (const Window& window : kernel.windows) {
+        const app::Memory& root = roots[static_cast<size_t>(window.root)];
+        buffers.push_back(window.offset == 0 ? root : app::sub_buffer(root, window.offset, window.size));
+    }
+    cl_uint index = 0;
+    for (const app::Memory& buffer : buffers) CL(clSetKernelArg(made, index++, sizeof(cl_mem), buffer.address()));
+    for (const Bytes& value : kernel.values()) CL(clSetKernelArg(made, index++, value.size(), value.data()));
+    CL(clEnqueueNDRangeKernel(cluster.queues[0], made, kernel.dimensions, kernel.offset.data(), kernel.global().data(),
+                              kernel.local.data(), 0, nullptr, nullptr));
+
+    for (size_t root = 0; root < roots.size(); ++root) {
+        const Bytes& expected = outcome.roots[root];
+        if (expected.empty()) continue;
+        const Bytes found = app::read<std::byte>(cluster.queues[0], roots[root], expected.size());
+        const auto [wrong, right] = std::ranges::mismatch(found, expected);
+        if (wrong != found.end())
+            return text("byte {} of buffer {} is {}, and not {}", wrong - found.begin(), root, static_cast<int>(*wrong),
+                        static_cast<int>(*right));
+    }
+    return "";
+}
+
+void run(const app::Arguments& arguments) {
+    const size_t first = arguments.count(0, "FIRST_SEED", 1);
+    const size_t end = first + arguments.count(1, "COUNT", kernels_in_a_program);
+    const app::Cluster cluster;
+    const int skew = skew_of(cluster);
+    size_t wrong = 0;
+    for (size_t seed = first; seed < end;) {
+        std::vector<Sample> samples;
+        std::string source = preamble;
+        while (seed < end && samples.size() < kernels_in_a_program)
+            source += source_of(samples.emplace_back(tame_sample(seed++, skew)).kernel);
+        const app::Program program = cluster.program(source.c_str());
+        for (const Sample& sample : samples) {
+            const std::string found = difference(cluster, program, sample);
+            if (found.empty()) continue;
+            std::printf("%s: %s\n%s", sample.kernel.name.c_str(), found.c_str(), source_of(sample.kernel).c_str());
+            ++wrong;
+        }
+    }
+    std::printf("%zu kernels from seed %zu on: %zu wrong\n", end - first, first, wrong);
+    app::expect(wrong == 0, "some kernels gave wrong bytes");
+}
+
+}  // namespace
+}  // namespace flotilla::test::generated
+
+int main(int argc, char** argv) { return app::run(argc, argv, "[FIRST_SEED [COUNT]]", flotilla::test::generated::run); }

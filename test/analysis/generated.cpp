@@ -1,0 +1,188 @@
+// The analysis against the oracle. SEEDS=20000 makes a long run, from FIRST_SEED on.
+#include <map>
+
+#include "analysis/summary/describe.hpp"
+#include "dice.hpp"
+#include "generator/generate.hpp"
+#include "summaries.hpp"
+
+namespace flotilla::test::generated {
+namespace {
+
+constexpr uint64_t kernels_in_a_program = 50;
+
+uint64_t setting(const char* name, uint64_t otherwise) {
+    const char* value = std::getenv(name);
+    return value != nullptr ? std::stoull(value) : otherwise;
+}
+
+// A sample with its summary.
+class Examination {
+public:
+    Examination(const Sample& sample, const KernelSummary& summary)
+        : sample_(sample), kernel_(sample.kernel), summary_(summary), values_(kernel_.values()) {
+        for (const Window& window : kernel_.windows) arguments_.push_back({.size = window.size});
+        // The result may depend only on the values that are said to decide.
+        for (const Bytes& value : values_)
+            arguments_.push_back({summary.arguments[arguments_.size()].decides ? value : ByteView()});
+    }
+
+    void check_sound(Dice& dice) const {
+        INFO(source_of(kernel_) << launch_text() << describe(ProgramSummary{false, {summary_}}));
+        REQUIRE_FALSE(summary_.obstacle);
+        REQUIRE(first_fault({}, false) == "");
+        REQUIRE(first_fault({}, true) == "");
+        for (int round = 0; round < 6; ++round) {
+            Groups groups;
+            for (size_t d = 0; d < 3; ++d) {
+                const Range part = dice.part_of({0, kernel_.groups[d]});
+                groups.begin[d] = part.begin;
+                groups.end[d] = part.end;
+            }
+            INFO("groups " << groups.begin[0] << "-" << groups.end[0] << ", " << groups.begin[1] << "-" << groups.end[1]
+                           << ", " << groups.begin[2] << "-" << groups.end[2]);
+            REQUIRE(first_fault(groups, true) == "");
+        }
+    }
+
+    // Whether some cut in two gives pieces that are known to write different bytes.
+    bool splits_without_merging() const {
+        for (size_t d = 0; d < kernel_.dimensions; ++d) {
+            Groups low;
+            Groups high;
+            low.end[d] = high.begin[d] = kernel_.groups[d] / 2;
+            if (low.end[d] > 0 && !overlap(changed(low), changed(high))) return true;
+        }
+        return false;
+    }
+
+private:
+    Footprint footprint(const Groups& groups, bool knows_local_size = true) const {
+        Launch launch{kernel_.dimensions, kernel_.offset, kernel_.global(), {}, arguments_};
+        if (knows_local_size) launch.local = kernel_.local;
+        return evaluate(summary_, launch, groups);
+    }
+
+    // With the roots side by side.
+    Region changed(const Groups& groups) const {
+        const Footprint found = footprint(groups);
+        Region all;
+        for (size_t index = 0; index < buffer_count; ++index) {
+            const Window& window = kernel_.windows[index];
+            const uint64_t start = static_cast<uint64_t>(window.root) * largest_root + window.offset;
+            all |= found.arguments[index].may_write.shifted(start);
+            for (const AtomicUpdate& update : found.arguments[index].atomics) all |= update.bytes.shifted(start);
+        }
+        return all;
+    }
+
+    std::string launch_text() const {
+        std::string all;
+        for (size_t d = 0; d < kernel_.dimensions; ++d)
+            all += text("{} groups of {} from {}; ", kernel_.groups[d], kernel_.local[d], kernel_.offset[d]);
+        for (int slot = n; slot < first_local; ++slot)
+            all += text("{} {}, ", argument(Slot{slot}).name, kernel_.scalars[static_cast<size_t>(slot)]);
+        for (const Window& window : kernel_.windows) all += text("{} bytes ", window.size);
+        return all + "\n";
+    }
+
+    // Empty if there is none.
+    std::string first_fault(const Groups& groups, bool knows_local_size) const {
+        enum Mark : uint8_t { may_read = 1, may_write = 2, may_update = 4, must_write = 8 };
+        const Footprint found = footprint(groups, knows_local_size);
+        std::array<std::vector<uint8_t>, buffer_count> marks;
+        for (size_t index = 0; index < buffer_count; ++index) {
+            marks[index].resize(kernel_.windows[index].size);
+            const auto mark = [&](const Region& region, Mark what) {
+                for (const Block& block : region.blocks())
+                    for (uint64_t row = 0; row < block.rows; ++row)
+                        for (uint64_t at = block.row(row).begin; at < block.row(row).end; ++at)
+                            marks[index].at(at) |= what;
+            };
+            const ArgumentFootprint& argument = found.arguments[index];
+            mark(argument.may_read, may_read);
+            mark(argument.may_write, may_write);
+            mark(argument.must_write, must_write);
+            for (const AtomicUpdate& update : argument.atomics) mark(update.bytes, may_update);
+        }
+        for (const Touch& touch : sample_.outcome.touches) {
+            const auto inside = [&](size_t d) {
+                return groups.begin[d] <= touch.group[d] && touch.group[d] < groups.end[d];
+            };
+            if (!inside(0) || !inside(1) || !inside(2)) continue;
+            const auto index = static_cast<size_t>(touch.argument);
+            const ArgumentSummary& about = summary_.arguments[index];
+            const bool writes = touch.kind == Touch::Kind::write;
+            if ((!writes && !about.read) || (touch.kind != Touch::Kind::read && !about.written))
+                return "a use of " + about.name + " is missed";
+            if (writes && about.narrowest_store > touch.unit) return "a narrow store to " + about.name + " is missed";
+            for (uint64_t at = touch.offset; at < touch.offset + touch.size; ++at) {
+                if ((marks[index][at] & 1 << static_cast<int>(touch.kind)) == 0)
+                    return text("byte {} of {} is {} outside the summary", at, about.name, writes ? "written" : "used");
+                if (writes) marks[index][at] &= static_cast<uint8_t>(~must_write);
+            }
+        }
+        for (size_t index = 0; index < buffer_count; ++index) {
+            const auto left = std::ranges::find_if(marks[index], [](uint8_t mark) { return (mark & must_write) != 0; });
+            if (left != marks[index].end())
+                return text("byte {} of {} must be written, and is not", left - marks[index].begin(),
+                            summary_.arguments[index].name);
+        }
+        return "";
+    }
+
+    const Sample& sample_;
+    const Kernel& kernel_;
+    const KernelSummary& summary_;
+    std::vector<Bytes> values_;
+    std::vector<LaunchArgument> arguments_;
+};
+
+// Every other program is analysed for a driver whose macros are not Clang's.
+void examine(Sample (*make)(uint64_t, int), const std::function<void(const Sample&, const Examination&)>& also) {
+    const uint64_t first = setting("FIRST_SEED", 1);
+    const uint64_t end = first + setting("SEEDS", 400);
+    for (uint64_t seed = first; seed < end;) {
+        const uint64_t program_number = seed / kernels_in_a_program;
+        const bool is_nvidia = program_number % 2 == 1;
+        Dialect dialect;
+        if (is_nvidia) dialect.answers.macros = {{"__SPIR__", std::nullopt}, {"__NV_CL_C_VERSION", "120"}};
+        std::vector<Sample> samples;
+        std::string source = preamble;
+        while (seed < end && seed / kernels_in_a_program == program_number)
+            source += source_of(samples.emplace_back(make(seed++, is_nvidia ? 5 : 0)).kernel);
+        const ProgramSummary program = summary_of(source, "", dialect);
+        for (const Sample& sample : samples) {
+            Dice dice(std::hash<std::string>()(sample.kernel.name));
+            const Examination examination(sample, *program.find(sample.kernel.name));
+            examination.check_sound(dice);
+            also(sample, examination);
+        }
+    }
+}
+
+TEST_CASE("kernels as people write them stay within their summaries, and most split with no merge") {
+    std::map<std::string, std::pair<int, int>> kinds;
+    examine(tame_sample, [&](const Sample& sample, const Examination& examination) {
+        auto& [split, all] = kinds[sample.kernel.kind];
+        split += examination.splits_without_merging() ? 1 : 0;
+        ++all;
+    });
+    int split = 0;
+    int all = 0;
+    for (const auto& [kind, counts] : kinds) {
+        if (std::getenv("SEEDS") != nullptr) std::printf("%s: %d of %d\n", kind.c_str(), counts.first, counts.second);
+        INFO(kind);
+        if (kind != "scatters" && kind != "atomics") CHECK(counts.first > 0);
+        split += counts.first;
+        all += counts.second;
+    }
+    CHECK(split * 100 >= all * 70);
+}
+
+TEST_CASE("kernels of any statements at all stay within their summaries") {
+    examine(wild_sample, [](const Sample&, const Examination&) {});
+}
+
+}  // namespace
+}  // namespace flotilla::test::generated

@@ -1,0 +1,61 @@
+// Whatever decoding accepts must be safe to evaluate and to describe.
+#include "analysis/summary/describe.hpp"
+#include "analysis/summary/evaluate.hpp"
+#include "runtime/base/error.hpp"
+#include "target.hpp"
+
+namespace flotilla::test {
+
+using namespace analysis;
+
+namespace {
+
+// for (k = 0; k < n; ++k) a[k * n + (index `op` n)] = ..., as far as the summary knows.
+KernelSummary kernel_with(Op op) {
+    KernelSummary kernel{.name = "k", .arguments = {{"a", ArgumentKind::buffer}, {"n", ArgumentKind::value}}, .places = {{"", 1}}};
+    kernel.outline.nodes = {{.op = Op::constant, .bits = 1, .number = 1},
+                            {Op::constant, 64},
+                            {.op = Op::constant, .bits = 64, .number = 1},
+                            {Op::argument, 32, 1},
+                            {Op::sign_extend, 64, 3},
+                            {Op::index, 64},
+                            {Op::counter, 64},
+                            {Op::signed_less, 1, 6, 4},
+                            {op, 64, 5, 4},
+                            {Op::multiply, 64, 6, 4},
+                            {Op::add, 64, 9, 8},
+                            {Op::unsigned_less, 1, 5, 4},
+                            {Op::select, 64, 11, 10, 5}};
+    kernel.outline.loops = {{{{.start = 1, .step = 2, .limit = 4, .compares_signed = true, .comparison = 7, .outcome = true}}, true}};
+    kernel.outline.blocks = {{.certain = true, .end = 2, .accesses = {{.offset = 12, .size = 4, .count = 4, .stride = 4}}},
+                             {0, 1, 7, true, 2, {{.effect = Effect::write, .certain = true, .offset = 10, .size = 1}}}};
+    return kernel;
+}
+
+}  // namespace
+
+std::vector<Bytes> fuzz_seeds() {
+    std::vector<Bytes> seeds;
+    for (const Op op : {Op::add, Op::signed_remainder, Op::unsigned_divide, Op::bit_and, Op::bit_xor})
+        seeds.push_back(encode({false, {kernel_with(op)}}));
+    return seeds;
+}
+
+bool fuzz(ByteView input) {
+    ProgramSummary program;
+    try {
+        program = decode_summary(input);
+    } catch (const Error&) {
+        return false;
+    }
+    describe(program);
+    const uint64_t value[] = {100, UINT64_MAX};
+    for (const KernelSummary& kernel : program.kernels) {
+        const std::vector<LaunchArgument> arguments(kernel.arguments.size(), {std::as_bytes(std::span(value)), 1_GiB});
+        evaluate(kernel, {2, {5, 0}, {4096, 30}, {64, 3}, arguments}, {{1, 2, 0}, {40, 9, 1}});
+        evaluate(kernel, {1, {}, {1_GiB}, {}, arguments});
+    }
+    return true;
+}
+
+}  // namespace flotilla::test
