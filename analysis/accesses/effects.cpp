@@ -3,6 +3,7 @@
 #include <llvm/ADT/StringSwitch.h>
 #include <llvm/IR/DebugInfoMetadata.h>
 #include <llvm/IR/IntrinsicInst.h>
+#include <llvm/IR/Module.h>
 #include <llvm/Support/Path.h>
 
 #include <numeric>
@@ -22,10 +23,9 @@ constexpr uint64_t sub_group_scope = 4;
 constexpr double division_cost = 8;
 constexpr double function_cost = 12;
 
-Place place_in(const llvm::DILocalScope& scope, unsigned line) {
-    const llvm::StringRef file = llvm::sys::path::filename(scope.getFilename());
-    const llvm::DICompileUnit* unit = scope.getSubprogram()->getUnit();
-    return {unit != nullptr && llvm::sys::path::filename(unit->getFilename()) == file ? "" : file.str(), line};
+Place place_in(const llvm::Function& function, llvm::StringRef path, unsigned line) {
+    const llvm::StringRef file = llvm::sys::path::filename(path);
+    return {file == llvm::sys::path::filename(function.getParent()->getSourceFileName()) ? "" : file.str(), line};
 }
 
 bool starts_with_any(llvm::StringRef name, std::initializer_list<llvm::StringRef> starts) {
@@ -68,13 +68,14 @@ bool reveals_addresses(ObstacleKind kind) {
 
 Place place_of(const llvm::Function& function) {
     const llvm::DISubprogram* scope = function.getSubprogram();
-    return scope != nullptr ? place_in(*scope, scope->getLine()) : Place();
+    return scope != nullptr ? place_in(function, scope->getFilename(), scope->getLine()) : Place();
 }
 
 Place Effects::place() const {
     const llvm::DILocation* location = instruction_->getDebugLoc().get();
-    return location != nullptr && location->getLine() != 0 ? place_in(*location->getScope(), location->getLine())
-                                                           : kernel_.place;
+    return location != nullptr && location->getLine() != 0
+               ? place_in(*instruction_->getFunction(), location->getFilename(), location->getLine())
+               : kernel_.place;
 }
 
 void Effects::obstruct(ObstacleKind kind, std::string_view subject) {

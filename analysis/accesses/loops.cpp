@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "analysis/accesses/flow.hpp"
 
 namespace flotilla::analysis {
@@ -56,7 +58,16 @@ private:
 
     static bool resizes(const Node& node) { return node.op >= Op::truncate && node.op <= Op::sign_extend; }
 
+    // Two pointers that swap, say, each with the same offset into its buffer.
+    bool swaps_with_its_equal(const Carried& value) const {
+        const auto is_partner = [&](const Carried& other) {
+            return other.unknown == value.next && other.next == value.unknown && other.first == value.first;
+        };
+        return graph_[value.next].op == Op::unknown && std::ranges::any_of(flow_.loops[index_].carried, is_partner);
+    }
+
     void solve(const Carried& value) {
+        if (swaps_with_its_equal(value)) return graph_.define(value.unknown, value.first);
         const unsigned bits = graph_.bits(value.unknown);
         const Node next = graph_[value.next];
         const bool shifts = next.op == Op::unsigned_shift_right || next.op == Op::signed_shift_right;

@@ -12,7 +12,8 @@ namespace {
 
 // for (k = 0; k < n; ++k) a[k * n + (index `op` n)] = ..., as far as the summary knows.
 KernelSummary kernel_with(Op op) {
-    KernelSummary kernel{.name = "k", .arguments = {{"a", ArgumentKind::buffer}, {"n", ArgumentKind::value}}, .places = {{"", 1}}};
+    KernelSummary kernel{
+        .name = "k", .arguments = {{"a", ArgumentKind::buffer}, {"n", ArgumentKind::value}}, .places = {{"", 1}}};
     kernel.outline.nodes = {{.op = Op::constant, .bits = 1, .number = 1},
                             {Op::constant, 64},
                             {.op = Op::constant, .bits = 64, .number = 1},
@@ -26,9 +27,11 @@ KernelSummary kernel_with(Op op) {
                             {Op::add, 64, 9, 8},
                             {Op::unsigned_less, 1, 5, 4},
                             {Op::select, 64, 11, 10, 5}};
-    kernel.outline.loops = {{{{.start = 1, .step = 2, .limit = 4, .compares_signed = true, .comparison = 7, .outcome = true}}, true}};
-    kernel.outline.blocks = {{.certain = true, .end = 2, .accesses = {{.offset = 12, .size = 4, .count = 4, .stride = 4}}},
-                             {0, 1, 7, true, 2, {{.effect = Effect::write, .certain = true, .offset = 10, .size = 1}}}};
+    kernel.outline.loops = {
+        {{{.start = 1, .step = 2, .limit = 4, .compares_signed = true, .comparison = 7, .outcome = true}}, true}};
+    kernel.outline.blocks = {
+        {.certain = true, .end = 2, .accesses = {{.offset = 12, .size = 4, .count = 4, .stride = 4}}},
+        {0, 1, 7, true, 2, {{.effect = Effect::write, .certain = true, .offset = 10, .size = 1}}}};
     return kernel;
 }
 

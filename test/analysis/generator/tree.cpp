@@ -46,7 +46,7 @@ std::string print(const Expr& e) {
     switch (e.kind) {
         case Expr::Kind::literal:
             if (!e.name.empty()) return e.name;
-            return e.type == i32 && e.number > INT32_MIN ? text("{}", e.number)
+            return e.type == i32 && std::abs(e.number) <= INT32_MAX ? text("{}", e.number)
                                                          : text("({}){}L", name_of(e.type), e.number);
         case Expr::Kind::variable:
             return e.name.empty() ? text("v{}", e.number) : e.name;
