@@ -49,7 +49,7 @@ Compiled compile_as_driver(const Unit& unit, llvm::LLVMContext& context) {
     return compiled;
 }
 
-Findings findings_of(const Request& units, std::vector<Compiled>& compiled) {
+Findings findings_of(const Request& request, std::vector<Compiled>& compiled) {
     for (const Compiled& unit : compiled)
         if (!unit.failure.empty()) return {unit.failure};
     llvm::Module& program = *compiled.at(0).module;
@@ -59,7 +59,7 @@ Findings findings_of(const Request& units, std::vector<Compiled>& compiled) {
 
     Findings findings{.summary = encode(summarize(program))};
     try {
-        findings.variant = write_variant(units);
+        findings.variant = write_variant(request);
     } catch (const Error& error) {
         findings.variant.failure = error.what();
     }
@@ -67,16 +67,16 @@ Findings findings_of(const Request& units, std::vector<Compiled>& compiled) {
 }
 
 Bytes answer(ByteView input) {
-    const auto units = wire::decode<Request>(input);
+    const auto request = wire::decode<Request>(input);
     llvm::LLVMContext context;
     // Or else an error would end the process.
     context.setDiagnosticHandlerCallBack([](const llvm::DiagnosticInfo& /*said*/, void* /*data*/) {});
     std::vector<Compiled> compiled;
     std::vector<DriverQuestions> questions;
-    for (const Unit& unit : units)
+    for (const Unit& unit : request.units)
         questions.push_back(compiled.emplace_back(compile_as_driver(unit, context)).questions);
     if (!std::ranges::all_of(questions, &DriverQuestions::empty)) return wire::encode(Reply(questions));
-    return wire::encode(Reply(findings_of(units, compiled)));
+    return wire::encode(Reply(findings_of(request, compiled)));
 }
 
 }  // namespace

@@ -43,13 +43,15 @@ std::string build_of(const std::filesystem::path& program) {
 
 class Inquiry {
 public:
-    Inquiry(const std::vector<programs::Source>& units, const Compiler& compiler, const std::stop_token& stop)
+    Inquiry(const std::vector<programs::Source>& units, const Compiler& compiler, const std::stop_token& stop,
+            programs::Addressing addressing)
         : compiler_(compiler),
           limits_{analyser_seconds(), analyser_memory},
           patience_{stop, now() + waiting_factor * 1000_ms * static_cast<Nanos>(limits_.cpu_seconds)},
-          setting_(text("{}\n{}\n{}", build_of(analyser_program()), compiler.identity, limits_.cpu_seconds)) {
+          setting_(text("{}\n{}\n{}", build_of(analyser_program()), compiler.identity, limits_.cpu_seconds)),
+          request_{.addressing = addressing} {
         for (const programs::Source& source : units)
-            request_.push_back({source, {compiler.address_bits, compiler.parameter_bytes, bool(compiler.ask)}});
+            request_.units.push_back({source, {compiler.address_bits, compiler.parameter_bytes, bool(compiler.ask)}});
     }
 
     Findings run() {
@@ -81,7 +83,7 @@ private:
                 wire::decode<Reply>(run_helper(analyser_program(), wire::encode(request_), limits_, patience_));
             if (auto* findings = std::get_if<Findings>(&reply)) return std::move(*findings);
             const auto& questions = std::get<std::vector<DriverQuestions>>(reply);
-            for (size_t i = 0; i < request_.size(); ++i) answer(questions.at(i), request_[i]);
+            for (size_t i = 0; i < request_.units.size(); ++i) answer(questions.at(i), request_.units[i]);
         }
         fail(status_lasting, "the program's conditionals still depend on the driver after {} rounds of questions",
              most_rounds);
@@ -137,11 +139,12 @@ std::string why_no_analysis() {
         program.string());
 }
 
-Findings analyse(const std::vector<programs::Source>& units, const Compiler& compiler, const std::stop_token& stop) {
+Findings analyse(const std::vector<programs::Source>& units, const Compiler& compiler, const std::stop_token& stop,
+                 programs::Addressing addressing) {
     try {
         const std::string missing = why_no_analysis();
         require(missing.empty(), CL_INVALID_OPERATION, "{}", missing);
-        return Inquiry(units, compiler, stop).run();
+        return Inquiry(units, compiler, stop, addressing).run();
     } catch (const std::exception& failure) {
         return {.failure = failure.what(), .passing = true};
     }

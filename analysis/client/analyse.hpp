@@ -23,6 +23,6 @@ std::string why_no_analysis();
 
 // Whatever goes wrong becomes the findings' `failure`.
 Findings analyse(const std::vector<programs::Source>& units, const Compiler& compiler = {},
-                 const std::stop_token& stop = {});
+                 const std::stop_token& stop = {}, programs::Addressing addressing = programs::Addressing::shifted);
 
 }  // namespace flotilla::analysis

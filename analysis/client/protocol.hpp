@@ -36,7 +36,13 @@ enum class Hidden : uint8_t {
     no_room,   // so the variant cannot run it
     position,  // a Position
     shifts,    // that, and a long for each global or constant pointer, which the kernel subtracts from it in bytes
+    table,     // in the packed variant: a Position, and a buffer of longs that says where each stretch lies
 };
+
+// In a table, pointer k's stretches are the pairs of longs from pair table[k] up to pair table[k + 1]. Each pair has
+// the offset that the stretch ends at, and what to add to an offset within it. Stretches begin, end and lie at
+// multiples of this, and no access is larger, so that none spans two or loses its alignment.
+inline constexpr uint64_t stretch_unit = 256;
 
 // Where a piece lies in its launch: a ulong16. A piece of a variant is launched with no global offset.
 struct Position {
@@ -69,7 +75,10 @@ struct Findings {
     VariantSource variant;
 };
 
-using Request = std::vector<Unit>;
+struct Request {
+    std::vector<Unit> units;
+    programs::Addressing addressing = programs::Addressing::shifted;
+};
 using Reply = std::variant<Findings, std::vector<DriverQuestions>>;  // questions for each unit
 
 }  // namespace flotilla::analysis

@@ -28,6 +28,6 @@ std::set<std::string> names_in_conditionals(const programs::Source& source);
 // The unit as one text, without the program's own macros, conditionals and includes. The driver's macros are left in.
 std::string flatten(const Unit& unit);
 
-VariantSource write_variant(const std::vector<Unit>& units);
+VariantSource write_variant(const Request& request);
 
 }  // namespace flotilla::analysis

@@ -1,11 +1,12 @@
 // Rewrites flattened source, so no edit has to reach into a macro or a header. Each kernel, and each function that asks
-// where it is or calls one that does, gets a Position as its last parameter.
+// where it is or calls one that does, gets a Position as its last parameter. In the packed variant, so does each
+// function that touches a buffer, and the map of addresses goes with it.
 #include <clang/AST/ASTConsumer.h>
 #include <clang/AST/ASTContext.h>
 #include <clang/AST/Attr.h>
 #include <clang/AST/TypeLoc.h>
 
-#include "analysis/frontend/invocation.hpp"
+#include "analysis/frontend/translation.hpp"
 
 namespace flotilla::analysis {
 namespace {
@@ -27,15 +28,21 @@ constexpr std::string_view linear_id = "get_global_linear_id";
 
 // Each unit has names of its own, since some drivers give inline functions external linkage, and OpenCL C 1.1 has no
 // static ones.
-std::string variant_prelude(size_t unit, const std::set<std::string>& called) {
-    const std::string own = text("flotilla_unit{}_", unit);
+std::string names_of_unit(size_t unit) { return text("flotilla_unit{}_", unit); }
+
+// `mapped_pointers` is there for the packed variant.
+std::string variant_prelude(size_t unit, const std::set<std::string>& called, std::optional<size_t> mapped_pointers) {
+    const std::string own = names_of_unit(unit);
     const std::string head = "inline __attribute__((always_inline)) ";
-    std::string functions = text(
-        "{0}__global void* {1}global(const volatile __global void* flotilla_p, long flotilla_shift) {{\n"
-        "return (__global char*)flotilla_p - flotilla_shift; }}\n"
-        "{0}__constant void* {1}constant(volatile __constant void* flotilla_p, long flotilla_shift) {{\n"
-        "return (__constant char*)flotilla_p - flotilla_shift; }}\n",
-        head, own);
+    std::string functions =
+        mapped_pointers
+            ? translation_prelude(head, own, *mapped_pointers)
+            : text(
+                  "{0}__global void* {1}global(const volatile __global void* flotilla_p, long flotilla_shift) {{\n"
+                  "return (__global char*)flotilla_p - flotilla_shift; }}\n"
+                  "{0}__constant void* {1}constant(volatile __constant void* flotilla_p, long flotilla_shift) {{\n"
+                  "return (__constant char*)flotilla_p - flotilla_shift; }}\n",
+                  head, own);
     std::string macros;
     for (const auto& [name, lanes, adds] : work_item_functions) {
         if (!called.contains(std::string(name))) continue;
@@ -65,7 +72,7 @@ struct Function {
 };
 
 struct Edit {
-    enum class Kind : uint8_t { parameters, arguments, shift };
+    enum class Kind : uint8_t { parameters, arguments, name, insertion };
 
     Kind kind;
     const Function* function;  // what it becomes depends on this
@@ -75,6 +82,7 @@ struct Edit {
 
 struct UnitEdits {
     size_t number = 0;
+    bool packed = false;
     std::string flat;
     std::set<std::string> called;  // work-item functions
     std::map<size_t, Edit> edits;  // by offset
@@ -89,7 +97,12 @@ public:
 
     void HandleTranslationUnit(clang::ASTContext& tree) override {
         tree_ = &tree;
+        if (unit_.packed) translation_.emplace(tree, names_of_unit(unit_.number));
         for (const clang::Decl* declaration : tree.getTranslationUnitDecl()->decls()) declare(*declaration);
+        if (!translation_) return;
+        if (obstacle_.empty()) obstacle_ = translation_->obstacle();
+        for (const auto& [offset, added] : translation_->insertions())
+            unit_.edits[offset] = {Edit::Kind::insertion, nullptr, 0, added};
     }
 
 private:
@@ -147,13 +160,21 @@ private:
             kernel.facts.pointers.push_back(parameter->getFunctionScopeIndex());
         }
         bytes = round_up(bytes, sizeof(Position)) + sizeof(Position);
-        if (bytes <= parameter_bytes_) kernel.facts.hidden = Hidden::position;
-        if (bytes + sizeof(int64_t) * kernel.facts.pointers.size() <= parameter_bytes_)
-            kernel.facts.hidden = Hidden::shifts;
+        const size_t pointers = kernel.facts.pointers.size();
+        if (unit_.packed) {
+            if (bytes + sizeof(int64_t) > parameter_bytes_ || pointers > 256)
+                obstacle_ = text("{} has no room for more arguments", kernel.facts.name);
+            kernel.facts.hidden = Hidden::table;
+            shifting.insert(0,
+                            "\nstruct flotilla_map flotilla_map[1];\nflotilla_map->flotilla_table = flotilla_table;");
+        } else if (bytes <= parameter_bytes_) {
+            kernel.facts.hidden =
+                bytes + sizeof(int64_t) * pointers <= parameter_bytes_ ? Hidden::shifts : Hidden::position;
+        }
         // A kernel with no room is never run from the variant, but it must still compile.
         if (kernel.facts.hidden == Hidden::no_room) shifting = text("{} = 0;", position_parameter);
         if (kernel.facts.hidden != Hidden::position)
-            unit_.edits[offset_of(declaration.getBody()->getBeginLoc()) + 1] = {Edit::Kind::shift, &kernel, 0,
+            unit_.edits[offset_of(declaration.getBody()->getBeginLoc()) + 1] = {Edit::Kind::insertion, &kernel, 0,
                                                                                 shifting};
     }
 
@@ -164,9 +185,10 @@ private:
         const size_t number = kernel.facts.pointers.size();
         const bool renamed = parameter.getType().isConstQualified();
         const std::string given = renamed ? text("flotilla_given{}", number) : name;
-        if (renamed) unit_.edits[offset_of(parameter.getLocation())] = {Edit::Kind::shift, &kernel, name.size(), given};
-        return text("\n{}{} = flotilla_unit{}_{}({}, flotilla_shift{});", renamed ? text("__typeof__({}) ", given) : "",
-                    name, unit_.number, space, given, number);
+        if (renamed) unit_.edits[offset_of(parameter.getLocation())] = {Edit::Kind::name, &kernel, name.size(), given};
+        return text("\n{}{} = {}{}({}, {});", renamed ? text("__typeof__({}) ", given) : "", name,
+                    names_of_unit(unit_.number), space, given,
+                    unit_.packed ? text("{}, flotilla_map", number) : text("flotilla_shift{}", number));
     }
 
     void walk(const clang::Stmt& body, Function& function) {
@@ -178,6 +200,7 @@ private:
             if (const auto* declarations = llvm::dyn_cast<clang::DeclStmt>(statement))
                 for (const clang::Decl* declaration : declarations->decls()) declare(*declaration);
             if (const auto* call = llvm::dyn_cast<clang::CallExpr>(statement)) note_call(*call, function);
+            if (translation_ && translation_->visit(*statement)) function.takes_position = true;
             for (const clang::Stmt* child : statement->children()) unseen.push_back(child);
         }
     }
@@ -212,6 +235,7 @@ private:
     uint64_t parameter_bytes_;
     std::string& obstacle_;
     clang::ASTContext* tree_ = nullptr;
+    std::optional<Translation> translation_;
 };
 
 class SurveyAction : public clang::ASTFrontendAction {
@@ -236,6 +260,8 @@ void pass_needs_to_callers(Functions& functions) {
         changed.pop_back();
         require(!callee.is_kernel || callee.facts.hidden != Hidden::no_room || callee.callers.empty(),
                 CL_INVALID_KERNEL, "{} is called, and has no room for another argument", callee.facts.name);
+        require(callee.facts.hidden != Hidden::table || callee.callers.empty(), CL_INVALID_KERNEL,
+                "the kernel {} is called by another", callee.facts.name);
         for (Function* caller : callee.callers) {
             const uint8_t axes = caller->facts.asked_axes | callee.facts.asked_axes;
             if (!caller->takes_position || axes != caller->facts.asked_axes) changed.push_back(caller);
@@ -246,31 +272,33 @@ void pass_needs_to_callers(Functions& functions) {
 }
 
 // Nothing if the text stays as it is.
-std::optional<std::string> replacement(const Edit& edit) {
+std::optional<std::string> replacement(const Edit& edit, bool packed) {
+    if (edit.kind == Edit::Kind::insertion) return edit.added;
     const Function& function = *edit.function;
     const Hidden hidden = function.is_kernel        ? function.facts.hidden
                           : function.takes_position ? Hidden::position
                                                     : Hidden::no_room;
-    if (edit.kind == Edit::Kind::shift) {
-        const bool renames = edit.replaced > 0;
-        return renames && hidden != Hidden::shifts ? std::nullopt : std::optional(edit.added);
-    }
     if (hidden == Hidden::no_room) return std::nullopt;
+    if (edit.kind == Edit::Kind::name) return hidden == Hidden::position ? std::nullopt : std::optional(edit.added);
     const bool declares = edit.kind == Edit::Kind::parameters;
     std::string list = edit.added + (declares ? position_parameter : "flotilla_position");
+    if (hidden == Hidden::table) return list + ", const __global long* flotilla_table";
+    if (packed) return list + (declares ? ", const __private struct flotilla_map* flotilla_map" : ", flotilla_map");
     // A kernel that is called gets pointers that are shifted already.
     for (size_t i = 0; hidden == Hidden::shifts && i < function.facts.pointers.size(); ++i)
         list += declares ? text(", long flotilla_shift{}", i) : ", 0";
     return list;
 }
 
-std::string edited(const UnitEdits& unit) {
+std::string edited(const UnitEdits& unit, size_t most_pointers) {
     // The options' macros are undefined first, and must not reach the prelude either.
     size_t copied = 0;
     while (unit.flat.compare(copied, 7, "#undef ") == 0) copied = unit.flat.find('\n', copied) + 1;
-    std::string written = unit.flat.substr(0, copied) + variant_prelude(unit.number, unit.called);
+    std::string written =
+        unit.flat.substr(0, copied) +
+        variant_prelude(unit.number, unit.called, unit.packed ? std::optional(most_pointers) : std::nullopt);
     for (const auto& [offset, edit] : unit.edits) {
-        const std::optional<std::string> added = replacement(edit);
+        const std::optional<std::string> added = replacement(edit, unit.packed);
         if (!added) continue;
         written.append(unit.flat, copied, offset - copied).append(*added);
         copied = offset + edit.replaced;
@@ -280,11 +308,15 @@ std::string edited(const UnitEdits& unit) {
 
 }  // namespace
 
-VariantSource write_variant(const std::vector<Unit>& units) {
+VariantSource write_variant(const Request& request) {
+    const std::vector<Unit>& units = request.units;
+    const bool packed = request.addressing == programs::Addressing::packed;
+    require(!packed || units.at(0).dialect.address_bits == 64, CL_INVALID_DEVICE,
+            "the device's addresses have 32 bits");
     Functions functions;
     std::vector<UnitEdits> surveyed(units.size());
     for (size_t i = 0; i < units.size(); ++i) {
-        surveyed[i] = {i, flatten(units[i])};
+        surveyed[i] = {i, packed, flatten(units[i])};
         std::string obstacle;
         SurveyAction action(
             std::make_unique<Survey>(functions, surveyed[i], units[i].dialect.parameter_bytes, obstacle));
@@ -294,9 +326,12 @@ VariantSource write_variant(const std::vector<Unit>& units) {
     pass_needs_to_callers(functions);
 
     VariantSource variant;
-    for (const UnitEdits& unit : surveyed) variant.units.push_back(edited(unit));
-    for (const auto& [name, function] : functions)
+    size_t most_pointers = 0;
+    for (const auto& [name, function] : functions) {
         if (function.is_kernel) variant.kernels.push_back(function.facts);
+        most_pointers = std::max(most_pointers, function.facts.pointers.size());
+    }
+    for (const UnitEdits& unit : surveyed) variant.units.push_back(edited(unit, most_pointers));
     return variant;
 }
 

@@ -18,6 +18,7 @@ void Launcher::enqueue(Device& device, cl_kernel kernel, const op::Run& run, con
                        cl_command_queue queue, cl_event* done) {
     const KernelCall& call = run.call;
     expect(call.dimensions >= 1 && call.dimensions <= 3, "a launch has {} dimensions", call.dimensions);
+    std::vector<Native<cl_mem>> tables;  // the driver keeps them until the launch has ended
     for (cl_uint index = 0; index < call.arguments.size(); ++index) {
         const auto set = Overloaded{
             [&](const arg::Value& value) {
@@ -28,6 +29,14 @@ void Launcher::enqueue(Device& device, cl_kernel kernel, const op::Run& run, con
             [&](const arg::Sampler& wanted) {
                 cl_sampler handle = sampler(device, wanted);
                 return clSetKernelArg(kernel, index, sizeof(cl_sampler), &handle);
+            },
+            [&](const arg::Table& table) {
+                cl_int status = CL_SUCCESS;
+                cl_mem handle = clCreateBuffer(device.context(), CL_MEM_READ_ONLY | CL_MEM_COPY_HOST_PTR,
+                                               table.bytes.size(), const_cast<std::byte*>(table.bytes.data()), &status);
+                check_driver(status, "clCreateBuffer");
+                tables.emplace_back(handle);
+                return clSetKernelArg(kernel, index, sizeof(cl_mem), &handle);
             },
             [&](const arg::Memory& memory) {
                 Allocation& allocation = find(memory.allocation);

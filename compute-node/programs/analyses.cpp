@@ -14,8 +14,8 @@ void Analyses::start(const NativeDevice& device, programs::Analyse order, std::f
     while (!started_.empty() && started_.begin()->second.expired()) started_.erase(started_.begin());
     const auto stop = std::make_shared<std::stop_source>();
     started_[order.id] = stop;
-    worker_.post([&device, units = std::move(order.units), reply = std::move(answer), stop] {
-        reply(wire::encode(analysis::analyse(units, compiler_of(device), stop->get_token())));
+    worker_.post([&device, asked = std::move(order), reply = std::move(answer), stop] {
+        reply(wire::encode(analysis::analyse(asked.units, compiler_of(device), stop->get_token(), asked.addressing)));
     });
 }
 

@@ -7,6 +7,30 @@ namespace {
 
 uint64_t groups_along(const KernelCall& call, size_t axis) { return (call.global[axis] - 1) / call.local[axis] + 1; }
 
+// With the Position as its one hidden argument so far.
+KernelCall positioned_call(const KernelCode& code, KernelCall whole, const analysis::Groups& groups,
+                           Addressing addressing) {
+    const VariantCode* variant = variant_if_ready(code, addressing);
+    const std::string& name = code.facts().name;
+    if (variant == nullptr) fail(CL_INVALID_PROGRAM_EXECUTABLE, "the variant of {} is not ready", name);
+    require(variant->failure.empty(), CL_INVALID_PROGRAM_EXECUTABLE, "{} cannot run in pieces: {}", name,
+            variant->failure);
+
+    analysis::Position position{.global_size = {1, 1, 1}, .groups = {1, 1, 1}};
+    for (uint32_t axis = 0; axis < whole.dimensions; ++axis) {
+        position.first_group[axis] = groups.begin[axis];
+        position.global_offset[axis] = whole.offset[axis];
+        position.global_size[axis] = whole.global[axis];
+        position.groups[axis] = groups_along(whole, axis);
+    }
+    KernelCall piece = piece_call(code, std::move(whole), groups);
+    piece.program = variant->program;
+    piece.kernel = variant->index;
+    std::copy_n(std::exchange(piece.offset, {}).begin(), piece.dimensions, position.first_id.begin());
+    piece.arguments.emplace_back(arg::Value{copy_of(&position, sizeof position)});
+    return piece;
+}
+
 }  // namespace
 
 const KernelAnalysis& await_analysis(const KernelCode& code) {
@@ -21,9 +45,9 @@ bool needs_variant(const KernelAnalysis& analysis, const KernelCall& whole, uint
     return (analysis.asked_axes & cut_axes & ((1U << whole.dimensions) - 1)) != 0;
 }
 
-const VariantCode& await_variant(const KernelCode& code) {
-    for (const CommandRef& done : request_variants({code.build})) session().wait(done);
-    const VariantCode* variant = variant_if_ready(code);
+const VariantCode& await_variant(const KernelCode& code, Addressing addressing) {
+    for (const CommandRef& done : request_variants({code.build}, addressing)) session().wait(done);
+    const VariantCode* variant = variant_if_ready(code, addressing);
     if (variant == nullptr) fail(status_lost, "the host rank is lost");
     return *variant;
 }
@@ -42,34 +66,34 @@ KernelCall piece_call(const KernelCode& code, KernelCall whole, const analysis::
 
 KernelCall variant_piece_call(const KernelCode& code, KernelCall whole, const analysis::Groups& groups,
                               std::span<const int64_t> shifts) {
-    const VariantCode* variant = variant_if_ready(code);
-    const std::string& name = code.facts().name;
-    if (variant == nullptr) fail(CL_INVALID_PROGRAM_EXECUTABLE, "the variant of {} is not ready", name);
-    require(variant->failure.empty(), CL_INVALID_PROGRAM_EXECUTABLE, "{} cannot run in pieces: {}", name,
-            variant->failure);
+    KernelCall piece = positioned_call(code, std::move(whole), groups, Addressing::shifted);
     const KernelAnalysis& analysis = *analysis_if_ready(code);
     require(analysis.takes_shifts() || std::ranges::count(shifts, 0) == std::ssize(shifts), CL_INVALID_KERNEL_ARGS,
-            "{} has no room for more arguments", name);
-
-    analysis::Position position{.global_size = {1, 1, 1}, .groups = {1, 1, 1}};
-    for (uint32_t axis = 0; axis < whole.dimensions; ++axis) {
-        position.first_group[axis] = groups.begin[axis];
-        position.global_offset[axis] = whole.offset[axis];
-        position.global_size[axis] = whole.global[axis];
-        position.groups[axis] = groups_along(whole, axis);
-    }
-    KernelCall piece = piece_call(code, std::move(whole), groups);
-    piece.program = variant->program;
-    piece.kernel = variant->index;
-    std::copy_n(std::exchange(piece.offset, {}).begin(), piece.dimensions, position.first_id.begin());
-    piece.arguments.reserve(piece.arguments.size() + 1 + analysis.variant->pointers.size());
-    piece.arguments.emplace_back(arg::Value{copy_of(&position, sizeof position)});
+            "{} has no room for more arguments", code.facts().name);
     if (!analysis.takes_shifts()) return piece;
     for (const uint32_t pointer : analysis.variant->pointers) {
         const bool stays = shifts.empty() || std::holds_alternative<arg::Null>(piece.arguments[pointer]);
         const int64_t shift = stays ? 0 : shifts[pointer];
         piece.arguments.emplace_back(arg::Value{copy_of(&shift, sizeof shift)});
     }
+    return piece;
+}
+
+KernelCall packed_piece_call(const KernelCode& code, KernelCall whole, const analysis::Groups& groups,
+                             std::span<const Packing> packings) {
+    KernelCall piece = positioned_call(code, std::move(whole), groups, Addressing::packed);
+    const std::vector<uint32_t>& pointers =
+        code.build->pieces(Addressing::packed).analysis_if_ready(code.index)->variant->pointers;
+    std::vector<uint64_t> table(round_up(pointers.size() + 1, 2));
+    table[0] = table.size() / 2;
+    for (size_t k = 0; k < pointers.size(); ++k) {
+        const Packing& packing = packings[pointers[k]];
+        if (packing.empty()) table.insert(table.end(), {0, 0});
+        for (const PackedStretch& stretch : packing)
+            table.insert(table.end(), {stretch.bytes.end, stretch.at - stretch.bytes.begin});
+        table[k + 1] = table.size() / 2;
+    }
+    piece.arguments.emplace_back(arg::Table{copy_of(table.data(), table.size() * sizeof table[0])});
     return piece;
 }
 

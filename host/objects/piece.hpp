@@ -20,17 +20,18 @@ bool needs_variant(const KernelAnalysis& analysis, const KernelCall& whole, uint
 
 // Starts to build the variant on each of these builds' devices, once and in the background, after the analysis. Gives
 // user events, none if all is ready, which complete without an error whatever happens. Not under the session's lock.
-inline std::vector<CommandRef> request_variants(const std::vector<BuildRef>& builds) {
-    return PieceSupport::request_variants(builds);
+inline std::vector<CommandRef> request_variants(const std::vector<BuildRef>& builds,
+                                                Addressing addressing = Addressing::shifted) {
+    return PieceSupport::request_variants(builds, addressing);
 }
 
 // Null until the variant has been requested, and built or given up. It can run unless it has a `failure`.
-inline const VariantCode* variant_if_ready(const KernelCode& code) {
-    return code.build->pieces().variant_if_ready(code.index);
+inline const VariantCode* variant_if_ready(const KernelCode& code, Addressing addressing = Addressing::shifted) {
+    return code.build->pieces(addressing).variant_if_ready(code.index);
 }
 
 // Requests it, if nobody has. Not under the session's lock.
-const VariantCode& await_variant(const KernelCode& code);
+const VariantCode& await_variant(const KernelCode& code, Addressing addressing = Addressing::shifted);
 
 // The call that runs some work-groups of `whole` with the program as it is. `whole` has a local size, and may be a call
 // for another device. The box is not empty, and may reach past the launch.
@@ -41,5 +42,19 @@ KernelCall piece_call(const KernelCode& code, KernelCall whole, const analysis::
 // begins, in bytes from the start of the argument. Those need KernelAnalysis::takes_shifts.
 KernelCall variant_piece_call(const KernelCode& code, KernelCall whole, const analysis::Groups& groups,
                               std::span<const int64_t> shifts = {});
+
+// Some bytes of an argument, and where they lie in the memory that a piece is given for it.
+struct PackedStretch {
+    Range bytes;
+    uint64_t at = 0;
+};
+using Packing = std::vector<PackedStretch>;
+
+// The same with the packed variant, which is slower, for a piece that holds only some stretches of its arguments.
+// `packings` has an entry for each of the kernel's arguments: its stretches in ascending order, or none if it is given
+// as it is. They must be what is touched, widened to whole blocks of analysis::stretch_unit bytes as far as the
+// argument goes, and be moved by a multiple of that. The blocks may be counted from the start of the argument's root.
+KernelCall packed_piece_call(const KernelCode& code, KernelCall whole, const analysis::Groups& groups,
+                             std::span<const Packing> packings);
 
 }  // namespace flotilla::api

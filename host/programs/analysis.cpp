@@ -53,7 +53,8 @@ void Analysis::ask(const Device& device) {
     static std::atomic<uint64_t> last_id = 0;
     id_ = programs::AnalysisId{++last_id};
     try {
-        answer_ = session().ask(device.id(), wire::encode(programs::Question(programs::Analyse{id_, origin_->units})));
+        answer_ = session().ask(device.id(),
+                                wire::encode(programs::Question(programs::Analyse{id_, origin_->units, addressing_})));
         asked_ = &device;
     } catch (const Error& error) {
         settle({error.what(), true});

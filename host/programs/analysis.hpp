@@ -13,6 +13,8 @@ namespace flotilla::api {
 
 using OriginRef = std::shared_ptr<const Origin>;
 
+using programs::Addressing;
+
 class Analysis {
 public:
     struct Result {
@@ -21,7 +23,8 @@ public:
     };
 
     // `stored` is what a binary carried, if anything.
-    Analysis(OriginRef origin, Bytes stored) : origin_(std::move(origin)), stored_(std::move(stored)) {}
+    Analysis(OriginRef origin, Bytes stored, Addressing addressing = Addressing::shifted)
+        : origin_(std::move(origin)), addressing_(addressing), stored_(std::move(stored)) {}
     Analysis(const Analysis&) = delete;
     ~Analysis();
 
@@ -35,12 +38,18 @@ public:
     // Waits, and gives what a binary is to carry.
     Bytes to_store();
 
+    // The one that gives the packed variant. It is started only if that is wanted.
+    const std::shared_ptr<Analysis>& for_packing() const { return for_packing_; }
+
 private:
     void ask(const Device& device);
     void read_answer();
     void settle(analysis::Findings findings);
 
     const OriginRef origin_;
+    const Addressing addressing_;
+    const std::shared_ptr<Analysis> for_packing_ =
+        addressing_ == Addressing::shifted ? std::make_shared<Analysis>(origin_, Bytes(), Addressing::packed) : nullptr;
     std::atomic<bool> ready_ = false;
     Result result_;  // constant once it is ready
 

@@ -150,6 +150,7 @@ Build::Build(const Device& device, ProgramId id, programs::Built result, OriginR
       twin_(std::move(twin)),
       partial_groups_(device.launch_limits().partial_groups && !origin_->has_option("-cl-uniform-work-group-size") &&
                       (!origin_->has_source() || origin_->is_past_opencl_c_1())),
+      packed_pieces_(*this, analysis ? analysis->for_packing() : nullptr),
       pieces_(*this, std::move(analysis)) {}
 
 Build::~Build() {

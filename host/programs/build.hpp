@@ -28,7 +28,9 @@ public:
     // Fetched on first use.
     const Bytes& native_binary() const;
     // Only for an executable of the application's.
-    PieceSupport& pieces() const { return pieces_; }
+    PieceSupport& pieces(Addressing addressing = Addressing::shifted) const {
+        return addressing == Addressing::shifted ? pieces_ : packed_pieces_;
+    }
 
 private:
     const Device& device_;
@@ -38,6 +40,7 @@ private:
     BuildRef twin_;
     bool partial_groups_;
 
+    mutable PieceSupport packed_pieces_;
     mutable PieceSupport pieces_;
     mutable std::mutex binary_mutex_;
     mutable Bytes binary_;

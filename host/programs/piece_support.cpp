@@ -61,7 +61,9 @@ OriginRef variant_origin(const Origin& original, const analysis::Findings& findi
 
 VariantCode variant_code(const programs::KernelFacts& kernel, const KernelAnalysis& analysis, const Build& variant) {
     const std::optional<uint32_t> index = variant.find_kernel(kernel.name);
-    const size_t hidden = 1 + (analysis.takes_shifts() ? analysis.variant->pointers.size() : 0);
+    const size_t hidden = analysis.takes_shifts()                               ? 1 + analysis.variant->pointers.size()
+                          : analysis.variant->hidden == analysis::Hidden::table ? 2
+                                                                                : 1;
     if (!index || variant.result().kernels[*index].arguments.size() != kernel.arguments.size() + hidden)
         return {.failure = "the driver does not find the kernel in the program's variant for pieces"};
     if (variant.result().kernels[*index].largest_group < kernel.largest_group)
@@ -82,24 +84,25 @@ bool PieceSupport::take_result() {
     return true;
 }
 
-std::vector<CommandRef> PieceSupport::request_variants(const std::vector<BuildRef>& builds) {
+std::vector<CommandRef> PieceSupport::request_variants(const std::vector<BuildRef>& builds, Addressing addressing) {
     static std::mutex requests;
     std::vector<CommandRef> events;
     const std::lock_guard lock(requests);
     for (const BuildRef& build : builds) {
-        PieceSupport& support = build->pieces();
+        PieceSupport& support = build->pieces(addressing);
         if (support.built_) continue;
         if (!support.requested_) {
             // Builds that are made together share their work.
             const CommandRef done = session().create_user_event();
             std::vector<BuildRef> alike;
             for (const BuildRef& other : builds) {
-                if (other->pieces().analysis_ != support.analysis_ || other->pieces().requested_) continue;
-                other->pieces().requested_ = done;
+                if (other->pieces(addressing).analysis_ != support.analysis_ || other->pieces(addressing).requested_)
+                    continue;
+                other->pieces(addressing).requested_ = done;
                 alike.push_back(other);
             }
-            start_thread("flotilla-split", [alike, done] {
-                build_variants(alike);
+            start_thread("flotilla-split", [alike, done, addressing] {
+                build_variants(alike, addressing);
                 // A failed event would also fail the later commands of the launch's queues.
                 session().set_user_event(done, CL_COMPLETE);
             }).detach();
@@ -109,14 +112,16 @@ std::vector<CommandRef> PieceSupport::request_variants(const std::vector<BuildRe
     return events;
 }
 
-void PieceSupport::build_variants(std::vector<BuildRef> originals) {
-    const Analysis::Result& result = originals.front()->pieces().analysis_->wait();
+void PieceSupport::build_variants(std::vector<BuildRef> originals, Addressing addressing) {
+    Analysis& analysis = originals.front()->pieces(addressing).analysis();
+    analysis.start(originals.front()->device());
+    const Analysis::Result& result = analysis.wait();
     try {
         std::vector<const Device*> devices;
         for (const BuildRef& original : originals) devices.push_back(&original->device());
         const std::vector<BuildRef> variants =
             build_origin(variant_origin(*originals.front()->origin(), result.findings), devices);
-        for (size_t i = 0; i < variants.size(); ++i) originals[i]->pieces().take_variant(variants[i], {});
+        for (size_t i = 0; i < variants.size(); ++i) originals[i]->pieces(addressing).take_variant(variants[i], {});
     } catch (const std::exception& failure) {
         log(LogLevel::debug, "a program's variant for pieces is not built: {}", failure.what());
         // If a rank was lost meanwhile, the others try again without it.
@@ -124,8 +129,8 @@ void PieceSupport::build_variants(std::vector<BuildRef> originals) {
             originals, [](const BuildRef& original) { return session().available(original->device().id()); });
         const std::vector<BuildRef> others(originals.begin(), lost.empty() ? originals.begin() : lost.begin());
         for (size_t i = others.size(); i < originals.size(); ++i)
-            originals[i]->pieces().take_variant(nullptr, failure.what());
-        if (!others.empty()) build_variants(others);
+            originals[i]->pieces(addressing).take_variant(nullptr, failure.what());
+        if (!others.empty()) build_variants(others, addressing);
     }
 }
 

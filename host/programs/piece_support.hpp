@@ -1,4 +1,4 @@
-// What one executable has for running in pieces: its kernels' analyses, and its variant. Its Build owns it, and any
+// What one executable has for running in pieces: its kernels' analyses, and a variant. Its Build owns it, and any
 // thread may use it. Launches use it through host/objects/piece.hpp.
 #pragma once
 #include "host/programs/analysis.hpp"
@@ -40,11 +40,11 @@ public:
     }
 
     // Starts to build those variants that nobody has asked for yet. Gives the events of those that are not ready.
-    static std::vector<CommandRef> request_variants(const std::vector<BuildRef>& builds);
+    static std::vector<CommandRef> request_variants(const std::vector<BuildRef>& builds, Addressing addressing);
 
 private:
     bool take_result();
-    static void build_variants(std::vector<BuildRef> originals);
+    static void build_variants(std::vector<BuildRef> originals, Addressing addressing);
     void take_variant(BuildRef variant, const std::string& failure);
 
     const Build& build_;

@@ -39,6 +39,10 @@ struct Sampler {
     cl_addressing_mode addressing = 0;
     cl_filter_mode filter = 0;
 };
+// A buffer that holds these bytes for this launch alone.
+struct Table {
+    Bytes bytes;
+};
 // The planner fills in where the memory lies.
 struct Memory {
     AllocationId allocation{};
@@ -49,7 +53,7 @@ struct Memory {
 
 }  // namespace arg
 
-using Argument = std::variant<arg::Value, arg::Local, arg::Null, arg::Sampler, arg::Memory>;
+using Argument = std::variant<arg::Value, arg::Local, arg::Null, arg::Sampler, arg::Memory, arg::Table>;
 
 struct KernelCall {
     ProgramId program{};

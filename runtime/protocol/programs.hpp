@@ -132,10 +132,17 @@ struct Release {
 
 enum class AnalysisId : uint64_t {};
 
+// How a piece finds its bytes, of which its device holds only some.
+enum class Addressing : uint8_t {
+    shifted,  // they are one stretch of each argument
+    packed,   // they are several, and each access looks its own up
+};
+
 // It is answered with analysis::Findings, even if it is called off.
 struct Analyse {
     AnalysisId id{};
     std::vector<Source> units;
+    Addressing addressing = Addressing::shifted;  // of the variant
 };
 
 struct CallOffAnalysis {

@@ -164,6 +164,21 @@ TEST_CASE_METHOD(AnalyserRig, "what cannot be read or rewritten gets a reason", 
     CHECK(has(findings("typedef int F(void);\nF f;\nkernel void k(global int* x) {}").variant.failure, "typedef"));
 }
 
+TEST_CASE_METHOD(AnalyserRig, "an access that cannot be looked up prevents the packed variant", "[analyser]") {
+    const auto [source, reason] = GENERATE(table<const char*, const char*>({
+        {"kernel void k(global int* x) { int* any = x; *any = 1; }", "generic"},
+        {"struct s { int a[65]; }; kernel void k(global struct s* x) { x[0] = x[1]; }", "256 bytes"},
+        {"struct __attribute__((packed)) s { char c; int a[2]; }; kernel void k(global struct s* x) { x->a[1] = 0; }",
+         "packed"},
+        {"kernel void k(global int* x, local int* y) { async_work_group_strided_copy(y, x, 2, 99, 0); }", "strided"},
+        {"kernel void j(global int* x) {} kernel void k(global int* x) { j(x); }", "called"},
+    }));
+    const Findings found =
+        analyse({api::gather_source(source, "-cl-std=CL2.0", {})}, {}, {}, programs::Addressing::packed);
+    CAPTURE(source, found.failure, found.variant.failure);
+    CHECK(has(found.variant.failure, reason));
+}
+
 TEST_CASE_METHOD(AnalyserRig, "an analyser that misbehaves proves nothing, and says why", "[analyser]") {
     setenv(settings::analysis_seconds.name, "1", 1);
     const auto [script, reason, passing] = GENERATE(table<const char*, const char*, bool>({

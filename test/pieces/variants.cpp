@@ -131,6 +131,63 @@ kernel void k(global uint* out, global const uint* in, global Mixed* absent) {
     check_pieces(analysed_kernel(source, "-cl-std=CL1.1"), source, "-cl-std=CL1.1");
 }
 
+// A periodic row of cells, each with a slot in three planes, and every kind of access.
+const char* const planes_source = R"(
+typedef struct { uint a; uint b[2]; uint c; } Cell;
+constant uint weights[] = {3, 5, 7};
+uint weighed(constant uint* weight, global const Cell* cell) { const Cell copy = *cell; return *weight * copy.a + cell->b[1]; }
+global uint4* slot(global uint4* plane) { return plane + get_global_id(0); }
+kernel void k(global uint4* const out, global const Cell* restrict in, constant uint* few, global uint* absent) {
+    const size_t cells = get_global_size(0), at = get_global_id(0), left = (at + cells - 1) % cells;
+    for (int plane = 0; plane < 3; ++plane) {
+        global uint4* own = slot(out + plane * cells);
+        vstore4(vload4(left + plane * cells, (global const uint*)in), at + plane * cells, (global uint*)out);
+        own->x += weighed(&weights[plane], in + plane * cells + (at + 1) % cells) + weighed(few + plane, &in[at]);
+        (*own).zw = own[0].xy + weights[1] + (absent ? absent[0] : as_uint(few[few[0] % 2]));
+        ++((global uint*)own)[1];
+        atomic_add((global uint*)own + 2, own - out);
+        float whole = fract(2.5f + plane, (global float*)own + 3);
+        own->w += whole * 2;
+    }
+})";
+
+TEST_CASE_METHOD(PieceRig, "a packed piece finds each of its stretches", "[ranks]") {
+    const char* const options = GENERATE("-cl-std=CL1.2", "-cl-std=CL3.0");
+    constexpr uint64_t cells = 256, plane = cells * 16, unit = analysis::stretch_unit, share = plane / 4;
+    const api::KernelCode code = analysed_kernel(planes_source, options);
+    REQUIRE(api::await_variant(code, api::Addressing::packed).failure == "");
+    const std::string& rewritten = code.build->pieces().analysis().for_packing()->wait().findings.variant.units.at(0);
+    const Kernel original = kernel_of(program(planes_source, options), "k");
+    const Kernel variant = kernel_of(program(rewritten.c_str(), options), "k");
+    Words input(3 * plane / 4);
+    std::iota(input.begin(), input.end(), 1000);
+    const Memory few = buffer_of(Words{11, 13, 17}), expected = buffer(3 * plane), in = buffer_of(input);
+    set_args(original, expected, in, few, cl_mem{});
+    launch(queues[0], original, cells);
+
+    // The first quarter, whose left neighbour is the last cell.
+    std::array<api::Packing, 4> packings;
+    Words packed_input, wanted;
+    for (uint64_t start = 0; start < 3 * plane; start += plane) {
+        packings[0].push_back({Range::sized(start, share), 4 * wanted.size()});
+        for (const cl_uint word : read<cl_uint>(queues[0], expected, share / 4, start / 4)) wanted.push_back(word);
+        for (const Range bytes : {Range::sized(start, share + unit), Range::sized(start + plane - unit, unit)}) {
+            packings[1].push_back({bytes, 4 * packed_input.size()});
+            packed_input.insert(packed_input.end(), input.data() + bytes.begin / 4, input.data() + bytes.end / 4);
+        }
+    }
+    whole = {.global = {cells, 1, 1}, .local = {cells / 4, 1, 1}, .arguments = std::vector<Argument>(4)};
+    const KernelCall call = api::packed_piece_call(code, whole, {.end = {1, 1, 1}}, packings);
+    const Memory out = buffer(3 * share), own_in = buffer_of(packed_input);
+    const Memory table = buffer_of(std::get<arg::Table>(call.arguments.at(5)).bytes);
+    cl_ulong16 position;
+    std::memcpy(&position, std::get<arg::Value>(call.arguments.at(4)).bytes.data(), sizeof position);
+    set_args(variant, out, own_in, few, cl_mem{}, position, table);
+    CL(clEnqueueNDRangeKernel(queues[0], variant, 1, nullptr, call.global.data(), call.local.data(), 0, nullptr,
+                              nullptr));
+    CHECK(Rig::contents(queues[0], out) == wanted);
+}
+
 TEST_CASE("a kernel that asks only for its ids runs as it is", "[ranks]") {
     const api::KernelCode code = analysed_kernel("kernel void k(global int* x) { x[get_global_id(0)] = 1; }");
     const api::KernelAnalysis& analysis = api::await_analysis(code);

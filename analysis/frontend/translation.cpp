@@ -1,0 +1,186 @@
+#include "analysis/frontend/translation.hpp"
+
+#include <clang/AST/ASTContext.h>
+#include <clang/Lex/Lexer.h>
+#include <llvm/Support/Regex.h>
+
+namespace flotilla::analysis {
+namespace {
+
+bool is_in_buffer(clang::QualType type) {
+    return type.getAddressSpace() == clang::LangAS::opencl_global ||
+           type.getAddressSpace() == clang::LangAS::opencl_constant;
+}
+
+bool points_into_buffer(const clang::Expr& value) {
+    return value.getType()->isPointerType() && is_in_buffer(value.getType()->getPointeeType());
+}
+
+const clang::CastExpr* as_cast(const clang::Stmt& statement, clang::CastKind kind) {
+    const auto* cast = llvm::dyn_cast<clang::CastExpr>(&statement);
+    return cast != nullptr && cast->getCastKind() == kind ? cast : nullptr;
+}
+
+// A variable or a literal of the program's, or a part of one: these may stand in constant expressions.
+bool is_own_object(const clang::Expr* place) {
+    for (;;) {
+        place = place->IgnoreParenImpCasts();
+        const auto* element = llvm::dyn_cast<clang::ArraySubscriptExpr>(place);
+        const auto* member = llvm::dyn_cast<clang::MemberExpr>(place);
+        if (element != nullptr && element->getBase()->IgnoreParenImpCasts()->getType()->isArrayType())
+            place = element->getBase();
+        else if (member != nullptr && !member->isArrow()) place = member->getBase();
+        else return llvm::isa<clang::DeclRefExpr, clang::StringLiteral, clang::CompoundLiteralExpr>(place);
+    }
+}
+
+// Its address would pass for an aligned one.
+bool is_in_packed_record(const clang::ASTContext& tree, const clang::Expr* place) {
+    for (;;) {
+        place = place->IgnoreParenImpCasts();
+        if (const auto* element = llvm::dyn_cast<clang::ArraySubscriptExpr>(place)) {
+            place = element->getBase();
+            continue;
+        }
+        const auto* member = llvm::dyn_cast<clang::MemberExpr>(place);
+        if (member == nullptr) return false;
+        if (tree.getDeclAlign(member->getMemberDecl()) < tree.getTypeAlignInChars(member->getType())) return true;
+        if (member->isArrow()) return false;
+        place = member->getBase();
+    }
+}
+
+}  // namespace
+
+std::string translation_prelude(const std::string& head, const std::string& own, size_t pointers) {
+    std::string prelude = text(
+        "struct flotilla_map {{ const __global long* flotilla_table;\n"
+        "__global char* flotilla_global[{0}]; __constant char* flotilla_constant[{0}]; }};\n",
+        std::max<size_t>(pointers, 1));
+    // An address outside the windows is that of one of the program's own variables.
+    constexpr const char* pattern = R"(
+{head}__{space} void* {own}{space}({given} void* @p, uint @k, __private struct @map* @map) {{
+    @map->@{space}[@k] = (__{space} char*)@p;
+    return (__{space} void*)(@p != 0 ? 0x5AUL << 56 | (ulong)@k << 48 : 0);
+}}
+{head}__{space} void* {own}{space}_at(const __private struct @map* @map, size_t @step, size_t @index, {given} void* @p) {{
+    const ulong @address = (ulong)@p + @step * @index;
+    if (@address >> 56 != 0x5A) return (__{space} char*)@p + @step * @index;
+    const uint @k = @address >> 48 & 0xFF;
+    const long @offset = @address & 0xFFFFFFFFFFFFUL;
+    uint @low = @map->@table[@k], @high = @map->@table[@k + 1] - 1;
+    while (@low < @high) {{
+        const uint @middle = (@low + @high) / 2;
+        if (@offset < @map->@table[2 * @middle]) @high = @middle; else @low = @middle + 1;
+    }}
+    return @map->@{space}[@k] + (@offset + @map->@table[2 * @low + 1]);
+}}
+)";
+    for (const auto& [space, given] :
+         {std::pair{"global", "const volatile __global"}, {"constant", "volatile __constant"}})
+        for (const char letter : text(fmt::runtime(pattern), fmt::arg("head", head), fmt::arg("own", own),
+                                      fmt::arg("space", space), fmt::arg("given", given)))
+            prelude += letter == '@' ? "flotilla_" : std::string(1, letter);
+    return prelude;
+}
+
+bool Translation::visit(const clang::Stmt& statement) {
+    if (const auto* load = as_cast(statement, clang::CK_LValueToRValue)) return access(*load->getSubExpr());
+    if (const auto* store = llvm::dyn_cast<clang::BinaryOperator>(&statement); store && store->isAssignmentOp())
+        return access(*store->getLHS());
+    if (const auto* step = llvm::dyn_cast<clang::UnaryOperator>(&statement); step && step->isIncrementDecrementOp())
+        return access(*step->getSubExpr());
+    if (const auto* call = llvm::dyn_cast<clang::CallExpr>(&statement)) {
+        const clang::FunctionDecl* callee = call->getDirectCallee();
+        const bool own = callee != nullptr && !callee->isImplicit() &&
+                         is_in_program(tree_.getSourceManager(), callee->getLocation());
+        return callee != nullptr && !own && builtin_call(*call, callee->getName());
+    }
+    const auto* conversion = as_cast(statement, clang::CK_AddressSpaceConversion);
+    if (conversion != nullptr && points_into_buffer(*conversion->getSubExpr()) &&
+        !translated_first_.contains(conversion))
+        obstacle_ = "a pointer to a buffer is converted to the generic address space";
+    if (llvm::isa<clang::AtomicExpr, clang::AsmStmt>(statement))
+        obstacle_ = "it uses assembly or a compiler's own atomics";
+    return false;
+}
+
+bool Translation::access(const clang::Expr& place) {
+    const clang::Expr* object = place.IgnoreParens();
+    // A vector's element has no address.
+    for (;;) {
+        const auto* lanes = llvm::dyn_cast<clang::ExtVectorElementExpr>(object);
+        const auto* element = llvm::dyn_cast<clang::ArraySubscriptExpr>(object);
+        if (lanes != nullptr && lanes->isArrow()) {
+            const clang::Expr& pointer = *lanes->getBase();
+            if (!points_into_buffer(pointer)) return false;
+            wrap(pointer, pointer, text("({}0, 0, (", translating(pointer.getType()->getPointeeType())), ")))");
+            return true;
+        }
+        if (lanes != nullptr) object = lanes->getBase()->IgnoreParens();
+        else if (element != nullptr && element->getBase()->getType()->isVectorType())
+            object = element->getBase()->IgnoreParens();
+        else break;
+    }
+    if (!object->isLValue() || !is_in_buffer(object->getType()) || is_own_object(object)) return false;
+    if (tree_.getTypeSize(object->getType()) > 8 * stretch_unit)
+        obstacle_ = text("a struct of more than {} bytes is copied", stretch_unit);
+    if (is_in_packed_record(tree_, object)) obstacle_ = "it uses a member of a packed struct";
+    wrap(*object, *object, text("(*{}0, 0, &(", translating(object->getType())), ")))");
+    return true;
+}
+
+bool Translation::builtin_call(const clang::CallExpr& call, llvm::StringRef name) {
+    static const llvm::Regex by_vectors("^v(load|store)(_half|a_half)?([0-9]*)(_rt.)?$");
+    static const llvm::Regex by_address(
+        "^(atom_.*|atomic_.*|async_work_group_copy|prefetch|printf|fract|frexp|lgamma_r|modf|remquo|sincos)$");
+    bool translated = false;
+    for (unsigned i = 0; i < call.getNumArgs(); ++i) {
+        const clang::Expr* pointer = call.getArg(i);
+        const auto* conversion = as_cast(*pointer, clang::CK_AddressSpaceConversion);
+        if (conversion != nullptr && llvm::isa<clang::ImplicitCastExpr>(conversion)) {
+            translated_first_.insert(conversion);
+            pointer = conversion->getSubExpr();
+        }
+        // The argument's own type has a name that the driver knows, where the parameter's may not.
+        if (llvm::isa<clang::ImplicitCastExpr>(pointer) && as_cast(*pointer, clang::CK_NoOp) != nullptr)
+            pointer = llvm::cast<clang::ImplicitCastExpr>(pointer)->getSubExpr();
+        if (!points_into_buffer(*pointer) || llvm::isa<clang::StringLiteral>(pointer->IgnoreParenImpCasts())) continue;
+        const clang::QualType target = pointer->getType()->getPointeeType();
+        if (llvm::SmallVector<llvm::StringRef> parts; by_vectors.match(name, &parts)) {
+            // The offset and the pointer become 0 and the vector's own address.
+            uint64_t lanes = parts[3].empty() ? 1 : std::stoul(parts[3].str());
+            if (lanes == 3 && parts[2] == "a_half") lanes = 4;
+            const uint64_t step = lanes * tree_.getTypeSize(target) / 8;
+            wrap(*call.getArg(i - 1), *pointer, text("0, {}{}, ", translating(target), step), ")");
+        } else if (by_address.match(name)) {
+            wrap(*pointer, *pointer, text("{}0, 0, (", translating(target)), "))");
+        } else {
+            obstacle_ = text("it passes a buffer to {}", name.str());
+        }
+        translated = true;
+    }
+    return translated;
+}
+
+std::string Translation::translating(clang::QualType target) const {
+    return text("({}){}{}_at(flotilla_map, ", tree_.getPointerType(target).getAsString(tree_.getPrintingPolicy()), own_,
+                target.getAddressSpace() == clang::LangAS::opencl_global ? "global" : "constant");
+}
+
+void Translation::wrap(const clang::Expr& first, const clang::Expr& last, const std::string& before,
+                       const char* after) {
+    const clang::SourceManager& sources = tree_.getSourceManager();
+    const clang::CharSourceRange range = clang::Lexer::makeFileCharRange(
+        clang::CharSourceRange::getTokenRange(first.getBeginLoc(), last.getEndLoc()), sources, tree_.getLangOpts());
+    if (range.isInvalid() || !sources.isWrittenInMainFile(range.getBegin())) {
+        obstacle_ = "a macro of the driver's touches a buffer";
+        return;
+    }
+    const size_t begin = sources.getFileOffset(range.getBegin()), end = sources.getFileOffset(range.getEnd());
+    if (!wrapped_.emplace(begin, end, before).second) return;
+    insertions_[begin] += before;
+    insertions_[end].insert(0, after);
+}
+
+}  // namespace flotilla::analysis
