@@ -1,6 +1,7 @@
 // The `flotilla` command line.
 #include <CLI/CLI.hpp>
 
+#include "analysis/client/analyse.hpp"
 #include "launcher/commands/commands.hpp"
 #include "launcher/input/hostfile.hpp"
 #include "launcher/input/quantities.hpp"
@@ -114,9 +115,48 @@ CLI::App& add_cluster_command(CLI::App& app, const char* name, const char* help,
 }
 
 void add_report_options(CLI::App& command, RunOptions& options) {
-    add_value(command, "--stats", "FILE", "On exit, write the bytes moved as JSON", into(options.stats));
+    add_value(command, "--stats", "FILE", "On exit, write the bytes moved and the kernels split as JSON", into(options.stats));
     add_value(command, "--trace", "FILE", "On exit, write a timeline for Perfetto", into(options.trace));
     command.add_flag("--summary", options.summary, "On exit, print where the time and the bytes went");
+}
+
+// One of a few words, in any letter case.
+template <class T>
+Take word_into(T& target, std::vector<std::pair<std::string, T>> words) {
+    return [&target, words](const std::string& value) {
+        Arguments known;
+        for (const auto& [word, meaning] : words) {
+            if (known.emplace_back(word) != lower_case(value)) continue;
+            target = meaning;
+            return;
+        }
+        refuse("'{}' is none of {}", value, join(known, ", "));
+    };
+}
+
+void add_one_device_options(CLI::App& command, control::OneDevice& wish) {
+    using enum control::SplitPolicy;
+    const std::vector<std::pair<std::string, bool>> sums{{"member", false}, {"sum", true}};
+    CLI::Option* on = command.add_flag("--one-device", wish.enabled, "Show the devices as one, which splits launches");
+    on->group("One device");
+    for (CLI::Option* option :
+         {add_value(command, "--split", "auto|always|never", "When a launch is split (default: auto, when it pays)",
+                    word_into(wish.split, {{"auto", automatic}, {"always", always}, {"never", never}})),
+          command.add_flag("--check-split", wish.check_split, "Also run each split launch whole, and compare (slow)"),
+          add_value(command, "--report-units", "member|sum", "The compute units that it reports (default: sum)",
+                    word_into(wish.sum_units, sums)),
+          add_value(command, "--report-memory", "member|sum", "The memory that it reports (default: member)",
+                    word_into(wish.sum_memory, sums))}) {
+        option->group(on->get_group());
+        if (!settings::one_device.enabled()) option->needs(on);
+    }
+}
+
+// With the analysis turned off on purpose, the one device runs every launch whole.
+void check_one_device(const control::OneDevice& wish) {
+    if (!(wish.enabled || settings::one_device.enabled()) || !settings::analysis.enabled()) return;
+    if (const std::string missing = analysis::why_no_analysis(); !missing.empty())
+        refuse("--one-device cannot split launches, since {}", missing);
 }
 
 void add_run_options(CLI::App& command, RunOptions& options) {
@@ -130,6 +170,7 @@ void add_run_options(CLI::App& command, RunOptions& options) {
             options.strict_access = options.strict_access || lower_case(value) == "strict";
             return lower_case(value) == "strict" ? "true" : value;
         });
+    add_one_device_options(command, options.one_device);
     add_report_options(command, options);
     add_value(command, "PROGRAM", "...", "The program and its arguments, best after --", into(options.program))
         ->expected(0, -1)
@@ -169,6 +210,7 @@ void add_map_options(CLI::App& command, MapOptions& options) {
               [&](const std::string& value) { take_halt(options, value); });
     command.add_flag("--dry-run", options.dry_run, "Print the jobs that would run");
     command.add_flag("--round-robin", options.round_robin, "Deal jobs to the devices in turn, whatever their load");
+    add_one_device_options(command, options.one_device);
 }
 
 std::string main_footer() {
@@ -179,6 +221,7 @@ std::string main_footer() {
                                                : text("{} (default: {})", setting.help, setting.fallback)});
     return "Examples:\n" +
            format_table({{"flotilla run -n 2 -- clinfo -l", "two devices on any machine"},
+                         {"flotilla run --one-device -- ./solver", "a program for one device, on all of them"},
                          {"flotilla run --hostfile hosts -- ./solver", "every device of these machines"},
                          {"srun --mpi=pmix -n 5 flotilla run -- ./solver", "a host rank and four compute ranks"},
                          {"flotilla map jobs.txt", "many programs, each on one device"}},
@@ -243,6 +286,7 @@ int run_command_line(Arguments arguments) {
     }
 
     settings::check();
+    if (run || map) check_one_device(run ? run_options.one_device : map_options.one_device);
     if (run) run_command(cluster, run_options);
     if (devices) devices_command(cluster, json);
     if (serve) serve_command(cluster, run_options);

@@ -12,6 +12,10 @@ _flotilla() {
         choices="run devices serve status stop map doctor --help --version"
     elif [[ $previous == --device-type ]]; then
         choices="gpu cpu all"
+    elif [[ $previous == --split ]]; then
+        choices="auto always never"
+    elif [[ $previous == --report-units || $previous == --report-memory ]]; then
+        choices="member sum"
     elif [[ $previous == --check-access && $word == = ]]; then
         choices=strict word=
     elif [[ $previous == = && ${COMP_WORDS[COMP_CWORD - 2]} == --check-access ]]; then

@@ -35,7 +35,7 @@ public:
         std::vector<NativeDevice> devices;
         devices.reserve(hand.devices.size());
         for (const uint32_t seen : hand.devices)
-            devices.push_back(open(seen_[seen].id, static_cast<DeviceSlot>(devices.size()), hand));
+            devices.push_back(open(seen_[seen], static_cast<DeviceSlot>(devices.size()), hand));
         if (hand.joined && hand.gpu_sharers > 1)
             log(LogLevel::notice, "{} has more ranks than GPUs, so rank {} shares {}", position_.machine,
                 number(position_.rank), devices.front().facts.name);
@@ -74,7 +74,8 @@ private:
         return hand;
     }
 
-    NativeDevice open(cl_device_id id, DeviceSlot slot, const Hand& hand) const {
+    NativeDevice open(const FoundDevice& found, DeviceSlot slot, const Hand& hand) const {
+        cl_device_id id = found.id;
         Status status = CL_SUCCESS;
         Native<cl_context> context(clCreateContext(nullptr, 1, &id, nullptr, nullptr, &status));
         require(status == CL_SUCCESS, status, "rank {} cannot open its device on {}: clCreateContext returned {}",
@@ -85,6 +86,7 @@ private:
         facts.machine = position_.machine;
         facts.cores = describe_cores(hand.cores);
         facts.variables = variables_;
+        facts.hardware.identity = found.identity;
         return {id, std::move(context), std::move(facts)};
     }
 

@@ -93,6 +93,7 @@ DeviceFacts collect_facts(cl_device_id device, cl_context context, uint64_t memo
 
     const auto memory = facts.native<cl_ulong>(CL_DEVICE_GLOBAL_MEM_SIZE);
     facts.capacity = (facts.type & CL_DEVICE_TYPE_CPU) != 0 ? memory : memory - driver_reserve(memory, sharers);
+    facts.hardware.capacity = facts.capacity;
     if (memory_cap != 0 && memory_cap < facts.capacity) {
         facts.capacity = memory_cap;
         facts.info[CL_DEVICE_GLOBAL_MEM_SIZE] = copy_of(&memory_cap, sizeof memory_cap);

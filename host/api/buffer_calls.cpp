@@ -10,6 +10,12 @@
 namespace flotilla::api {
 namespace {
 
+uint64_t largest_buffer(const Context& context) {
+    uint64_t largest = 0;
+    for (const Device* device : context.devices()) largest = std::max(largest, device->largest_buffer());
+    return largest;
+}
+
 cl_mem create_buffer(Context& context, const cl_mem_properties* properties, cl_mem_flags flags, size_t size,
                      void* host_pointer) {
     RootShape shape{size};
@@ -19,7 +25,7 @@ cl_mem create_buffer(Context& context, const cl_mem_properties* properties, cl_m
         return true;
     });
     check_memory_flags(flags);
-    const uint64_t largest = shape.spanning ? limits::spanning_buffer_size : largest_allocation(context);
+    const uint64_t largest = shape.spanning ? limits::spanning_buffer_size : largest_buffer(context);
     require(size > 0 && size <= largest, CL_INVALID_BUFFER_SIZE, "the size {} is not between 1 and {}", size, largest);
     check_host_pointer(flags, host_pointer);
 

@@ -36,7 +36,7 @@ cl_context clCreateContext(const cl_context_properties* properties, cl_uint coun
         std::vector<Device*> devices;
         for (cl_device_id handle : std::span(handles, count)) {
             Device& device = object(handle);
-            require(session().available(device.id()), CL_DEVICE_NOT_AVAILABLE, "device {} is lost",
+            require(device.is_available(), CL_DEVICE_NOT_AVAILABLE, "device {} is lost",
                     number(device.id()));
             if (std::find(devices.begin(), devices.end(), &device) == devices.end()) devices.push_back(&device);
         }
@@ -50,7 +50,7 @@ cl_context clCreateContextFromType(const cl_context_properties* properties, cl_d
         auto list = read_context_properties(properties);
         ErrorSink sink = error_sink(notify, user_data);
         std::vector<Device*> devices = platform_or_default(nullptr).devices_of_type(type);
-        std::erase_if(devices, [](const Device* device) { return !session().available(device->id()); });
+        std::erase_if(devices, [](const Device* device) { return !device->is_available(); });
         require(!devices.empty(), CL_DEVICE_NOT_AVAILABLE, "every device of the type {:#x} is lost", type);
         return std::make_shared<Context>(std::move(devices), std::move(list), std::move(sink))->retain();
     });

@@ -139,6 +139,14 @@ void give_passed_answer(const Device& device, cl_device_info query, const Info& 
     }
 }
 
+uint64_t free_memory_of(const Device& device) {
+    if (!session().one_device().sum_memory) return session().free_memory(device.available_member().id());
+    uint64_t sum = 0;
+    for (const Device* member : device.members())
+        if (session().available(member->id())) sum += session().free_memory(member->id());
+    return std::min(sum, device.facts().capacity);
+}
+
 cl_int clGetDeviceInfo(cl_device_id handle, cl_device_info query, size_t capacity, void* value, size_t* size_result) {
     return api_call([&] {
         const Device& device = object(handle);
@@ -151,7 +159,7 @@ cl_int clGetDeviceInfo(cl_device_id handle, cl_device_info query, size_t capacit
             case CL_DEVICE_REFERENCE_COUNT:
                 return info.value<cl_uint>(1);
             case CL_DEVICE_AVAILABLE:
-                return info.value<cl_bool>(session().available(device.id()) ? CL_TRUE : CL_FALSE);
+                return info.value<cl_bool>(device.is_available() ? CL_TRUE : CL_FALSE);
             // Applications file their cached binaries under either text, so both must differ from the driver's. They
             // also parse the driver's number, which therefore comes first.
             case CL_DRIVER_VERSION:
@@ -183,7 +191,7 @@ cl_int clGetDeviceInfo(cl_device_id handle, cl_device_info query, size_t capacit
             case CL_DEVICE_MACHINE_FLOTILLA:
                 return info.string(device.facts().machine);
             case CL_DEVICE_FREE_MEMORY_FLOTILLA:
-                return info.value<cl_ulong>(session().free_memory(device.id()));
+                return info.value<cl_ulong>(free_memory_of(device));
             default:
                 return give_passed_answer(device, query, info);
         }

@@ -1,5 +1,14 @@
 #include "host/objects/platform.hpp"
 
+#include <algorithm>
+#include <set>
+
+#include "analysis/client/analyse.hpp"
+#include "host/objects/one_device.hpp"
+#include "runtime/base/log.hpp"
+#include "runtime/base/settings.hpp"
+#include "runtime/base/strings.hpp"
+
 namespace flotilla::api {
 
 Device::Device(DeviceId id, const DeviceFacts& facts)
@@ -11,8 +20,13 @@ Device::Device(DeviceId id, const DeviceFacts& facts)
                      facts.native<cl_bool>(CL_DEVICE_NON_UNIFORM_WORK_GROUP_SUPPORT) != CL_FALSE ||
                          native_text(CL_DEVICE_VERSION).starts_with("OpenCL 2")} {}
 
-Device::Device(std::vector<Device*> members, const DeviceFacts& facts) : Device(members.at(0)->id(), facts) {
+Device::Device(std::vector<Device*> members, const DeviceFacts& facts, uint64_t memory) : Device(members.at(0)->id(), facts) {
     members_ = std::move(members);
+    largest_buffer_ = memory;
+}
+
+bool Device::is_available() const {
+    return std::ranges::any_of(members_, [](const Device* member) { return session().available(member->id()); });
 }
 
 Device& Device::available_member() const {
@@ -38,7 +52,26 @@ Platform* Platform::instance() {
 
 Platform::Platform(Session& session) : session_(session) {
     for (const DeviceFacts& facts : session.devices())
-        devices_.emplace_back(DeviceId{static_cast<uint32_t>(devices_.size())}, facts);
+        shown_.push_back(&devices_.emplace_back(DeviceId{static_cast<uint32_t>(devices_.size())}, facts));
+    if (session.one_device().enabled && !devices_.empty()) show_as_one();
+}
+
+void Platform::show_as_one() {
+    Composition one = compose(session_.devices(), session_.one_device());
+    one_facts_ = std::move(one.facts);
+    std::vector<Device*> members;
+    members.reserve(one.members.size());
+    for (const DeviceId member : one.members) members.push_back(&device(member));
+    shown_ = {&devices_.emplace_back(members, one_facts_, one.memory)};
+
+    std::set<std::string> others;
+    for (const DeviceFacts& facts : session_.devices())
+        if (facts.kind != one_facts_.kind) others.insert(facts.kind);
+    if (!others.empty())
+        log(LogLevel::notice, "the one device is {} x {}, and leaves out what may compute other bits: {}", members.size(),
+            one_facts_.kind, join({others.begin(), others.end()}, "; "));
+    if (const std::string missing = analysis::why_no_analysis(); !missing.empty() && settings::analysis.enabled())
+        log(LogLevel::notice, "the one device splits no launch, since {}", missing);
 }
 
 std::vector<Device*> Platform::devices_of_type(cl_device_type type) {
@@ -47,10 +80,10 @@ std::vector<Device*> Platform::devices_of_type(cl_device_type type) {
     require(type == CL_DEVICE_TYPE_ALL || (type != 0 && (type & ~known) == 0), CL_INVALID_DEVICE_TYPE,
             "{:#x} is not a device type", type);
     std::vector<Device*> found;
-    for (Device& device : devices_) {
-        cl_device_type types = device.facts().type & ~cl_device_type{CL_DEVICE_TYPE_DEFAULT};
-        if (&device == &devices_.front()) types |= CL_DEVICE_TYPE_DEFAULT;
-        if ((types & type) != 0) found.push_back(&device);
+    for (Device* device : shown_) {
+        cl_device_type types = device->facts().type & ~cl_device_type{CL_DEVICE_TYPE_DEFAULT};
+        if (device == shown_.front()) types |= CL_DEVICE_TYPE_DEFAULT;
+        if ((types & type) != 0) found.push_back(device);
     }
     require(!found.empty(), CL_DEVICE_NOT_FOUND, "no device has the type {:#x}", type);
     return found;

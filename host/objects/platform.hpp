@@ -19,8 +19,8 @@ struct LaunchLimits {
 class Device : public _cl_device_id {
 public:
     Device(DeviceId id, const DeviceFacts& facts);
-    // One that stands for several of one kind. It has the id of the first.
-    Device(std::vector<Device*> members, const DeviceFacts& facts);
+    // The one device. It has the id of its first member.
+    Device(std::vector<Device*> members, const DeviceFacts& facts, uint64_t memory);
     Device(const Device&) = delete;
 
     cl_device_id handle() const { return const_cast<Device*>(this); }
@@ -34,6 +34,10 @@ public:
     const std::vector<Device*>& members() const { return members_; }
     // The first that is not lost, or else the first.
     Device& available_member() const;
+    bool is_composite() const { return members_.front() != this; }
+    bool is_available() const;  // while any member is
+    // For the one device, that is its members' summed memory, whatever it reports.
+    uint64_t largest_buffer() const { return largest_buffer_; }
 
     // Empty where the driver gave no answer.
     std::string native_text(cl_device_info query) const;
@@ -43,6 +47,7 @@ private:
     const DeviceFacts& facts_;
     LaunchLimits launch_limits_;
     std::vector<Device*> members_{this};
+    uint64_t largest_buffer_ = facts_.max_allocation;
 };
 
 class Platform : public _cl_platform_id {
@@ -52,6 +57,7 @@ public:
 
     cl_platform_id handle() const { return const_cast<Platform*>(this); }
     Session& session() const { return session_; }
+    // A rank's device, which the application does not see if there is the one device.
     Device& device(DeviceId id) { return devices_[number(id)]; }
 
     // In rank order; the default device is the first. Throws CL_INVALID_DEVICE_TYPE, or CL_DEVICE_NOT_FOUND for none.
@@ -59,9 +65,12 @@ public:
 
 private:
     explicit Platform(Session& session);
+    void show_as_one();
 
     Session& session_;
-    std::deque<Device> devices_;
+    std::deque<Device> devices_;  // the one device comes last
+    DeviceFacts one_facts_;
+    std::vector<Device*> shown_;
 };
 
 // For calls that may leave the platform null.

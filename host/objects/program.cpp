@@ -83,8 +83,7 @@ size_t Program::position_of(const Device& member) const {
 
 bool Program::can_spare(const Device& member) const {
     const auto goes_on = [&](const Device* device) {
-        return std::ranges::count(device->members(), &member) > 0 &&
-               session().available(device->available_member().id());
+        return std::ranges::count(device->members(), &member) > 0 && device->is_available();
     };
     return !session().available(member.id()) && std::ranges::any_of(devices_, goes_on);
 }

@@ -1,6 +1,7 @@
 #include "host/rank/control_desk.hpp"
 
 #include "host/rank/sharing.hpp"
+#include "runtime/base/limits.hpp"
 #include "runtime/base/log.hpp"
 
 namespace flotilla {
@@ -118,6 +119,10 @@ control::Report ControlDesk::report(ClientId job) const {
         report.spans = found->second.spans;
         report.dropped_spans = found->second.dropped_spans;
         report.violations = found->second.violations;
+        for (const auto& [name, kernel] : found->second.kernels) {
+            control::KernelTally& listed = report.kernels.emplace_back(kernel);
+            if (listed.split_launches == listed.launches) listed.reason.clear();
+        }
     }
     return report;
 }
@@ -212,6 +217,24 @@ void ControlDesk::handle(const msg::Violation& violation) {
     const auto job = roster_.jobs.find(violation.job);
     if (job != roster_.jobs.end() && job->second.violations.count++ == 0)
         job->second.violations.first = violation.reason;
+}
+
+void ControlDesk::handle(const Client& client, const msg::Tallies& tallies) {
+    for (const ClientId id : std::set{client.job, roster_.recorder}) {
+        const auto job = roster_.jobs.find(id);
+        if (job == roster_.jobs.end() || !job->second.wish.tally) continue;
+        auto& kernels = job->second.kernels;
+        for (const control::KernelTally& more : tallies.kernels) {
+            if (kernels.size() == limits::tallied_kernels && !kernels.contains(more.name)) continue;
+            control::KernelTally& sum = kernels[more.name];
+            sum.name = more.name;
+            sum.launches += more.launches;
+            sum.split_launches += more.split_launches;
+            sum.most_pieces = std::max(sum.most_pieces, more.most_pieces);
+            sum.bytes_moved += more.bytes_moved;
+            if (!more.reason.empty()) sum.reason = more.reason;
+        }
+    }
 }
 
 void ControlDesk::handle(const msg::LinkProbed& probed) {

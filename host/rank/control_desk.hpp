@@ -14,6 +14,7 @@ public:
     void handle(Client& client, const control::Request& request);
     void handle(const msg::LinkProbed& probed);
     void handle(const msg::Violation& violation);
+    void handle(const Client& client, const msg::Tallies& tallies);
 
     void client_came_or_went();
     void rank_lost(NodeId rank);

@@ -162,6 +162,8 @@ void HostRank::handle(Client& client, const Frame& frame) {
     const auto* hello = std::get_if<msg::Hello>(&message);
     const auto* request = std::get_if<msg::Control>(&message);
     const auto* spans = std::get_if<msg::Spans>(&message);
+    const auto* tallies = std::get_if<msg::Tallies>(&message);
+    const auto* violation = std::get_if<msg::Violation>(&message);
     auto* census = std::get_if<msg::Census>(&message);
     if (hello != nullptr && client.role == Client::Role::unknown) {
         greet(client, *hello);
@@ -171,6 +173,10 @@ void HostRank::handle(Client& client, const Frame& frame) {
         else desk_.handle(client, request->request);
     } else if (census != nullptr && client.is_application()) {
         census_.hear_application(client, std::move(*census));
+    } else if (tallies != nullptr && client.is_application()) {
+        desk_.handle(client, *tallies);
+    } else if (violation != nullptr && client.is_application()) {
+        desk_.handle(msg::Violation{client.job, violation->reason});
     } else {
         expect(spans != nullptr && client.is_application(), "a message of kind {} is out of place", message.index());
         keep_spans(client, spans->spans);
@@ -212,9 +218,13 @@ void HostRank::attach(Client& client, const msg::Attach& attach, msg::Welcome& w
         client.devices = job->second.devices;
         welcome.trace = job->second.wish.trace;
         welcome.check_access = job->second.wish.check_access;
+        welcome.tally = job->second.wish.tally;
+        welcome.one_device = job->second.wish.one_device;
     }
-    if (const auto recorder = roster_.jobs.find(roster_.recorder); recorder != roster_.jobs.end())
+    if (const auto recorder = roster_.jobs.find(roster_.recorder); recorder != roster_.jobs.end()) {
         welcome.trace = welcome.trace || recorder->second.wish.trace;
+        welcome.tally = welcome.tally || recorder->second.wish.tally;
+    }
     const SharedRef rings = SharedMemory::open(attach.rings);
     const SharedRef staging = SharedMemory::open(attach.staging);
     welcome.shared = rings && staging;

@@ -15,6 +15,7 @@ struct Job {
     std::vector<control::Span> spans;
     uint64_t dropped_spans = 0;
     control::Violations violations;
+    std::map<std::string, control::KernelTally> kernels;
 };
 
 struct Client {

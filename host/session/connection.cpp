@@ -38,6 +38,7 @@ msg::Welcome Connection::attach() {
     Message answer = first_message();
     if (const auto* refusal = std::get_if<msg::Refusal>(&answer)) throw Error(status_lost, refusal->reason);
     auto& welcome = std::get<msg::Welcome>(answer);
+    welcome.one_device.enabled |= settings::one_device.enabled();
     if (welcome.shared) link_.use_rings(rings, Link::End::client);
     neighbours_ = {welcome.neighbours.begin(), welcome.neighbours.end()};
     report_stray_driver_variables(welcome.devices);

@@ -11,6 +11,7 @@ struct RunOptions {
     uint64_t memory = 0;
     bool check_access = false;
     bool strict_access = false;  // a violation fails the run
+    control::OneDevice one_device;
     std::string stats;
     std::string trace;
     bool summary = false;

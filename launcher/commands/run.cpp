@@ -26,7 +26,7 @@ public:
 
     Exit run(const std::optional<cpu_set_t>& cores) {
         const Recorder recorder(options_);
-        const ClientId job = open_job(recorder.wants_spans());
+        const ClientId job = open_job(recorder);
         if (cores) sched_setaffinity(0, sizeof *cores, &*cores);
         program_ = keeper_.start({.arguments = options_.program,
                                   .environment = cluster_->program_environment(job),
@@ -34,7 +34,7 @@ public:
                                   .keep_descriptors = !own_ranks_ || !site_launch(own_environment())});
         const Exit exit = supervise();
         const bool written = !recorder.wants_report() || recorder.write([&] { return report(); });
-        const bool clean = !options_.strict_access || kept_promises();
+        const bool clean = !(options_.strict_access || options_.one_device.check_split) || passed_checks();
         return (written && clean) || !exit.succeeded() ? exit : Exit{.code = exit_failed};
     }
 
@@ -45,25 +45,28 @@ private:
         return *report_;
     }
 
-    bool kept_promises() {
+    bool passed_checks() {
+        const char* const checks = !options_.one_device.check_split ? "--check-access"
+                                   : options_.check_access          ? "--check-access or --check-split"
+                                                                    : "--check-split";
         try {
             const control::Violations& found = report().violations;
             if (found.count > 0)
-                write_log_line(text("--check-access found {}; of the first kernel: {}",
+                write_log_line(text("{} found {}; of the first kernel: {}", checks,
                                     counted(found.count, "violation"), found.first));
             return found.count == 0;
         } catch (const Error& error) {
-            write_log_line(text("--check-access has no verdict: {}", error.what()));
+            write_log_line(text("{} has no verdict: {}", checks, error.what()));
             return false;
         }
     }
 
-    ClientId open_job(bool trace) {
+    ClientId open_job(const Recorder& recorder) {
         cluster_->send(control::OpenJob{.devices = options_.devices,
                                         .memory = options_.memory,
-                                        .trace = trace,
+                                        .trace = recorder.wants_spans(),
                                         .check_access = options_.check_access,
-                                        .stop_on_close = own_ranks_});
+                                        .stop_on_close = own_ranks_, .tally = recorder.wants_report(), .one_device = options_.one_device});
         bool told = options_.memory == 0;
         for (const Nanos start = now();; keeper_.check_signals()) {
             if (const auto reply = cluster_->wait()) return std::get<control::JobOpened>(*reply).job;

@@ -2,6 +2,8 @@
 #include <cstdint>
 #include <string>
 
+#include "runtime/protocol/control.hpp"
+
 namespace flotilla::launcher {
 
 struct MapOptions {
@@ -17,6 +19,7 @@ struct MapOptions {
     bool bar = false;  // even where standard error is no terminal
     bool dry_run = false;
     bool round_robin = false;
+    control::OneDevice one_device;  // whose one member is the job's device
     uint32_t halt_after = 0;  // failed jobs; 0 is never
     bool halt_now = false;    // and do not wait for those that are running
 };

@@ -80,12 +80,19 @@ std::string stats_json(const control::Report& report) {
                          {"bytes_to_application", rank.to_application},
                          {"bytes_sent", rank.to_nodes},
                          {"bytes_received", rank.from_nodes}});
+    Json kernels = Json::array();
+    for (const control::KernelTally& kernel : report.kernels)
+        kernels.push_back({{"name", kernel.name},
+                           {"launches", kernel.launches},
+                           {"split_launches", kernel.split_launches},
+                           {"most_pieces", kernel.most_pieces},
+                           {"reason", kernel.reason}});
     const control::Traffic total = total_traffic(report);
     return dump({{"version", json_format_version},
                  {"bytes_to_nodes", total.from_application},
                  {"bytes_from_nodes", total.to_application},
                  {"bytes_between_nodes", total.to_nodes},
-                 {"ranks", ranks}},
+                 {"ranks", ranks}, {"kernels", kernels}},
                 2) +
            "\n";
 }

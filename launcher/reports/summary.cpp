@@ -1,6 +1,7 @@
 #include "launcher/reports/summary.hpp"
 
 #include <set>
+#include <sstream>
 
 #include "launcher/input/quantities.hpp"
 #include "launcher/reports/table.hpp"
@@ -58,6 +59,23 @@ std::string time_by_track(const Timeline& timeline) {
         (track.transfers ? links : queues).push_back({track.busy, row});
     }
     return top_rows({"QUEUE", "COMMANDS", "BUSY"}, queues) + top_rows({"LINK", "TRANSFERS", "BUSY", "BYTES"}, links);
+}
+
+// Every kernel is listed, since the one that runs whole is the one that a user looks for.
+std::string splits_by_kernel(const std::vector<control::KernelTally>& kernels) {
+    if (kernels.empty()) return {};
+    std::vector<Row> rows{{"KERNEL", "LAUNCHES", "SPLIT", "MOST PIECES", "MOVED"}};
+    for (const control::KernelTally& kernel : kernels)
+        rows.push_back({kernel.name, std::to_string(kernel.launches), std::to_string(kernel.split_launches),
+                        std::to_string(kernel.most_pieces), format_size(kernel.bytes_moved)});
+    std::istringstream table(format_table(rows, "  "));
+    std::string lines = "\n";
+    size_t row = 0;
+    for (std::string line; std::getline(table, line); ++row) {
+        lines += line + "\n";
+        if (row > 0 && !kernels[row - 1].reason.empty()) lines += text("    whole: {}\n", printable(kernels[row - 1].reason));
+    }
+    return lines;
 }
 
 struct Wandering {
@@ -118,7 +136,7 @@ std::string summarize(const control::Report& report) {
     if (report.dropped_spans != 0)
         summary +=
             text("  The tables leave out {} that did not fit in the record.\n", counted(report.dropped_spans, "span"));
-    return summary + time_by_command(report.spans) + time_by_track(timeline) + bouncing_buffers(report.spans, timeline);
+    return summary + time_by_command(report.spans) + splits_by_kernel(report.kernels) + time_by_track(timeline) + bouncing_buffers(report.spans, timeline);
 }
 
 }  // namespace flotilla::launcher

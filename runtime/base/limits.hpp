@@ -11,5 +11,6 @@ constexpr uint64_t memory_objects = uint64_t{1} << 24;  // alive in one client
 constexpr uint64_t wait_list = uint64_t{1} << 20;
 constexpr uint64_t spanning_buffer_size = uint64_t{1} << 46;
 constexpr uint64_t trace_spans = 2'000'000;  // of one run; later ones are only counted
+constexpr uint64_t tallied_kernels = 65536;  // names in one run; later ones are left out of its report
 
 }  // namespace flotilla::limits

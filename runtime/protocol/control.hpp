@@ -46,6 +46,17 @@ struct GetOverview {
     bool list_waiting = false;
 };
 
+enum class SplitPolicy : uint8_t { automatic, always, never };
+
+// Whether a program sees its devices as one, and how that behaves.
+struct OneDevice {
+    bool enabled = false;
+    SplitPolicy split = SplitPolicy::automatic;
+    bool check_split = false;
+    bool sum_units = true;  // in what it reports; or else a member's
+    bool sum_memory = false;
+};
+
 struct JobOpened {
     ClientId job{};  // for FLOTILLA_JOB
     std::vector<DeviceId> devices;
@@ -64,6 +75,8 @@ struct OpenJob {
     // Its Report covers every client. Another's Stop only sends this connection a Done, so that it can fetch the
     // report and then stop the pool itself.
     bool whole_pool = false;
+    bool tally = false;  // count the kernels of a Report
+    OneDevice one_device;
 };
 
 // Memory-object bytes that a rank moved.
@@ -90,7 +103,17 @@ struct Span {
     std::vector<uint64_t> after;  // the spans that it waited for
 };
 
-// What --check-access has found.
+// The launches of the kernels that have one name.
+struct KernelTally {
+    std::string name;
+    uint64_t launches = 0;
+    uint64_t split_launches = 0;
+    uint64_t most_pieces = 0;
+    uint64_t bytes_moved = 0;
+    std::string reason;  // why some ran whole
+};
+
+// What --check-access and --check-split have found.
 struct Violations {
     uint64_t count = 0;
     std::string first;
@@ -101,6 +124,7 @@ struct Report {
     std::vector<Span> spans;
     uint64_t dropped_spans = 0;
     Violations violations;
+    std::vector<KernelTally> kernels;  // by name
 };
 // What this job's programs did. Ask once they have exited.
 struct GetReport {

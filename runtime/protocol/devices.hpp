@@ -17,6 +17,12 @@ struct ImageFormatSupport {
     std::vector<cl_image_format> formats;
 };
 
+// The GPU or CPU behind a device, which other ranks of its machine may drive too.
+struct HardwareFacts {
+    std::string identity;   // within its machine
+    uint64_t capacity = 0;  // before --device-memory
+};
+
 struct DeviceFacts {
     NodeId rank{};
     DeviceSlot slot{};
@@ -32,6 +38,7 @@ struct DeviceFacts {
     std::map<cl_device_info, Bytes> info;  // the native driver's answers
     std::vector<ImageFormatSupport> image_formats;
     std::map<std::string, std::string> variables;  // for drivers, as the rank was given them
+    HardwareFacts hardware;
 
     // A fixed-size native answer, or zero where the driver gave none.
     template <class T>

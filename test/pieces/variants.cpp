@@ -223,7 +223,7 @@ TEST_CASE("a variant that the driver refuses is a reason", "[ranks]") {
 
 TEST_CASE("a device with members builds on each, and its binaries carry the analysis", "[ranks]") {
     api::Platform& platform = *api::Platform::instance();
-    api::Device one({&platform.device(DeviceId{0}), &platform.device(DeviceId{1})}, api::session().devices()[0]);
+    api::Device one({&platform.device(DeviceId{0}), &platform.device(DeviceId{1})}, api::session().devices()[0], 1_MiB);
     const auto context =
         std::make_shared<api::Context>(api::Devices{&one}, std::vector<cl_context_properties>(), nullptr);
     const auto program_of = [&](auto... arguments) { return std::make_shared<api::Program>(*context, arguments...); };

@@ -1,4 +1,5 @@
 #include <random>
+#include <regex>
 
 #include "catch.hpp"
 #include "launcher/map/endgame.hpp"
@@ -42,6 +43,16 @@ TEST_CASE("a buffer bounces only if it crosses a link whole, again and again") {
     CHECK(!names_the_buffer(broadcast));
     CHECK(!names_the_buffer(halo));
     CHECK(!names_the_buffer({}));
+}
+
+TEST_CASE("reports tell of each kernel's launches, and why some ran whole") {
+    const control::Report report{.kernels = {{"blur", 5, 5, 3, 2_MiB}, {"count", 2, 0, 1, 0, "line 7:\nan atomic"}}};
+    const std::regex table("\n  blur +5 +5 +3 +2.*MiB\n  count +2 +0 +1 .*\n    whole: line 7:.+an atomic\n");
+    CHECK(std::regex_search(summarize(report), table));
+    std::string stats = stats_json(report);
+    std::erase_if(stats, [](char letter) { return letter == ' ' || letter == '\n'; });
+    CHECK(stats.find(R"("kernels":[{"name":"blur","launches":5,"split_launches":5,"most_pieces":3,"reason":""},)") !=
+          std::string::npos);
 }
 
 TEST_CASE("spans in one row never overlap, and busy time counts each moment once") {

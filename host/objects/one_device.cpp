@@ -1,0 +1,73 @@
+#include "host/objects/one_device.hpp"
+
+#include <algorithm>
+
+namespace flotilla::api {
+namespace {
+
+bool is_cpu(const DeviceFacts& device) { return (device.type & CL_DEVICE_TYPE_CPU) != 0; }
+
+// What the devices of one kind have together. Ranks divide a CPU's cores, but share a GPU's units and either's memory.
+class KindTotal {
+public:
+    void add(const DeviceFacts& device) {
+        const auto [used, is_first] = memory_.try_emplace({device.machine, device.hardware.identity}, 0);
+        used->second = std::min(used->second + device.capacity, std::max(device.hardware.capacity, device.capacity));
+        if (is_first || is_cpu(device)) units_ += device.native<cl_uint>(CL_DEVICE_MAX_COMPUTE_UNITS);
+        // A GPU's compute unit has many more lanes than a core.
+        lanes_ = uint64_t{units_} * (is_cpu(device) ? 8 : 128);
+    }
+
+    cl_uint units() const { return units_; }
+    uint64_t lanes() const { return lanes_; }
+    uint64_t memory() const {
+        uint64_t sum = 0;
+        for (const auto& [hardware, bytes] : memory_) sum += bytes;
+        return sum;
+    }
+
+private:
+    std::map<std::pair<std::string, std::string>, uint64_t> memory_;
+    cl_uint units_ = 0;
+    uint64_t lanes_ = 0;
+};
+
+template <class T>
+void set_answer(DeviceFacts& facts, cl_device_info query, T value) {
+    facts.info[query] = copy_of(&value, sizeof value);
+}
+
+template <class T>
+void keep_least(DeviceFacts& facts, const DeviceFacts& member, cl_device_info query) {
+    set_answer(facts, query, std::min(facts.native<T>(query), member.native<T>(query)));
+}
+
+}  // namespace
+
+Composition compose(std::span<const DeviceFacts> devices, const control::OneDevice& wish) {
+    std::map<std::string, KindTotal> kinds;
+    for (const DeviceFacts& device : devices) kinds[device.kind].add(device);
+    const auto lanes_of_kind = [&](const DeviceFacts& device) { return kinds[device.kind].lanes(); };
+    Composition made{.facts = *std::ranges::max_element(devices, {}, lanes_of_kind)};
+    DeviceFacts& facts = made.facts;
+    const KindTotal& total = kinds[facts.kind];
+    made.memory = total.memory();
+
+    // A kernel that runs whole may do so on any member.
+    for (uint32_t i = 0; i < devices.size(); ++i) {
+        if (devices[i].kind != facts.kind) continue;
+        made.members.push_back(DeviceId{i});
+        facts.capacity = std::min(facts.capacity, devices[i].capacity);
+        facts.max_allocation = std::min(facts.max_allocation, devices[i].max_allocation);
+        keep_least<cl_ulong>(facts, devices[i], CL_DEVICE_GLOBAL_MEM_SIZE);
+        keep_least<cl_uint>(facts, devices[i], CL_DEVICE_MAX_COMPUTE_UNITS);
+    }
+    if (wish.sum_units) set_answer(facts, CL_DEVICE_MAX_COMPUTE_UNITS, total.units());
+    if (wish.sum_memory) {
+        facts.capacity = facts.max_allocation = made.memory;
+        set_answer<cl_ulong>(facts, CL_DEVICE_GLOBAL_MEM_SIZE, made.memory);
+    }
+    return made;
+}
+
+}  // namespace flotilla::api

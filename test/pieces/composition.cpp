@@ -1,0 +1,47 @@
+// What the one device is made of, and what it reports.
+#include "catch.hpp"
+#include "host/objects/one_device.hpp"
+
+namespace flotilla::api {
+namespace {
+
+DeviceFacts made_up_device(cl_device_type type, const char* machine, const char* hardware, cl_uint units,
+                           cl_ulong capacity = 80_GiB) {
+    DeviceFacts facts{.machine = machine, .kind = std::to_string(type), .type = type, .capacity = capacity};
+    facts.max_allocation = capacity / 4;
+    facts.info = {{CL_DEVICE_MAX_COMPUTE_UNITS, copy_of(&units, sizeof units)},
+                  {CL_DEVICE_GLOBAL_MEM_SIZE, copy_of(&capacity, sizeof capacity)}};
+    facts.hardware = {hardware, 80_GiB};
+    return facts;
+}
+
+cl_uint units_of(const Composition& one) { return one.facts.native<cl_uint>(CL_DEVICE_MAX_COMPUTE_UNITS); }
+
+TEST_CASE("the one device takes the stronger kind, and counts a shared GPU once", "[composition]") {
+    const std::vector devices{
+        made_up_device(CL_DEVICE_TYPE_CPU, "a", "cpu", 128), made_up_device(CL_DEVICE_TYPE_GPU, "a", "first", 100),
+        made_up_device(CL_DEVICE_TYPE_GPU, "a", "first", 100), made_up_device(CL_DEVICE_TYPE_GPU, "a", "second", 100),
+        made_up_device(CL_DEVICE_TYPE_GPU, "b", "first", 100)};
+    const Composition usual = compose(devices, {});
+    CHECK(usual.members == std::vector{DeviceId{1}, DeviceId{2}, DeviceId{3}, DeviceId{4}});
+    CHECK(units_of(usual) == 300);
+    CHECK(usual.memory == 240_GiB);
+    CHECK(usual.facts.max_allocation == 20_GiB);
+    const Composition other = compose(devices, {.sum_units = false, .sum_memory = true});
+    CHECK(units_of(other) == 100);
+    CHECK(other.facts.max_allocation == 240_GiB);
+    CHECK(other.facts.native<cl_ulong>(CL_DEVICE_GLOBAL_MEM_SIZE) == 240_GiB);
+}
+
+TEST_CASE("ranks on one CPU add up their cores, and their memory as far as the machine has it", "[composition]") {
+    for (const auto& [each, all] : {std::pair{1_GiB, 2_GiB}, {50_GiB, 80_GiB}}) {
+        const std::vector devices{made_up_device(CL_DEVICE_TYPE_CPU, "a", "cpu", 4, each),
+                                  made_up_device(CL_DEVICE_TYPE_CPU, "a", "cpu", 1, each)};
+        CHECK(units_of(compose(devices, {})) == 5);
+        CHECK(units_of(compose(devices, {.sum_units = false})) == 1);
+        CHECK(compose(devices, {}).memory == all);
+    }
+}
+
+}  // namespace
+}  // namespace flotilla::api
