@@ -38,7 +38,7 @@ void Admission::launch_late(WaitingLaunch&& waiting) {
     try {
         launch(*waiting.run, std::move(waiting.work));
     } catch (const Error& error) {
-        completions_.post(done, {error.status(), error.what()});
+        completions_.post(done, {.status = error.status(), .reason = error.what(), .refused = true});
     }
 }
 

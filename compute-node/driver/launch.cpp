@@ -86,8 +86,12 @@ std::string AccessCheck::verdict() const {
         for (uint64_t byte = 0; byte < view.size; ++byte) {
             if (snapshot.before[byte] == snapshot.after[byte]) continue;
             const auto allows = [&](const WriteGuard& guard) {
+                const auto has_byte = [at = view.offset + byte](const Block& block) {
+                    return at >= block.offset && at < block.end() &&
+                           (block.pitch == 0 || (at - block.offset) % block.pitch < block.width);
+                };
                 return argument(guard.argument).allocation == view.allocation &&
-                       guard.allowed.contains(Range::sized(view.offset + byte, 1));
+                       std::any_of(guard.allowed.begin(), guard.allowed.end(), has_byte);
             };
             if (std::none_of(run_.guards.begin(), run_.guards.end(), allows))
                 return text(

@@ -23,19 +23,15 @@ Tenancy::Tenancy(ClientId client, Hardware& hardware, Mailbox& mailbox)
                   mailbox_.send(client_, NodeId::host, msg::Echo{});
               }),
       executor_(mailbox.self(), driver_, *this,
-                [this](const Step& step, const WorkResult& result, bool urgent) { report(step, result, urgent); }),
+                [this](const Step& step, Outcome&& outcome, bool urgent) { report(step, std::move(outcome), urgent); }),
       kernels_(hardware.devices.size()) {}
 
 void Tenancy::handle(NodeId from, Message& message) {
-    if (executor_.handle(from, message)) return;
-    if (auto* batch = std::get_if<msg::Steps>(&message)) {
-        for (Step& step : batch->steps) {
+    if (const auto* batch = std::get_if<msg::Steps>(&message))
+        for (const Step& step : batch->steps)
             if (const auto* run = std::get_if<op::Run>(&step.operation))
                 ++kernels_[number(hardware_.device(run->device).facts().slot)];
-            executor_.add(std::move(step));
-        }
-        return;
-    }
+    if (executor_.handle(from, message)) return;
     const auto* question = std::get_if<msg::Question>(&message);
     expect(question != nullptr, "a message of kind {} is out of place", message.index());
     hardware_.device(question->device);
@@ -47,15 +43,15 @@ void Tenancy::handle(NodeId from, Message& message) {
     hardware_.programs.ask(client_, question->device, question->body, answer);
 }
 
-void Tenancy::report(const Step& step, const WorkResult& result, bool urgent) {
+void Tenancy::report(const Step& step, Outcome&& outcome, bool urgent) {
     if (const auto* run = std::get_if<op::Run>(&step.operation)) {
         --kernels_[number(run->device)];
         // Only the kernel with which a failure began has a reason.
-        if (!run->guards.empty() && result.status == CL_INVALID_KERNEL_ARGS && !result.reason.empty())
-            mailbox_.send(client_, NodeId::host, msg::Violation{job(), result.reason});
+        if (!run->guards.empty() && outcome.status == CL_INVALID_KERNEL_ARGS && !outcome.reason.empty())
+            mailbox_.send(client_, NodeId::host, msg::Violation{job(), outcome.reason});
     }
-    if (result.status == CL_SUCCESS && !step.timed) batch_.succeeded.push_back(step.id);
-    else batch_.outcomes.push_back({step.id, result.status, result.reason, result.started, result.ended});
+    if (outcome.status == CL_SUCCESS && !step.timed) batch_.succeeded.push_back(step.id);
+    else batch_.outcomes.push_back(std::move(outcome));
     batch_urgent_ = batch_urgent_ || urgent;
     if (batch_since_ == 0) batch_since_ = now();
 }

@@ -37,7 +37,7 @@ private:
     bool shares_memory(NodeId with) const override;
     const SharedRef& staging() override;
 
-    void report(const Step& step, const WorkResult& result, bool urgent);
+    void report(const Step& step, Outcome&& outcome, bool urgent);
 
     ClientId client_;
     Hardware& hardware_;

@@ -91,8 +91,8 @@ public:
             const auto kept = programs_[type].find(device);
             if (kept != programs_[type].end()) program = kept->second;
             else
-                missing[device] = program =
-                    std::make_shared<CombineProgram>(CombineProgram{session().create_user_event()});
+                missing[device] = program = std::make_shared<CombineProgram>(
+                    CombineProgram{session().create_user_event("the build of a reduction")});
         }
         if (missing.empty()) return;
         start_thread("flotilla-reduce", [=, this] { build(type, missing); }).detach();
@@ -120,6 +120,24 @@ private:
 
     std::mutex mutex_;
     std::array<CombinePrograms, element_types.size()> programs_;
+};
+
+// Gives the launches their programs, which are built by the time it is asked.
+class WithPrograms : public Lowering {
+public:
+    WithPrograms(std::vector<Task> tasks, CombinePrograms programs)
+        : tasks_(std::move(tasks)), programs_(std::move(programs)) {}
+
+    std::vector<Task> lower(const Planner&) override {
+        for (Task& task : tasks_)
+            if (auto* launch = std::get_if<task::Launch>(&task.action))
+                launch->call.program = programs_.at(task.device)->build->id();
+        return std::move(tasks_);
+    }
+
+private:
+    std::vector<Task> tasks_;
+    CombinePrograms programs_;
 };
 
 }  // namespace
@@ -161,12 +179,7 @@ void Combiner::supply_kernel(Submission& submission) const {
         if (std::holds_alternative<task::Launch>(task.action)) programs[task.device];
     CombineLibrary::instance().provide(type_, programs);
     for (const auto& entry : programs) submission.waits.push_back(entry.second->ready);
-    submission.late_tasks = [built = std::move(programs), tasks = std::move(submission.tasks)]() mutable {
-        for (Task& task : tasks)
-            if (auto* launch = std::get_if<task::Launch>(&task.action))
-                launch->call.program = built.at(task.device)->build->id();
-        return std::move(tasks);
-    };
+    submission.lowering = std::make_shared<WithPrograms>(std::move(submission.tasks), std::move(programs));
 }
 
 }  // namespace flotilla::api

@@ -30,7 +30,8 @@ public:
             const Range touched = Range::sized(operands[i].offset, size);
             const Range view{round_down(touched.begin, runner.alignment), touched.end};
             combination.offsets[i] = touched.begin - view.begin;
-            bindings.push_back({i, operands[i].root, view, touched, i == 0 ? Access::overwrite : Access::read});
+            bindings.push_back(
+                {i, operands[i].root, view, Accesses::of(touched, i == 0 ? Access::overwrite : Access::read)});
         }
         add(member, task::Launch{reduction_.kernel(runner.device, combination), std::move(bindings)});
     }

@@ -13,12 +13,12 @@ Schedule::Schedule(const Team& team) : team_(team), ring_(team.size()) {
                      [&](size_t a, size_t b) { return team.members[a].rank < team.members[b].rank; });
 }
 
+uint64_t Schedule::segment_size(uint64_t size, uint64_t wanted) const {
+    return std::clamp(std::bit_floor(size / wanted), team_.tuning.segment / 8, team_.tuning.segment);
+}
+
 std::vector<Range> Schedule::segments(uint64_t size, uint64_t wanted) const {
-    const uint64_t largest = team_.tuning.segment;
-    const uint64_t step = std::clamp(std::bit_floor(size / wanted), largest / 8, largest);
-    std::vector<Range> parts;
-    for (uint64_t begin = 0; begin < size; begin += step) parts.push_back({begin, std::min(size, begin + step)});
-    return parts;
+    return chunks_of({0, size}, segment_size(size, wanted));
 }
 
 void Schedule::add(size_t member, Action&& action) {
@@ -45,7 +45,7 @@ void Schedule::relay(size_t position, Ats dst, Range part) {
 
 // The tree is one of ranks: a rank's first member gets the bytes, and its others take them from that one.
 std::vector<Schedule::Hop> Schedule::tree(At src, std::optional<NodeId> home, Ats dst, std::vector<size_t> targets,
-                                          size_t fan_out) const {
+                                          const Broadcast& shape) const {
     std::stable_partition(targets.begin(), targets.end(),
                           [&](size_t member) { return team_.members[member].rank == home; });
     std::vector<At> leaders;
@@ -57,7 +57,7 @@ std::vector<Schedule::Hop> Schedule::tree(At src, std::optional<NodeId> home, At
             hops.push_back({leaders.back(), member});
             continue;
         }
-        hops.push_back({leaders.empty() ? src : leaders[(leaders.size() - 1) / fan_out], member});
+        hops.push_back({leaders.empty() ? src : leaders[shape.parent(leaders.size())], member});
         leaders.push_back(dst[member]);
         rank = team_.members[member].rank;
     }
@@ -74,11 +74,9 @@ void Schedule::spread(At src, std::optional<NodeId> home, Ats dst, uint64_t size
         else entry->second.push_back(team_.members[member].device);
     }
 
-    // A chain sends each byte once from each rank, but pays only if there are enough pieces to fill it.
-    const std::vector<Range> parts = segments(size, 4 * team_.size());
-    const size_t fan_out = parts.size() >= targets.size() ? 1 : 2;
-    const std::vector<Hop> hops = tree(src, home, dst, std::move(targets), fan_out);
-    for (const Range part : parts)
+    const Broadcast shape({0, size}, segment_size(size, 4 * team_.size()), targets.size());
+    const std::vector<Hop> hops = tree(src, home, dst, std::move(targets), shape);
+    for (const Range part : shape.chunks)
         for (const Hop& hop : hops)
             deliver(hop.from + part.begin, dst[hop.member] + part.begin, part.size(), hop.member);
 

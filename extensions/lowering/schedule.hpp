@@ -1,6 +1,7 @@
 // The moves that collectives are made of. Members are named by their position in the team.
 #pragma once
 #include "extensions/lowering/team.hpp"
+#include "host/planner/broadcast.hpp"
 
 namespace flotilla::collectives {
 
@@ -33,8 +34,9 @@ private:
         size_t member = 0;
     };
 
+    uint64_t segment_size(uint64_t size, uint64_t wanted) const;
     std::vector<Hop> tree(At src, std::optional<NodeId> home, Ats dst, std::vector<size_t> targets,
-                          size_t fan_out) const;
+                          const Broadcast& shape) const;
 
     const Team& team_;
     std::vector<size_t> ring_;

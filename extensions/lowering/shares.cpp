@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
+#include <queue>
 
 namespace flotilla::split {
 namespace {
@@ -65,11 +66,14 @@ Shares apportion(uint64_t layers, const Weights& weights) {
     const auto end_with_one_more = [&](size_t i) {
         return weights[i] > 0 ? static_cast<double>(shares[i] + 1) / weights[i] : HUGE_VAL;
     };
+    using Bid = std::pair<double, size_t>;
+    std::priority_queue<Bid, std::vector<Bid>, std::greater<>> bids;
+    for (size_t i = 0; left > 0 && i < shares.size(); ++i) bids.emplace(end_with_one_more(i), i);
     for (; left > 0; --left) {
-        size_t best = 0;
-        for (size_t i = 1; i < shares.size(); ++i)
-            if (end_with_one_more(i) < end_with_one_more(best)) best = i;
+        const size_t best = bids.top().second;
+        bids.pop();
         ++shares[best];
+        bids.emplace(end_with_one_more(best), best);
     }
     return shares;
 }

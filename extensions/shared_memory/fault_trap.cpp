@@ -16,32 +16,56 @@
 
 namespace flotilla::api {
 
-// Entries are reused and never freed, so the handler can walk them with no lock.
-struct Watch::Entry {
-    std::atomic<uint64_t> begin = 0;
-    std::atomic<uint64_t> end = 0;  // 0 while it is not in use
-    Entry* next = nullptr;
+namespace {
 
-    inline static std::atomic<Entry*> first = nullptr;
-    inline static std::mutex taking;
+// A bit for each 4 KiB of the address space, in a tree whose nodes are never freed, so the handler needs no lock.
+class WatchedPages {
+public:
+    bool test(uint64_t address) const {
+        const Middle* middle = top_[address >> top_shift];
+        const Leaf* leaf = middle != nullptr ? (*middle)[(address >> middle_shift) % middle->size()].load() : nullptr;
+        return leaf != nullptr && ((*leaf)[(address >> word_shift) % leaf->size()] & bit_of(address)) != 0;
+    }
+
+    void set(Range addresses, bool watched) {
+        const std::lock_guard lock(mutex_);
+        for (uint64_t address = addresses.begin; address < addresses.end; address += uint64_t{1} << page_shift) {
+            Middle& middle = obtain(top_[address >> top_shift]);
+            Leaf& leaf = obtain(middle[(address >> middle_shift) % middle.size()]);
+            std::atomic<uint64_t>& word = leaf[(address >> word_shift) % leaf.size()];
+            word.store(watched ? word | bit_of(address) : word & ~bit_of(address), std::memory_order_release);
+        }
+    }
+
+private:
+    static constexpr int page_shift = 12;
+    static constexpr int word_shift = page_shift + 6;
+    static constexpr int middle_shift = 32;
+    static constexpr int top_shift = 48;
+    using Leaf = std::array<std::atomic<uint64_t>, size_t{1} << (middle_shift - word_shift)>;
+    using Middle = std::array<std::atomic<Leaf*>, size_t{1} << (top_shift - middle_shift)>;
+
+    static uint64_t bit_of(uint64_t address) { return uint64_t{1} << (address >> page_shift) % 64; }
+
+    template <class Node>
+    static Node& obtain(std::atomic<Node*>& node) {
+        if (node == nullptr) node = new Node{};
+        return *node;
+    }
+
+    std::mutex mutex_;
+    std::array<std::atomic<Middle*>, size_t{1} << (64 - top_shift)> top_{};
 };
 
-Watch::Watch(Range addresses) {
-    const std::lock_guard lock(Entry::taking);
-    entry_ = Entry::first;
-    while (entry_ != nullptr && entry_->end != 0) entry_ = entry_->next;
-    if (entry_ == nullptr) Entry::first = entry_ = new Entry{0, 0, Entry::first};
-    entry_->begin = addresses.begin;
-    entry_->end = addresses.end;
-}
+constinit WatchedPages watched_pages;
 
-Watch::~Watch() { entry_->end = 0; }
+}  // namespace
 
-bool Watch::covers(uint64_t address) {
-    for (const Entry* entry = Entry::first; entry != nullptr; entry = entry->next)
-        if (address < entry->end && address >= entry->begin) return true;
-    return false;
-}
+Watch::Watch(Range addresses) : addresses_(addresses) { watched_pages.set(addresses, true); }
+
+Watch::~Watch() { watched_pages.set(addresses_, false); }
+
+bool Watch::covers(uint64_t address) { return watched_pages.test(address); }
 
 namespace {
 

@@ -20,7 +20,7 @@ void start_fault_thread(FaultResolver resolve);
 // Puts the handler in front of whichever the program has by now. Any thread may call it.
 void arm_fault_trap();
 
-// Addresses are watched for as long as this lives.
+// Whole pages are watched for as long as this lives.
 class Watch {
 public:
     explicit Watch(Range addresses);
@@ -31,8 +31,7 @@ public:
     static bool covers(uint64_t address);
 
 private:
-    struct Entry;
-    Entry* entry_ = nullptr;
+    Range addresses_;
 };
 
 }  // namespace flotilla::api

@@ -2,6 +2,24 @@
 
 namespace flotilla::api {
 
+namespace {
+
+class Conditional : public Lowering {
+public:
+    Conditional(Task task, std::function<bool()> condition)
+        : task_(std::move(task)), condition_(std::move(condition)) {}
+
+    std::vector<Task> lower(const Planner&) override {
+        return !condition_ || condition_() ? std::vector{task_} : std::vector<Task>();
+    }
+
+private:
+    Task task_;
+    std::function<bool()> condition_;
+};
+
+}  // namespace
+
 SharedAllocation::SharedAllocation(Context& context, uint64_t size)
     : context_(context.shared_from_this()),
       pages_(size),
@@ -74,9 +92,8 @@ CommandRef SharedAllocation::submit(Action&& action, std::function<bool()> if_pl
     const auto alive = std::find_if(devices.begin(), devices.end() - 1,
                                     [](const Device* device) { return session().available(device->id()); });
     Submission submission{.lanes = {&lane_, 1}, .observed = true, .name = "shared memory", .roots = {root_}};
-    submission.late_tasks = [task = Task{(*alive)->id(), std::move(action)}, go_on = std::move(if_planning)] {
-        return !go_on || go_on() ? std::vector{task} : std::vector<Task>();
-    };
+    submission.lowering =
+        std::make_shared<Conditional>(Task{(*alive)->id(), std::move(action)}, std::move(if_planning));
     return session().submit(std::move(submission));
 }
 

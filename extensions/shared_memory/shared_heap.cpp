@@ -6,10 +6,30 @@
 
 namespace flotilla::api {
 
-SharedHeap::SharedHeap() {
-    start_fault_thread([this](uint64_t address) { return resolve_fault(address); });
-    guarded_memory = this;
-}
+namespace {
+
+// Takes the pages from the application at the moment when a command that uses their bytes is planned.
+class ClosingPages : public Lowering {
+public:
+    ClosingPages(std::vector<SharedHeap::Allocation> allocations, Submission& command)
+        : allocations_(std::move(allocations)), tasks_(std::move(command.tasks)), inner_(std::move(command.lowering)) {}
+
+    std::vector<Task> lower(const Planner& planner) override {
+        for (const SharedHeap::Allocation& allocation : allocations_) allocation->close();
+        return inner_ ? inner_->lower(planner) : std::move(tasks_);
+    }
+
+    void completed(std::span<const KernelTime> kernels) override {
+        if (inner_) inner_->completed(kernels);
+    }
+
+private:
+    std::vector<SharedHeap::Allocation> allocations_;
+    std::vector<Task> tasks_;
+    std::shared_ptr<Lowering> inner_;
+};
+
+}  // namespace
 
 // Never destroyed: other threads may fault while the process exits.
 SharedHeap& SharedHeap::instance() {
@@ -20,6 +40,10 @@ SharedHeap& SharedHeap::instance() {
 void* SharedHeap::allocate(Context& context, uint64_t size) {
     const auto allocation = std::make_shared<SharedAllocation>(context, size);
     SharedHeap& heap = instance();
+    std::call_once(heap.started_, [&] {
+        start_fault_thread([&heap](uint64_t address) { return heap.resolve_fault(address); });
+        heap.used_ = true;
+    });
     arm_fault_trap();
     const std::lock_guard lock(heap.mutex_);
     heap.by_address_[allocation->addresses().begin] = heap.by_root_[allocation->root()->id()] = allocation;
@@ -36,12 +60,13 @@ void SharedHeap::free(const SharedAllocation& allocation) {
 
 SharedHeap::Allocation SharedHeap::holding(const void* pointer, Status invalid) {
     const Range address = Range::sized(reinterpret_cast<uintptr_t>(pointer), 1);
-    Allocation found = guarded_memory != nullptr ? instance().find(address) : nullptr;
+    Allocation found = instance().find(address);
     require(found != nullptr, invalid, "{} is not in a shared allocation", pointer);
     return found;
 }
 
 SharedHeap::Allocation SharedHeap::find(Range addresses) {
+    if (!used_) return nullptr;
     const std::lock_guard lock(mutex_);
     const auto after = by_address_.lower_bound(addresses.end);
     if (after == by_address_.begin()) return nullptr;
@@ -74,7 +99,8 @@ std::optional<RootBox> SharedHeap::region_at(Box addresses, Submission& submissi
     return RootBox{allocation->root()->id(), addresses};
 }
 
-void SharedHeap::adapt(Submission& submission) {
+void SharedHeap::lower_accesses(Submission& submission) {
+    if (!used_) return;
     // A read into an allocation, or a write from one, is a copy between two roots.
     for (Task& task : submission.tasks) {
         if (const auto* read = std::get_if<task::Read>(&task.action)) {
@@ -92,11 +118,7 @@ void SharedHeap::adapt(Submission& submission) {
     }
     if (used.empty()) return;
     arm_fault_trap();
-    submission.late_tasks = [allocations = std::move(used), tasks = std::move(submission.tasks),
-                             late_tasks = std::move(submission.late_tasks)]() mutable {
-        for (const Allocation& allocation : allocations) allocation->close();
-        return late_tasks ? late_tasks() : std::move(tasks);
-    };
+    submission.lowering = std::make_shared<ClosingPages>(std::move(used), submission);
 }
 
 }  // namespace flotilla::api

@@ -1,13 +1,15 @@
 // All of the process's shared allocations. Any thread may use it.
 #pragma once
 #include "extensions/shared_memory/shared_allocation.hpp"
-#include "host/objects/guarded_memory.hpp"
+#include "host/objects/lowerings.hpp"
 
 namespace flotilla::api {
 
-class SharedHeap : public GuardedMemory {
+class SharedHeap : public SharedAllocations {
 public:
     using Allocation = std::shared_ptr<SharedAllocation>;
+
+    static SharedHeap& instance();
 
     // The first one starts the fault thread and installs the handler.
     static void* allocate(Context& context, uint64_t size);
@@ -17,16 +19,17 @@ public:
     static Allocation holding(const void* pointer, Status invalid);
 
     bool overlaps(Range addresses) override { return find(addresses) != nullptr; }
-    void adapt(Submission& submission) override;
+    void lower_accesses(Submission& submission) override;
 
 private:
-    SharedHeap();
-    static SharedHeap& instance();
+    SharedHeap() = default;
 
     Allocation find(Range addresses);
     std::optional<Range> resolve_fault(uint64_t address);
     std::optional<RootBox> region_at(Box addresses, Submission& submission);
 
+    std::once_flag started_;
+    std::atomic<bool> used_ = false;  // most programs never make one
     std::mutex mutex_;
     std::map<uint64_t, Allocation> by_address_;
     std::map<RootId, Allocation> by_root_;

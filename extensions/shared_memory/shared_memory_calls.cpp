@@ -71,4 +71,6 @@ Extension shared_memory_extension() {
              FLOTILLA_FUNCTION(clSetKernelArgSharedFLOTILLA), FLOTILLA_FUNCTION(clSharedTouchFLOTILLA)}};
 }
 
+SharedAllocations& shared_allocations() { return SharedHeap::instance(); }
+
 }  // namespace flotilla::api

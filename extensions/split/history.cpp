@@ -16,14 +16,37 @@ double nominal_speed(const DeviceFacts& facts) {
     return lanes * std::max(facts.native<cl_uint>(CL_DEVICE_MAX_COMPUTE_UNITS), 1U);
 }
 
-// An event that is set once `command` has ended and the callbacks that it already has have run.
-CommandRef gate_after(const CommandRef& command) {
-    CommandRef gate = api::session().create_user_event();
-    api::session().on_stage(command, CL_COMPLETE, [gate](cl_int) { api::session().set_user_event(gate, CL_COMPLETE); });
-    return gate;
-}
-
 }  // namespace
+
+class Series::Launch : public Lowering {
+public:
+    Launch(std::shared_ptr<Series> series, std::shared_ptr<const Pieces> pieces, bool timed)
+        : series_(std::move(series)), pieces_(std::move(pieces)), timed_(timed) {
+        series_->being_timed_ += timed_;
+    }
+    ~Launch() override { series_->being_timed_ -= timed_; }
+
+    std::vector<Task> lower(const Planner&) override {
+        const std::lock_guard lock(series_->mutex_);
+        return pieces_->tasks(series_->balancer_.next(pieces_->workload(), ticket_));
+    }
+
+    void completed(std::span<const KernelTime> kernels) override {
+        if (!timed_) return;
+        std::map<DeviceId, Nanos> longest;
+        for (const KernelTime& time : kernels) longest[time.device] = std::max(longest[time.device], time.busy);
+        std::vector<Nanos> busy;
+        for (const DeviceId device : series_->devices_) busy.push_back(longest[device]);
+        const std::lock_guard lock(series_->mutex_);
+        series_->balancer_.record(ticket_, busy);
+    }
+
+private:
+    std::shared_ptr<Series> series_;
+    std::shared_ptr<const Pieces> pieces_;
+    bool timed_;
+    Balancer::Ticket ticket_;
+};
 
 Series::Series(std::vector<DeviceId> devices, Weights first_guess)
     : devices_(std::move(devices)), balancer_(std::move(first_guess)) {}
@@ -41,33 +64,15 @@ void Series::enqueue(const api::Group& group, Submission&& submission, const std
 
     // The first launches are planned only when the one before, which they wait for anyway, has been measured. Else an
     // application that enqueues its whole loop at once would keep the first guess.
-    if (previous) submission.waits.push_back(gate_after(previous));
-    const auto ticket = std::make_shared<Balancer::Ticket>();
+    submission.lowered_after = previous;
     submission.timed = timed;
     submission.observed = timed;
-    submission.late_tasks = [self = shared_from_this(), pieces, ticket] {
-        const std::lock_guard planning(self->mutex_);
-        return pieces->tasks(self->balancer_.next(pieces->workload(), *ticket));
-    };
+    submission.lowering = std::make_shared<Launch>(shared_from_this(), pieces, timed);
     const CommandRef command = group.enqueue(CL_COMMAND_SPLIT_NDRANGE_KERNEL_FLOTILLA, std::move(submission), events);
     if (!timed) return;
-    ++being_timed_;
-    api::session().on_stage(command, CL_COMPLETE, [self = shared_from_this(), ticket, command](cl_int status) {
-        if (status == CL_COMPLETE) self->record(*ticket, command);
-        --self->being_timed_;
-    });
     lock.lock();
     last_ = command;
     last_lane_ = lane;
-}
-
-void Series::record(const Balancer::Ticket& ticket, const CommandRef& command) {
-    std::vector<Nanos> busy(devices_.size());
-    for (const TaskTime& time : api::session().launch_times(command))
-        for (size_t i = 0; i < devices_.size(); ++i)
-            if (devices_[i] == time.device) busy[i] = std::max(busy[i], time.busy);
-    const std::lock_guard lock(mutex_);
-    balancer_.record(ticket, busy);
 }
 
 Weights Series::weights() {

@@ -19,7 +19,7 @@ public:
     Weights weights();
 
 private:
-    void record(const Balancer::Ticket& ticket, const CommandRef& command);
+    class Launch;
 
     const std::vector<DeviceId> devices_;
     std::atomic<uint32_t> being_timed_ = 0;

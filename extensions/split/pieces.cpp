@@ -24,10 +24,10 @@ void narrow(Binding& binding, const api::Slice& slice, Range indices) {
     const Range view = binding.view;
     const uint64_t begin = start_of(slice, indices.begin, view.size());
     const uint64_t end = start_of(slice, indices.end, view.size());
-    binding.access = slice.access;
-    binding.touched = {view.begin + begin, view.begin + end};
-    binding.also_read = {binding.touched.begin - std::min(slice.halo_before, begin),
-                         binding.touched.end + std::min(slice.halo_after, view.size() - end)};
+    const Range own{view.begin + begin, view.begin + end};
+    binding.accesses = Accesses::of(own, slice.access);
+    binding.accesses.may_read |= Range{own.begin - std::min(slice.halo_before, begin), own.begin};
+    binding.accesses.may_read |= Range::sized(own.end, std::min(slice.halo_after, view.size() - end));
 }
 
 }  // namespace
@@ -53,7 +53,7 @@ void check_slices(const api::Kernel& kernel, const std::vector<Binding>& binding
                   uint64_t overhang) {
     for (const Binding& binding : bindings) {
         const std::optional<api::Slice>& slice = kernel.parameters()[binding.argument].slice;
-        require(slice || binding.access == Access::read, CL_INVALID_KERNEL_ARGS,
+        require(slice || binding.accesses.may_write.empty(), CL_INVALID_KERNEL_ARGS,
                 "{} may write argument {}, which has no slice: give it one, or declare it const", kernel.name(),
                 binding.argument);
         if (!slice) continue;
@@ -90,8 +90,8 @@ Workload Pieces::workload() const {
 }
 
 std::vector<Task> Pieces::tasks(const Shares& shares) const {
-    std::vector<Task> made;
-    made.reserve(shares.size());
+    task::Split split;
+    split.pieces.reserve(shares.size());
     Range indices;
     for (size_t i = 0; i < shares.size(); ++i) {
         if (shares[i] == 0) continue;
@@ -100,8 +100,10 @@ std::vector<Task> Pieces::tasks(const Shares& shares) const {
                            bindings_};
         for (size_t b = 0; b < slices_.size(); ++b)
             if (const std::optional<api::Slice>& slice = slices_[b]) narrow(piece.bindings[b], *slice, indices);
-        made.push_back({codes_[i].original.build->device().id(), std::move(piece)});
+        split.pieces.push_back({codes_[i].original.build->device().id(), std::move(piece)});
     }
+    std::vector<Task> made;
+    made.push_back({split.pieces.front().device, std::move(split)});
     return made;
 }
 

@@ -36,6 +36,18 @@ split::Weights fixed_weights(const cl_properties* properties, size_t count) {
     return weights;
 }
 
+class FixedShares : public Lowering {
+public:
+    FixedShares(std::shared_ptr<const split::Pieces> pieces, split::Shares shares)
+        : pieces_(std::move(pieces)), shares_(std::move(shares)) {}
+
+    std::vector<Task> lower(const Planner&) override { return pieces_->tasks(shares_); }
+
+private:
+    std::shared_ptr<const split::Pieces> pieces_;
+    split::Shares shares_;
+};
+
 void check_splittable(const Build& build) {
     require(build.origin()->has_source(), CL_INVALID_OPERATION,
             "a split launch needs the program's source, but it came as IL or as a driver's own binary");
@@ -78,12 +90,11 @@ cl_int clEnqueueSplitNDRangeKernelFLOTILLA(cl_uint count, const cl_command_queue
             std::make_shared<split::Pieces>(kernel, history.code_for(kernel, group, range), range, std::move(bindings));
         pieces->await_code(submission);
         submission.name = kernel.code_on(group[0].device()).facts().name;
-        submission.until_done = pieces;
         if (weights.empty() && count > 1)
             return history.series_of(kernel, group)->enqueue(group, std::move(submission), pieces, events);
         const split::Shares shares =
             split::apportion(pieces->workload().layers, count > 1 ? weights : split::Weights{1});
-        submission.late_tasks = [pieces, shares] { return pieces->tasks(shares); };
+        submission.lowering = std::make_shared<FixedShares>(pieces, shares);
         group.enqueue(CL_COMMAND_SPLIT_NDRANGE_KERNEL_FLOTILLA, std::move(submission), events);
     });
 }

@@ -4,7 +4,7 @@
 #include <cstring>
 
 #include "host/api/geometry.hpp"
-#include "host/objects/guarded_memory.hpp"
+#include "host/objects/lowerings.hpp"
 
 namespace flotilla::api {
 namespace {
@@ -59,8 +59,7 @@ MemoryDescription describe_root(const RootShape& shape, cl_mem_flags flags, void
     mirror.pinned = (flags & CL_MEM_ALLOC_HOST_PTR) != 0;
     if (host_pointer != nullptr) {
         const Range addresses = host_box(host_pointer, content).extent();
-        GuardedMemory* guarded = guarded_memory;
-        require(!uses || guarded == nullptr || !guarded->overlaps(addresses), CL_INVALID_HOST_PTR,
+        require(!uses || !lowerings.shared_allocations->overlaps(addresses), CL_INVALID_HOST_PTR,
                 "CL_MEM_USE_HOST_PTR cannot use a shared allocation: pass it with clSetKernelArgSharedFLOTILLA");
     }
     if (uses && !padded) {

@@ -7,8 +7,8 @@ namespace flotilla::api {
 Context::Context(std::vector<Device*> devices, std::vector<cl_context_properties> properties, ErrorSink on_error)
     : devices_(std::move(devices)), properties_(std::move(properties)), on_error_(std::move(on_error)) {
     if (!on_error_) return;
-    loss_listener_ = std::make_shared<Session::LossListener>(
-        [own = devices_, sink = on_error_](DeviceId lost, const std::string& reason) {
+    loss_listener_ =
+        std::make_shared<LossListener>([own = devices_, sink = on_error_](DeviceId lost, const std::string& reason) {
             if (std::any_of(own.begin(), own.end(), [&](const Device* device) { return device->id() == lost; }))
                 sink(reason);
         });

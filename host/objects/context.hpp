@@ -32,7 +32,7 @@ private:
     std::vector<Device*> devices_;
     std::vector<cl_context_properties> properties_;
     ErrorSink on_error_;
-    std::shared_ptr<Session::LossListener> loss_listener_;
+    std::shared_ptr<LossListener> loss_listener_;
 
     std::mutex mutex_;
     std::vector<std::function<void()>> on_destroyed_;

@@ -5,9 +5,10 @@ namespace {
 
 Binding binding_of(uint32_t index, const Kernel::Parameter& parameter, const Memory& memory, bool trusts_flags) {
     const RootId root = memory.root()->id();
-    if (parameter.promise) return {index, root, memory.view(), parameter.promise->range, parameter.promise->access};
+    if (parameter.promise)
+        return {index, root, memory.view(), Accesses::of(parameter.promise->range, parameter.promise->access)};
     const bool only_read = parameter.only_read || (trusts_flags && (memory.flags() & CL_MEM_READ_ONLY) != 0);
-    return {index, root, memory.view(), memory.view(), only_read ? Access::read : Access::read_write};
+    return {index, root, memory.view(), Accesses::of(memory.view(), only_read ? Access::read : Access::read_write)};
 }
 
 }  // namespace

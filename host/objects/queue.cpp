@@ -1,6 +1,6 @@
 #include "host/objects/queue.hpp"
 
-#include "host/objects/guarded_memory.hpp"
+#include "host/objects/lowerings.hpp"
 #include "host/objects/memory.hpp"
 
 namespace flotilla::api {
@@ -83,7 +83,7 @@ CommandRef Queue::enqueue(cl_command_type type, Submission&& submission, const E
     if (submission.lanes.empty()) submission.lanes = {&lane_, 1};
     if (submission.name.empty()) submission.name = command_name(type);
     submission.observed |= blocking || events.result != nullptr;
-    if (GuardedMemory* guarded = guarded_memory) guarded->adapt(submission);
+    lowerings.shared_allocations->lower_accesses(submission);
 
     const bool timed = is_profiling(properties());
     CommandRef command = session().submit(std::move(submission));

@@ -15,145 +15,196 @@ int distance(const Site& from, const Site& to) {
 }
 
 constexpr int preferred_distance = 2;
+// Of more copies than this, only a sample is compared.
+constexpr size_t most_compared = 16;
+
+template <class Items, class Item>
+bool among(const Items& sorted, const Item& item) {
+    return std::binary_search(sorted.begin(), sorted.end(), item);
+}
 
 }  // namespace
 
-Directory::Replica* Directory::Fragment::find(const Holder& holder) {
-    for (Replica& replica : replicas)
-        if (replica.holder == &holder) return &replica;
-    return nullptr;
-}
+bool Directory::Copies::has(const Holder& holder) const { return among(replicas, Replica::of(holder)); }
 
-Directory::Replica& Directory::Fragment::obtain(const Holder& holder) {
-    if (Replica* found = find(holder)) return *found;
-    const auto later = std::find_if(replicas.begin(), replicas.end(), [&](const Replica& replica) {
-        return replica.holder->allocation > holder.allocation;
-    });
-    return *replicas.insert(later, Replica{&holder});
-}
+void Directory::apply(const Entry& entry, ByteMap<Copies>& map) {
+    const Replicas& holders = entry.holders;
+    const auto update = [&](auto change) {
+        for (const Block& block : entry.region.blocks()) map.update(block, change);
+    };
+    const auto remove = [&](Copies& copies) {
+        erase_where(copies.replicas, [&](const Replica& replica) { return among(holders, replica); });
+    };
+    const auto add = [&](Copies& copies) {
+        for (const Replica& replica : holders) {
+            const auto place = std::lower_bound(copies.replicas.begin(), copies.replicas.end(), replica);
+            if (place == copies.replicas.end() || *place != replica) copies.replicas.insert(place, replica);
+        }
+    };
 
-void Directory::prune(Fragment& fragment) const {
-    for (Replica& replica : fragment.replicas) {
-        if (!replica.valid) replica.uses.forget_producers();
-        replica.uses.prune(graph_);
+    if (const Ending ending = entry.fate ? entry.fate->ending() : Ending::done; ending != Ending::done) {
+        // A transfer brings only the present content, so one that fails spoils nothing.
+        if (spoils(ending) && entry.kind != Change::copy)
+            update([&](Copies& copies) { copies = {true, entry.fate->status}; });
+        return;
     }
-    std::erase_if(fragment.replicas, [](const Replica& replica) { return !replica.valid && replica.uses.empty(); });
+    switch (entry.kind) {
+        case Change::overwrite:
+            return update([&](Copies& copies) { copies = {true, CL_SUCCESS, holders}; });
+        case Change::modify:
+            return update([&](Copies& copies) {
+                if (copies.failure == CL_SUCCESS) copies = {true, CL_SUCCESS, holders};
+            });
+        case Change::copy:
+            // Parts that differ only in which of the holders had them merge first, and then share one long list.
+            if (holders.size() > 1) update(remove);
+            return update([&](Copies& copies) {
+                copies.failure = CL_SUCCESS;
+                add(copies);
+            });
+        case Change::claim:
+            return update([&](Copies& copies) {
+                if (!copies.written) add(copies);
+            });
+        case Change::keep_only:
+            return update([&](Copies& copies) {
+                const auto other = [&](const Replica& replica) { return !among(holders, replica); };
+                if (!std::all_of(copies.replicas.begin(), copies.replicas.end(), other))
+                    erase_where(copies.replicas, other);
+            });
+        case Change::drop:
+            return update(remove);
+        case Change::give_up:
+            return update([&](Copies& copies) {
+                remove(copies);
+                if (copies.replicas.empty()) copies = {};
+            });
+        case Change::discard:
+            return update([](Copies& copies) { copies = {}; });
+    }
 }
 
-template <class Change>
-void Directory::update(Range range, Change change) {
-    const auto settle = [this](Fragment& fragment) { prune(fragment); };
-    const auto change_and_settle = [&](Fragment& fragment) {
-        change(fragment);
-        prune(fragment);
+void Directory::change(Change kind, const Region& region, std::span<Holder* const> holders, FateRef fate) {
+    if (region.empty()) return;
+    Entry& entry = changes_.emplace_back(Entry{kind, region, {}, std::move(fate)});
+    ++change_count_;
+    for (Holder* holder : holders) {
+        entry.holders.push_back(Replica::of(*holder));
+        holder->last_change = change_count_;
+    }
+    std::sort(entry.holders.begin(), entry.holders.end());
+    if (!outdated_) apply(entry, planned_);
+    settle(false);
+}
+
+void Directory::change(Change kind, const Region& region, Holder& holder, FateRef fate) {
+    Holder* const only = &holder;
+    change(kind, region, {&only, 1}, std::move(fate));
+}
+
+void Directory::settle(bool surprised) {
+    outdated_ = outdated_ || surprised;
+    for (; !changes_.empty() && (!changes_.front().fate || changes_.front().fate->decided()); changes_.pop_front())
+        apply(changes_.front(), settled_);
+}
+
+const ByteMap<Directory::Copies>& Directory::planned() const {
+    if (!std::exchange(outdated_, false)) return planned_;
+    planned_ = settled_;
+    for (const Entry& entry : changes_) apply(entry, planned_);
+    return planned_;
+}
+
+Holder* Directory::best_source(const Copies& copies, const Site& site, const Holder* preferred) const {
+    const Replicas& replicas = copies.replicas;
+    Holder* best = nullptr;
+    std::tuple<int, uint8_t, uint64_t> least;
+    const auto compare = [&](Holder* holder) {
+        if (graph_.lost(holder->site.node)) return;
+        if (replicas.size() == 1) return void(best = holder);
+        const int far = distance(holder->site, site);
+        const std::tuple cost{holder == preferred ? std::min(far, preferred_distance) : far,
+                              graph_.running(holder->last_transfer) ? holder->round : 0,
+                              graph_.sending(holder->site.node)};
+        if (best == nullptr || cost < least) std::tie(best, least) = std::pair(holder, cost);
     };
-    map_.update(range, change_and_settle, settle);
+    if (replicas.size() > most_compared) {
+        // The ranks next to the site are likeliest to share its machine. The rest of the sample differs for each site.
+        const auto next = std::lower_bound(replicas.begin(), replicas.end(), Replica{site.node});
+        const auto near = static_cast<size_t>(next - replicas.begin()) + replicas.size();
+        for (size_t i = near - 2; i < near + 2; ++i) compare(replicas[i % replicas.size()].holder);
+        for (size_t i = 0; i < most_compared; ++i)
+            compare(replicas[(number(site.node) * size_t{7} + i * replicas.size() / most_compared) % replicas.size()]
+                        .holder);
+        if (preferred != nullptr && copies.has(*preferred)) compare(Replica::of(*preferred).holder);
+        if (best != nullptr) return best;
+    }
+    for (const Replica& replica : replicas) compare(replica.holder);
+    return best;
 }
 
-bool Directory::good(const Replica& replica) const {
-    return replica.valid && !graph_.lost(replica.holder->site.node) && !replica.uses.spoiled(graph_);
-}
-
-void Directory::collect_waits(Range range, const Holder& holder, const Intent& intent, Waits& waits) {
-    map_.visit(range, [&](Range, Fragment& fragment) {
-        if (const Replica* replica = fragment.find(holder)) replica->uses.collect_waits(intent, waits);
-    });
-}
-
-void Directory::record(Range range, const Holder& holder, const Intent& intent, StepId step) {
-    update(range, [&](Fragment& fragment) {
-        fragment.obtain(holder).uses.record(intent, step, holder.site.node, graph_);
-        if (intent.access == Access::read) return;
-        fragment.written = true;
-        for (Replica& replica : fragment.replicas) replica.valid = replica.holder == &holder;
-    });
-}
-
-void Directory::record_copy(Range range, const Holder& holder, uint8_t round, StepId step) {
-    update(range, [&](Fragment& fragment) {
-        Replica& replica = fragment.obtain(holder);
-        replica.valid = true;
-        if (step != StepId::none)
-            replica.uses.record({Access::overwrite, true, LaneId::none, round}, step, holder.site.node, graph_);
-    });
-}
-
-void Directory::record_content(Range range, const Holder& holder) {
-    update(range, [&](Fragment& fragment) {
-        fragment.written = true;
-        fragment.obtain(holder).uses.forget_producers();
-        for (Replica& replica : fragment.replicas) replica.valid = replica.holder == &holder;
-    });
-}
-
-void Directory::discard(Range range) {
-    invalidate_if(range, [](const Holder&) { return true; });
-}
-
-void Directory::invalidate_if(Range range, const std::function<bool(const Holder&)>& chosen) {
-    update(range, [&](Fragment& fragment) {
-        bool any_left = false;
-        for (Replica& replica : fragment.replicas) {
-            replica.valid = replica.valid && !chosen(*replica.holder);
-            any_left = any_left || replica.valid;
+void Directory::find_sources(const Block& block, const Site& site, const Holder* wanted, const Holder* preferred,
+                             std::vector<Source>& sources) const {
+    planned().visit(block, [&](const Block& part, const Copies& copies) {
+        Source source{part};
+        if (copies.written) {
+            const bool there = wanted != nullptr && copies.has(*wanted) && !graph_.lost(wanted->site.node);
+            source.holder = there ? Replica::of(*wanted).holder : best_source(copies, site, preferred);
+            if (source.holder == nullptr) source.failure = copies.failure != CL_SUCCESS ? copies.failure : status_lost;
+        } else if (wanted != nullptr && wanted->site == site && copies.has(*wanted)) {
+            source.holder = Replica::of(*wanted).holder;
         }
-        fragment.written = fragment.written && any_left;
+        sources.push_back(source);
     });
 }
 
-Waits Directory::forget(const Holder& holder) {
-    Waits waits;
-    collect_waits(holder.extent, holder, {Access::overwrite}, waits);
-    invalidate_if(holder.extent, [&](const Holder& other) { return &other == &holder; });
-    update(holder.extent, [&](Fragment& fragment) {
-        std::erase_if(fragment.replicas, [&](const Replica& replica) { return replica.holder == &holder; });
+bool Directory::drop_if_dispensable(Holder& holder) {
+    if (holder.last_change > change_count_ - changes_.size()) return false;
+    bool needed = false;
+    settled_.visit(Block::of(holder.extent), [&](const Block&, const Copies& copies) {
+        const auto stands_in = [&](const Replica& other) {
+            return other.node == holder.site.node && other.allocation != holder.allocation;
+        };
+        needed = needed || (copies.written && copies.has(holder) && std::ranges::none_of(copies.replicas, stands_in));
     });
-    return waits;
+    if (needed) return false;
+    const Entry drop{Change::drop, holder.extent, {Replica::of(holder)}};
+    apply(drop, settled_);
+    apply(drop, planned_);
+    return true;
 }
 
-void Directory::find_sources(Range range, const Site& site, const Holder* wanted, const Holder* preferred,
-                             std::vector<Source>& sources) {
-    const size_t first = sources.size();
-    const auto rank = [&](const Replica& replica) {
-        const Holder* holder = replica.holder;
-        int far = holder == wanted ? -1 : distance(holder->site, site);
-        if (holder == preferred) far = std::min(far, preferred_distance);
-        return std::tuple(!good(replica), far, replica.uses.round(), graph_.sending(holder->site.node));
-    };
-    map_.visit(range, [&](Range part, Fragment& fragment) {
-        Replica* best = fragment.written && wanted != nullptr ? fragment.find(*wanted) : nullptr;
-        if (fragment.written && (best == nullptr || !good(*best))) {
-            prune(fragment);
-            best = nullptr;
-            for (Replica& replica : fragment.replicas)
-                if (replica.valid && (best == nullptr || rank(replica) < rank(*best))) best = &replica;
-        }
-        const Source source = best != nullptr ? Source{part, best->holder, best->uses.round()} : Source{part};
-        if (sources.size() == first || sources.back().holder != source.holder) return sources.push_back(source);
-        sources.back().range.end = part.end;
-        sources.back().round = std::max(sources.back().round, source.round);
-    });
+Region Directory::missing(const Region& region, const Holder& holder) const {
+    Region parts;
+    for (const Block& block : region.blocks()) {
+        planned().visit(block, [&](const Block& part, const Copies& copies) {
+            if (copies.written && !copies.has(holder)) parts.append(part);
+        });
+    }
+    return parts;
 }
 
-Ranges Directory::sole_copies(Range range, const Holder& holder) {
-    Ranges ranges;
-    map_.visit(range, [&](Range part, Fragment& fragment) {
-        const Replica* own = fragment.find(holder);
-        const auto stands_in = [&](const Replica& replica) { return &replica != own && good(replica); };
-        if (fragment.written && own != nullptr && own->valid &&
-            std::none_of(fragment.replicas.begin(), fragment.replicas.end(), stands_in))
-            append_range(ranges, part);
-    });
-    return ranges;
+Region Directory::held(const Region& region, const Holder& holder, bool sole) const {
+    const auto stands_in = [&](const Replica& other) { return other.holder != &holder && !graph_.lost(other.node); };
+    Region parts;
+    for (const Block& block : region.blocks()) {
+        planned().visit(block, [&](const Block& part, const Copies& copies) {
+            if (copies.has(holder) &&
+                (!sole || (copies.written && std::none_of(copies.replicas.begin(), copies.replicas.end(), stands_in))))
+                parts.append(part);
+        });
+    }
+    return parts;
 }
 
-Ranges Directory::valid_ranges(Range range, const std::function<bool(const Holder&)>& chosen) {
-    Ranges ranges;
-    const auto counts = [&](const Replica& replica) { return good(replica) && chosen(*replica.holder); };
-    map_.visit(range, [&](Range part, Fragment& fragment) {
-        if (std::any_of(fragment.replicas.begin(), fragment.replicas.end(), counts)) append_range(ranges, part);
-    });
-    return ranges;
+void Directory::visit_copies(const Region& region,
+                             const std::function<void(const Block&, const Holder&)>& visit) const {
+    for (const Block& block : region.blocks()) {
+        planned().visit(block, [&](const Block& part, const Copies& copies) {
+            for (const Replica& replica : copies.replicas)
+                if (!graph_.lost(replica.node)) visit(part, *replica.holder);
+        });
+    }
 }
 
 }  // namespace flotilla

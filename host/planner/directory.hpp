@@ -1,96 +1,103 @@
-// Where the valid copies of a root's bytes are, and which steps still use each copy.
+// Which holders have the present content of each byte of a root.
+//
+// The planner works ahead of the devices, so the directory answers as if every step under way will be done. It also
+// keeps what is certain, and the changes since then in their order. When a step turns out otherwise, it goes through
+// those changes again, by the rule in runtime/protocol/failure.hpp. That is how a command that never started leaves
+// every copy as it was.
 #pragma once
 #include <functional>
+#include <list>
+#include <span>
 
-#include "host/planner/uses.hpp"
-#include "runtime/base/interval_map.hpp"
+#include "host/planner/holder.hpp"
 
 namespace flotilla {
 
-using Ranges = Few<Range, 1>;
-
-// Something that holds storage: a device, a compute rank's memory, or the application.
-struct Site {
-    NodeId node{};
-    DeviceSlot slot = DeviceSlot::memory;
-    uint32_t machine = 0;
-
-    bool operator==(const Site&) const = default;
-};
-
-// Storage for part of a root at one site. Two holders of a site may overlap; they are then copies like any other two.
-struct Holder {
-    Site site;
-    AllocationId allocation{};
-    Range extent;       // of the root
-    uint64_t base = 0;  // the offset in the allocation of the extent's first byte
-    StepId created{};
-};
-
 class Directory {
 public:
-    explicit Directory(StepGraph& graph) : graph_(graph) {}
+    enum class Change : uint8_t {
+        overwrite,  // the holder alone has the bytes
+        modify,     // the same, unless they are spoiled
+        copy,       // the holders have them too
+        claim,      // the holders have those that were never written
+        keep_only,  // the others lose what one of the holders has
+        drop,       // the holders lose them
+        give_up,    // the same, and the bytes of which that was the last copy become undefined
+        discard,    // they become undefined
+    };
 
-    void collect_waits(Range range, const Holder& holder, const Intent& intent, Waits& waits);
-    // For a step that uses the bytes where they are. A write leaves no other copy valid.
-    void record(Range range, const Holder& holder, const Intent& intent, StepId step);
-    // For a transfer that brings the present bytes. With no step, the holder has them already or they are undefined.
-    void record_copy(Range range, const Holder& holder, uint8_t round, StepId step);
-    // The holder alone has the bytes, with no step to wait for.
-    void record_content(Range range, const Holder& holder);
+    explicit Directory(const StepGraph& graph) : graph_(graph) {}
 
-    // Makes the bytes undefined.
-    void discard(Range range);
-    void invalidate_if(Range range, const std::function<bool(const Holder&)>& chosen);
-    // Removes every trace of a holder, and gives the steps that still use it.
-    Waits forget(const Holder& holder);
+    // With a fate, the change holds only if those steps are done.
+    void change(Change kind, const Region& region, std::span<Holder* const> holders, FateRef fate = nullptr);
+    void change(Change kind, const Region& region, Holder& holder, FateRef fate = nullptr);
+    // Call it when a step that one of the fates counts has ended.
+    void settle(bool surprised);
 
     struct Source {
-        Range range;
-        const Holder* holder = nullptr;  // null for bytes that were never written
-        uint8_t round = 0;
+        Block block;
+        Holder* holder = nullptr;     // null for bytes that were never written, or that cannot be had
+        Status failure = CL_SUCCESS;  // for the latter
     };
-    // Appends where each part of `range` is best taken from for use at `site`. `wanted` wins if it has good bytes, and
+    // Appends where each part of the block is best taken from for use at `site`. `wanted` wins if it has the bytes, and
     // `preferred` wins over other nodes.
-    void find_sources(Range range, const Site& site, const Holder* wanted, const Holder* preferred,
-                      std::vector<Source>& sources);
+    void find_sources(const Block& block, const Site& site, const Holder* wanted, const Holder* preferred,
+                      std::vector<Source>& sources) const;
 
-    // The parts of `range` that `holder` has, and that no good copy elsewhere has.
-    Ranges sole_copies(Range range, const Holder& holder);
-    // The parts of `range` that some chosen holder has.
-    Ranges valid_ranges(Range range, const std::function<bool(const Holder&)>& chosen);
+    // The parts of the region that were written, and whose content the holder does not have.
+    Region missing(const Region& region, const Holder& holder) const;
+    // The parts that the holder has. With `sole`, only those that were written and that no other rank that lives has.
+    Region held(const Region& region, const Holder& holder, bool sole = false) const;
+    // Visits each copy of each part that a rank that lives, or the application, has.
+    void visit_copies(const Region& region, const std::function<void(const Block&, const Holder&)>& visit) const;
 
-    size_t fragments() const { return map_.size(); }
+    // Forgets the holder, and gives true, if its bytes are elsewhere too however the steps under way end.
+    bool drop_if_dispensable(Holder& holder);
+
+    size_t bands() const { return planned().bands(); }
+    size_t unsettled_changes() const { return changes_.size(); }
 
 private:
     struct Replica {
-        const Holder* holder = nullptr;
-        bool valid = false;
-        Uses uses;
-        bool operator==(const Replica&) const = default;
+        NodeId node{};
+        AllocationId allocation{};
+        Holder* holder = nullptr;  // may be gone in `settled_`, until the change that drops it settles
+
+        static Replica of(const Holder& holder) {
+            return {holder.site.node, holder.allocation, const_cast<Holder*>(&holder)};
+        }
+        bool operator==(const Replica& other) const { return allocation == other.allocation; }
+        bool operator<(const Replica& other) const {
+            return std::pair(node, allocation) < std::pair(other.node, other.allocation);
+        }
     };
-    struct Fragment {
+    using Replicas = Few<Replica, 1>;  // sorted
+
+    struct Copies {
         bool written = false;
-        std::vector<Replica> replicas;  // in the order of their allocations, so that equal fragments compare equal
-        bool operator==(const Fragment&) const = default;
+        Status failure = CL_SUCCESS;  // of the step that spoiled the bytes
+        Replicas replicas;
 
-        Replica* find(const Holder& holder);
-        Replica& obtain(const Holder& holder);
+        bool has(const Holder& holder) const;
+        bool operator==(const Copies&) const = default;
+    };
+    struct Entry {
+        Change kind{};
+        Region region;
+        Replicas holders;
+        FateRef fate;
     };
 
-    template <class Change>
-    void update(Range range, Change change);
-    void prune(Fragment& fragment) const;
-    bool good(const Replica& replica) const;
+    static void apply(const Entry& entry, ByteMap<Copies>& map);
+    const ByteMap<Copies>& planned() const;
+    Holder* best_source(const Copies& copies, const Site& site, const Holder* preferred) const;
 
-    StepGraph& graph_;
-    IntervalMap<Fragment> map_;
+    const StepGraph& graph_;
+    ByteMap<Copies> settled_;
+    std::list<Entry> changes_;
+    uint64_t change_count_ = 0;
+    mutable ByteMap<Copies> planned_;
+    mutable bool outdated_ = false;  // `planned_` counts on a step that was not done
 };
-
-// Appends a range, as part of the last one where they touch.
-inline void append_range(Ranges& ranges, Range range) {
-    if (!ranges.empty() && ranges.back().end == range.begin) ranges.back().end = range.end;
-    else ranges.push_back(range);
-}
 
 }  // namespace flotilla

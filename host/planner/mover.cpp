@@ -1,181 +1,233 @@
 #include "host/planner/mover.hpp"
 
+#include "host/planner/broadcast.hpp"
 #include "runtime/exec/blocks.hpp"
 
 namespace flotilla {
 
 namespace {
 
-constexpr Range all_addresses{0, uint64_t{1} << 62};
+using Change = Directory::Change;
 
-bool in_application(const Stretch& stretch) { return stretch.holder->site.node == NodeId::application; }
+// Below this, a transfer's cost is its message and not its bytes.
+constexpr uint64_t small_transfer = 64_KiB;
 
-Range offsets_in(const Holder& holder, Range range) {
-    return Range::sized(range.begin - holder.extent.begin + holder.base, range.size());
+bool in_application(const Operand& operand) { return operand.holder->site.node == NodeId::application; }
+
+// The application's own queues say nothing of what it does with its memory.
+Intent for_holder(const Operand& operand, const Intent& intent) {
+    return in_application(operand) ? Intent{intent.access} : intent;
 }
 
-Range addresses_of(const Stretch& stretch) {
-    return offsets_in(*stretch.holder, {stretch.ranges.front().begin, stretch.ranges.back().end});
+// The same for the same holder or failure, and in an order that does not depend on addresses.
+auto source_key(const Holder* holder, Status failure) {
+    return std::tuple(holder != nullptr, holder != nullptr ? holder->allocation : AllocationId(), failure);
 }
+
+std::vector<Block> block_list(const Region& region) { return {region.blocks().begin(), region.blocks().end()}; }
 
 }  // namespace
 
-Ranges ranges_of(const Box& box) {
-    Ranges ranges;
-    box.for_each_range([&](Range range) { append_range(ranges, range); });
-    return ranges;
-}
-
-Stretch Mover::application_memory(const Box& box) {
-    static const Holder address_space{{NodeId::application}, AllocationId::address_space, all_addresses};
-    return {RootId::none, nullptr, &address_space, ranges_of(box)};
-}
-
-Location Mover::locate(const Stretch& stretch) {
-    Location location{stretch.holder->allocation};
-    for (const Range range : stretch.ranges) append_run(location.blocks, offsets_in(*stretch.holder, range));
+Location Mover::locate(const Operand& operand) {
+    Location location{operand.holder->allocation};
+    for (Block block : operand.region.blocks()) {
+        block.offset += operand.holder->shift();
+        if (block.rows == 1) append_run(location.blocks, block.extent());
+        else location.blocks.push_back(block);
+    }
     return location;
 }
 
-void Mover::collect_waits(const Stretch& stretch, const Intent& intent, Waits& waits) {
-    if (stretch.holder->created != StepId::none) waits.push_back({stretch.holder->created, WaitKind::needs});
-    if (stretch.directory != nullptr)
-        for (const Range range : stretch.ranges)
-            stretch.directory->collect_waits(range, *stretch.holder, intent, waits);
-    if (!in_application(stretch) || stretch.ranges.empty()) return;
-    addresses_.visit(addresses_of(stretch), [&](Range, Uses& uses) {
-        uses.forget_finished(graph_);
-        uses.collect_waits({intent.access}, waits);
-    });
+void Mover::depend(const Operand& operand, const Intent& intent, Dependencies& dependencies) {
+    Holder& holder = *operand.holder;
+    if (holder.creation && holder.creation->unfinished > 0)
+        dependencies.waits.push_back({holder.created, WaitKind::needs});
+    dependencies.prevent(holder.failure());
+    uses_of(holder).collect_waits(operand.region, holder.shift(), for_holder(operand, intent), dependencies.waits);
+    if (intent.access != Access::read && dependencies.before == Content::good &&
+        (operand.directory == nullptr || !operand.directory->missing(operand.region, holder).empty()))
+        dependencies.before = Content::absent;
 }
 
-void Mover::record(const Stretch& stretch, const Intent& intent, StepId step) {
-    if (stretch.directory != nullptr)
-        for (const Range range : stretch.ranges) stretch.directory->record(range, *stretch.holder, intent, step);
-    record_addresses(stretch, intent.access, step);
+void Mover::record(const Operand& operand, const Intent& intent, StepId step) {
+    Holder& holder = *operand.holder;
+    uses_of(holder).record(operand.region, holder.shift(), for_holder(operand, intent), step, holder.site.node, graph_);
 }
 
-void Mover::record_addresses(const Stretch& stretch, Access access, StepId step) {
-    if (!in_application(stretch) || stretch.ranges.empty()) return;
-    const auto prune = [this](Uses& uses) { uses.forget_finished(graph_); };
-    const auto add = [&](Uses& uses) {
-        uses.forget_finished(graph_);
-        uses.record({access}, step, NodeId::application, graph_);
-    };
-    addresses_.update(addresses_of(stretch), add, prune);
-    if (addresses_.size() < sweep_addresses_at_) return;
-    addresses_.update(all_addresses, prune);
-    sweep_addresses_at_ = 2 * addresses_.size() + 64;
+FateRef Mover::fate_of_write(const TaskOrder& order, Planned& planned) {
+    if (!planned.writes) planned.writes = std::make_shared<Fate>();
+    return order.several_writes ? std::make_shared<Fate>(Fate{.command = planned.writes}) : planned.writes;
 }
 
-Mover::Leg& Mover::leg_from(std::vector<Leg>& legs, const Directory::Source& source, const Stretch& from,
-                            const Stretch& to) {
-    auto leg =
-        std::find_if(legs.begin(), legs.end(), [&](const Leg& other) { return other.from.holder == source.holder; });
-    if (leg == legs.end())
-        leg = legs.insert(leg, Leg{{from.root, from.directory, source.holder}, {to.root, to.directory, to.holder}});
-    leg->round = std::max(leg->round, source.round);
-    append_range(leg->from.ranges, source.range);
-    return *leg;
+void Mover::record_write(const Operand& operand, const Region& overwritten, StepId step, const FateRef& fate) {
+    graph_.watch(step, fate, operand.root);
+    operand.directory->change(Change::modify, operand.region - overwritten, *operand.holder, fate);
+    operand.directory->change(Change::overwrite, overwritten, *operand.holder, fate);
 }
 
-StepGraph::Transfer Mover::carry(const Leg& leg, Waits from_waits, Waits to_waits, StepFlags flags) {
-    const Site& from = leg.from.holder->site;
-    const Site& to = leg.to.holder->site;
-    if (from == to) {
-        to_waits.insert(to_waits.end(), from_waits.begin(), from_waits.end());
+StepGraph::Transfer Mover::carry(const Operand& from, const Operand& to, Dependencies&& sending,
+                                 Dependencies&& receiving, StepFlags flags) {
+    if (from.holder->site == to.holder->site) {
+        receiving.add(sending.waits);
+        receiving.prevent(sending.status);
         const StepId step =
-            graph_.emit(to.node, op::Copy{locate(leg.from), locate(leg.to)}, std::move(to_waits), flags);
+            graph_.emit(to.holder->site.node, op::Copy{locate(from), locate(to)}, std::move(receiving), flags);
         return {step, step};
     }
     flags.timed = flags.timed || time_transfers_;
-    return graph_.emit_transfer({from.node, locate(leg.from), std::move(from_waits)},
-                                {to.node, locate(leg.to), std::move(to_waits), flags},
-                                leg.from.root != RootId::none ? leg.from.root : leg.to.root);
+    return graph_.emit_transfer({from.holder->site.node, locate(from), std::move(sending)},
+                                {to.holder->site.node, locate(to), std::move(receiving), flags},
+                                from.root != RootId::none ? from.root : to.root);
 }
 
-void Mover::fetch(const Stretch& target, const Holder* preferred) {
+// It waits for no command's events, since others may come to rely on it. But where an event is the bytes' producer, it
+// carries the word of that one's success too, which spares a message.
+void Mover::replicate(const Operand& from, Holder& to, const FateRef& fate, const Waits& events) {
+    const Operand target = from.at(&to);
+    Holder& source = *from.holder;
+    const int round = (graph_.running(source.last_transfer) ? source.round : 0) + 1;
+    Dependencies sending;
+    Dependencies receiving;
+    depend(from, {Access::read}, sending);
+    depend(target, {Access::overwrite}, receiving);
+    for (size_t i = 0; i < std::min<size_t>(events.size(), 4); ++i)
+        for (Wait& wait : sending.waits)
+            if (wait.step == events[i].step && has(wait.kind, WaitKind::input)) wait.kind = wait.kind | events[i].kind;
+    const StepGraph::Transfer transfer = carry(from, target, std::move(sending), std::move(receiving), {});
+    graph_.watch(transfer.receive, fate, from.root);
+    record(from, {Access::read}, transfer.send);
+    record(target, {Access::overwrite}, transfer.receive);
+    source.round = to.round = static_cast<uint8_t>(std::min(round, UINT8_MAX));
+    source.last_transfer = transfer.send;
+    to.last_transfer = transfer.receive;
+}
+
+Status Mover::fetch(const Operand& target, const Holder* preferred, const Waits& events) {
     Directory& directory = *target.directory;
     sources_.clear();
-    for (const Range range : target.ranges)
-        directory.find_sources(range, target.holder->site, target.holder, preferred, sources_);
-    std::vector<Leg> legs;
-    for (const Directory::Source& source : sources_)
-        if (source.holder != target.holder)
-            append_range(leg_from(legs, source, target, target).to.ranges, source.range);
+    for (const Block& block : target.region.blocks())
+        directory.find_sources(block, target.holder->site, target.holder, preferred, sources_);
+    std::erase_if(sources_, [&](const Directory::Source& source) { return source.holder == target.holder; });
+    const auto by_source = [](const Directory::Source& a, const Directory::Source& b) {
+        return source_key(a.holder, a.failure) < source_key(b.holder, b.failure);
+    };
+    if (!std::is_sorted(sources_.begin(), sources_.end(), by_source))
+        std::stable_sort(sources_.begin(), sources_.end(), by_source);
 
-    for (const Leg& leg : legs) {
-        const auto round = static_cast<uint8_t>(std::min(leg.round + 1, UINT8_MAX));
-        StepId arrival = StepId::none;
-        // A transfer takes no command's wait list, since others may come to rely on it.
-        if (leg.from.holder != nullptr) {
-            const Intent reading{Access::read, true, LaneId::none, round};
-            Waits from_waits;
-            Waits to_waits;
-            collect_waits(leg.from, reading, from_waits);
-            collect_waits(leg.to, {Access::overwrite}, to_waits);
-            const StepGraph::Transfer transfer = carry(leg, std::move(from_waits), std::move(to_waits), {});
-            record(leg.from, reading, transfer.send);
-            record_addresses(leg.to, Access::overwrite, transfer.receive);
-            arrival = transfer.receive;
-        }
-        for (const Range range : leg.to.ranges) directory.record_copy(range, *target.holder, round, arrival);
-    }
-}
-
-void Mover::copy(const Stretch& from, const Stretch& to, const Turn& turn, Planned& planned) {
-    if (from.directory == nullptr) return copy_leg({from, to}, turn, planned);
-    sources_.clear();
-    for (const Range range : from.ranges)
-        from.directory->find_sources(range, turn.site, from.holder, nullptr, sources_);
-    std::vector<Leg> legs;
-    auto next = to.ranges.begin();
-    uint64_t used = 0;
-    for (const Directory::Source& source : sources_) {
-        Leg& leg = leg_from(legs, source, from, to);
-        for (uint64_t left = source.range.size(); left > 0;) {
-            const Range part = Range::sized(next->begin + used, std::min(left, next->size() - used));
-            append_range(leg.to.ranges, part);
-            left -= part.size();
-            used = part.end == next->end ? 0 : used + part.size();
-            if (used == 0) ++next;
+    Status status = CL_SUCCESS;
+    for (auto next = sources_.begin(); next != sources_.end();) {
+        const Directory::Source first = *next;
+        Operand from{target.root, &directory, first.holder};
+        for (; next != sources_.end() && !by_source(first, *next); ++next) from.region.append(next->block);
+        if (first.failure != CL_SUCCESS) {
+            status = first.failure;
+        } else if (first.holder == nullptr) {
+            directory.change(Change::claim, from.region, *target.holder);
+        } else {
+            const auto fate = std::make_shared<Fate>();
+            replicate(from, *target.holder, fate, events);
+            directory.change(Change::copy, from.region, *target.holder, fate);
         }
     }
-    for (const Leg& leg : legs) copy_leg(leg, turn, planned);
+    return status;
 }
 
-void Mover::copy_leg(const Leg& leg, const Turn& turn, Planned& planned) {
+Status Mover::broadcast(const Operand& bytes, std::vector<Holder*> targets, uint64_t unit) {
+    Directory& directory = *bytes.directory;
+    const uint64_t size = bytes.region.size();
+    std::unordered_map<const Holder*, uint64_t> held;
+    directory.visit_copies(bytes.region,
+                           [&](const Block& part, const Holder& holder) { held[&holder] += part.size(); });
+    const size_t owners = held.size();
+    std::stable_sort(targets.begin(), targets.end(), [&](const Holder* a, const Holder* b) {
+        return std::pair(held[b], a->site.machine) < std::pair(held[a], b->site.machine);
+    });
+    if (held[targets.back()] == size) return CL_SUCCESS;
+
+    // Where many own a share each, large shares go from each to each. Small ones are gathered and then passed on whole,
+    // which takes two transfers for each target and not one for each pair.
+    const bool scattered = owners > 4 && targets.size() > 4 && held[targets[targets.size() / 2]] < size / 2;
+    const bool direct = targets.size() == 1 || (scattered && size / owners > small_transfer);
+    const Range hull = bytes.region.hull();
+    const uint64_t chunk = round_up(std::clamp(size / 16, largest_chunk_ / 8, largest_chunk_), unit);
+    const Broadcast tree(hull, direct || !bytes.region.contiguous() ? hull.size() : chunk, targets.size());
+    Status status = CL_SUCCESS;
+    for (const Range range : tree.chunks) {
+        const Operand part = bytes.with(bytes.region & range);
+        const Status gathered = fetch(part.at(targets[0]));
+        if (gathered != CL_SUCCESS) status = gathered;
+        if (scattered && !direct && gathered == CL_SUCCESS) {
+            const auto fate = std::make_shared<Fate>();
+            for (size_t i = 1; i < targets.size(); ++i) replicate(part.at(targets[tree.parent(i)]), *targets[i], fate);
+            directory.change(Change::copy, part.region, {targets.begin() + 1, targets.end()}, fate);
+            continue;
+        }
+        for (size_t i = 1; i < targets.size(); ++i)
+            fetch(part.at(targets[i]), direct ? nullptr : targets[tree.parent(i)]);
+    }
+    return status;
+}
+
+std::vector<Mover::Part> Mover::parts_of_copy(const Operand& from, const Operand& to, const Site& site) {
+    if (from.directory == nullptr) return {{from, to}};
+    std::vector<Part> parts;
+    std::map<decltype(source_key(nullptr, 0)), size_t> positions;
+    for (const BlockPair& pair : pair_up(block_list(from.region), block_list(to.region))) {
+        sources_.clear();
+        from.directory->find_sources(pair.from, site, from.holder, nullptr, sources_);
+        for (const Directory::Source& source : sources_) {
+            const auto [position, added] = positions.emplace(source_key(source.holder, source.failure), parts.size());
+            if (added) parts.push_back({{from.root, from.directory, source.holder}, to.with({}), source.failure});
+            Part& part = parts[position->second];
+            part.from.region.append(source.block);
+            for (const Block& block : counterpart(pair, source.block)) part.to.region.append(block);
+        }
+    }
+    if (parts.size() == 1) parts[0] = {from.at(parts[0].from.holder), to, parts[0].failure};
+    return parts;
+}
+
+void Mover::copy(const Operand& from, const Operand& to, TaskOrder order, Planned& planned) {
+    const std::vector<Part> parts = parts_of_copy(from, to, order.site);
+    order.several_writes = order.several_writes || parts.size() > 1;
+    for (const Part& part : parts) copy_part(part, order, planned);
+}
+
+void Mover::copy_part(const Part& part, const TaskOrder& order, Planned& planned) {
     // Bytes may land in the application before the command's turn has come: it must not look until the command is
     // complete. Later commands then need not wait for the host.
-    const bool to_application = in_application(leg.to);
-    const Intent writing = turn.intent(Access::overwrite);
-    Waits to_waits = to_application ? Waits() : turn.waits;
-    collect_waits(leg.to, writing, to_waits);
+    const bool to_application = in_application(part.to);
+    const Intent writing = order.intent(Access::overwrite);
+    Dependencies receiving = order.writing(to_application ? Waits() : order.waits);
+    receiving.lose_input(part.failure);
+    depend(part.to, writing, receiving);
 
     StepGraph::Transfer transfer;
     bool sent_in_turn = false;
-    if (leg.from.holder == nullptr) {
-        const op::Fill zeros{locate(leg.to), Bytes(1)};
+    if (part.from.holder == nullptr) {
+        const op::Fill zeros{locate(part.to), Bytes(1)};
         transfer.send = transfer.receive =
-            graph_.emit(leg.to.holder->site.node, zeros, std::move(to_waits), turn.flags);
+            graph_.emit(part.to.holder->site.node, zeros, std::move(receiving), order.flags);
     } else {
-        sent_in_turn = leg.from.holder->site == turn.site;
-        const Intent reading = sent_in_turn ? turn.intent(Access::read) : Intent{};
-        Waits from_waits = sent_in_turn ? turn.waits : Waits();
-        collect_waits(leg.from, reading, from_waits);
-        transfer = carry(leg, std::move(from_waits), std::move(to_waits), turn.flags);
-        record(leg.from, reading, transfer.send);
+        sent_in_turn = part.from.holder->site == order.site;
+        const Intent reading = sent_in_turn ? order.intent(Access::read) : Intent{};
+        Dependencies sending{sent_in_turn ? order.waits : Waits()};
+        depend(part.from, reading, sending);
+        transfer = carry(part.from, part.to, std::move(sending), std::move(receiving), order.flags);
+        record(part.from, reading, transfer.send);
     }
-    record(leg.to, writing, transfer.receive);
+    record(part.to, writing, transfer.receive);
+    if (part.to.directory != nullptr)
+        record_write(part.to, part.to.region, transfer.receive, fate_of_write(order, planned));
 
     // A lost rank's step ends at once, and the application may free its memory as soon as the command has.
-    if (leg.from.directory == nullptr) planned.final.push_back(transfer.send);
+    if (part.from.directory == nullptr) planned.final.push_back(transfer.send);
     if (!to_application) return planned.add(transfer.receive);
     planned.final.push_back(transfer.receive);
     planned.order.push_back(transfer.send);
     const auto running = [&](const Wait& wait) { return graph_.running(wait.step); };
-    if (!sent_in_turn && std::any_of(turn.waits.begin(), turn.waits.end(), running))
-        planned.order.push_back(graph_.emit(turn.site.node, op::Join{}, turn.waits));
+    if (!sent_in_turn && std::any_of(order.waits.begin(), order.waits.end(), running))
+        planned.order.push_back(graph_.emit(order.site.node, op::Join{}, {order.waits}));
 }
 
 }  // namespace flotilla

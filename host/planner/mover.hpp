@@ -1,28 +1,31 @@
-// Emits the steps that move and touch bytes, with the dependencies that the directory asks for, and keeps it up to
-// date.
+// Emits the steps that move bytes, finds what any step that touches bytes depends on, and records what it does.
 #pragma once
 #include "host/planner/directory.hpp"
 
 namespace flotilla {
 
 // One task's place in the application's order.
-struct Turn {
+struct TaskOrder {
     Site site;  // of the task's device
     Waits waits;
     LaneId lane = LaneId::none;
-    bool ordered = false;  // one of several tasks, which only their bytes order
+    Ordering ordering = Ordering::by_queue;
     StepFlags flags;
-    bool wary = false;
+    bool several_writes = false;  // the command has more than one step that writes
 
-    Intent intent(Access access) const { return {.access = access, .ordered = ordered, .lane = lane, .wary = wary}; }
+    // Where a write of the command starts from. Should one of several never start, its old bytes will not do.
+    Dependencies writing(Waits own_waits) const {
+        return {.waits = std::move(own_waits), .before = several_writes ? Content::absent : Content::good};
+    }
+    Intent intent(Access access) const { return {access, ordering, lane}; }
 };
 
 // The steps of a command so far.
 struct Planned {
     StepIds final;  // it is complete when these are
     StepIds order;  // later commands may start after these, while bytes are still on their way to the host
-    Status status = CL_SUCCESS;
-    std::string reason;
+    std::vector<std::pair<StepId, DeviceId>> kernels;  // only if it is timed
+    FateRef writes;                                    // null if it changes no memory object
 
     void add(StepId step) {
         final.push_back(step);
@@ -30,52 +33,65 @@ struct Planned {
     }
 };
 
-// Bytes at one holder: of a root, or with no directory, of the application's own memory.
-struct Stretch {
+// Bytes at one holder that a step reads or writes: of a root, or with no directory, of the application's own memory.
+struct Operand {
     RootId root{};
     Directory* directory = nullptr;
-    const Holder* holder = nullptr;
-    Ranges ranges;
+    Holder* holder = nullptr;
+    Region region;
+
+    Operand with(Region other) const { return {root, directory, holder, std::move(other)}; }
+    Operand at(Holder* other) const { return {root, directory, other, region}; }
 };
 
 class Mover {
 public:
-    Mover(StepGraph& graph, bool time_transfers) : graph_(graph), time_transfers_(time_transfers) {}
+    Mover(StepGraph& graph, bool time_transfers, uint64_t largest_chunk)
+        : graph_(graph), time_transfers_(time_transfers), largest_chunk_(largest_chunk) {}
 
-    // Brings the bytes that the stretch's holder is missing.
-    void fetch(const Stretch& target, const Holder* preferred = nullptr);
+    // Brings the bytes that the operand's holder is missing. Gives an error if some are spoiled or lost.
+    // `events` are the waits of the command that wants them.
+    Status fetch(const Operand& target, const Holder* preferred = nullptr, const Waits& events = {});
+    // The same for several holders, so that none sends the bytes to all. Chunks are multiples of `unit`.
+    Status broadcast(const Operand& bytes, std::vector<Holder*> targets, uint64_t unit);
 
-    // A command's copy, whose source is served by whoever holds it: by the holder that `from` names, if it can.
-    void copy(const Stretch& from, const Stretch& to, const Turn& turn, Planned& planned);
+    // A command's copy, whose source is served by whoever holds it: by the holder that `from` names, if it can. The
+    // operands' bytes are paired in the order of their blocks.
+    void copy(const Operand& from, const Operand& to, TaskOrder order, Planned& planned);
 
-    // Around any other step that uses a stretch.
-    void collect_waits(const Stretch& stretch, const Intent& intent, Waits& waits);
-    void record(const Stretch& stretch, const Intent& intent, StepId step);
+    // Around any other step that uses an operand. `depend` comes before the step is emitted, and `record` after it.
+    void depend(const Operand& operand, const Intent& intent, Dependencies& dependencies);
+    void record(const Operand& operand, const Intent& intent, StepId step);
+    // For the step of a command that writes the operand, `overwritten` for certain.
+    void record_write(const Operand& operand, const Region& overwritten, StepId step, const FateRef& fate);
+    static FateRef fate_of_write(const TaskOrder& order, Planned& planned);
 
-    static Location locate(const Stretch& stretch);
-    static Stretch application_memory(const Box& box);
+    static Location locate(const Operand& operand);
+    Operand application_memory(const Box& box) { return {RootId::none, nullptr, &address_space_, box}; }
 
 private:
-    struct Leg {
-        Stretch from;  // with no holder where the bytes were never written
-        Stretch to;
-        uint8_t round = 0;
+    // What one holder gives of a copy or a fetch.
+    struct Part {
+        Operand from;  // with no holder where the bytes were never written, or cannot be had
+        Operand to;
+        Status failure = CL_SUCCESS;
     };
 
-    static Leg& leg_from(std::vector<Leg>& legs, const Directory::Source& source, const Stretch& from,
-                         const Stretch& to);
-    void copy_leg(const Leg& leg, const Turn& turn, Planned& planned);
-    StepGraph::Transfer carry(const Leg& leg, Waits from_waits, Waits to_waits, StepFlags flags);
-    void record_addresses(const Stretch& stretch, Access access, StepId step);
+    Uses& uses_of(Holder& holder) {
+        return holder.site.node == NodeId::application ? address_space_.uses : holder.uses;
+    }
+    std::vector<Part> parts_of_copy(const Operand& from, const Operand& to, const Site& site);
+    void copy_part(const Part& part, const TaskOrder& order, Planned& planned);
+    void replicate(const Operand& from, Holder& to, const FateRef& fate, const Waits& events = {});
+    StepGraph::Transfer carry(const Operand& from, const Operand& to, Dependencies&& sending, Dependencies&& receiving,
+                              StepFlags flags);
 
     StepGraph& graph_;
     bool time_transfers_;
+    uint64_t largest_chunk_;
     // Programs do stage through the host, so steps that touch the same addresses run in the order they were planned in.
-    IntervalMap<Uses> addresses_;
-    size_t sweep_addresses_at_ = 0;
+    Holder address_space_{{NodeId::application}, AllocationId::address_space, all_bytes};
     std::vector<Directory::Source> sources_;
 };
-
-Ranges ranges_of(const Box& box);
 
 }  // namespace flotilla

@@ -2,209 +2,216 @@
 
 namespace flotilla {
 
-namespace {
-
-using Needs = Few<Storage::Need, 8>;
-
-// One guard for each argument that may write, and an empty one for each that may not.
-std::vector<WriteGuard> write_guards(const std::vector<Binding>& bindings, const Needs& needs) {
-    std::vector<WriteGuard> guards;
-    for (size_t i = 0; i < bindings.size(); ++i) {
-        if (needs[i].root->shape.image) continue;
-        const Binding& binding = bindings[i];
-        const Range written =
-            Range::sized(binding.touched.begin - needs[i].holder->extent.begin, binding.touched.size());
-        guards.push_back({binding.argument, binding.access == Access::read ? Range() : written});
-    }
-    return guards;
-}
-
-}  // namespace
-
 Planner::Planner(const std::vector<DeviceShape>& devices, PlannerOptions options)
-    : options_(options), mover_(graph_, options.time_transfers), storage_(devices, graph_, mover_) {}
+    : options_(options),
+      mover_(graph_, options.time_transfers, options.broadcast_chunk),
+      storage_(devices, graph_, mover_) {
+    for (uint32_t device = 0; device < devices.size(); ++device) {
+        const Site& site = devices[device].site;
+        devices_by_site_.emplace(std::pair(site.node, site.slot), DeviceId{device});
+        devices_by_site_.emplace(std::pair(site.node, DeviceSlot::memory), DeviceId{device});
+    }
+}
 
 void Planner::set_mirror(RootId id, uint64_t address, bool holds_content) {
     RootState& root = storage_.root(id);
-    root.mirror = Holder{{NodeId::application}, AllocationId::address_space, {0, root.shape.size}, address};
-    if (holds_content) root.directory.record_content(root.mirror->extent, *root.mirror);
+    root.mirror = std::make_unique<Holder>(
+        Holder{{NodeId::application}, AllocationId::address_space, {0, root.shape.size}, address});
+    if (holds_content) root.directory.change(Directory::Change::overwrite, root.mirror->extent, *root.mirror);
 }
 
-void Planner::require_alive(DeviceId device) const {
-    const NodeId node = storage_.device(device).site.node;
-    require(!graph_.lost(node), status_lost, "device {} was lost with rank {}", number(device), number(node));
+bool Planner::finish(StepId step, Ending ending, Status status) {
+    const std::optional<StepGraph::Roots> roots = graph_.finish(step, ending, status);
+    if (!roots) return false;
+    for (const RootId id : *roots)
+        if (RootState* root = storage_.find_root(id)) root->directory.settle(ending != Ending::done);
+    return true;
 }
 
-Planned Planner::plan(std::vector<Task>&& tasks, const Order& order) {
-    Planned planned;
-    Job job{{}, {{}, order.waits, order.lane, tasks.size() > 1 || options_.check_access, order.flags}, planned};
-    // The tasks of a large command share one wait per node.
-    std::map<NodeId, StepId> gates;
-    try {
-        for (const Task& task : tasks) require_alive(task.device);
-        for (Task& task : tasks) {
-            job.device = task.device;
-            job.turn.site = storage_.device(task.device).site;
-            job.turn.wary = order.lineage.leaves(job.turn.site.node);
-            if (tasks.size() > 1 && !order.waits.empty()) {
-                StepId& gate = gates[job.turn.site.node];
-                if (gate == StepId::none) gate = graph_.emit(job.turn.site.node, op::Join{}, order.waits);
-                job.turn.waits = {{gate, WaitKind::needs}};
-            }
-            std::visit([&](auto& action) { this->plan(action, job); }, task.action);
+void Planner::check(DeviceId device, const Needs& needs) const {
+    require(available(device), status_lost, "device {} was lost with rank {}", number(device),
+            number(storage_.device(device).site.node));
+    storage_.require_fit(device, {needs.data(), needs.size()});
+}
+
+// An image takes whole pixels only, and a pixel's bytes may have different holders, so they are gathered first.
+Planner::Needs Planner::needs_of(const task::Copy& copy) {
+    RootState& target = storage_.root(copy.to.root);
+    if (!target.shape.image || copy.from.box.size() == 0) return {};
+    return {{&storage_.root(copy.from.root), copy.from.box.extent()}, {&target, copy.to.box.extent()}};
+}
+
+void Planner::check(const std::vector<Task>& tasks) {
+    for (const auto& [device, action] : tasks) {
+        Needs needs;
+        if (const auto* launch = std::get_if<task::Launch>(&action)) {
+            needs = needs_of(*launch);
+        } else if (const auto* copy = std::get_if<task::Copy>(&action)) {
+            needs = needs_of(*copy);
+        } else if (const auto* fill = std::get_if<task::FillImage>(&action)) {
+            needs = {{&storage_.root(fill->to.root), fill->view}};
+        } else if (const auto* split = std::get_if<task::Split>(&action)) {
+            for (const task::Split::Piece& piece : split->pieces) check(piece.device, needs_of(piece.launch));
+        } else if (const auto* place = std::get_if<task::Place>(&action); place != nullptr && !place->range.empty()) {
+            for (const DeviceId target : place->devices) check(target, {{&storage_.root(place->root), place->range}});
         }
-    } catch (const Error& error) {
-        planned.status = error.status();
-        planned.reason = error.what();
+        check(device, needs);
     }
-    if (planned.order.empty()) planned.add(graph_.emit(NodeId::application, op::Join{}, order.waits));
+}
+
+Planned Planner::plan(std::vector<Task>&& tasks, const CommandOrder& order) {
+    Planned planned;
+    const bool several = tasks.size() > 1;
+    Context context{{}, {{}, order.waits, order.lane, {}, order.flags, several}, planned};
+    // The tasks of a large command share one wait for each node.
+    std::map<NodeId, StepId> gates;
+    for (Task& task : tasks) {
+        context.device = task.device;
+        context.order.site = storage_.device(task.device).site;
+        const NodeId node = context.order.site.node;
+        context.order.ordering = several || options_.check_access      ? Ordering::by_bytes
+                                 : order.ancestry.keeps_order_on(node) ? Ordering::by_queue
+                                                                       : Ordering::by_queue_and_bytes;
+        if (several && !order.waits.empty()) {
+            StepId& gate = gates[node];
+            if (gate == StepId::none) gate = graph_.emit(node, op::Join{}, {order.waits});
+            context.order.waits = {{gate, WaitKind::needs}};
+        }
+        std::visit([&](auto& action) { this->plan(action, context); }, task.action);
+    }
     return planned;
 }
 
-void Planner::join(NodeId node, Waits waits, Job& job) {
-    waits.insert(waits.end(), job.turn.waits.begin(), job.turn.waits.end());
-    job.planned.add(graph_.emit(node, op::Join{}, std::move(waits), job.turn.flags));
+void Planner::join(NodeId node, Dependencies dependencies, Context& context) {
+    dependencies.add(context.order.waits);
+    context.planned.add(graph_.emit(node, op::Join{}, std::move(dependencies), context.order.flags));
 }
 
-void Planner::plan(task::Marker&, Job& job) { join(job.turn.site.node, {}, job); }
+StepId Planner::write(const Operand& operand, Access access, Operation&& operation, Dependencies dependencies,
+                      Context& context) {
+    const Intent intent = context.order.intent(access);
+    mover_.depend(operand, intent, dependencies);
+    const StepId step =
+        graph_.emit(operand.holder->site.node, std::move(operation), std::move(dependencies), context.order.flags);
+    mover_.record(operand, intent, step);
+    mover_.record_write(operand, access == Access::overwrite ? operand.region : Region(), step,
+                        Mover::fate_of_write(context.order, context.planned));
+    context.planned.add(step);
+    return step;
+}
+
+void Planner::plan(task::Marker&, Context& context) { join(context.order.site.node, {}, context); }
 
 // What a device cannot hold is written into the memory of its rank.
-Stretch Planner::destination(const RootBox& region, DeviceId device) {
-    RootState& root = storage_.root(region.root);
-    Storage::Need need{&root, region.box.extent()};
-    const bool fits = storage_.try_provide(device, {&need, 1});
-    return root.at(fits ? need.holder : &storage_.spill_holder(root, device), ranges_of(region.box));
+Operand Planner::destination(const RootBox& box, DeviceId device) {
+    RootState& root = storage_.root(box.root);
+    Storage::Need need{&root, box.box.extent()};
+    if (!storage_.fits(device, {&need, 1})) return root.at(&storage_.spill_holder(root, device, need.range), box.box);
+    storage_.provide(device, {&need, 1});
+    return root.at(need.holder, box.box);
 }
 
-void Planner::plan(task::Read& read, Job& job) {
+void Planner::plan(task::Read& read, Context& context) {
     RootState& root = storage_.root(read.from.root);
-    const Stretch from = root.at(root.mirror ? &*root.mirror : nullptr, ranges_of(read.from.box));
-    mover_.copy(from, Mover::application_memory(read.to), job.turn, job.planned);
+    mover_.copy(root.at(root.mirror.get(), read.from.box), mover_.application_memory(read.to), context.order,
+                context.planned);
 }
 
-void Planner::plan(task::Write& write, Job& job) {
+void Planner::plan(task::Write& write, Context& context) {
     if (write.from.size() == 0) return;
-    mover_.copy(Mover::application_memory(write.from), destination(write.to, job.device), job.turn, job.planned);
+    mover_.copy(mover_.application_memory(write.from), destination(write.to, context.device), context.order,
+                context.planned);
 }
 
-void Planner::plan(task::Copy& copy, Job& job) {
+void Planner::plan(task::Copy& copy, Context& context) {
     if (copy.from.box.size() == 0) return;
     RootState& source = storage_.root(copy.from.root);
-    RootState& target = storage_.root(copy.to.root);
-    if (!target.shape.image) {
-        const Stretch to = destination(copy.to, job.device);
-        return mover_.copy(source.at(nullptr, ranges_of(copy.from.box)), to, job.turn, job.planned);
+    Needs needs = needs_of(copy);
+    if (needs.empty()) {
+        const Operand to = destination(copy.to, context.device);
+        return mover_.copy(source.at(nullptr, copy.from.box), to, context.order, context.planned);
     }
-    // An image takes whole pixels only, and a pixel's bytes may have different holders: gather them first.
-    std::array<Storage::Need, 2> needs{{{&source, copy.from.box.extent()}, {&target, copy.to.box.extent()}}};
-    storage_.provide(job.device, needs);
-    const Stretch from = source.at(needs[0].holder, ranges_of(copy.from.box));
-    const Stretch to = target.at(needs[1].holder, ranges_of(copy.to.box));
-    mover_.fetch(from);
-    Waits waits;
-    mover_.collect_waits(from, job.turn.intent(Access::read), waits);
-    overwrite(to, op::Copy{Mover::locate(from), Mover::locate(to)}, job, std::move(waits));
-    mover_.record(from, job.turn.intent(Access::read), job.planned.final.back());
+    storage_.provide(context.device, {needs.data(), needs.size()});
+    const Operand from = source.at(needs[0].holder, copy.from.box);
+    const Operand to = needs[1].root->at(needs[1].holder, copy.to.box);
+    const Intent reading = context.order.intent(Access::read);
+    Dependencies dependencies = context.order.writing(context.order.waits);
+    dependencies.lose_input(mover_.fetch(from));
+    mover_.depend(from, reading, dependencies);
+    const op::Copy pixels{Mover::locate(from), Mover::locate(to)};
+    mover_.record(from, reading, write(to, Access::overwrite, pixels, std::move(dependencies), context));
 }
 
-void Planner::overwrite(const Stretch& stretch, Operation&& operation, Job& job, Waits waits) {
-    const Intent intent = job.turn.intent(Access::overwrite);
-    waits.insert(waits.end(), job.turn.waits.begin(), job.turn.waits.end());
-    mover_.collect_waits(stretch, intent, waits);
-    const StepId step = graph_.emit(job.turn.site.node, std::move(operation), std::move(waits), job.turn.flags);
-    mover_.record(stretch, intent, step);
-    job.planned.add(step);
-}
-
-void Planner::plan(task::Fill& fill, Job& job) {
+void Planner::plan(task::Fill& fill, Context& context) {
     if (fill.range.empty()) return;
-    const Stretch to = destination({fill.root, Box::of(fill.range)}, job.device);
-    overwrite(to, op::Fill{Mover::locate(to), std::move(fill.pattern)}, job);
+    const Operand to = destination({fill.root, Box::of(fill.range)}, context.device);
+    write(to, Access::overwrite, op::Fill{Mover::locate(to), std::move(fill.pattern)},
+          context.order.writing(context.order.waits), context);
 }
 
-void Planner::plan(task::FillImage& fill, Job& job) {
+void Planner::plan(task::FillImage& fill, Context& context) {
     RootState& root = storage_.root(fill.to.root);
     Storage::Need need{&root, fill.view};
-    storage_.provide(job.device, {&need, 1});
+    storage_.provide(context.device, {&need, 1});
     arg::Memory image{need.holder->allocation, fill.view.begin - need.holder->extent.begin, fill.view.size()};
     if (!root.shape.image) image.buffer_image = fill.image;
-    overwrite(root.at(need.holder, ranges_of(fill.to.box)), op::FillImage{image, fill.origin, fill.extent, fill.color},
-              job);
+    write(root.at(need.holder, fill.to.box), Access::overwrite,
+          op::FillImage{image, fill.origin, fill.extent, fill.color}, context.order.writing(context.order.waits),
+          context);
 }
 
-void Planner::plan(task::Map& map, Job& job) {
+// Bytes that are mapped for writing are the application's from the map on, since it changes them before any unmap.
+void Planner::plan(task::Map& map, Context& context) {
     RootState& root = storage_.root(map.region.root);
-    const Stretch mirror = root.at(&root.mirror.value(), ranges_of(map.region.box));
-    if (map.access != Access::overwrite) mover_.fetch(mirror);
-    Waits waits;
-    mover_.collect_waits(mirror, {map.access}, waits);
-    join(NodeId::application, std::move(waits), job);
-    mover_.record(mirror, {Access::read}, job.planned.final.back());
+    const Operand mirror = root.at(root.mirror.get(), map.region.box);
+    Dependencies dependencies = context.order.writing({});
+    if (map.access != Access::overwrite) dependencies.lose_input(mover_.fetch(mirror));
+    if (map.access != Access::read) {
+        dependencies.add(context.order.waits);
+        write(mirror, map.access, op::Join{}, std::move(dependencies), context);
+        return;
+    }
+    mover_.depend(mirror, {Access::read}, dependencies);
+    join(NodeId::application, std::move(dependencies), context);
+    mover_.record(mirror, {Access::read}, context.planned.final.back());
 }
 
-// The bytes stay in the application until a device needs them.
-void Planner::plan(task::Unmap& unmap, Job& job) {
-    if (unmap.access == Access::read) return join(NodeId::application, {}, job);
+// The bytes stay in the application until a device needs them, which may be before the unmap's turn.
+void Planner::plan(task::Unmap& unmap, Context& context) {
     RootState& root = storage_.root(unmap.region.root);
-    const Stretch mirror = root.at(&root.mirror.value(), ranges_of(unmap.region.box));
-    Waits waits;
-    mover_.collect_waits(mirror, {unmap.access}, waits);
-    const auto can_fail_it = [&](const Wait& wait) {
-        return wait.kind != WaitKind::after && (graph_.running(wait.step) || graph_.failure(wait.step) != CL_SUCCESS);
-    };
-    // Behind a map or an event that fails, it spoils the bytes as a write would. Otherwise they may leave early.
-    if (std::ranges::any_of(waits, can_fail_it) || std::ranges::any_of(job.turn.waits, can_fail_it)) {
-        join(NodeId::application, std::move(waits), job);
-        return mover_.record(mirror, {unmap.access}, job.planned.final.back());
-    }
-    join(NodeId::application, {}, job);
-    for (const Range range : mirror.ranges) root.directory.record_content(range, *mirror.holder);
-}
-
-void Planner::plan(task::Launch& launch, Job& job) {
-    Needs needs;
-    for (const Binding& binding : launch.bindings) needs.push_back({&storage_.root(binding.root), binding.view});
-    storage_.provide(job.device, {needs.data(), needs.size()});
-
-    op::Run run{job.turn.site.slot, std::move(launch.call)};
-    Few<std::pair<Stretch, Access>, 8> uses;
-    for (size_t i = 0; i < needs.size(); ++i) {
-        const Binding& binding = launch.bindings[i];
-        const DeviceHolder* holder = needs[i].holder;
-        auto& memory = std::get<arg::Memory>(run.call.arguments.at(binding.argument));
-        memory.allocation = holder->allocation;
-        memory.offset = binding.view.begin - holder->extent.begin;
-        memory.size = binding.view.size();
-
-        const auto use = [&](Range range, Access access) {
-            if (!range.empty()) uses.emplace_back(needs[i].root->at(holder, {range}), access);
+    const Operand mirror = root.at(root.mirror.get(), unmap.region.box);
+    if (unmap.access != Access::read) {
+        // Behind a map or an event that may yet fail, it is a write like any other.
+        const auto can_fail = [&](const Wait& wait) {
+            return has(wait.kind, WaitKind::success) && graph_.running(wait.step);
         };
-        const Range& touched = binding.touched;
-        // An argument that is not touched at all still keeps its storage alive.
-        const Range around = options_.check_access                          ? binding.view
-                             : binding.also_read.empty() && touched.empty() ? Range::sized(binding.view.begin, 1)
-                                                                            : binding.also_read;
-        use({around.begin, touched.empty() ? around.end : std::min(around.end, touched.begin)}, Access::read);
-        if (!touched.empty()) use({std::max(around.begin, touched.end), around.end}, Access::read);
-        use(touched, binding.access);
+        if (std::any_of(context.order.waits.begin(), context.order.waits.end(), can_fail))
+            return void(
+                write(mirror, Access::read_write, op::Join{}, context.order.writing(context.order.waits), context));
+        root.directory.change(Directory::Change::overwrite, mirror.region, *mirror.holder);
     }
-    if (options_.check_access) run.guards = write_guards(launch.bindings, needs);
-
-    Waits waits = job.turn.waits;
-    for (const auto& [stretch, access] : uses)
-        if (access != Access::overwrite) mover_.fetch(stretch);
-    for (const auto& [stretch, access] : uses) mover_.collect_waits(stretch, job.turn.intent(access), waits);
-    const StepId step = graph_.emit(job.turn.site.node, std::move(run), std::move(waits), job.turn.flags);
-    for (const auto& [stretch, access] : uses) mover_.record(stretch, job.turn.intent(access), step);
-    job.planned.add(step);
+    join(NodeId::application, {}, context);
 }
 
-uint64_t Planner::residency(RootId root, Range range, DeviceId device) {
+std::optional<DeviceId> Planner::device_at(NodeId node, DeviceSlot slot) const {
+    const auto found = devices_by_site_.find({node, slot});
+    return found == devices_by_site_.end() ? std::nullopt : std::optional(found->second);
+}
+
+uint64_t Planner::residency(RootId root, const Region& region, DeviceId device) const {
     const Site& site = storage_.device(device).site;
-    const auto there = [&](const Holder& holder) { return holder.site == site; };
-    uint64_t total = 0;
-    for (const Range part : storage_.root(root).directory.valid_ranges(range, there)) total += part.size();
-    return total;
+    std::vector<Block> there;
+    storage_.root(root).directory.visit_copies(region, [&](const Block& part, const Holder& holder) {
+        if (holder.site == site) there.push_back(part);
+    });
+    return Region::union_of(there).size();
+}
+
+void Planner::visit_copies(RootId root, const Region& region,
+                           const std::function<void(const Block&, std::optional<DeviceId>)>& visit) const {
+    storage_.root(root).directory.visit_copies(region, [&](const Block& part, const Holder& holder) {
+        visit(part, device_at(holder.site.node, holder.site.slot));
+    });
 }
 
 }  // namespace flotilla

@@ -1,5 +1,5 @@
-// Turns commands into steps. It is pure: it has no MPI, driver, thread or clock, and learns of the world only through
-// its graph's finish() and lose(). One thread at a time may use it.
+// Turns tasks into steps. It is pure: it has no MPI, driver, thread or clock, and learns of the world only through
+// finish() and lose(). One thread at a time may use it.
 #pragma once
 #include "host/planner/storage.hpp"
 
@@ -8,35 +8,44 @@ namespace flotilla {
 struct PlannerOptions {
     bool check_access = false;
     bool time_transfers = false;
-    uint64_t placement_chunk = 4_MiB;  // at most; a placement's chunks follow each other down its tree
+    uint64_t broadcast_chunk = 4_MiB;  // at most
 };
 
-// The ranks that a command and its unfinished predecessors run on. A lost rank's steps end at once, whatever they
-// waited for, so an order that passes through another rank cannot be trusted to keep two uses of the same bytes apart.
-class Lineage {
+// What is known of a command's unfinished predecessors, as far as it tells whether queues and events alone keep the
+// command behind them all.
+class Ancestry {
 public:
     void add(NodeId node) {
         if (node == NodeId::application) return;
-        several_ = several_ || leaves(node);
+        several_ranks_ = several_ranks_ || (rank_ != NodeId::application && rank_ != node);
         rank_ = node;
     }
-    void add(const Lineage& other) {
+    void add(const Ancestry& other) {
         add(other.rank_);
-        several_ = several_ || other.several_;
+        several_ranks_ = several_ranks_ || other.several_ranks_;
+        overtaken_ = overtaken_ || other.overtaken_;
     }
-    bool leaves(NodeId rank) const { return several_ || (rank_ != NodeId::application && rank_ != rank); }
+    // The command may start before a predecessor has ended.
+    void overtake() { overtaken_ = true; }
+    bool overtaken() const { return overtaken_; }
+
+    // A lost rank's steps end at once, whatever they waited for, so an order that passes through another is not enough.
+    bool keeps_order_on(NodeId rank) const {
+        return !overtaken_ && !several_ranks_ && (rank_ == NodeId::application || rank_ == rank);
+    }
 
 private:
     NodeId rank_ = NodeId::application;
-    bool several_ = false;
+    bool several_ranks_ = false;
+    bool overtaken_ = false;
 };
 
 // A command's place in the application's order.
-struct Order {
+struct CommandOrder {
     Waits waits;
     LaneId lane = LaneId::none;
     StepFlags flags;
-    Lineage lineage;
+    Ancestry ancestry;
 };
 
 class Planner {
@@ -45,48 +54,80 @@ public:
     Planner(const Planner&) = delete;
 
     StepGraph& graph() { return graph_; }
+    const StepGraph& graph() const { return graph_; }
     Storage& storage() { return storage_; }
+    const Storage& storage() const { return storage_; }
 
     // Says where the root's mirror lies in the application, and whether it holds the root's first content.
     void set_mirror(RootId root, uint64_t address, bool holds_content);
 
-    // A task that cannot be planned, for want of memory or of its device, changes nothing, and gives the result its
-    // status. The result's steps then still keep the command's place in the order.
-    Planned plan(std::vector<Task>&& tasks, const Order& order);
+    // Throws Error, with nothing changed, if a task's device is lost or has no room for it.
+    void check(const std::vector<Task>& tasks);
+    // Plans tasks that have passed the check, all of them.
+    Planned plan(std::vector<Task>&& tasks, const CommandOrder& order);
 
-    uint64_t residency(RootId root, Range range, DeviceId device);
+    // False if the step was not running.
+    bool finish(StepId step, Ending ending, Status status);
+
+    // These answer for the time when the commands planned so far have run.
+    bool available(DeviceId device) const { return !graph_.lost(storage_.device(device).site.node); }
+    // For the memory of a rank, its first device.
+    std::optional<DeviceId> device_at(NodeId node, DeviceSlot slot) const;
+    uint64_t residency(RootId root, const Region& region, DeviceId device) const;
+    // Visits each part of the region with each device that has a copy, or with none for the application's.
+    void visit_copies(RootId root, const Region& region,
+                      const std::function<void(const Block&, std::optional<DeviceId>)>& visit) const;
 
 private:
+    using Needs = Few<Storage::Need, 8>;
+
     // The task in hand.
-    struct Job {
+    struct Context {
         DeviceId device{};
-        Turn turn;
+        TaskOrder order;
         Planned& planned;
     };
+    // A kernel that has its storage.
+    struct Kernel {
+        DeviceId device{};
+        task::Launch* launch = nullptr;
+        Few<Operand, 4> inputs;  // for each binding
+        Status status = CL_SUCCESS;
+    };
 
-    void plan(task::Marker& marker, Job& job);
-    void plan(task::Read& read, Job& job);
-    void plan(task::Write& write, Job& job);
-    void plan(task::Copy& copy, Job& job);
-    void plan(task::Fill& fill, Job& job);
-    void plan(task::FillImage& fill, Job& job);
-    void plan(task::Map& map, Job& job);
-    void plan(task::Unmap& unmap, Job& job);
-    void plan(task::Launch& launch, Job& job);
-    void plan(task::Place& place, Job& job);
-    void plan(task::Evict& evict, Job& job);
+    void plan(task::Marker& marker, Context& context);
+    void plan(task::Read& read, Context& context);
+    void plan(task::Write& write, Context& context);
+    void plan(task::Copy& copy, Context& context);
+    void plan(task::Fill& fill, Context& context);
+    void plan(task::FillImage& fill, Context& context);
+    void plan(task::Map& map, Context& context);
+    void plan(task::Unmap& unmap, Context& context);
+    // launches.cpp
+    void plan(task::Launch& launch, Context& context);
+    void plan(task::Split& split, Context& context);
+    Needs needs_of(const task::Launch& launch);
+    Kernel provide(DeviceId device, task::Launch& launch);
+    void fetch_inputs(std::span<Kernel> kernels, const Waits& events);
+    void run(Kernel& kernel, Context& context);
+    // placement.cpp
+    void plan(task::Place& place, Context& context);
+    void plan(task::Evict& evict, Context& context);
 
-    Stretch destination(const RootBox& region, DeviceId device);
-    void overwrite(const Stretch& stretch, Operation&& operation, Job& job, Waits waits = {});
-    void spread(RootState& root, Range range, std::vector<const Holder*> targets);
-    void require_alive(DeviceId device) const;
-    // A step at `node` that keeps the command's turn and also waits for `waits`.
-    void join(NodeId node, Waits waits, Job& job);
+    void check(DeviceId device, const Needs& needs) const;
+    Needs needs_of(const task::Copy& copy);
+    Operand destination(const RootBox& box, DeviceId device);
+    // A step of the command that writes all of an operand, or with `access` of read_write may.
+    StepId write(const Operand& operand, Access access, Operation&& operation, Dependencies dependencies,
+                 Context& context);
+    // A step at `node` that keeps the command's turn.
+    void join(NodeId node, Dependencies dependencies, Context& context);
 
     PlannerOptions options_;
     StepGraph graph_;
     Mover mover_;
     Storage storage_;
+    std::map<std::pair<NodeId, DeviceSlot>, DeviceId> devices_by_site_;
 };
 
 }  // namespace flotilla

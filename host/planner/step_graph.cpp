@@ -16,98 +16,133 @@ void merge_waits(Waits& waits) {
     size_t kept = 0;
     for (const Wait& wait : waits) {
         if (waits[kept].step != wait.step) waits[++kept] = wait;
-        else if (waits[kept].kind != wait.kind) waits[kept].kind = WaitKind::needs;
+        else waits[kept].kind = waits[kept].kind | wait.kind;
     }
     waits.resize(kept + 1);
 }
 
 }  // namespace
 
-StepId StepGraph::emit(NodeId node, Operation&& operation, Waits waits, StepFlags flags) {
-    Step step = localise(node, std::move(waits), flags);
+StepId StepGraph::emit(NodeId node, Operation&& operation, Dependencies dependencies, StepFlags flags) {
+    Step step = localise(node, std::move(dependencies), flags);
     step.operation = std::move(operation);
     return add(node, std::move(step));
 }
 
+// A Receive ends only after its Send has, and so after all that the Send waits for: it needs no word of those steps,
+// and nor do the steps behind it. What it asks of their success, the Send asks for it.
 StepGraph::Transfer StepGraph::emit_transfer(End&& from, End&& to, RootId root) {
-    Step send = localise(from.node, std::move(from.waits), from.flags);
-    StepIds needed;
-    for (const Wait& wait : send.waits)
-        if (wait.kind == WaitKind::needs && needed.size() < 4) needed.push_back(wait.step);
-    // What the Send needs has succeeded by the time its bytes arrive, so the Receive needs no word of it.
-    if (from.node != to.node) {
-        erase_where(to.waits, [&](const Wait& wait) {
-            return std::find(needed.begin(), needed.end(), wait.step) != needed.end();
+    Step send = localise(from.node, std::move(from.dependencies), from.flags);
+    if (from.node != to.node && !lost(from.node) && send.waits.size() <= 16) {
+        erase_where(to.dependencies.waits, [&](const Wait& wait) {
+            const auto same = std::find_if(send.waits.begin(), send.waits.end(), [&](const Wait& other) {
+                return other.step == wait.step && has(other.kind, WaitKind::after);
+            });
+            if (same != send.waits.end()) same->kind = same->kind | wait.kind;
+            return same != send.waits.end();
         });
     }
-    Step receive = localise(to.node, std::move(to.waits), to.flags);
+    Few<Wait, 2> before;
+    for (const Wait& wait : send.waits)
+        if (has(wait.kind, WaitKind::after) && before.size() < 4) before.push_back(wait);
+    Step receive = localise(to.node, std::move(to.dependencies), to.flags);
 
     send.operation = op::Send{std::move(from.location), to.node, StepId{number(last_) + 2}};
     receive.operation = op::Receive{std::move(to.location), from.node};
     const Transfer transfer{add(from.node, std::move(send)), add(to.node, std::move(receive), root)};
     if (const auto found = running_.find(transfer.receive); found != running_.end())
-        found->second.implied = std::move(needed);
+        found->second.implied = std::move(before);
     return transfer;
 }
 
-Step StepGraph::localise(NodeId node, Waits waits, StepFlags flags) {
-    Step step{.urgent = flags.urgent, .timed = flags.timed};
-    merge_waits(waits);
+Step StepGraph::localise(NodeId node, Dependencies&& dependencies, StepFlags flags) {
+    Step step{{},
+              std::move(dependencies.waits),
+              dependencies.status,
+              dependencies.input_lost,
+              dependencies.before,
+              flags.urgent,
+              flags.timed};
+    merge_waits(step.waits);
     std::vector<std::pair<NodeId, Wait>> remote;
-    erase_where(waits, [&](const Wait& wait) {
+    erase_where(step.waits, [&](const Wait& wait) {
         const auto found = running_.find(wait.step);
-        if (found == running_.end()) {
-            if (wait.kind != WaitKind::after && step.status == CL_SUCCESS) step.status = failure(wait.step);
-            return true;
-        }
+        if (found == running_.end()) return true;
         if (found->second.node != node) remote.emplace_back(found->second.node, wait);
         return found->second.node != node;
     });
+    if (remote.empty()) return step;
 
     std::map<NodeId, Waits> signals;
     for (const auto& [peer, wait] : remote)
-        if (!implied(wait.step, waits)) signals[peer].push_back(wait);
+        if (!implied(wait, step.waits)) signals[peer].push_back(wait);
     for (auto& [peer, awaited] : signals) {
         const bool passes_failure =
             std::any_of(awaited.begin(), awaited.end(), [](const Wait& wait) { return wait.kind != WaitKind::after; });
-        const StepId signal = emit_transfer({peer, {}, std::move(awaited)}, {node}, RootId::none).receive;
-        waits.push_back({signal, passes_failure ? WaitKind::needs : WaitKind::after});
+        const StepId signal = emit_transfer({peer, {}, {std::move(awaited)}}, {node}, RootId::none).receive;
+        step.waits.push_back({signal, passes_failure ? WaitKind::needs : WaitKind::after});
     }
-    step.waits = std::move(waits);
     return step;
 }
 
-bool StepGraph::implied(StepId remote, const Waits& local) const {
+bool StepGraph::implied(const Wait& remote, const Waits& local) const {
     if (local.size() > 16) return false;
-    return std::any_of(local.begin(), local.end(), [&](const Wait& wait) {
-        const StepIds& steps = running_.at(wait.step).implied;
-        return wait.kind == WaitKind::needs && std::find(steps.begin(), steps.end(), remote) != steps.end();
-    });
+    for (const Wait& wait : local) {
+        if (!has(wait.kind, WaitKind::after)) continue;
+        for (const Wait& further : running_.at(wait.step).implied) {
+            const bool passes_failure =
+                has(further.kind, WaitKind::success) && has(wait.kind, WaitKind::success | WaitKind::input);
+            if (further.step == remote.step && (remote.kind == WaitKind::after || passes_failure)) return true;
+        }
+    }
+    return false;
 }
 
 StepId StepGraph::add(NodeId node, Step&& step, RootId root) {
     step.id = next_id(last_);
-    if (lost(node)) {
-        failed_[last_] = status_lost;
-        return last_;
-    }
+    if (lost(node)) return last_;
     const auto* send = std::get_if<op::Send>(&step.operation);
     const uint64_t sends = send != nullptr ? send->from.size() : 0;
-    if (sends > 0) sending_[node] += sends;
-    backlog_ += backlog_weight(sends);
+    Load& load = loads_[node];
+    load.sending += sends;
+    load.backlog += backlog_weight(sends);
+    if (load.backlog > most_backlog && !std::exchange(load.congested, true)) ++congested_nodes_;
     running_.emplace(last_, Running{node, sends});
     output_.push_back({node, std::move(step), root});
     return last_;
 }
 
-bool StepGraph::finish(StepId step, Status status) {
+void StepGraph::watch(StepId step, const FateRef& fate, RootId root) {
     const auto found = running_.find(step);
-    if (found == running_.end()) return false;
-    if (found->second.sends > 0) sending_[found->second.node] -= found->second.sends;
-    backlog_ -= backlog_weight(found->second.sends);
-    running_.erase(found);
-    if (status != CL_SUCCESS) failed_[step] = status;
-    return true;
+    if (found == running_.end() || !found->second.fate) {
+        for (Fate* each = fate.get(); each != nullptr; each = each->command.get()) {
+            ++each->unfinished;
+            if (found == running_.end()) each->note(Ending::lost, status_lost);
+        }
+    }
+    if (found == running_.end()) return;
+    found->second.fate = fate;
+    Roots& roots = found->second.roots;
+    if (root != RootId::none && std::find(roots.begin(), roots.end(), root) == roots.end()) roots.push_back(root);
+}
+
+std::optional<StepGraph::Roots> StepGraph::finish(StepId step, Ending ending, Status status) {
+    const auto entry = running_.extract(step);
+    if (entry.empty()) return std::nullopt;
+    Running& ended = entry.mapped();
+    Load& load = loads_[ended.node];
+    load.sending -= ended.sends;
+    load.backlog -= backlog_weight(ended.sends);
+    if (load.backlog <= most_backlog * 7 / 8 && std::exchange(load.congested, false)) --congested_nodes_;
+
+    if (ended.fate) ended.fate->note(ending, status);
+    if (Fate* command = ended.fate ? ended.fate->command.get() : nullptr) {
+        command->note(ending, status);
+        std::vector<RootId>& undecided = command->undecided;
+        if (ending == Ending::never_started) undecided.insert(undecided.end(), ended.roots.begin(), ended.roots.end());
+        if (command->unfinished == 0) ended.roots.insert(ended.roots.end(), undecided.begin(), undecided.end());
+    }
+    return std::move(ended.roots);
 }
 
 std::vector<StepId> StepGraph::lose(NodeId node) {
@@ -116,7 +151,6 @@ std::vector<StepId> StepGraph::lose(NodeId node) {
     for (const auto& [step, state] : running_)
         if (state.node == node) ended.push_back(step);
     std::sort(ended.begin(), ended.end());
-    for (const StepId step : ended) finish(step, status_lost);
     return ended;
 }
 
@@ -125,15 +159,9 @@ std::optional<NodeId> StepGraph::node_of(StepId step) const {
     return found == running_.end() ? std::nullopt : std::optional(found->second.node);
 }
 
-Status StepGraph::failure(StepId step) const {
-    if (failed_.empty()) return CL_SUCCESS;
-    const auto found = failed_.find(step);
-    return found == failed_.end() ? CL_SUCCESS : found->second;
-}
-
 uint64_t StepGraph::sending(NodeId node) const {
-    const auto found = sending_.find(node);
-    return found == sending_.end() ? 0 : found->second;
+    const auto found = loads_.find(node);
+    return found == loads_.end() ? 0 : found->second.sending;
 }
 
 }  // namespace flotilla

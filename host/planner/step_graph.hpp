@@ -3,7 +3,7 @@
 #include <set>
 #include <unordered_map>
 
-#include "runtime/protocol/steps.hpp"
+#include "host/planner/fate.hpp"
 
 namespace flotilla {
 
@@ -18,15 +18,38 @@ struct StepFlags {
     bool timed = false;
 };
 
+// What a new step depends on. The steps may be on any node. One that has finished counts for nothing, so whoever names
+// it has taken its failure into `status`.
+struct Dependencies {
+    Waits waits;
+    Status status = CL_SUCCESS;        // an error if it cannot start
+    bool input_lost = false;           // that is why
+    Content before = Content::absent;  // see Step
+
+    void add(const Waits& more) { waits.insert(waits.end(), more.begin(), more.end()); }
+    void prevent(Status cause) {
+        if (cause == CL_SUCCESS) return;
+        status = cause;
+        input_lost = false;
+    }
+    void lose_input(Status cause) {
+        if (cause == CL_SUCCESS || status != CL_SUCCESS) return;
+        status = cause;
+        input_lost = true;
+    }
+};
+
 class StepGraph {
 public:
-    // The steps that it waits for may be on any node, and may have finished.
-    StepId emit(NodeId node, Operation&& operation, Waits waits, StepFlags flags = {});
+    // The memory that a node's unfinished steps may take up, in units of about one plain step.
+    static constexpr uint64_t most_backlog = 32768;
+
+    StepId emit(NodeId node, Operation&& operation, Dependencies dependencies, StepFlags flags = {});
 
     struct End {
         NodeId node{};
         Location location;
-        Waits waits;
+        Dependencies dependencies;
         StepFlags flags;
     };
     struct Transfer {
@@ -35,21 +58,25 @@ public:
     };
     Transfer emit_transfer(End&& from, End&& to, RootId root);
 
+    // Has a step that was just emitted count towards `fate`, which is the only one for it, and concern `root`.
+    void watch(StepId step, const FateRef& fate, RootId root = RootId::none);
+
     // What was emitted since the caller last emptied this.
     std::vector<PlannedStep>& output() { return output_; }
 
-    // False if the step was not running.
-    bool finish(StepId step, Status status);
-    // Fails the node's unfinished steps and gives them. Later steps for it fail at once and are not output.
+    // Gives the roots that the step's end concerns, or nothing if it was not running.
+    using Roots = Few<RootId, 2>;
+    std::optional<Roots> finish(StepId step, Ending ending, Status status);
+    // Gives the node's unfinished steps, which the caller finishes. Later steps for it are lost at once.
     std::vector<StepId> lose(NodeId node);
 
     bool running(StepId step) const { return running_.contains(step); }
     // Nothing once it has finished.
     std::optional<NodeId> node_of(StepId step) const;
-    Status failure(StepId step) const;
     bool lost(NodeId node) const { return !lost_.empty() && lost_.contains(node); }
-    // The memory that unfinished steps can take up at the ranks, in units of about one plain step.
-    uint64_t backlog() const { return backlog_; }
+    size_t unfinished() const { return running_.size(); }
+    // Whether some node has passed `most_backlog`, and has not yet caught up a little.
+    bool congested() const { return congested_nodes_ > 0; }
     // Bytes that unfinished steps are to send from a node.
     uint64_t sending(NodeId node) const;
 
@@ -57,19 +84,25 @@ private:
     struct Running {
         NodeId node{};
         uint64_t sends = 0;
-        StepIds implied;  // the steps that a Receive's Send needs
+        Few<Wait, 2> implied;  // of a Receive: what its Send waits for
+        FateRef fate;
+        Roots roots;
+    };
+    struct Load {
+        uint64_t backlog = 0;
+        uint64_t sending = 0;
+        bool congested = false;
     };
 
-    Step localise(NodeId node, Waits waits, StepFlags flags);
+    Step localise(NodeId node, Dependencies&& dependencies, StepFlags flags);
     StepId add(NodeId node, Step&& step, RootId root = {});
-    bool implied(StepId remote, const Waits& local) const;
+    bool implied(const Wait& remote, const Waits& local) const;
 
     StepId last_{};
     std::unordered_map<StepId, Running> running_;
-    std::unordered_map<StepId, Status> failed_;
-    std::unordered_map<NodeId, uint64_t> sending_;
+    std::unordered_map<NodeId, Load> loads_;
     std::set<NodeId> lost_;
-    uint64_t backlog_ = 0;
+    size_t congested_nodes_ = 0;
     std::vector<PlannedStep> output_;
 };
 

@@ -2,12 +2,17 @@
 
 namespace flotilla {
 
-bool DeviceHolder::pinned() { return pins.size() > 1; }
-
 Storage::Storage(const std::vector<DeviceShape>& devices, StepGraph& graph, Mover& mover)
-    : graph_(graph), mover_(mover) {
-    for (const DeviceShape& shape : devices)
-        devices_.push_back({DeviceId{static_cast<uint32_t>(devices_.size())}, shape, shape.capacity});
+    : graph_(graph), mover_(mover), device_count_(devices.size()) {
+    for (const DeviceShape& shape : devices) stores_.push_back({stores_.size(), shape, 0, shape.capacity});
+    std::map<NodeId, size_t> memories;
+    for (size_t device = 0; device < devices.size(); ++device) {
+        const Site& site = devices[device].site;
+        const auto [memory, added] = memories.emplace(site.node, stores_.size());
+        const DeviceShape unlimited{{site.node, DeviceSlot::memory, site.machine}, all_bytes.end, all_bytes.end};
+        if (added) stores_.push_back({stores_.size(), unlimited, 0, unlimited.capacity});
+        stores_[device].spills_to = memory->second;
+    }
 }
 
 RootId Storage::create_root(const RootShape& shape) {
@@ -16,252 +21,302 @@ RootId Storage::create_root(const RootShape& shape) {
     return id;
 }
 
+RootState* Storage::find_root(RootId id) {
+    const auto found = roots_.find(id);
+    return found == roots_.end() ? nullptr : &found->second;
+}
+
 Waits Storage::release_root(RootId id) {
     RootState& state = root(id);
-    Waits waits = state.mirror ? state.directory.forget(*state.mirror) : Waits();
-    for (auto& [device_id, holders] : state.on_devices) {
-        while (!holders.empty()) {
-            state.directory.collect_waits(holders.back().extent, holders.back(), {Access::overwrite}, waits);
-            free_holder(devices_[number(device_id)], holders.back());
+    Dependencies uses;
+    if (state.mirror) mover_.depend(state.at(state.mirror.get(), state.mirror->extent), {Access::overwrite}, uses);
+    state.directory.change(Directory::Change::discard, all_bytes, {});
+    for (const auto& [index, holders] : state.holders) {
+        for (RankHolder* holder : overlapping(stores_[index], state, all_bytes)) {
+            holder->uses.collect_waits(all_bytes, 0, {Access::overwrite}, uses.waits);
+            free_holder(stores_[index], *holder);
         }
     }
-    for (const auto& [node, holder] : state.spilled) emit_free(state, holder);
     roots_.erase(id);
-    return waits;
+    for (Wait& wait : uses.waits) wait.kind = WaitKind::after;
+    return std::move(uses.waits);
 }
 
 uint64_t Storage::free_bytes(DeviceId id) const {
-    const Device& state = devices_.at(number(id));
-    return state.budget - std::min(state.budget, state.used);
+    const Store& store = stores_.at(number(id));
+    return store.budget - std::min(store.budget, store.used);
 }
 
 void Storage::set_budget(DeviceId id, uint64_t bytes) {
-    Device& state = devices_.at(number(id));
-    state.budget = std::min(bytes, state.shape.capacity);
+    Store& store = stores_.at(number(id));
+    store.budget = std::min(bytes, store.shape.capacity);
     ++provisions_;
-    make_room(state, 0);
+    make_room(store, 0);
 }
 
-DeviceHolder* Storage::covering(const Device& device, RootState& root, Range range) {
-    const auto holders = root.on_devices.find(device.id);
-    if (holders == root.on_devices.end()) return nullptr;
-    for (auto holder = holders->second.rbegin(); holder != holders->second.rend(); ++holder)
-        if (holder->extent.contains(range)) return &*holder;
-    return nullptr;
+// A pinned one, which stays anyway, or else the newest.
+RankHolder* Storage::covering(const Store& store, RootState& root, Range range) {
+    const auto holders = root.holders.find(store.index);
+    if (holders == root.holders.end()) return nullptr;
+    RankHolder* best = nullptr;
+    holders->second.visit_overlapping(Range::sized(range.begin, 1), [&](RankHolder& holder) {
+        if (holder.extent.contains(range) && (best == nullptr || std::pair(holder.pinned(), holder.allocation) >
+                                                                     std::pair(best->pinned(), best->allocation)))
+            best = &holder;
+    });
+    return best;
 }
 
-std::vector<Storage::Wish> Storage::merge_needs(const Device& device, std::span<Need> needs) {
-    std::vector<Wish> wishes;
+std::vector<RankHolder*> Storage::overlapping(const Store& store, RootState& root, Range range) {
+    std::vector<RankHolder*> found;
+    if (const auto holders = root.holders.find(store.index); holders != root.holders.end())
+        holders->second.visit_overlapping(range, [&](RankHolder& holder) { found.push_back(&holder); });
+    return found;
+}
+
+Storage::Requests Storage::merge_needs(const Store& store, std::span<const Need> needs) {
+    Requests requests;
     for (const Need& need : needs) {
         const RootShape& shape = need.root->shape;
-        const Range aligned{round_down(need.range.begin, device.shape.alignment), need.range.end};
-        Wish wish{need.root, shape.image ? Range{0, shape.size} : aligned};
-        const auto joins = [&](const Wish& other) {
-            if (other.root != wish.root || !overlap(other.extent, wish.extent)) return false;
-            wish.extent = hull(wish.extent, other.extent);
-            return true;
+        const Range aligned{round_down(need.range.begin, store.shape.alignment), need.range.end};
+        Request request{need.root, shape.image ? Range{0, shape.size} : aligned};
+        for (size_t before = SIZE_MAX; requests.size() < before;) {
+            before = requests.size();
+            erase_where(requests, [&](const Request& other) {
+                if (other.root != request.root || !overlap(other.extent, request.extent)) return false;
+                request.extent = hull(request.extent, other.extent);
+                return true;
+            });
+        }
+        requests.push_back(request);
+    }
+    return requests;
+}
+
+// Unless `tight`, takes holders that exist and allocates roots whole. Tells whether the result fits.
+bool Storage::choose_holders(const Store& store, Requests& requests, bool tight) {
+    uint64_t total = store.pinned;
+    for (auto request = requests.begin(); request != requests.end(); ++request) {
+        RankHolder*& holder = request->holder = covering(store, *request->root, request->extent);
+        if (holder != nullptr && holder->pinned()) continue;
+        if (holder != nullptr && tight && holder->extent != request->extent) holder = nullptr;
+        const RootShape& shape = request->root->shape;
+        if (holder != nullptr) request->extent = holder->extent;
+        else if (!tight && !shape.spanning && shape.size <= std::min(store.shape.max_allocation, store.budget))
+            request->extent = {0, shape.size};
+        else if (request->extent.size() > store.shape.max_allocation && !shape.image) return false;
+        const auto same = [&](const Request& other) {
+            return other.root == request->root && other.extent == request->extent && other.holder == holder;
         };
-        while (std::erase_if(wishes, joins) > 0) continue;
-        wishes.push_back(wish);
+        if (std::none_of(requests.begin(), request, same)) total += request->extent.size();
     }
-    return wishes;
+    return total <= store.shape.capacity;
 }
 
-// Unless `tight`, takes holders that exist and allocates roots whole.
-bool Storage::choose_holders(Device& device, std::vector<Wish>& wishes, bool tight) {
-    ++provisions_;
-    uint64_t total = 0;
-    for (auto wish = wishes.begin(); wish != wishes.end(); ++wish) {
-        wish->holder = covering(device, *wish->root, wish->extent);
-        if (wish->holder != nullptr && tight && wish->holder->extent != wish->extent && !wish->holder->pinned())
-            wish->holder = nullptr;
-        if (wish->holder != nullptr) {
-            if (std::exchange(wish->holder->needed_by, provisions_) != provisions_)
-                total += wish->holder->extent.size();
-            continue;
-        }
-        const RootShape& shape = wish->root->shape;
-        if (!tight && !shape.spanning && shape.size <= std::min(device.shape.max_allocation, device.budget))
-            wish->extent = {0, shape.size};
-        if (wish->extent.size() > device.shape.max_allocation && !shape.image) return false;
-        const auto same = [&](const Wish& other) { return other.root == wish->root && other.extent == wish->extent; };
-        if (std::none_of(wishes.begin(), wish, same)) total += wish->extent.size();
-    }
-    if (device.used + total <= device.shape.capacity) return true;
-    for (DeviceHolder* holder : device.by_age)
-        if (holder->needed_by != provisions_ && holder->pinned()) total += holder->extent.size();
-    return total <= device.shape.capacity;
-}
-
-bool Storage::try_provide(DeviceId id, std::span<Need> needs) {
-    Device& state = devices_.at(number(id));
-    const auto find_whole = [&](Need& need) {
-        need.holder = covering(state, *need.root, {0, need.root->shape.size});
-        return need.holder != nullptr;
-    };
-    if (!std::all_of(needs.begin(), needs.end(), find_whole)) {
-        const std::vector<Wish> least = merge_needs(state, needs);
-        std::vector<Wish> wishes = least;
-        if (!choose_holders(state, wishes, false) && !choose_holders(state, wishes = least, true)) return false;
-        for (Wish& wish : wishes) {
-            if (wish.holder != nullptr) continue;
-            wish.holder = covering(state, *wish.root, wish.extent);
-            if (wish.holder != nullptr && wish.holder->needed_by == provisions_) continue;
-            make_room(state, wish.extent.size());
-            wish.holder = &allocate(state, *wish.root, wish.extent);
-            absorb_smaller(state, *wish.holder);
-        }
-        for (Need& need : needs)
-            for (size_t i = 0; i < wishes.size(); ++i)
-                if (least[i].root == need.root && least[i].extent.contains(need.range)) need.holder = wishes[i].holder;
-    }
+bool Storage::fits(DeviceId id, std::span<const Need> needs) const {
+    const Store& store = stores_.at(number(id));
+    uint64_t total = store.pinned;
+    uint64_t largest = 0;
     for (const Need& need : needs) {
-        state.by_age.splice(state.by_age.end(), state.by_age, need.holder->age);
-        retry_if_failed(*need.root, *need.holder);
+        total += need.root->shape.size;
+        largest = std::max(largest, need.root->shape.size);
     }
-    return true;
+    if (total <= store.shape.capacity && largest <= store.shape.max_allocation) return true;
+    Requests requests = merge_needs(store, needs);
+    return choose_holders(store, requests, true);
 }
 
-// Whatever was to be written into a failed allocation has failed too, and the directory goes on saying so.
-void Storage::retry_if_failed(RootState& root, Holder& holder) {
-    if (graph_.failure(holder.created) == CL_SUCCESS) return;
-    const Site& site = holder.site;
-    Waits uses;
-    root.directory.collect_waits(holder.extent, holder, {Access::overwrite}, uses);
-    const StepId freed = graph_.emit(site.node, op::Free{holder.allocation}, std::move(uses));
-    const op::Allocate again{holder.allocation, site.slot, holder.extent.size(), root.shape.image};
-    holder.created = graph_.emit(site.node, again, {{freed}});
+void Storage::require_fit(DeviceId id, std::span<const Need> needs) const {
+    if (fits(id, needs)) return;
+    const Store& store = stores_[number(id)];
+    uint64_t total = 0;
+    for (const Request& request : merge_needs(store, needs)) total += request.extent.size();
+    fail(CL_MEM_OBJECT_ALLOCATION_FAILURE,
+         "the command needs {} bytes on device {} at once, which holds {} bytes ({} in one piece) and has {} pinned",
+         total, number(id), store.shape.capacity, store.shape.max_allocation, store.pinned);
 }
 
 void Storage::provide(DeviceId id, std::span<Need> needs) {
-    if (try_provide(id, needs)) return;
-    const Device& state = devices_[number(id)];
-    uint64_t total = 0;
-    uint64_t pinned = 0;
-    for (const Wish& wish : merge_needs(state, needs)) total += wish.extent.size();
-    for (DeviceHolder* holder : state.by_age) pinned += holder->pinned() ? holder->extent.size() : 0;
-    fail(CL_MEM_OBJECT_ALLOCATION_FAILURE,
-         "the command needs {} bytes on device {} at once, which holds {} bytes ({} in one piece) and has {} pinned",
-         total, number(id), state.shape.capacity, state.shape.max_allocation, pinned);
-}
-
-void Storage::make_room(Device& device, uint64_t size) {
-    for (auto next = device.by_age.begin(); next != device.by_age.end() && device.used + size > device.budget;) {
-        DeviceHolder& holder = **next++;
-        if (holder.needed_by == provisions_ || holder.pinned()) continue;
-        spill(device, holder, holder.extent);
-        free_holder(device, holder);
+    Store& store = stores_.at(number(id));
+    free_superseded(store);
+    const auto find_whole = [&](Need& need) {
+        need.holder = covering(store, *need.root, {0, need.root->shape.size});
+        return need.holder != nullptr;
+    };
+    if (!std::all_of(needs.begin(), needs.end(), find_whole)) {
+        const Requests least = merge_needs(store, needs);
+        Requests requests = least;
+        if (!choose_holders(store, requests, false)) choose_holders(store, requests = least, true);
+        ++provisions_;
+        for (const Request& request : requests)
+            if (request.holder != nullptr) request.holder->needed_by = provisions_;
+        for (Request& request : requests) {
+            if (request.holder != nullptr) continue;
+            request.holder = covering(store, *request.root, request.extent);
+            if (request.holder != nullptr && request.holder->needed_by == provisions_) continue;
+            make_room(store, request.extent.size());
+            request.holder = &allocate(store, *request.root, request.extent);
+            absorb_smaller(store, *request.holder);
+        }
+        for (Need& need : needs)
+            for (size_t i = 0; i < requests.size(); ++i)
+                if (least[i].root == need.root && least[i].extent.contains(need.range))
+                    need.holder = requests[i].holder;
+    }
+    for (const Need& need : needs) {
+        store.by_age.splice(store.by_age.end(), store.by_age, need.holder->age);
+        need.holder->superseded = false;
+        retry_if_failed(*need.root, *need.holder);
     }
 }
 
-DeviceHolder& Storage::allocate(Device& device, RootState& root, Range extent) {
+// Nothing that was to be written into a failed allocation has started.
+void Storage::retry_if_failed(RootState& root, Holder& holder) {
+    if (holder.failure() != CL_SUCCESS) emit_allocation(root, holder, {{emit_free(holder)}});
+}
+
+void Storage::emit_allocation(RootState& root, Holder& holder, Waits waits) {
+    const op::Allocate request{holder.allocation, holder.site.slot, holder.extent.size(), root.shape.image};
+    holder.created = graph_.emit(holder.site.node, request, {std::move(waits)});
+    graph_.watch(holder.created, holder.creation = std::make_shared<Fate>());
+}
+
+void Storage::make_room(Store& store, uint64_t size) {
+    for (auto next = store.by_age.begin(); next != store.by_age.end() && store.used + size > store.budget;) {
+        RankHolder& holder = **next++;
+        if (holder.needed_by == provisions_ || holder.pinned()) continue;
+        spill(store, holder, holder.extent);
+        free_holder(store, holder);
+    }
+}
+
+RankHolder& Storage::allocate(Store& store, RootState& root, Range extent) {
     // The allocation waits for just those frees whose room it takes.
     Waits waits;
-    device.used += extent.size();
-    for (uint64_t wanted = extent.size(); !device.coming.empty();) {
-        ComingRoom& room = device.coming.front();
+    store.used += extent.size();
+    for (uint64_t wanted = extent.size(); !store.coming.empty();) {
+        ComingRoom& room = store.coming.front();
         uint64_t taken = room.size;
         if (graph_.running(room.free)) {
-            const uint64_t held = device.used + device.coming_size;
-            taken = std::min({room.size, wanted, held - std::min(held, device.budget)});
+            const uint64_t held = store.used + store.coming_size;
+            taken = std::min({room.size, wanted, held - std::min(held, store.budget)});
             if (taken == 0) break;
             wanted -= taken;
             waits.push_back({room.free});
         }
-        device.coming_size -= taken;
-        if ((room.size -= taken) == 0) device.coming.pop_front();
+        store.coming_size -= taken;
+        if ((room.size -= taken) == 0) store.coming.pop_front();
     }
 
-    const Site& site = device.shape.site;
-    const AllocationId allocation = next_id(last_allocation_);
-    const StepId created =
-        graph_.emit(site.node, op::Allocate{allocation, site.slot, extent.size(), root.shape.image}, std::move(waits));
-    DeviceHolder& holder = root.on_devices[device.id].emplace_back();
-    static_cast<Holder&>(holder) = {site, allocation, extent, 0, created};
+    RankHolder& holder = root.holders[store.index].add(extent, next_id(last_allocation_));
+    static_cast<Holder&>(holder) = {store.shape.site, last_allocation_, extent};
     holder.root = &root;
-    holder.age = device.by_age.insert(device.by_age.end(), &holder);
+    holder.age = store.by_age.insert(store.by_age.end(), &holder);
     holder.needed_by = provisions_;
+    emit_allocation(root, holder, std::move(waits));
     return holder;
 }
 
-void Storage::absorb_smaller(Device& device, DeviceHolder& holder) {
+void Storage::absorb_smaller(Store& store, RankHolder& holder) {
     RootState& root = *holder.root;
-    std::list<DeviceHolder>& holders = root.on_devices[device.id];
-    for (auto next = holders.begin(); next != holders.end();) {
-        DeviceHolder& other = *next++;
-        if (other.needed_by == provisions_ || other.pinned() || !holder.extent.contains(other.extent)) continue;
-        const auto is_other = [&](const Holder& candidate) { return &candidate == &other; };
-        mover_.fetch(root.at(&holder, root.directory.valid_ranges(other.extent, is_other)));
-        mover_.fetch(root.at(&holder, root.directory.sole_copies(other.extent, other)));
-        spill(device, other, other.extent);
-        free_holder(device, other);
+    for (RankHolder* other : overlapping(store, root, holder.extent)) {
+        if (other->needed_by == provisions_ || other->pinned() || !holder.extent.contains(other->extent)) continue;
+        mover_.fetch(root.at(&holder, root.directory.held(other->extent, *other)));
+        other->superseded = true;
+        store.by_age.splice(store.by_age.begin(), store.by_age, other->age);
     }
 }
 
-const Holder& Storage::spill_holder(RootState& root, DeviceId id) {
-    Site site = device(id).site;
-    site.slot = DeviceSlot::memory;
-    const auto [entry, added] = root.spilled.try_emplace(site.node);
-    if (added) {
-        const AllocationId allocation = next_id(last_allocation_);
-        const StepId created = graph_.emit(site.node, op::Allocate{allocation, site.slot, root.shape.size}, {});
-        entry->second = {site, allocation, {0, root.shape.size}, 0, created};
+// Not before, since a command under way may never start and leave its old bytes as the only ones.
+void Storage::free_superseded(Store& store) {
+    while (!store.by_age.empty()) {
+        RankHolder& oldest = *store.by_age.front();
+        if (!oldest.superseded || oldest.pinned() || !oldest.root->directory.drop_if_dispensable(oldest)) return;
+        free_holder(store, oldest);
     }
-    retry_if_failed(root, entry->second);
-    return entry->second;
 }
 
-void Storage::spill(Device& device, DeviceHolder& holder, Range range) {
+Holder& Storage::spill_holder(RootState& root, DeviceId id, Range range) {
+    return spill_holder(stores_[stores_.at(number(id)).spills_to], root, range);
+}
+
+std::vector<Holder*> Storage::spill_holders(RootState& root, DeviceId id, Range range) {
+    const std::vector<RankHolder*> found = overlapping(stores_[stores_.at(number(id)).spills_to], root, range);
+    return {found.begin(), found.end()};
+}
+
+Holder& Storage::spill_holder(Store& memory, RootState& root, Range range) {
+    if (RankHolder* holder = covering(memory, root, range)) {
+        retry_if_failed(root, *holder);
+        return *holder;
+    }
+    // Bytes that were written elsewhere leave holders empty. Looking at two for each new one keeps those few.
+    for (int left = 2; left > 0 && !memory.by_age.empty(); --left) {
+        memory.by_age.splice(memory.by_age.end(), memory.by_age, memory.by_age.begin());
+        free_if_empty(memory, *memory.by_age.back());
+    }
+    return allocate(memory, root, root.shape.spanning ? range : Range{0, root.shape.size});
+}
+
+void Storage::spill(Store& store, RankHolder& holder, Range range) {
     RootState& root = *holder.root;
-    Ranges sole = root.directory.sole_copies(range, holder);
-    if (!sole.empty()) mover_.fetch(root.at(&spill_holder(root, device.id), std::move(sole)));
+    if (graph_.lost(store.shape.site.node)) return;
+    Region sole = root.directory.held(range, holder, true);
+    if (sole.empty()) return;
+    Holder& target = spill_holder(stores_[store.spills_to], root, sole.hull());
+    mover_.fetch(root.at(&target, std::move(sole)));
 }
 
-StepId Storage::emit_free(RootState& root, const Holder& holder) {
-    Waits waits = root.directory.forget(holder);
-    waits.push_back({holder.created});
-    return graph_.emit(holder.site.node, op::Free{holder.allocation}, std::move(waits));
+StepId Storage::emit_free(Holder& holder) {
+    Waits waits{{holder.created}};
+    holder.uses.collect_waits(all_bytes, 0, {Access::overwrite}, waits);
+    return graph_.emit(holder.site.node, op::Free{holder.allocation}, {std::move(waits)});
 }
 
-void Storage::free_holder(Device& device, DeviceHolder& holder) {
+void Storage::free_holder(Store& store, RankHolder& holder) {
     const uint64_t size = holder.extent.size();
-    while (!device.coming.empty() && !graph_.running(device.coming.front().free)) {
-        device.coming_size -= device.coming.front().size;
-        device.coming.pop_front();
+    while (!store.coming.empty() && !graph_.running(store.coming.front().free)) {
+        store.coming_size -= store.coming.front().size;
+        store.coming.pop_front();
     }
-    device.coming.push_back({emit_free(*holder.root, holder), size});
-    device.coming_size += size;
-    device.used -= size;
-    device.by_age.erase(holder.age);
-    holder.root->on_devices[device.id].remove_if([&](const DeviceHolder& other) { return &other == &holder; });
+    store.coming.push_back({emit_free(holder), size});
+    store.coming_size += size;
+    store.used -= size;
+    if (holder.pinned()) store.pinned -= size;
+    store.by_age.erase(holder.age);
+    holder.root->directory.change(Directory::Change::drop, holder.extent, holder);
+    holder.root->holders[store.index].remove(holder);
+}
+
+void Storage::free_if_empty(Store& store, RankHolder& holder) {
+    if (!holder.pinned() && holder.root->directory.held(holder.extent, holder).empty()) free_holder(store, holder);
 }
 
 void Storage::evict(RootState& root, DeviceId id, Range range, bool discard) {
+    Store& store = stores_.at(number(id));
     set_pinned(root, id, range, nullptr);
-    for (DeviceHolder& holder : root.on_devices[id]) {
-        const Range part = intersection(range, holder.extent);
-        if (!discard) spill(devices_[number(id)], holder, part);
-        root.directory.invalidate_if(part, [&](const Holder& other) { return &other == &holder; });
+    for (RankHolder* holder : overlapping(store, root, range)) {
+        const Range part = intersection(range, holder->extent);
+        if (!discard) spill(store, *holder, part);
+        root.directory.change(discard ? Directory::Change::give_up : Directory::Change::drop, part, *holder);
+        free_if_empty(store, *holder);
     }
-    free_empty_holders(root, range, [&](DeviceId other) { return other == id; });
 }
 
 void Storage::free_empty_holders(RootState& root, Range range, const std::function<bool(DeviceId)>& chosen) {
-    for (auto& [id, holders] : root.on_devices) {
-        for (auto next = holders.begin(); next != holders.end() && chosen(id);) {
-            DeviceHolder& holder = *next++;
-            const auto is_holder = [&](const Holder& other) { return &other == &holder; };
-            if (overlap(holder.extent, range) && !holder.pinned() &&
-                root.directory.valid_ranges(holder.extent, is_holder).empty() &&
-                root.directory.sole_copies(holder.extent, holder).empty())
-                free_holder(devices_[number(id)], holder);
-        }
+    for (const auto& [index, holders] : root.holders) {
+        if (index < device_count_ && !chosen(DeviceId{static_cast<uint32_t>(index)})) continue;
+        for (RankHolder* holder : overlapping(stores_[index], root, range)) free_if_empty(stores_[index], *holder);
     }
 }
 
-void Storage::set_pinned(RootState& root, DeviceId id, Range range, const DeviceHolder* pinned) {
-    for (DeviceHolder& holder : root.on_devices[id])
-        holder.pins.update(intersection(range, holder.extent), [&](bool& pin) { pin = &holder == pinned; });
+void Storage::set_pinned(RootState& root, DeviceId id, Range range, const RankHolder* pinned) {
+    Store& store = stores_.at(number(id));
+    for (RankHolder* holder : overlapping(store, root, range)) {
+        if (holder->pinned()) store.pinned -= holder->extent.size();
+        holder->pins = holder == pinned ? holder->pins | range : holder->pins - range;
+        if (holder->pinned()) store.pinned += holder->extent.size();
+    }
 }
 
 }  // namespace flotilla

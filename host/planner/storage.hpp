@@ -1,10 +1,8 @@
 // The roots and their holders: allocates on first use, keeps each device within its budget, and evicts to do so.
 #pragma once
 #include <deque>
-#include <list>
-#include <memory>
-#include <span>
 
+#include "host/planner/holder_index.hpp"
 #include "host/planner/mover.hpp"
 
 namespace flotilla {
@@ -16,26 +14,14 @@ struct DeviceShape {
     uint64_t alignment = 1;
 };
 
-struct RootState;
-
-struct DeviceHolder : Holder {
-    RootState* root = nullptr;
-    IntervalMap<bool> pins;
-    std::list<DeviceHolder*>::iterator age;
-    uint64_t needed_by = 0;  // the latest call of provide() that counts on it
-
-    bool pinned();
-};
-
 struct RootState {
     RootId id{};
     RootShape shape;
     Directory directory;
-    std::optional<Holder> mirror;
-    std::map<DeviceId, std::list<DeviceHolder>> on_devices;
-    std::map<NodeId, Holder> spilled;
+    std::unique_ptr<Holder> mirror;
+    std::map<size_t, HolderIndex> holders;  // by their store's index
 
-    Stretch at(const Holder* holder, Ranges ranges) { return {id, &directory, holder, std::move(ranges)}; }
+    Operand at(Holder* holder, Region region) { return {id, &directory, holder, std::move(region)}; }
 };
 
 class Storage {
@@ -44,11 +30,14 @@ public:
 
     RootId create_root(const RootShape& shape);
     RootState& root(RootId id) { return roots_.at(id); }
+    const RootState& root(RootId id) const { return roots_.at(id); }
+    // Null once it is released.
+    RootState* find_root(RootId id);
     size_t root_count() const { return roots_.size(); }
     // Frees its storage, and gives the steps that still use it.
     Waits release_root(RootId id);
 
-    const DeviceShape& device(DeviceId id) const { return devices_.at(number(id)).shape; }
+    const DeviceShape& device(DeviceId id) const { return stores_.at(number(id)).shape; }
     uint64_t free_bytes(DeviceId id) const;
     // Evicts down to the new budget.
     void set_budget(DeviceId id, uint64_t bytes);
@@ -56,56 +45,69 @@ public:
     struct Need {
         RootState* root = nullptr;
         Range range;
-        DeviceHolder* holder = nullptr;  // the answer
+        RankHolder* holder = nullptr;  // the answer
     };
-    // Finds or makes holders for all of one command's needs at once. Needs that overlap share a holder. Gives false,
-    // with nothing changed, if they cannot fit even when all that is not pinned is evicted.
-    bool try_provide(DeviceId id, std::span<Need> needs);
-    // The same, but throws Error with the reason.
+    // Whether all of one task's needs fit the device at once, when all that is not pinned is evicted.
+    bool fits(DeviceId id, std::span<const Need> needs) const;
+    // Throws Error with the reason unless they do.
+    void require_fit(DeviceId id, std::span<const Need> needs) const;
+    // Finds or makes holders for needs that fit. Needs that overlap share a holder.
     void provide(DeviceId id, std::span<Need> needs);
 
-    // The root's storage in the memory of a device's rank, whose pages are taken only when written.
-    const Holder& spill_holder(RootState& root, DeviceId id);
+    // Storage in the memory of a device's rank, whose pages are taken only when written.
+    Holder& spill_holder(RootState& root, DeviceId id, Range range);
+    std::vector<Holder*> spill_holders(RootState& root, DeviceId id, Range range);
 
     // The device gives up its copy of a range, and the storage that this empties.
     void evict(RootState& root, DeviceId id, Range range, bool discard);
+    // In the memory of ranks, and on the chosen devices.
     void free_empty_holders(RootState& root, Range range, const std::function<bool(DeviceId)>& chosen);
-    void set_pinned(RootState& root, DeviceId id, Range range, const DeviceHolder* pinned);
+    void set_pinned(RootState& root, DeviceId id, Range range, const RankHolder* pinned);
 
 private:
     struct ComingRoom {
         StepId free{};
         uint64_t size = 0;
     };
-    struct Device {
-        DeviceId id{};
+    // A device, or after the devices, the memory of a rank.
+    struct Store {
+        size_t index = 0;
         DeviceShape shape;
+        size_t spills_to = 0;
         uint64_t budget = 0;
         uint64_t used = 0;
-        std::list<DeviceHolder*> by_age;  // the least recently used first
-        std::deque<ComingRoom> coming;    // what unfinished frees give back, less what later allocations count on
+        uint64_t pinned = 0;
+        std::list<RankHolder*> by_age;  // the least recently used first
+        std::deque<ComingRoom> coming;  // what unfinished frees give back, less what later allocations count on
         uint64_t coming_size = 0;
     };
-    struct Wish {
+    struct Request {
         RootState* root = nullptr;
         Range extent;
-        DeviceHolder* holder = nullptr;
+        RankHolder* holder = nullptr;  // if there is one already
     };
+    using Requests = Few<Request, 8>;
 
-    static std::vector<Wish> merge_needs(const Device& device, std::span<Need> needs);
-    static DeviceHolder* covering(const Device& device, RootState& root, Range range);
-    bool choose_holders(Device& device, std::vector<Wish>& wishes, bool tight);
-    void make_room(Device& device, uint64_t size);
-    DeviceHolder& allocate(Device& device, RootState& root, Range extent);
+    static Requests merge_needs(const Store& store, std::span<const Need> needs);
+    static RankHolder* covering(const Store& store, RootState& root, Range range);
+    static std::vector<RankHolder*> overlapping(const Store& store, RootState& root, Range range);
+    static bool choose_holders(const Store& store, Requests& requests, bool tight);
+    void make_room(Store& store, uint64_t size);
+    RankHolder& allocate(Store& store, RootState& root, Range extent);
+    void emit_allocation(RootState& root, Holder& holder, Waits waits);
     void retry_if_failed(RootState& root, Holder& holder);
-    void absorb_smaller(Device& device, DeviceHolder& holder);
-    void spill(Device& device, DeviceHolder& holder, Range range);
-    void free_holder(Device& device, DeviceHolder& holder);
-    StepId emit_free(RootState& root, const Holder& holder);
+    void absorb_smaller(Store& store, RankHolder& holder);
+    void free_superseded(Store& store);
+    void spill(Store& store, RankHolder& holder, Range range);
+    Holder& spill_holder(Store& memory, RootState& root, Range range);
+    void free_if_empty(Store& store, RankHolder& holder);
+    void free_holder(Store& store, RankHolder& holder);
+    StepId emit_free(Holder& holder);
 
     StepGraph& graph_;
     Mover& mover_;
-    std::vector<Device> devices_;
+    size_t device_count_;
+    std::vector<Store> stores_;
     std::unordered_map<RootId, RootState> roots_;
     RootId last_root_{};
     AllocationId last_allocation_{};

@@ -5,7 +5,7 @@
 #include <variant>
 #include <vector>
 
-#include "runtime/base/ranges.hpp"
+#include "runtime/base/region.hpp"
 #include "runtime/protocol/kernels.hpp"
 
 namespace flotilla {
@@ -27,14 +27,26 @@ enum class Access : uint8_t {
     overwrite,  // every byte is written, none read
 };
 
+// What a kernel does with the bytes of one root.
+struct Accesses {
+    Region may_read;
+    Region may_write;
+    Region must_write;  // the part of `may_write` that is certainly written
+
+    static Accesses of(const Region& region, Access access) {
+        if (access == Access::overwrite) return {{}, region, region};
+        return {region, access == Access::read ? Region() : region};
+    }
+    // Those whose present content the device must have: what may stay unwritten becomes its copy too.
+    Region inputs() const { return may_read | (may_write - must_write); }
+};
+
 // A root that a kernel's argument points into.
 struct Binding {
     uint32_t argument = 0;  // an arg::Memory of the call
     RootId root{};
-    Range view;     // what the argument spans; starts on the device's sub-buffer alignment
-    Range touched;  // the part of the view that is accessed as `access`
-    Access access = Access::read_write;
-    Range also_read;  // a wider part that is only read, such as halos; may be empty
+    Range view;         // what the argument spans; starts on the device's sub-buffer alignment
+    Accesses accesses;  // within the view
 };
 
 namespace task {
@@ -79,6 +91,14 @@ struct Launch {
     KernelCall call;
     std::vector<Binding> bindings;
 };
+// The pieces of one launch. They all take their inputs before any writes, and no two may write the same byte.
+struct Split {
+    struct Piece {
+        DeviceId device{};
+        Launch launch;
+    };
+    std::vector<Piece> pieces;
+};
 // Makes a range valid on each device, through a pipelined tree; with no device, in the root's mirror.
 struct Place {
     RootId root{};
@@ -99,7 +119,7 @@ struct Marker {};
 }  // namespace task
 
 using Action = std::variant<task::Marker, task::Read, task::Write, task::Copy, task::Fill, task::FillImage, task::Map,
-                            task::Unmap, task::Launch, task::Place, task::Evict>;
+                            task::Unmap, task::Launch, task::Split, task::Place, task::Evict>;
 
 // A command is one task, or several that give the result of running one after the other and overlap wherever their
 // bytes allow. What a Write, Copy or Fill writes lands on `device`.

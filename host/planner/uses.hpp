@@ -1,57 +1,57 @@
-// The unfinished steps that read or write some bytes of one allocation, and which of them a new step must wait for.
+// The unfinished steps that read or write the bytes of one allocation, and which of them a new step must wait for.
 #pragma once
 #include "host/planner/step_graph.hpp"
 #include "host/planner/tasks.hpp"
+#include "runtime/base/byte_map.hpp"
 
 namespace flotilla {
 
 // An in-order queue. Its later commands come after its earlier ones with no help from the planner.
 enum class LaneId : uint32_t { none = 0 };
 
+// What keeps a step apart from others that use the same bytes.
+enum class Ordering : uint8_t {
+    // Its queue and events, as the application gave them. So kernels of different queues stay concurrent.
+    by_queue,
+    // Those, but they cannot be relied on (see Ancestry), so it also waits for conflicting uses.
+    by_queue_and_bytes,
+    // It waits for every conflicting use, and is waited for: a transfer, or one of a command's several tasks.
+    by_bytes,
+};
+
 // How a step is about to use bytes.
 struct Intent {
     Access access = Access::read;
-    // False for an application's own command, which its queues and events order against its other commands. True for
-    // what the planner adds, which waits for every conflicting use and is waited for.
-    bool ordered = true;
+    Ordering ordering = Ordering::by_bytes;
     LaneId lane = LaneId::none;
-    uint8_t round = 0;  // of a transfer in the tree that spreads its bytes
-    bool wary = false;  // its queue and events order it through another rank, so it waits for conflicting uses itself
 };
 
 class Uses {
 public:
-    void collect_waits(const Intent& intent, Waits& waits) const;
-    void record(const Intent& intent, StepId step, NodeId node, StepGraph& graph);
+    // The region's bytes lie `shift` further on in the allocation.
+    void collect_waits(const Region& region, uint64_t shift, const Intent& intent, Waits& waits) const;
+    void record(const Region& region, uint64_t shift, const Intent& intent, StepId step, NodeId node, StepGraph& graph);
 
-    // Forgets finished steps, but for failed ones whose bytes are still there.
-    void prune(const StepGraph& graph);
-    // Forgets the failed ones too, for bytes that the application owns and may have replaced since.
-    void forget_finished(const StepGraph& graph);
-    // The bytes have been replaced, so their producers' failure no longer matters.
-    void forget_producers();
-
-    bool empty() const { return uses_.empty(); }
-    bool spoiled(const StepGraph& graph) const;
-    // The latest round of unfinished transfers to or from here.
-    uint8_t round() const;
-
-    bool operator==(const Uses&) const = default;
+    size_t bands() const { return map_.bands(); }
 
 private:
     struct Use {
         StepId step{};
         LaneId lane{};
         bool writes = false;
-        bool ordered = false;
+        bool by_bytes = false;
         bool produced = false;  // the present bytes come from it
-        uint8_t round = 0;
         bool operator==(const Use&) const = default;
     };
+    using List = Few<Use, 2>;
 
-    void fold(NodeId node, StepGraph& graph);
+    static void fold(List& uses, NodeId node, StepGraph& graph);
 
-    Few<Use, 2> uses_;
+    ByteMap<List> map_;
+    size_t sweep_at_ = 64;
 };
+
+// Past the last byte of any allocation or address space.
+constexpr Range all_bytes{0, uint64_t{1} << 62};
 
 }  // namespace flotilla

@@ -10,7 +10,19 @@ constexpr Status wait_list_failed = CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST
 
 void inherit_failure(Command& command, const Command& before) {
     command.failure = wait_list_failed;
-    if (command.failed_step == StepId::none) command.failed_step = before.failed_step;
+    if (command.cause == CL_SUCCESS) command.cause = before.cause;
+}
+
+std::optional<DeviceId> only_device(const std::vector<Task>& tasks) {
+    if (tasks.empty()) return std::nullopt;
+    const DeviceId first = tasks.front().device;
+    for (const auto& [device, action] : tasks) {
+        const auto* split = std::get_if<task::Split>(&action);
+        const auto elsewhere = [&](const task::Split::Piece& piece) { return piece.device != first; };
+        if (device != first || (split != nullptr && std::any_of(split->pieces.begin(), split->pieces.end(), elsewhere)))
+            return std::nullopt;
+    }
+    return first;
 }
 
 // The ranks' clocks are known only to within a message's delay, so a command is moved to where it can have been.
@@ -36,11 +48,16 @@ CommandRef CommandGraph::submit(Submission&& submission) {
     command->timed = own.timed || options.profiling || hooks_.completed;
     if (command->timed) command->times.queued = now();
 
-    for (const CommandRef& before : std::exchange(own.waits, {})) add_edge(command, before, true);
+    for (const CommandRef& before : std::exchange(own.waits, {})) add_edge(command, before, Command::Link::event);
+    if (own.lowered_after) add_edge(command, std::exchange(own.lowered_after, {}), Command::Link::completion);
     for (const LaneRef& lane : lanes) take_turn(command, *lane);
-    if (command->skipped) skip(command);
+    if (command->skipped) skip(command, *command);
     else if (command->holds == 0) plan(command);
+    // The caller hears of a refusal now, so no later call needs to.
+    const std::string refusal = std::exchange(command->reason, {});
+    if (!refusal.empty()) command->cause = CL_SUCCESS;
     settle();
+    if (!refusal.empty()) throw Error(command->failure, refusal);
     return command;
 }
 
@@ -48,10 +65,10 @@ void CommandGraph::take_turn(const CommandRef& command, Lane& lane) {
     if (!lane.open.empty() && lane.open.back() == command) return;
     const bool in_order = lane.options.in_order;
     if (in_order || command->submission.after_all) {
-        for (const CommandRef& before : lane.open) add_edge(command, before, false);
+        for (const CommandRef& before : lane.open) add_edge(command, before, Command::Link::queue);
         lane.open.clear();
     } else if (lane.barrier) {
-        add_edge(command, lane.barrier, false);
+        add_edge(command, lane.barrier, Command::Link::queue);
     }
     if (lane.open.size() > lane.prune_at) {
         std::erase_if(lane.open, [](const CommandRef& earlier) { return earlier->complete(); });
@@ -61,27 +78,36 @@ void CommandGraph::take_turn(const CommandRef& command, Lane& lane) {
     if (in_order || command->submission.barrier) lane.barrier = command;
 }
 
-void CommandGraph::add_edge(const CommandRef& command, const CommandRef& before, bool event) {
+void CommandGraph::add_edge(const CommandRef& command, const CommandRef& before, Command::Link link) {
+    const bool event = link == Command::Link::event;
+    // In most of its queues, a command on many follows the same one.
+    if (link == Command::Link::queue && !command->edges.empty() && command->edges.back().before == before &&
+        command->edges.back().link == link)
+        return;
     if (hooks_.completed && event) command->waited_for.push_back(before->number);
-    if (event && before->skipped) command->skipped = true;
+    if (event && before->failure != CL_SUCCESS) {
+        command->skipped = true;
+        inherit_failure(*command, *before);
+    }
     if (before->complete()) {
         command->earliest_start = std::max(command->earliest_start, before->times.ended);
-        if (event && before->failure != CL_SUCCESS) inherit_failure(*command, *before);
         return;
     }
+    const bool holds = !before->planned || link == Command::Link::completion;
     before->dependents.push_back({command, static_cast<uint32_t>(command->edges.size())});
-    command->edges.push_back({before, event, !before->planned});
+    command->edges.push_back({before, link, holds});
     ++command->pending;
-    if (!before->planned) ++command->holds;
+    if (holds) ++command->holds;
+    if (link == Command::Link::completion) ++held_for_completion_;
     if (!before->lane) awaited_user_events_.insert(before);
 }
 
 // The command will do nothing, so it no longer waits for its events. It still keeps its turn in its queues.
-void CommandGraph::skip(const CommandRef& command) {
+void CommandGraph::skip(const CommandRef& command, const Command& before) {
     command->skipped = true;
-    command->failure = wait_list_failed;
+    inherit_failure(*command, before);
     for (Command::Edge& edge : command->edges) {
-        if (!edge.event || !edge.holds) continue;
+        if (edge.link != Command::Link::event || !edge.holds) continue;
         edge.holds = edge.pending = false;
         --command->holds;
         --command->pending;
@@ -93,140 +119,143 @@ void CommandGraph::release_dependents(Command& command, bool skip_all) {
     command.planned = true;
     for (const auto& [dependent, index] : command.dependents) {
         Command::Edge& edge = dependent->edges[index];
-        if (!std::exchange(edge.holds, false)) continue;
+        if (edge.link == Command::Link::completion || !std::exchange(edge.holds, false)) continue;
         --dependent->holds;
-        if (skip_all || (edge.event && command.skipped)) skip(dependent);
+        if (skip_all || (edge.link == Command::Link::event && command.skipped)) skip(dependent, command);
         else if (dependent->holds == 0) released_.push(dependent);
+    }
+}
+
+// Gives no tasks if the command cannot start, or cannot be planned whole.
+std::vector<Task> CommandGraph::lower(Command& command) {
+    for (const Command::Edge& edge : command.edges)
+        if (edge.link == Command::Link::event && edge.before->failure != CL_SUCCESS)
+            inherit_failure(command, *edge.before);
+    command.skipped = command.failure != CL_SUCCESS;
+    if (command.skipped) return {};
+    Submission& submission = command.submission;
+    try {
+        std::vector<Task> tasks =
+            submission.lowering ? submission.lowering->lower(planner_) : std::move(submission.tasks);
+        planner_.check(tasks);
+        return tasks;
+    } catch (const Error& error) {
+        command.skipped = true;
+        command.failure = command.cause = error.status();
+        command.reason = error.what();
+        return {};
     }
 }
 
 void CommandGraph::plan(const CommandRef& command) {
     if (command->planned) return;
-    Submission& submission = command->submission;
-    Order order{{}, command->ordered_in, {submission.observed, command->timed}};
-    for (Command::Edge& edge : command->edges) {
-        const CommandRef before = std::move(edge.before);
-        if (!edge.pending) continue;
-        order.lineage.add(before->lineage);
-        if (edge.event && before->failed_step != StepId::none)
-            order.waits.push_back({before->failed_step, WaitKind::needs});
-        for (const StepId step : before->order)
-            order.waits.push_back({step, edge.event ? WaitKind::needs : WaitKind::after});
-    }
-    if (command->failed_step != StepId::none) order.waits.push_back({command->failed_step, WaitKind::needs});
-
-    const bool behind_skipped = command->skipped;
-    std::vector<Task> tasks = std::move(submission.tasks);
-    const auto refuse = [&](Status status, std::string reason) {
-        command->skipped = true;
-        command->failure = status;
-        command->reason = std::move(reason);
-    };
-    try {
-        if (submission.late_tasks && !command->skipped) tasks = submission.late_tasks();
-    } catch (const Error& error) {
-        refuse(error.status(), error.what());
-    }
-    if (command->skipped) tasks.clear();
+    // A user event that is set to an error ends all that it held back, also by queue order.
+    const bool held_by_failed_user_event = command->skipped && command->cause == CL_SUCCESS;
+    std::vector<Task> tasks = lower(*command);
+    command->device = only_device(tasks);
+    command->split = tasks.size() == 1 && std::holds_alternative<task::Split>(tasks[0].action);
+    const CommandOrder order = order_of(*command);
     Planned planned = planner_.plan(std::move(tasks), order);
-    if (planned.status != CL_SUCCESS) refuse(planned.status, std::move(planned.reason));
 
     command->order = std::move(planned.order);
-    command->lineage = order.lineage;
-    // A step that is not running was planned for a rank that is lost already.
+    command->writes = std::move(planned.writes);
+    command->ancestry = order.ancestry;
     for (const StepId step : command->order)
-        command->lineage.add(planner_.graph().node_of(step).value_or(NodeId::host));
-    for (const StepId step : planned.final) {
-        if (planner_.graph().running(step)) {
-            if (owners_.emplace(step, command).second) ++command->pending;
-        } else if (command->failure == CL_SUCCESS) {
-            command->failure = planner_.graph().failure(step);
-            command->failed_step = step;
-        }
-    }
-    for (std::shared_ptr<Root>& root : submission.roots) garbage_.push_back(std::move(root));
-    if (submission.late_tasks)
-        garbage_.push_back(std::make_shared<decltype(submission.late_tasks)>(std::exchange(submission.late_tasks, {})));
+        if (const std::optional<NodeId> node = planner_.graph().node_of(step)) command->ancestry.add(*node);
+    set_fence(*command);
+    for (const StepId step : planned.final)
+        if (owners_.emplace(step, Owner{command}).second) ++command->pending;
+    for (const auto& [step, device] : planned.kernels) owners_[step].kernel_on = device;
+    for (std::shared_ptr<Root>& root : command->submission.roots) garbage_.push_back(std::move(root));
+    command->submission.tasks = {};
 
     if (command->timed) command->times.submitted = now();
     command->status = CL_SUBMITTED;
     run_callbacks(*command);
-    release_dependents(*command, behind_skipped);
+    release_dependents(*command, held_by_failed_user_event);
     if (--command->pending == 0) completable_.push_back(command);
 }
 
-void CommandGraph::note_launch(StepId step, DeviceId device) {
-    if (owners_.contains(step)) launches_[step] = device;
-}
-
 void CommandGraph::step_finished(const Outcome& outcome) {
-    if (!outcome.reason.empty() && !owners_.contains(outcome.step)) log(LogLevel::error, "{}", outcome.reason);
     const auto owner = owners_.extract(outcome.step);
-    if (owner.empty()) return;
-    const CommandRef& command = owner.mapped();
-    if (outcome.status != CL_SUCCESS && command->failed_step == StepId::none) {
-        command->failed_step = outcome.step;
-        if (!command->skipped) command->reason = outcome.reason;
+    if (owner.empty()) {
+        if (!outcome.reason.empty()) log(LogLevel::error, "{}", outcome.reason);
+        return;
+    }
+    const auto& [command, kernel_on] = owner.mapped();
+    if (outcome.status != CL_SUCCESS) {
+        if (command->reason.empty()) command->reason = outcome.reason;
         if (command->failure == CL_SUCCESS) command->failure = outcome.status;
+        if (command->cause == CL_SUCCESS && outcome.status != wait_list_failed) command->cause = outcome.status;
     }
     if (outcome.ended != 0) {
         Times& times = command->times;
         times.started = times.started == 0 ? outcome.started : std::min(times.started, outcome.started);
         times.ended = std::max(times.ended, outcome.ended);
     }
-    if (const auto launch = launches_.extract(outcome.step))
-        command->launch_times.push_back(
-            {launch.mapped(), outcome.step, outcome.started, outcome.ended - outcome.started});
+    if (kernel_on)
+        command->kernel_times.push_back({*kernel_on, outcome.step, outcome.started, outcome.ended - outcome.started});
     if (--command->pending == 0) completable_.push_back(command);
     settle();
 }
 
+void CommandGraph::report_failure(Command& command) {
+    for (const LaneRef& lane : command.other_lanes)
+        if (lane->failure == CL_SUCCESS) lane->failure = command.cause;
+    if (command.lane->failure == CL_SUCCESS) command.lane->failure = command.cause;
+    const std::string line =
+        text("{} failed with {}: {}", command.submission.name, command.failure,
+             command.reason.empty() ? "a command, a rank or bytes that it needs had failed" : command.reason);
+    log(command.reason.empty() ? LogLevel::error : LogLevel::notice, "{}", line);
+    if (command.lane->options.on_error) hooks_.post([sink = command.lane->options.on_error, line] { sink(line); });
+}
+
 void CommandGraph::complete(Command& command) {
+    Submission& submission = command.submission;
     if (command.timed) put_times_in_order(command);
     else command.times.ended = std::max(command.times.ended, command.earliest_start);
-    if (command.failure != CL_SUCCESS && command.lane && !(command.skipped && command.reason.empty())) {
-        const Status cause = command.skipped ? command.failure : planner_.graph().failure(command.failed_step);
-        for (const LaneRef& lane : command.other_lanes)
-            if (lane->failure == CL_SUCCESS) lane->failure = cause;
-        if (command.lane->failure == CL_SUCCESS) command.lane->failure = cause;
-        const std::string line =
-            text("{} failed with {}: {}", command.submission.name, command.failure,
-                 command.reason.empty() ? "a command, a rank or bytes that it needs had failed" : command.reason);
-        log(command.reason.empty() ? LogLevel::error : LogLevel::notice, "{}", line);
-        if (command.lane->options.on_error) hooks_.post([sink = command.lane->options.on_error, line] { sink(line); });
-    }
+    if (command.cause != CL_SUCCESS && command.lane) report_failure(command);
+    if (submission.lowering && command.failure == CL_SUCCESS) submission.lowering->completed(command.kernel_times);
     if (hooks_.completed && command.lane) hooks_.completed(command);
     command.status = command.failure;
     run_callbacks(command);
+    if (command.completion != StepId::none) completions_.push_back({command.completion, command.failure});
 
     for (const auto& [dependent, index] : std::exchange(command.dependents, {})) {
         Command::Edge& edge = dependent->edges[index];
         if (!std::exchange(edge.pending, false)) continue;
         dependent->earliest_start = std::max(dependent->earliest_start, command.times.ended);
-        if (edge.event && command.failure != CL_SUCCESS) inherit_failure(*dependent, command);
+        if (edge.link == Command::Link::event && command.failure != CL_SUCCESS) inherit_failure(*dependent, command);
+        if (edge.link == Command::Link::completion) {
+            --held_for_completion_;
+            if (--dependent->holds == 0) released_.push(dependent);
+        }
         if (--dependent->pending == 0) completable_.push_back(dependent);
     }
-    if (command.submission.until_done) garbage_.push_back(std::move(command.submission.until_done));
+    if (submission.until_done) garbage_.push_back(std::move(submission.until_done));
+    if (submission.lowering) garbage_.push_back(std::move(submission.lowering));
     if (command.lane) garbage_.push_back(std::move(command.lane));
     for (LaneRef& lane : command.other_lanes) garbage_.push_back(std::move(lane));
 }
 
 void CommandGraph::settle() {
-    while (!released_.empty()) {
-        const CommandRef command = released_.top();
-        released_.pop();
-        plan(command);
-    }
-    while (!completable_.empty()) {
-        const CommandRef command = std::move(completable_.back());
-        completable_.pop_back();
-        complete(*command);
+    while (!released_.empty() || !completable_.empty()) {
+        if (!released_.empty()) {
+            const CommandRef command = released_.top();
+            released_.pop();
+            plan(command);
+        } else {
+            const CommandRef command = std::move(completable_.back());
+            completable_.pop_back();
+            complete(*command);
+        }
     }
 }
 
-CommandRef CommandGraph::create_user_event() {
+CommandRef CommandGraph::create_user_event(std::string_view name) {
     auto event = std::make_shared<Command>();
     event->number = ++last_number_;
+    event->submission.name = name;
     event->status = CL_SUBMITTED;
     return event;
 }

@@ -1,6 +1,9 @@
-// The application's commands and their order. It holds back what waits on an unset user event, plans the rest in the
-// order of enqueueing, and completes a command only after all that it waited for, in whatever order the ranks report.
-// Guarded by the session's lock.
+// The application's commands and their order. It holds back what waits on an unset user event, lowers and plans the
+// rest in the order of enqueueing, and completes a command only after all that it waited for, in whatever order the
+// ranks report. Guarded by the session's lock.
+//
+// Only two commands of one device really run one after the other. Otherwise a queue's order is kept by their bytes and
+// by completing them in turn, so that a piece of a split launch waits for its neighbours and not for every device.
 #pragma once
 #include <atomic>
 #include <queue>
@@ -22,10 +25,15 @@ struct Lane {
 };
 
 struct Command {
+    enum class Link : uint8_t {
+        queue,
+        event,
+        completion,  // see Submission::lowered_after
+    };
     // From an earlier command that had not completed.
     struct Edge {
         CommandRef before;  // until this command is planned
-        bool event = false;
+        Link link = Link::queue;
         bool holds = false;
         bool pending = true;
     };
@@ -41,7 +49,7 @@ struct Command {
     std::atomic<cl_int> status = CL_QUEUED;  // the one field that may be read without the lock
     uint64_t number = 0;
     Submission submission;
-    LaneRef lane;  // the first; with `others`, until it completes
+    LaneRef lane;  // the first; with the others, until it completes
     std::vector<LaneRef> other_lanes;
     LaneId ordered_in = LaneId::none;
     bool timed = false;
@@ -51,21 +59,29 @@ struct Command {
     uint32_t holds = 0;
     uint32_t pending = 1;  // edges and steps, and one until it is planned
     bool planned = false;
-    StepIds order;
-    Lineage lineage;
+
+    std::optional<DeviceId> device;  // if all its tasks are on one
+    bool split = false;              // its steps are the pieces of a launch
+    StepIds order;                   // see Planned
+    StepIds fence;                   // what no later command of its queues may overtake
+    StepId completion{};             // ends when the command has completed; made only if another waits for that
+    Ancestry ancestry;
 
     Status failure = CL_SUCCESS;
-    bool skipped = false;  // it failed without any step failing: it was refused, or is behind one that was
-    StepId failed_step{};
-    std::string reason;  // where the failure began here
+    Status cause = CL_SUCCESS;  // the error that the failure began with, unless the application knows of it
+    bool skipped = false;       // it has no steps, since it was refused or an event of its had failed already
+    std::string reason;         // where the failure began here
+    FateRef writes;             // see Planned
 
     Times times;
     Nanos earliest_start = 0;
-    std::vector<TaskTime> launch_times;
+    std::vector<KernelTime> kernel_times;
     std::vector<uint64_t> waited_for;  // only when tracing
     std::vector<Callback> callbacks;
 
     bool complete() const { return status <= CL_COMPLETE; }
+    // Nothing overtakes it, and it overtakes nothing.
+    bool strict() const { return submission.barrier || submission.side_effects; }
 };
 
 class CommandGraph {
@@ -77,20 +93,22 @@ public:
 
     CommandGraph(Planner& planner, Hooks hooks) : planner_(planner), hooks_(std::move(hooks)) {}
 
+    // Throws Error if the command is refused at once.
     CommandRef submit(Submission&& submission);
-    CommandRef create_user_event();
+    CommandRef create_user_event(std::string_view name = {});
     bool set_user_event(const CommandRef& event, Status status);
     void on_stage(const CommandRef& command, Command::Callback&& callback);
 
     // The outcome's times are on the application's clock.
     void step_finished(const Outcome& outcome);
-    // Notes that a step is a kernel on that device, for launch_times.
-    void note_launch(StepId step, DeviceId device);
 
     // The oldest unfinished commands, each with what it waits for.
     std::vector<std::string> describe_oldest(size_t count) const;
 
-    size_t waiting_callbacks() const { return waiting_callbacks_; }
+    // Whether a callback or a command that is held back waits for a completion.
+    bool awaits_news() const { return waiting_callbacks_ > 0 || held_for_completion_ > 0; }
+    // For the application's executor: each ends a Command::completion.
+    std::vector<msg::Parcel>& completions() { return completions_; }
     // References that must be dropped without the lock, since their destructors call the session.
     std::vector<std::shared_ptr<const void>>& garbage() { return garbage_; }
 
@@ -98,25 +116,37 @@ private:
     struct Later {
         bool operator()(const CommandRef& a, const CommandRef& b) const { return a->number > b->number; }
     };
+    struct Owner {
+        CommandRef command;
+        std::optional<DeviceId> kernel_on;  // for a timed kernel
+    };
 
     void take_turn(const CommandRef& command, Lane& lane);
-    void add_edge(const CommandRef& command, const CommandRef& before, bool event);
-    void skip(const CommandRef& command);
+    void add_edge(const CommandRef& command, const CommandRef& before, Command::Link link);
+    void skip(const CommandRef& command, const Command& before);
     void release_dependents(Command& command, bool skip_all);
     void plan(const CommandRef& command);
+    std::vector<Task> lower(Command& command);
+    // ordering.cpp
+    CommandOrder order_of(Command& command);
+    void set_fence(Command& command);
+    StepIds steps_that_end(Command& command, bool with_predecessors);
+
     void complete(Command& command);
+    void report_failure(Command& command);
     void run_callbacks(Command& command);
     void settle();
 
     Planner& planner_;
     Hooks hooks_;
     uint64_t last_number_ = 0;
-    std::unordered_map<StepId, CommandRef> owners_;
-    std::unordered_map<StepId, DeviceId> launches_;
+    std::unordered_map<StepId, Owner> owners_;
     std::set<CommandRef> awaited_user_events_;
     std::priority_queue<CommandRef, std::vector<CommandRef>, Later> released_;
     std::vector<CommandRef> completable_;
     size_t waiting_callbacks_ = 0;
+    size_t held_for_completion_ = 0;
+    std::vector<msg::Parcel> completions_;
     std::vector<std::shared_ptr<const void>> garbage_;
 };
 

@@ -24,8 +24,7 @@ void Session::State::leave_parent() {
     if (std::exchange(forked, true)) return;
     driver.make_private();
     // So far the parent has only looked at the devices, so the ranks hold nothing that the child would miss.
-    reconnects_ =
-        host_loss.empty() && last_lane == LaneId{} && last_question == 0 && planner.storage().root_count() == 0;
+    reconnects_ = host_loss.empty() && last_lane == LaneId{} && !core.has_state();
     if (!reconnects_) return lose_host("OpenCL was already in use when this process was forked");
     connection->link() = Link({});
     doorbell.close();

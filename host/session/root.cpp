@@ -17,7 +17,7 @@ struct Root::State {
     SharedRef shared() const { return storage ? storage->shared() : nullptr; }
 
     void announce_mirror(Session::State& session, RootId root, bool holds_content) const {
-        session.planner.set_mirror(root, reinterpret_cast<uintptr_t>(mirror), holds_content);
+        session.core.planner().set_mirror(root, reinterpret_cast<uintptr_t>(mirror), holds_content);
         if (const SharedRef memory = shared()) session.driver.offer(memory);
     }
     void run_callbacks() const {
@@ -36,10 +36,9 @@ Root::Root(Session& session, const RootShape& shape, const MirrorOptions& option
     Session::State& shared = *session.state_;
     const Session::State::Call call(shared);
     require(shared.host_loss.empty(), status_lost, "{}", shared.host_loss);
-    require(shared.planner.storage().root_count() < limits::memory_objects, CL_OUT_OF_HOST_MEMORY,
+    require(shared.core.planner().storage().root_count() < limits::memory_objects, CL_OUT_OF_HOST_MEMORY,
             "a program may have at most {} memory objects", limits::memory_objects);
-    id_ = shared.planner.storage().create_root(shape);
-    if (shared.tracer) shared.tracer->root_created(id_, shape.size);
+    id_ = shared.core.create_root(shape);
     if (state_->mirror != nullptr) state_->announce_mirror(shared, id_, true);
 }
 
@@ -47,17 +46,9 @@ Root::~Root() {
     Session::State& shared = *session_.state_;
     {
         const Session::State::Call call(shared);
-        StepGraph& graph = shared.planner.graph();
-        Waits uses = shared.planner.storage().release_root(id_);
-        if (shared.tracer) shared.tracer->root_retired(id_);
         if (const SharedRef memory = state_->shared()) shared.driver.withdraw(memory);
-        if (state_->callbacks.empty())
-            erase_where(uses, [&](const Wait& use) { return graph.node_of(use.step) != NodeId::application; });
-        if (std::any_of(uses.begin(), uses.end(), [&](const Wait& use) { return graph.running(use.step); })) {
-            const StepId last = graph.emit(NodeId::application, op::Join{}, std::move(uses));
-            shared.retirements[last] = [state = std::move(state_)] { state->run_callbacks(); };
+        if (shared.core.release_root(id_, !state_->callbacks.empty(), [state = state_] { state->run_callbacks(); }))
             return;
-        }
     }
     state_->run_callbacks();
 }

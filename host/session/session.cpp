@@ -5,13 +5,6 @@
 
 namespace flotilla {
 
-namespace {
-
-// An application that is this far ahead of its devices waits until they have caught up a little.
-constexpr uint64_t most_backlog = 32768;
-
-}  // namespace
-
 Session::Session(std::unique_ptr<State> state) : state_(std::move(state)) {}
 
 Session* Session::instance() {
@@ -34,20 +27,19 @@ const std::vector<DeviceFacts>& Session::devices() const { return state_->device
 
 bool Session::available(DeviceId device) const {
     const State::Call call(*state_);
-    return !state_->planner.graph().lost(state_->devices.at(number(device)).rank);
+    return state_->core.planner().available(device);
 }
 
 uint64_t Session::free_memory(DeviceId device) const {
     const State::Call call(*state_);
-    return state_->planner.storage().free_bytes(device);
+    return state_->core.planner().storage().free_bytes(device);
 }
 
 bool Session::checks_access() const { return state_->connection->welcome().check_access; }
 
 void Session::watch_losses(std::weak_ptr<LossListener> listener) {
     const State::Call call(*state_);
-    std::erase_if(state_->loss_listeners, [](const auto& other) { return other.expired(); });
-    state_->loss_listeners.push_back(std::move(listener));
+    state_->core.watch_losses(std::move(listener));
 }
 
 LaneRef Session::create_lane(LaneOptions options) {
@@ -70,24 +62,21 @@ CommandRef Session::submit(Submission&& submission) {
     State& state = *state_;
     State::Call call(state);
     call.only_send();
-    const StepGraph& graph = state.planner.graph();
-    if (graph.backlog() > most_backlog) call.wait_until([&] { return graph.backlog() <= most_backlog * 7 / 8; });
+    const StepGraph& graph = state.core.planner().graph();
+    if (graph.congested()) call.wait_until([&] { return !graph.congested(); });
     require(state.host_loss.empty(), status_lost, "{}", state.host_loss);
-    CommandRef command = state.commands.submit(std::move(submission));
-    // The caller hears of a refusal now, so no later call needs to.
-    if (command->skipped && !command->reason.empty()) throw Error(command->failure, std::exchange(command->reason, {}));
-    return command;
+    return state.core.commands().submit(std::move(submission));
 }
 
-CommandRef Session::create_user_event() {
+CommandRef Session::create_user_event(std::string_view name) {
     const State::Call call(*state_);
-    return state_->commands.create_user_event();
+    return state_->core.commands().create_user_event(name);
 }
 
 bool Session::set_user_event(const CommandRef& event, Status status) {
     const State::Call call(*state_);
     state_->wake_sleepers();
-    return state_->commands.set_user_event(event, status);
+    return state_->core.commands().set_user_event(event, status);
 }
 
 cl_int Session::status(const CommandRef& command) {
@@ -108,32 +97,19 @@ Status Session::finish(const LaneRef& lane) {
 
 void Session::on_stage(const CommandRef& command, cl_int stage, std::function<void(cl_int)> callback) {
     const State::Call call(*state_);
-    state_->commands.on_stage(command, {stage, std::move(callback)});
+    state_->core.commands().on_stage(command, {stage, std::move(callback)});
 }
 
 Times Session::times(const CommandRef& command) { return command->complete() ? command->times : Times(); }
 
-std::vector<TaskTime> Session::launch_times(const CommandRef& command) {
-    return command->complete() ? command->launch_times : std::vector<TaskTime>();
-}
-
 uint64_t Session::residency(const Root& root, Range range, DeviceId device) {
     const State::Call call(*state_);
-    return state_->planner.residency(root.id(), range, device);
+    return state_->core.planner().residency(root.id(), range, device);
 }
 
 std::future<Bytes> Session::ask(DeviceId device, Bytes question) {
     const State::Call call(*state_);
-    const DeviceFacts& facts = state_->devices.at(number(device));
-    std::promise<Bytes> answer;
-    std::future<Bytes> future = answer.get_future();
-    if (state_->planner.graph().lost(facts.rank)) {
-        answer.set_exception(std::make_exception_ptr(Error(status_lost, text("rank {} is lost", number(facts.rank)))));
-        return future;
-    }
-    state_->connection->send(facts.rank, msg::Question{++state_->last_question, facts.slot, std::move(question)});
-    state_->questions[state_->last_question] = {facts.rank, std::move(answer)};
-    return future;
+    return state_->core.ask(device, std::move(question));
 }
 
 void Session::post(std::function<void()> callback) { state_->post(std::move(callback)); }

@@ -7,6 +7,7 @@
 #include <span>
 #include <string>
 
+#include "host/session/lowering.hpp"
 #include "host/session/root.hpp"
 #include "runtime/base/clock.hpp"
 #include "runtime/base/error.hpp"
@@ -23,6 +24,8 @@ using LaneRef = std::shared_ptr<Lane>;
 // Is given the reason for an error that no call can return, on the callback thread.
 using ErrorSink = std::function<void(const std::string& reason)>;
 
+using LossListener = std::function<void(DeviceId device, const std::string& reason)>;
+
 struct LaneOptions {
     DeviceId device{};
     bool in_order = true;
@@ -31,19 +34,19 @@ struct LaneOptions {
 };
 
 struct Submission {
-    std::vector<Task> tasks;
+    std::vector<Task> tasks;         // unless it has a lowering
     std::span<const LaneRef> lanes;  // it takes its turn in each, and is timed if the first is
     std::vector<CommandRef> waits;
-    bool after_all = false;  // waits for all earlier commands of its lanes, as a marker with no wait list does
-    bool barrier = false;    // all later commands of its lanes wait for it
-    bool observed = false;   // it has an event or a caller that blocks, so its completion is reported at once
-    bool timed = false;      // even if its lane is not
-    std::string_view name;   // for traces and logs; must live as long as `until_done`, or for ever
+    bool after_all = false;     // waits for all earlier commands of its lanes, as a marker with no wait list does
+    bool barrier = false;       // all later commands of its lanes wait for it
+    bool side_effects = false;  // it prints, or has state besides its bytes, so it keeps its very place in the order
+    bool observed = false;      // it has an event or a caller that blocks, so its completion is reported at once
+    bool timed = false;         // even if its lane is not
+    std::string_view name;      // for traces and logs; must live as long as `until_done`, or for ever
     std::vector<std::shared_ptr<Root>> roots;  // all that the tasks name
     std::shared_ptr<const void> until_done;    // such as the kernel's program
-    // If set, gives the tasks instead when the command is planned, under the session's lock: it must not call the
-    // session. It may throw Error, which fails the command.
-    std::function<std::vector<Task>()> late_tasks;
+    std::shared_ptr<Lowering> lowering;
+    CommandRef lowered_after;  // is held back until that command has completed, to learn from it
 };
 
 // On the application's clock.
@@ -52,13 +55,6 @@ struct Times {
     Nanos submitted = 0;
     Nanos started = 0;
     Nanos ended = 0;
-};
-
-struct TaskTime {
-    DeviceId device{};
-    StepId step{};
-    Nanos started = 0;
-    Nanos busy = 0;
 };
 
 class Session {
@@ -73,7 +69,6 @@ public:
     bool checks_access() const;  // --check-access
 
     // `listener` runs on the callback thread for each device that is lost, for as long as it is owned elsewhere.
-    using LossListener = std::function<void(DeviceId device, const std::string& reason)>;
     void watch_losses(std::weak_ptr<LossListener> listener);
 
     LaneRef create_lane(LaneOptions options);
@@ -85,7 +80,8 @@ public:
     // or the host rank is gone. Nothing needs a flush.
     CommandRef submit(Submission&& submission);
 
-    CommandRef create_user_event();
+    // With a name, it stands for work of Flotilla's own that a lowering needs first, such as a build.
+    CommandRef create_user_event(std::string_view name = {});
     // False if it had been set before.
     bool set_user_event(const CommandRef& event, Status status);
 
@@ -101,7 +97,6 @@ public:
 
     // Of a timed command that has completed.
     Times times(const CommandRef& command);
-    std::vector<TaskTime> launch_times(const CommandRef& command);
 
     // How much of the range is valid on the device once the commands planned so far have run.
     uint64_t residency(const Root& root, Range range, DeviceId device);

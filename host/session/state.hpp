@@ -1,15 +1,14 @@
-// The inside of the session. One lock guards it all, and nobody waits while holding it. A thread that waits for a
-// command drains the link itself for a short while; the link thread does so when nobody else does.
+// What surrounds the session's core: the link, the threads and the lock. One lock guards it all, and nobody waits while
+// holding it. A thread that waits for a command drains the link itself for a short while; the link thread does so when
+// nobody else does.
 #pragma once
 #include <condition_variable>
 #include <mutex>
 
 #include "host/session/application_driver.hpp"
-#include "host/session/command_graph.hpp"
 #include "host/session/connection.hpp"
-#include "host/session/tracer.hpp"
+#include "host/session/core.hpp"
 #include "runtime/base/worker.hpp"
-#include "runtime/exec/executor.hpp"
 #include "runtime/link/doorbell.hpp"
 #include "runtime/link/silence.hpp"
 
@@ -39,16 +38,6 @@ struct Session::State {
         bool reads_ = true;
     };
 
-    struct OpenQuestion {
-        NodeId rank{};
-        std::promise<Bytes> answer;
-    };
-    // What to add to a rank's clock, from the quickest message that it sent lately.
-    struct ClockOffset {
-        Nanos offset = 0;
-        Nanos measured = 0;
-    };
-
     explicit State(std::unique_ptr<Connection> opened);
 
     // Does all that can be done without waiting, and tells whether that was anything.
@@ -65,28 +54,15 @@ struct Session::State {
     const std::vector<DeviceFacts>& devices;
     std::mutex mutex;
     Doorbell doorbell;
-    Planner planner;
-    std::optional<Tracer> tracer;
-    CommandGraph commands;
     CopyPool copy_pool;
     ApplicationDriver driver;
-    Executor executor;
+    SessionCore core;
 
-    std::map<uint64_t, OpenQuestion> questions;
-    uint64_t last_question = 0;
     LaneId last_lane{};
-    std::vector<std::weak_ptr<LossListener>> loss_listeners;
-    std::unordered_map<StepId, std::function<void()>> retirements;  // of roots, by their last step
-    std::string host_loss;                                          // empty while the host rank lives
+    std::string host_loss;  // empty while the host rank lives
     bool forked = false;
 
 private:
-    bool dispatch();
-    void handle(const Frame& frame);
-    void handle(NodeId rank, msg::Progress& progress);
-    void step_finished(const Outcome& outcome);
-    void lose(NodeId rank, const std::string& reason);
-    DeviceId device_at(NodeId rank, DeviceSlot slot) const;
     void hand_over_to_link_thread();
     void check_host();
     void run_link_thread();
@@ -95,8 +71,6 @@ private:
     void reconnect();
 
     Worker callback_thread_{"flotilla-events"};
-    std::vector<Outcome> finished_here_;
-    std::map<NodeId, ClockOffset> clocks_;
     WakefulClock silence_clock_;
     Nanos heard_ = 0;
     uint32_t sending_calls_ = 0;

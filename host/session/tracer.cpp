@@ -49,10 +49,10 @@ void Tracer::command_completed(const Command& command) {
     std::vector<LaneRef> lanes{command.lane};
     lanes.insert(lanes.end(), command.other_lanes.begin(), command.other_lanes.end());
     const size_t first = spans_.size();
-    const auto add = [&](const Lane& lane, Nanos start, Nanos end, const StepIds& steps) {
+    const auto add = [&](const Lane& lane, DeviceId device, Nanos start, Nanos end, const StepIds& steps) {
         control::Span span{
             .id = spans_.size() == first ? command.number : further_span_id(++further_spans_),
-            .track = text("queue {} (device {})", number(lane.id), number(lane.options.device)),
+            .track = text("queue {} (device {})", number(lane.id), number(device)),
             .name = std::string(command.submission.name),
             .start = start,
             .end = end,
@@ -64,14 +64,16 @@ void Tracer::command_completed(const Command& command) {
         spans_.push_back(std::move(span));
     };
 
-    if (lanes.size() == 1 || command.launch_times.empty() || command.launch_times.size() != command.order.size()) {
-        for (const LaneRef& lane : lanes) add(*lane, command.times.started, command.times.ended, command.order);
+    if (!command.split) {
+        for (const LaneRef& lane : lanes)
+            add(*lane, command.device && lanes.size() == 1 ? *command.device : lane->options.device,
+                command.times.started, command.times.ended, command.order);
         return;
     }
-    for (const TaskTime& piece : command.launch_times) {
+    for (const KernelTime& piece : command.kernel_times) {
         const auto drives = [&](const LaneRef& lane) { return lane->options.device == piece.device; };
         const auto lane = std::find_if(lanes.begin(), lanes.end() - 1, drives);
-        add(**lane, piece.started, piece.started + piece.busy, {piece.step});
+        add(**lane, piece.device, piece.started, piece.started + piece.busy, {piece.step});
     }
 }
 

@@ -6,6 +6,7 @@ namespace flotilla {
 namespace {
 
 std::string command_title(const Command& command) {
+    if (!command.lane && !command.submission.name.empty()) return std::string(command.submission.name);
     if (!command.lane) return text("user event {}, which is not set", command.number);
     return text("command {} ({} on device {})", command.number, command.submission.name,
                 number(command.lane->options.device));
@@ -20,7 +21,7 @@ std::vector<std::string> CommandGraph::describe_oldest(size_t count) const {
         const Command* oldest_awaited = nullptr;
     };
     std::map<uint64_t, Waiter> unfinished;
-    for (const auto& [step, command] : owners_) unfinished[command->number].command = command.get();
+    for (const auto& [step, owner] : owners_) unfinished[owner.command->number].command = owner.command.get();
     for (const CommandRef& event : awaited_user_events_) unfinished[event->number].command = event.get();
 
     std::vector<std::string> lines;

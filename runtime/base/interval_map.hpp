@@ -1,6 +1,5 @@
 #pragma once
 #include <map>
-#include <utility>
 
 #include "runtime/base/ranges.hpp"
 
@@ -23,13 +22,6 @@ public:
             visit(intersection(range, {run->first, next == starts_.end() ? range.end : next->first}), run->second);
             run = next;
         }
-    }
-
-    // A change to a value holds for its whole run.
-    template <class Visit>
-    void visit(Range range, Visit visit) {
-        std::as_const(*this).visit(range,
-                                   [&](Range part, const Value& value) { visit(part, const_cast<Value&>(value)); });
     }
 
     // The whole run that a byte lies in.

@@ -85,6 +85,28 @@ std::vector<BlockPair> pair_up(const std::vector<Block>& from, const std::vector
     return pairs;
 }
 
+std::vector<Block> counterpart(const BlockPair& pair, const Block& part) {
+    const Block& from = pair.from;
+    const Block& to = pair.to;
+    if (from.contiguous() && to.contiguous())
+        return {{part.offset - from.offset + to.offset, part.width, part.rows, part.pitch}};
+    // The two have the same rows, and a byte keeps its row and its place in that.
+    const auto moved = [&](uint64_t byte) {
+        return to.offset + (byte - from.offset) / from.pitch * to.pitch + (byte - from.offset) % from.pitch;
+    };
+    const uint64_t column = (part.offset - from.offset) % from.pitch;
+    if (column + part.extent().size() <= from.width) return {{moved(part.offset), part.width, part.rows, part.pitch}};
+    if (part.rows > 1 && part.pitch % from.pitch == 0 && column + part.width <= from.width)
+        return {{moved(part.offset), part.width, part.rows, part.pitch / from.pitch * to.pitch}};
+    std::vector<Block> blocks;
+    for (uint64_t row = 0; row < part.rows; ++row) {
+        const uint64_t start = part.row(row).begin - from.offset;
+        const Range counted = Range::sized(start / from.pitch * from.width + start % from.pitch, part.width);
+        for (const Block& block : slice({to}, counted)) blocks.push_back(block);
+    }
+    return blocks;
+}
+
 void check_blocks(const std::vector<Block>& blocks, uint64_t limit) {
     for (const Block& block : blocks) {
         const bool first_row_fits = block.width > 0 && block.offset < limit && block.width <= limit - block.offset;

@@ -18,6 +18,9 @@ struct BlockPair {
 // Cuts two lists of the same size into pairs.
 std::vector<BlockPair> pair_up(const std::vector<Block>& from, const std::vector<Block>& to);
 
+// Where in `pair.to` the bytes go that `part` names of `pair.from`, in the same order.
+std::vector<Block> counterpart(const BlockPair& pair, const Block& part);
+
 // Throws ProtocolError unless every block has bytes, has rows that do not overlap, and lies below `limit`.
 void check_blocks(const std::vector<Block>& blocks, uint64_t limit);
 

@@ -15,6 +15,7 @@ struct WorkResult {
     std::string reason;
     Nanos started = 0;  // zero where the driver does not know
     Nanos ended = 0;
+    bool refused = false;  // it failed before it touched a byte
 };
 
 struct Work {

@@ -38,33 +38,57 @@ Executor::Executor(NodeId self, Driver& driver, Port& port, Report report, Trans
                [this](StepId step, const WorkResult& result) { finish(steps_.at(step), result); }},
       report_(std::move(report)) {}
 
+void Executor::add(msg::Steps&& batch) {
+    for (Step& step : batch.steps) add(std::move(step));
+    for (const StepId step : batch.forgotten) failed_.erase(step);
+}
+
 void Executor::add(Step&& step) {
     const StepId id = step.id;
     expect(id > newest_, "step {} came after step {}", number(id), number(newest_));
     newest_ = id;
     Live& live = steps_[id];
     live.step = std::move(step);
+    live.prevented = live.step.status != CL_SUCCESS && !live.step.input_lost;
     for (const Wait& wait : live.step.waits) {
         expect(wait.step < id, "step {} waits for a later one", number(id));
-        if (wait.kind != WaitKind::after && live.step.status == CL_SUCCESS) live.step.status = status_of(wait.step);
-        const auto before = wait.kind == WaitKind::reads ? steps_.end() : steps_.find(wait.step);
-        if (before == steps_.end()) continue;
-        before->second.dependents.emplace_back(&live, wait.kind);
-        ++live.blockers;
-        if (before->second.stream == StreamId::none) ++live.unstarted;
+        const auto before = steps_.find(wait.step);
+        if (before == steps_.end()) {
+            if (const auto failed = failed_.find(wait.step); failed != failed_.end())
+                inherit(live, wait.kind, failed->second);
+        } else if (has(wait.kind, WaitKind::after)) {
+            before->second.dependents.emplace_back(&live, wait.kind);
+            ++live.blockers;
+            if (before->second.stream == StreamId::none) ++live.unstarted;
+        } else {
+            before->second.observers.emplace_back(id, wait.kind);
+        }
     }
     to_consider_.push_back(id);
 }
 
-Status Executor::status_of(StepId step) const {
-    if (const auto live = steps_.find(step); live != steps_.end()) return live->second.step.status;
-    const auto failed = failed_.find(step);
-    return failed == failed_.end() ? CL_SUCCESS : failed->second;
+void Executor::inherit(Live& waiter, WaitKind kind, const Failure& failure) {
+    Step& step = waiter.step;
+    const bool lacks_input = has(kind, WaitKind::input) && failure.content != Content::good;
+    if ((lacks_input || has(kind, WaitKind::success)) && step.status == CL_SUCCESS) step.status = failure.status;
+    waiter.prevented = waiter.prevented || has(kind, WaitKind::success);
+    step.input_lost = step.input_lost || (lacks_input && failure.content == Content::spoiled);
+    if (has(kind, WaitKind::kept)) step.before = std::max(step.before, failure.content);
+}
+
+Ending Executor::ending_of(const Live& live, const WorkResult& result) {
+    const Step& step = live.step;
+    if (result.status == CL_SUCCESS) return Ending::done;
+    if (live.touched && !result.refused) return Ending::failed;
+    // A Join writes nothing, so it has nothing to lose.
+    const bool lost = step.input_lost && !live.prevented && !std::holds_alternative<op::Join>(step.operation);
+    return lost ? Ending::lost : Ending::never_started;
 }
 
 bool Executor::handle(NodeId from, Message& message) {
     if (context_.lost.contains(from)) return true;
-    if (auto* parcel = std::get_if<msg::Parcel>(&message)) arrive(parcel->receive, {from, std::move(*parcel)});
+    if (auto* batch = std::get_if<msg::Steps>(&message)) add(std::move(*batch));
+    else if (auto* parcel = std::get_if<msg::Parcel>(&message)) arrive(parcel->receive, {from, std::move(*parcel)});
     else if (auto* offer = std::get_if<msg::Offer>(&message)) arrive(offer->receive, {from, *offer});
     else if (auto* grant = std::get_if<msg::Grant>(&message)) sender_.handle(from, *grant);
     else if (auto* taken = std::get_if<msg::Taken>(&message)) sender_.handle(from, *taken);
@@ -119,8 +143,6 @@ void Executor::consider(Live& live) {
 
     Live* tail = may_follow ? stream_tail(live) : nullptr;
     if (tail == nullptr || !context_.driver.can_follow(step.operation, tail->stream, step.timed)) return;
-    for (const Wait& wait : step.waits)
-        if (wait.kind == WaitKind::reads && status_of(wait.step) != CL_SUCCESS) return;
     tail->followed = true;
     start(live, tail);
 }
@@ -131,7 +153,7 @@ Executor::Live* Executor::stream_tail(const Live& live) {
     Live* tail = nullptr;
     StreamId stream = StreamId::none;
     for (const Wait& wait : live.step.waits) {
-        const auto before = wait.kind == WaitKind::reads ? steps_.end() : steps_.find(wait.step);
+        const auto before = has(wait.kind, WaitKind::after) ? steps_.find(wait.step) : steps_.end();
         if (before == steps_.end()) continue;
         if (stream != StreamId::none && before->second.stream != stream) return nullptr;
         stream = before->second.stream;
@@ -144,10 +166,6 @@ void Executor::start(Live& live, const Live* behind) {
     Step& step = live.step;
     live.started = true;
     if (step.timed) live.started_at = now();
-    if (behind == nullptr) {
-        for (const Wait& wait : step.waits)
-            if (wait.kind == WaitKind::reads && step.status == CL_SUCCESS) step.status = status_of(wait.step);
-    }
     Work work{.behind = behind != nullptr ? behind->stream : StreamId::none,
               .timed = step.timed,
               .unwatched = !step.urgent && !step.timed && std::holds_alternative<op::Run>(step.operation),
@@ -160,7 +178,7 @@ void Executor::start(Live& live, const Live* behind) {
         else if (const auto* to = std::get_if<op::Receive>(&step.operation))
             stream = start_receive(live, *to, std::move(work));
         else if (step.status != CL_SUCCESS || std::holds_alternative<op::Join>(step.operation)) finish(live, {});
-        else stream = context_.driver.start(step.operation, std::move(work));
+        else stream = start_on_driver(live, std::move(work));
     } catch (const Error& error) {
         // A step never ends before what it waits for, so one that could not follow tries again after that.
         if (live.blockers == 0) return finish(live, failure_of(error));
@@ -173,13 +191,23 @@ void Executor::start(Live& live, const Live* behind) {
         if (--dependent->unstarted == 0) to_consider_.push_back(dependent->step.id);
 }
 
+StreamId Executor::start_on_driver(Live& live, Work work) {
+    // A kernel is refused whole, but a copy or a fill may take several of the driver's commands.
+    live.touched = live.touched || !std::holds_alternative<op::Run>(live.step.operation);
+    const StreamId stream = context_.driver.start(live.step.operation, std::move(work));
+    live.touched = true;
+    return stream;
+}
+
 StreamId Executor::start_send(Live& live, const op::Send& send, Work work) {
     if (live.step.status != CL_SUCCESS || send.from.blocks.empty()) {
         finish(live, {});
     } else if (is_parcel(send.from)) {
+        live.touched = true;
         live.parcel.resize(send.from.size());
         return context_.driver.load(send.from, {0, live.parcel.size()}, {live.parcel.data()}, std::move(work));
     } else {
+        live.offered = true;
         sender_.start(live.step.id, send);
     }
     return StreamId::none;
@@ -189,6 +217,7 @@ StreamId Executor::start_receive(Live& live, const op::Receive& receive, Work wo
     const auto arrival = arrivals_.find(live.step.id);
     const auto* offer = arrival == arrivals_.end() ? nullptr : std::get_if<msg::Offer>(&arrival->second.content);
     if (arrival == arrivals_.end() || (offer != nullptr && context_.lost.contains(receive.from))) {
+        live.step.input_lost = true;
         finish(live, {status_lost});
         return StreamId::none;
     }
@@ -196,6 +225,7 @@ StreamId Executor::start_receive(Live& live, const op::Receive& receive, Work wo
     if (offer != nullptr) {
         expect(!is_parcel(receive.to), "a small transfer was offered");
         if (live.step.status == CL_SUCCESS) {
+            live.touched = true;
             receiver_.start(live.step.id, receive, msg::Offer(*offer));
         } else {
             context_.port.send(receive.from, msg::Taken{offer->send});
@@ -205,10 +235,12 @@ StreamId Executor::start_receive(Live& live, const op::Receive& receive, Work wo
     }
     auto& parcel = std::get<msg::Parcel>(arrival->second.content);
     if (live.step.status != CL_SUCCESS || parcel.status != CL_SUCCESS || receive.to.blocks.empty()) {
+        live.step.input_lost = parcel.lost;
         finish(live, {parcel.status});
         return StreamId::none;
     }
     expect(parcel.bytes.size() == receive.to.size(), "a parcel does not have the size of its destination");
+    live.touched = true;
     const StreamId stream =
         context_.driver.store(receive.to, {0, parcel.bytes.size()}, {parcel.bytes.data()}, std::move(work));
     context_.count(receive.from, parcel.bytes.size(), context_.traffic.from_application, context_.traffic.from_nodes);
@@ -218,31 +250,37 @@ StreamId Executor::start_receive(Live& live, const op::Receive& receive, Work wo
 void Executor::finish(Live& live, WorkResult result) {
     const Step& step = live.step;
     if (result.status == CL_SUCCESS) result.status = step.status;
-    for (const Wait& wait : step.waits)
-        if (wait.kind == WaitKind::reads && result.status == CL_SUCCESS) result.status = status_of(wait.step);
+    const Ending ending = ending_of(live, result);
     if (step.timed && result.ended == 0) {
         result.started = live.started_at;
         result.ended = now();
     }
 
     const auto* send = std::get_if<op::Send>(&step.operation);
-    const bool offered =
-        send != nullptr && !is_parcel(send->from) && step.status == CL_SUCCESS && result.reason.empty();
-    if (send != nullptr && !offered && !context_.lost.contains(send->to)) {
+    if (send != nullptr && !live.offered && !context_.lost.contains(send->to)) {
         if (result.status != CL_SUCCESS) live.parcel.clear();
         context_.count(send->to, live.parcel.size(), context_.traffic.to_application, context_.traffic.to_nodes);
-        context_.port.send(send->to, msg::Parcel{send->receive, result.status, std::move(live.parcel)});
+        context_.port.send(send->to, msg::Parcel{send->receive, result.status, std::move(live.parcel),
+                                                 step.input_lost || spoils(ending)});
     }
 
+    const StepId id = step.id;
+    if (ending != Ending::done) {
+        // A Join stands for the producers that it waits for.
+        const bool passes_loss = step.input_lost && std::holds_alternative<op::Join>(step.operation);
+        const Failure failure =
+            failed_[id] = {result.status, content_after(ending, passes_loss ? Content::spoiled : step.before)};
+        for (const auto& [dependent, kind] : live.dependents) inherit(*dependent, kind, failure);
+        for (const auto& [observer, kind] : live.observers)
+            if (const auto found = steps_.find(observer); found != steps_.end()) inherit(found->second, kind, failure);
+    }
     for (const auto& [dependent, kind] : live.dependents) {
-        if (kind == WaitKind::needs && dependent->step.status == CL_SUCCESS) dependent->step.status = result.status;
         --dependent->blockers;
         if (live.stream == StreamId::none) --dependent->unstarted;
         if (!dependent->started && dependent->unstarted == 0) to_consider_.push_back(dependent->step.id);
     }
-    const StepId id = step.id;
-    if (result.status != CL_SUCCESS) failed_[id] = result.status;
-    report_(step, result, step.urgent || live.dependents.empty());
+    report_(step, {id, result.status, ending, std::move(result.reason), result.started, result.ended},
+            step.urgent || live.dependents.empty());
     if (std::holds_alternative<op::Receive>(step.operation)) arrivals_.erase(id);
     steps_.erase(id);
 }
@@ -261,7 +299,7 @@ std::vector<const Step*> Executor::oldest(size_t count) const {
 std::string Executor::describe(const Step& step) const {
     for (const Wait& wait : step.waits) {
         const auto before = steps_.find(wait.step);
-        if (before != steps_.end() && wait.kind != WaitKind::reads)
+        if (before != steps_.end() && has(wait.kind, WaitKind::after))
             return text("{} waits for {}", step_name(step), step_name(before->second.step));
     }
     return step_name(step) + (steps_.at(step.id).started ? " is running" : " waits for its sender");

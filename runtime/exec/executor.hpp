@@ -12,14 +12,14 @@ namespace flotilla {
 class Executor {
 public:
     // `urgent` is false while nobody but the next step is likely to be waiting for this one.
-    using Report = std::function<void(const Step& step, const WorkResult& result, bool urgent)>;
+    using Report = std::function<void(const Step& step, Outcome&& outcome, bool urgent)>;
 
     Executor(NodeId self, Driver& driver, Port& port, Report report, TransferTuning tuning = {});
     Executor(const Executor&) = delete;
 
     // Steps come in the order of their ids.
-    void add(Step&& step);
-    // Takes a message of a transfer. False for any other.
+    void add(msg::Steps&& batch);
+    // Takes steps, or a message of a transfer. False for any other.
     bool handle(NodeId from, Message& message);
     // Fails whatever needs that node, now and later.
     void lose(NodeId node);
@@ -37,13 +37,22 @@ public:
     std::string describe(const Step& step) const;
 
 private:
+    // What a step that is not done means for those that wait for it.
+    struct Failure {
+        Status status = CL_SUCCESS;
+        Content content = Content::absent;
+    };
     struct Live {
         Step step;
-        Few<std::pair<Live*, WaitKind>, 2> dependents;
-        uint32_t blockers = 0;   // unfinished steps that it waits for
-        uint32_t unstarted = 0;  // those of them that the driver does not have yet
+        Few<std::pair<Live*, WaitKind>, 2> dependents;  // that come after it
+        Few<std::pair<StepId, WaitKind>, 1> observers;  // that only its failure concerns, and that may end first
+        uint32_t blockers = 0;                          // unfinished steps that it waits for
+        uint32_t unstarted = 0;                         // those of them that the driver does not have yet
         bool started = false;
-        bool followed = false;  // another step is behind it in its stream
+        bool prevented = false;  // by the failure of a step whose success it needs
+        bool touched = false;    // the driver has work of it, or had
+        bool offered = false;    // a large transfer, which the sender has taken over
+        bool followed = false;   // another step is behind it in its stream
         StreamId stream = StreamId::none;
         Nanos started_at = 0;
         Bytes parcel;
@@ -53,14 +62,17 @@ private:
         std::variant<msg::Parcel, msg::Offer> content;
     };
 
+    void add(Step&& step);
     void arrive(StepId receive, Arrival&& arrival);
     void consider(Live& live);
     Live* stream_tail(const Live& live);
     void start(Live& live, const Live* behind);
+    StreamId start_on_driver(Live& live, Work work);
     StreamId start_send(Live& live, const op::Send& send, Work work);
     StreamId start_receive(Live& live, const op::Receive& receive, Work work);
     void finish(Live& live, WorkResult result);
-    Status status_of(StepId step) const;
+    static Ending ending_of(const Live& live, const WorkResult& result);
+    static void inherit(Live& waiter, WaitKind kind, const Failure& failure);
     bool is_parcel(const Location& location) const { return location.size() <= context_.tuning.parcel_limit; }
 
     TransferContext context_;
@@ -68,7 +80,7 @@ private:
     Receiver receiver_{context_};
     Report report_;
     std::unordered_map<StepId, Live> steps_;
-    std::unordered_map<StepId, Status> failed_;
+    std::unordered_map<StepId, Failure> failed_;
     std::unordered_map<StepId, Arrival> arrivals_;  // may come before their Receive does
     std::deque<StepId> to_consider_;
     uint32_t handed_over_ = 0;  // in this round

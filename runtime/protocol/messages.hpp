@@ -25,6 +25,7 @@ struct Window {
 struct Outcome {
     StepId step{};
     Status status = CL_SUCCESS;
+    Ending ending = Ending::done;
     std::string reason;  // only where the failure began
     Nanos started = 0;
     Nanos ended = 0;
@@ -77,6 +78,7 @@ struct Lease {
 
 struct Steps {
     std::vector<Step> steps;
+    std::vector<StepId> forgotten;  // failed steps that the application has heard of: no later step names them
 };
 struct Progress {
     std::vector<StepId> succeeded;
@@ -103,6 +105,7 @@ struct Parcel {
     StepId receive{};
     Status status = CL_SUCCESS;
     Bytes bytes;
+    bool lost = false;  // the failure is that the bytes are spoiled or lost
 };
 // The sender of a large transfer is ready.
 struct Offer {

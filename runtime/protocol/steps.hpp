@@ -4,6 +4,7 @@
 #include "runtime/base/block.hpp"
 #include "runtime/base/error.hpp"
 #include "runtime/base/few.hpp"
+#include "runtime/protocol/failure.hpp"
 #include "runtime/protocol/kernels.hpp"
 
 namespace flotilla {
@@ -23,7 +24,7 @@ struct Location {
 // For --check-access: the bytes of its allocation that a kernel may write through an argument.
 struct WriteGuard {
     uint32_t argument = 0;
-    Range allowed;
+    std::vector<Block> allowed;
 };
 
 namespace op {
@@ -74,11 +75,17 @@ struct Run {
 using Operation =
     std::variant<op::Join, op::Allocate, op::Free, op::Send, op::Receive, op::Copy, op::Fill, op::FillImage, op::Run>;
 
+// Any of these together.
 enum class WaitKind : uint8_t {
-    after,  // only orders
-    needs,  // orders, and passes failure on
-    reads,  // does not order, but passes on a failure that is known by the time the waiter ends
+    none = 0,
+    after = 1,    // the waiter starts after that step has ended
+    success = 2,  // it does not start unless that step is done
+    input = 4,    // it does not start unless that step left good bytes
+    kept = 8,     // should it never start, its own bytes are no better than that step left them
+    needs = after | success,
 };
+constexpr WaitKind operator|(WaitKind a, WaitKind b) { return WaitKind(number(a) | number(b)); }
+constexpr bool has(WaitKind kinds, WaitKind any) { return (number(kinds) & number(any)) != 0; }
 
 struct Wait {
     StepId step{};
@@ -90,8 +97,10 @@ using StepIds = Few<StepId, 2>;
 struct Step {
     StepId id{};
     Waits waits;
-    Status status = CL_SUCCESS;  // an error if it needs a step that is already known to have failed
-    bool urgent = false;         // the application is watching, so the completion is not batched
+    Status status = CL_SUCCESS;        // an error if it is known already that it cannot start
+    bool input_lost = false;           // that is why
+    Content before = Content::absent;  // of all that it writes
+    bool urgent = false;               // the application is watching, so the completion is not batched
     bool timed = false;
     Operation operation;
 };

@@ -58,8 +58,14 @@ std::vector<Bytes> fuzz_seeds() {
          std::vector<Operation>{op::Allocate{memory, DeviceSlot::memory, 512}, op::Fill{many, Bytes(2)},
                                 op::Copy{few, {memory, {{64, 8}}}}, op::Receive{few, peer}, op::Receive{many, peer},
                                 op::Send{many, peer, StepId{9}}, op::Join{}})
-        steps.push_back(
-            {StepId{steps.size() + 1}, {{StepId{steps.size()}, WaitKind::needs}}, 0, true, true, operation});
+        steps.push_back({StepId{steps.size() + 1},
+                         {{StepId{steps.size()}, WaitKind::needs}},
+                         0,
+                         false,
+                         Content::good,
+                         true,
+                         true,
+                         operation});
     std::vector<Message> transfers{
         msg::Steps{steps},      msg::Parcel{StepId{4}, 0, Bytes(8)}, msg::Offer{StepId{5}, StepId{8}},
         msg::Filled{StepId{5}}, msg::Grant{StepId{6}, {0, 64}},      msg::Taken{StepId{6}}};
@@ -72,14 +78,12 @@ bool fuzz(ByteView input) {
     CopyPool pool([] {});
     HeapDriver driver(pool);
     DeafPort port;
-    Executor executor(NodeId{1}, driver, port, [](const Step&, const WorkResult&, bool) {}, {.parcel_limit = 16});
+    Executor executor(NodeId{1}, driver, port, [](const Step&, Outcome&&, bool) {}, {.parcel_limit = 16});
     FrameBuffer buffer;
     buffer.append(input);
     try {
         while (const std::optional<Frame> frame = buffer.next()) {
             Message message = frame->decode();
-            if (auto* batch = std::get_if<msg::Steps>(&message))
-                for (Step& step : batch->steps) executor.add(std::move(step));
             executor.handle(NodeId::application, message);
             while (executor.poll()) continue;
             for (const Step* step : executor.oldest(2)) executor.describe(*step);

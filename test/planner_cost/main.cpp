@@ -1,4 +1,6 @@
-// What planning a halo step costs for each command, alone in one process, on few and on many nodes.
+// What planning costs, alone in one process, on few and on many devices.
+#include <time.h>
+
 #include <cstdio>
 
 #include "host/session/command_graph.hpp"
@@ -18,43 +20,73 @@ std::vector<DeviceShape> devices_of(uint32_t nodes) {
     return devices;
 }
 
-// Each node smooths its slab and then gets its neighbours' edge rows. The devices lag one step behind.
-class HaloProgram {
+task::Launch launch_of(RootId in, RootId out, Range view, const Region& read, const Region& written) {
+    return {{.arguments = {arg::Memory{}, arg::Memory{}}},
+            {{0, in, view, {read}}, {1, out, view, {{}, written, written}}}};
+}
+
+// Steps of a stencil, with devices that lag one step behind.
+class Stencil {
 public:
-    explicit HaloProgram(uint32_t nodes) : planner_(devices_of(nodes), {}), commands_(planner_, {}) {
+    explicit Stencil(uint32_t nodes) : planner_(devices_of(nodes), {}), commands_(planner_, {}), nodes_(nodes) {
         for (uint32_t node = 0; node < nodes; ++node) {
             lanes_.push_back(std::make_shared<Lane>(Lane{LaneId{node + 1}, {DeviceId{node}}}));
-            for (auto* side : {&in_, &out_}) side->push_back(planner_.storage().create_root({slab.end}));
+            for (auto* side : {&in_, &out_}) side->push_back(planner_.storage().create_root({nodes * slab.end}));
         }
     }
 
-    // Gives the number of commands.
-    uint64_t step() {
-        const auto nodes = static_cast<uint32_t>(lanes_.size());
+    void step(void (Stencil::*enqueue)()) {
         const std::vector<StepId> earlier = std::exchange(running_, {});
-        std::vector<CommandRef> kernels;
-        for (uint32_t node = 0; node < nodes; ++node) {
-            const std::vector<Binding> bindings{{0, in_[node], slab, slab, Access::read}, {1, out_[node], slab, slab}};
-            kernels.push_back(submit(node, task::Launch{{.arguments = {arg::Memory{}, arg::Memory{}}}, bindings}, {}));
+        (this->*enqueue)();
+        std::swap(in_, out_);
+        for (const StepId done : earlier) {
+            planner_.finish(done, Ending::done, CL_SUCCESS);
+            commands_.step_finished({done});
+            commands_.garbage().clear();
         }
-        for (uint32_t upper = 0, lower = 1; lower < nodes; ++upper, ++lower) {
+    }
+
+    // Each device smooths a buffer of its own, and then gets its neighbours' edge rows.
+    void by_hand() {
+        std::vector<CommandRef> kernels;
+        for (uint32_t node = 0; node < nodes_; ++node)
+            kernels.push_back(submit(node, launch_of(in_[node], out_[node], slab, slab, slab), {}));
+        for (uint32_t upper = 0, lower = 1; lower < nodes_; ++upper, ++lower) {
             submit(lower, task::Copy{{out_[upper], {rows * row, row}}, {out_[lower], {0, row}}}, {kernels[upper]});
             submit(upper, task::Copy{{out_[lower], {row, row}}, {out_[upper], {slab.end - row, row}}},
                    {kernels[lower]});
         }
-        std::swap(in_, out_);
-        for (const StepId done : earlier) {
-            planner_.graph().finish(done, CL_SUCCESS);
-            commands_.step_finished({done});
-            commands_.garbage().clear();
-        }
-        return 3 * nodes - 2;
+    }
+
+    void split_by_rows() {
+        const Range grid{0, nodes_ * rows * row};
+        split(grid, [&](uint64_t node, uint64_t halo) -> Region {
+            return intersection(grid,
+                                {std::max(node * rows, halo) * row - halo * row, ((node + 1) * rows + halo) * row});
+        });
+    }
+
+    void split_by_columns() {
+        const uint64_t pitch = nodes_ * row;
+        split({0, rows * pitch}, [&](uint64_t node, uint64_t halo) -> Region {
+            const Range columns =
+                intersection({0, pitch}, {std::max(node * row, 4 * halo) - 4 * halo, (node + 1) * row + 4 * halo});
+            return Box{columns.begin, columns.size(), rows, pitch};
+        });
     }
 
 private:
-    CommandRef submit(uint32_t node, Action&& action, std::vector<CommandRef> waits) {
-        CommandRef command =
-            commands_.submit({{{DeviceId{node}, std::move(action)}}, {&lanes_[node], 1}, std::move(waits)});
+    void split(Range grid, const std::function<Region(uint64_t node, uint64_t halo)>& share) {
+        task::Split pieces;
+        for (uint32_t node = 0; node < nodes_; ++node)
+            pieces.pieces.push_back({DeviceId{node}, launch_of(in_[0], out_[0], grid, share(node, 1), share(node, 0))});
+        submit(0, std::move(pieces), {}, nodes_);
+    }
+
+    CommandRef submit(uint32_t node, Action&& action, std::vector<CommandRef> waits, size_t lanes = 1) {
+        Submission submission{.lanes = {&lanes_[node], lanes}, .waits = std::move(waits)};
+        submission.tasks.push_back({DeviceId{node}, std::move(action)});
+        CommandRef command = commands_.submit(std::move(submission));
         for (const PlannedStep& planned : planner_.graph().output()) running_.push_back(planned.step.id);
         planner_.graph().output().clear();
         return command;
@@ -62,20 +94,27 @@ private:
 
     Planner planner_;
     CommandGraph commands_;
+    uint32_t nodes_;
     std::vector<LaneRef> lanes_;
     std::vector<RootId> in_;
     std::vector<RootId> out_;
     std::vector<StepId> running_;
 };
 
-double microseconds_a_command(uint32_t nodes) {
-    HaloProgram program(nodes);
+double cpu_microseconds() {
+    timespec time{};
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
+    return static_cast<double>(time.tv_sec) * 1e6 + static_cast<double>(time.tv_nsec) / 1e3;
+}
+
+double microseconds_a_device(uint32_t nodes, void (Stencil::*enqueue)()) {
+    Stencil program(nodes);
+    const uint32_t steps = 16384 / nodes;
     std::vector<double> costs;
     for (int round = 0; round < 9; ++round) {
-        const Nanos start = now();
-        uint64_t commands = 0;
-        while (commands < 30'000) commands += program.step();
-        costs.push_back(static_cast<double>(now() - start) / 1e3 / static_cast<double>(commands));
+        const double start = cpu_microseconds();
+        for (uint32_t step = 0; step < steps; ++step) program.step(enqueue);
+        costs.push_back((cpu_microseconds() - start) / (steps * nodes));
     }
     std::sort(costs.begin(), costs.end());
     return costs[costs.size() / 2];
@@ -86,6 +125,10 @@ double microseconds_a_command(uint32_t nodes) {
 }  // namespace flotilla
 
 int main() {
+    using flotilla::Stencil;
+    std::printf("us for each device and step\ndevices  by hand  split by rows  split by columns\n");
     for (const uint32_t nodes : {8, 64, 1024})
-        std::printf("%4u nodes: %.2f us a command\n", nodes, flotilla::microseconds_a_command(nodes));
+        std::printf("%7u  %7.2f  %13.2f  %16.2f\n", nodes, microseconds_a_device(nodes, &Stencil::by_hand),
+                    microseconds_a_device(nodes, &Stencil::split_by_rows),
+                    microseconds_a_device(nodes, &Stencil::split_by_columns));
 }

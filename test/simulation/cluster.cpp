@@ -11,7 +11,7 @@ namespace {
 // Sizes at which buffers of a hundred bytes take every path.
 constexpr TransferTuning tiny_transfers{
     .parcel_limit = 12, .least_chunk = 16, .network_chunk = 16, .network_chunks = 2};
-constexpr PlannerOptions tiny_placements{.placement_chunk = 64};
+constexpr PlannerOptions tiny_placements{.broadcast_chunk = 64};
 
 struct NodeMemory {
     SharedRef staging = create_staging();
@@ -45,10 +45,12 @@ SimulatedCluster::Node::Node(SimulatedCluster& cluster, NodeId id, size_t index,
       staging_(memory_of_node(index).staging),
       arena(memory_of_node(index).arena),
       traits{.addressable = cluster.dice_.one_in(3)},
-      driver(cluster.schedule_, cluster.dice_, arena, traits, kernel, [this] { wake(); }),
-      executor(
-          id, driver, *this, [this](const Step& step, const WorkResult& result, bool) { report(step, result); },
-          tiny_transfers) {}
+      driver(cluster.schedule_, cluster.dice_, arena, traits, kernel, [this] { wake(); }) {
+    if (id == NodeId::application) return;
+    executor.emplace(
+        id, driver, *this, [this](const Step&, Outcome&& outcome, bool) { report(std::move(outcome)); },
+        tiny_transfers);
+}
 
 void SimulatedCluster::Node::post(NodeId to, std::function<void()> event) {
     Schedule::Queue*& channel = channels_[to];
@@ -64,14 +66,15 @@ void SimulatedCluster::Node::wake() {
     if (std::exchange(woken_, true)) return;
     cluster_.schedule_.post([this] {
         woken_ = false;
-        if (alive && executor.poll()) wake();
+        if (alive && (executor ? executor->poll() : cluster_.core_->poll())) wake();
     });
 }
 
 void SimulatedCluster::Node::deliver(NodeId to, Message& message) {
     Node& target = cluster_.node(to);
-    if (target.alive)
-        insist(target.executor.handle(id_, message), "a message of kind {} was not taken", message.index());
+    if (!target.alive) return;
+    if (!target.executor) cluster_.core_->handle(id_, message);
+    else insist(target.executor->handle(id_, message), "a message of kind {} was not taken", message.index());
     target.wake();
 }
 
@@ -88,42 +91,24 @@ void SimulatedCluster::Node::send(NodeId to, Message&& message, Payload payload)
     });
 }
 
-void SimulatedCluster::Node::report(const Step& step, const WorkResult& result) {
-    post(NodeId::application, [this, outcome = Outcome{step.id, result.status}] {
-        if (!cluster_.planner_.graph().lost(id_)) cluster_.step_finished(outcome);
-    });
+void SimulatedCluster::Node::report(Outcome&& outcome) {
+    send(NodeId::application, msg::Progress{.outcomes = {std::move(outcome)}}, {});
 }
 
 SimulatedCluster::SimulatedCluster(Dice& dice, const ClusterShape& shape, const FakeKernel& kernel)
-    : dice_(dice),
-      schedule_(dice),
-      devices_(shapes_of(shape)),
-      planner_(devices_, tiny_placements),
-      commands_(planner_, {[](const std::function<void()>& callback) { callback(); }}) {
+    : dice_(dice), schedule_(dice), devices_(shapes_of(shape)) {
     nodes_.try_emplace(NodeId::application, *this, NodeId::application, 0, dice.below(shape.machines + 1), kernel);
     for (const DeviceShape& device : devices_) {
         const Site& site = device.site;
         nodes_.try_emplace(site.node, *this, site.node, number(site.node), site.machine, kernel);
         node(site.node).traits.capacity = shape.capacity;
     }
-}
-
-void SimulatedCluster::dispatch() {
-    for (PlannedStep& planned : std::exchange(planner_.graph().output(), {})) {
-        Executor& executor = node(planned.node).executor;
-        if (planned.node == NodeId::application) application().wake();
-        if (planned.node == NodeId::application) executor.add(std::move(planned.step));
-        else application().post(planned.node, [&executor, step = planned.step] { executor.add(Step(step)); });
-    }
-}
-
-void SimulatedCluster::step_finished(const Outcome& outcome) {
-    insist(planner_.graph().finish(outcome.step, outcome.status), "step {} ended twice", number(outcome.step));
-    commands_.step_finished(outcome);
+    core_.emplace(devices_, application(), application().driver, SessionCore::Options{tiny_placements, tiny_transfers},
+                  SessionCore::Hooks{[](const std::function<void()>& callback) { callback(); }});
 }
 
 bool SimulatedCluster::advance() {
-    dispatch();
+    if (core_->dispatch()) application().wake();
     return schedule_.advance();
 }
 
@@ -132,22 +117,18 @@ void SimulatedCluster::set_failure_odds(uint64_t odds) {
         if (id != NodeId::application) each.traits.failure_odds = odds;
 }
 
-void SimulatedCluster::application_loses(NodeId rank) {
-    dispatch();
-    const std::vector<StepId> ended = planner_.graph().lose(rank);
-    application().executor.lose(rank);
-    application().wake();
-    for (const StepId step : ended) commands_.step_finished({step, status_lost});
-}
-
 void SimulatedCluster::kill(NodeId rank) {
     if (!std::exchange(node(rank).alive, false)) return;
     node(rank).driver.halt();
-    schedule_.post([this, rank] { application_loses(rank); });
+    schedule_.post([this, rank] {
+        Message lost = msg::Lost{rank};
+        core_->handle(NodeId::host, lost);
+        application().wake();
+    });
     for (auto& [id, other] : nodes_) {
         if (id == NodeId::application) continue;
         schedule_.post([&survivor = other, rank] {
-            if (survivor.alive) survivor.executor.lose(rank);
+            if (survivor.alive) survivor.executor->lose(rank);
             survivor.wake();
         });
     }
@@ -162,8 +143,8 @@ size_t SimulatedCluster::allocations() const {
 std::string SimulatedCluster::describe_waiting() const {
     std::string lines;
     for (const auto& [id, each] : nodes_)
-        for (const Step* step : each.executor.oldest(each.alive ? 3 : 0))
-            lines += text("\nnode {}: {}", static_cast<int32_t>(number(id)), each.executor.describe(*step));
+        for (const Step* step : executor_of(id).oldest(each.alive ? 3 : 0))
+            lines += text("\nnode {}: {}", static_cast<int32_t>(number(id)), executor_of(id).describe(*step));
     return lines;
 }
 

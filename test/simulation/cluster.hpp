@@ -1,8 +1,7 @@
-// The real command graph, planner and executors, over a fake transport and fake drivers.
+// The session's real core and the ranks' real executors, over a fake transport and fake drivers.
 #pragma once
 #include "fake_driver.hpp"
-#include "host/session/command_graph.hpp"
-#include "runtime/exec/executor.hpp"
+#include "host/session/core.hpp"
 
 namespace flotilla::test {
 
@@ -19,8 +18,8 @@ class SimulatedCluster {
 public:
     SimulatedCluster(Dice& dice, const ClusterShape& shape, const FakeKernel& kernel);
 
-    Planner& planner() { return planner_; }
-    CommandGraph& commands() { return commands_; }
+    Planner& planner() { return core_->planner(); }
+    CommandGraph& commands() { return core_->commands(); }
     const std::vector<DeviceShape>& devices() const { return devices_; }
     ByteSpan application_memory(uint64_t size) { return application().arena.take(size); }
 
@@ -50,7 +49,7 @@ private:
 
     private:
         void deliver(NodeId to, Message& message);
-        void report(const Step& step, const WorkResult& result);
+        void report(Outcome&& outcome);
 
         SimulatedCluster& cluster_;
         NodeId id_;
@@ -64,21 +63,20 @@ private:
         Arena arena;
         DriverTraits traits;
         FakeDriver driver;
-        Executor executor;
+        std::optional<Executor> executor;  // of a rank; the application's is in the core
     };
 
     Node& node(NodeId id) { return nodes_.at(id); }
     Node& application() { return node(NodeId::application); }
-    void dispatch();
-    void step_finished(const Outcome& outcome);
-    void application_loses(NodeId rank);
+    const Executor& executor_of(NodeId id) const {
+        return id == NodeId::application ? core_->executor() : *nodes_.at(id).executor;
+    }
 
     Dice& dice_;
     Schedule schedule_;
     std::vector<DeviceShape> devices_;
-    Planner planner_;
-    CommandGraph commands_;
     std::map<NodeId, Node> nodes_;
+    std::optional<SessionCore> core_;
 };
 
 }  // namespace flotilla::test

@@ -38,8 +38,8 @@ void deliver(Model& model, const std::vector<Delivery>& deliveries, uint64_t siz
 
 KernelWrite run_sum_kernel(const KernelCall& call, const std::vector<ByteView>& memories) {
     const auto [count, at] = wire::decode<collectives::Combination>(std::get<arg::Value>(call.arguments[3]).bytes);
-    KernelWrite write{0, at[0]};
-    for (uint64_t i = 0; i < count; ++i)
+    KernelWrite write{0, offsets_of({at[0], count})};
+    for (uint64_t i = 0; i < count && !memories.empty(); ++i)
         write.bytes.push_back(std::byte(int(memories[1][at[1] + i]) + int(memories[2][at[2] + i])));
     return write;
 }

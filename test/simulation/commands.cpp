@@ -8,7 +8,16 @@ namespace {
 
 Box box_at(ByteSpan memory) { return {reinterpret_cast<uintptr_t>(memory.data()), memory.size()}; }
 
-Range relative_to(Range view, Range part) { return Range::sized(part.begin - view.begin, part.size()); }
+Box relative_to(Range view, Box part) {
+    part.offset -= view.begin;
+    return part;
+}
+
+Cells cells_at(ByteView memory, const Box& box) {
+    Cells cells;
+    for (const uint64_t offset : offsets_of(box)) cells.emplace_back(memory[offset]);
+    return cells;
+}
 
 void compare(const Cells& expected, ByteView got) {
     for (size_t i = 0; i < got.size(); ++i)
@@ -20,24 +29,35 @@ void compare(const Cells& expected, ByteView got) {
 KernelWrite run_fake_kernel(const KernelCall& call, const std::vector<ByteView>& memories) {
     if (call.kernel == sum_kernel) return run_sum_kernel(call, memories);
     const auto mix = wire::decode<Mix>(std::get<arg::Value>(call.arguments[2]).bytes);
-    KernelWrite write{1, mix.out.begin};
-    for (const Cell& cell : mix.apply(cells_of(memories[0].subspan(mix.in.begin, mix.in.size())),
-                                      cells_of(memories[1].subspan(mix.out.begin, mix.out.size()))))
+    require(!mix.refused, CL_INVALID_WORK_GROUP_SIZE, "the driver refused");
+    if (memories.empty()) return {};
+    KernelWrite write{1, offsets_of(mix.out)};
+    for (const Cell& cell : mix.apply(cells_at(memories[0], mix.in), cells_at(memories[1], mix.out)))
         write.bytes.push_back(cell.value_or(std::byte{0}));
     return write;
 }
 
 // Of `size` bytes, below `limit`.
 Box RandomProgram::draw_box(uint64_t size, uint64_t limit) {
-    const uint64_t rows = dice_.between(1, 4);
+    const uint64_t rows = dice_.between(1, 12);
     Box box{0, size};
     if (size % rows == 0) box = {0, size / rows, rows, std::min(size / rows + dice_.below(8), limit / rows)};
     box.offset = dice_.between(0, limit - box.extent().end);
     return box;
 }
 
+// Often a column, with a pitch that others have too.
+Box RandomProgram::draw_part(Range whole) {
+    const uint64_t pitch = dice_.one_in(3) ? dice_.between(2, 13) : 4 * dice_.between(1, 2);
+    if (dice_.one_in(2) || whole.size() < 2 * pitch) return Box::of(dice_.part_of(whole));
+    Box box{0, dice_.between(1, pitch - 1), dice_.between(2, whole.size() / pitch), pitch};
+    box.offset = dice_.between(whole.begin, whole.end - box.extent().end);
+    return box;
+}
+
 RootBox RandomProgram::draw_region() {
     const Buffer& buffer = dice_.among(buffers_);
+    if (dice_.one_in(3)) return {buffer.root, draw_part({0, buffer.size})};
     return {buffer.root, draw_box(dice_.part_of({0, buffer.size}).size(), buffer.size)};
 }
 
@@ -82,24 +102,57 @@ RandomProgram::Draft RandomProgram::copy(DeviceId device) {
     }
 }
 
-RandomProgram::Draft RandomProgram::launch(DeviceId device) {
-    const auto bind = [&](uint32_t argument, Access access) {
-        const Buffer& buffer = dice_.among(buffers_);
-        Range view = dice_.part_of({0, buffer.size});
-        view.begin = round_down(view.begin, device_alignment);
-        return Binding{argument, buffer.root, view, dice_.part_of(view), access};
+// It reads `from`, may write `may_write`, and writes `to`, which is a part of that.
+RandomProgram::Draft RandomProgram::launch(DeviceId device, const RootBox& from, const RootBox& to,
+                                           const Box& may_write) {
+    const auto view_around = [&](RootId root, Range bytes) {
+        const uint64_t size = cluster_.planner().storage().root(root).shape.size;
+        return Range{round_down(dice_.between(0, bytes.begin), device_alignment), dice_.between(bytes.end, size)};
     };
-    Binding in = bind(0, Access::read);
-    const Binding out = bind(1, dice_.one_in(2) ? Access::overwrite : Access::read_write);
-    const Range read = in.touched;
-    if (dice_.one_in(3)) in.also_read = std::exchange(in.touched, dice_.part_of(read));
-    const Mix mix{relative_to(in.view, read), relative_to(out.view, out.touched), out.access == Access::overwrite,
-                  static_cast<uint8_t>(dice_.below(256))};
-    const RootBox from{in.root, Box::of(read)};
-    const RootBox to{out.root, Box::of(out.touched)};
+    const Binding in{0, from.root, view_around(from.root, from.box.extent()), {from.box}};
+    Binding out{1, to.root, view_around(to.root, may_write.extent()), {{}, may_write}};
+    const Mix mix{relative_to(in.view, from.box), relative_to(out.view, to.box), dice_.one_in(2),
+                  hardships_.refused_work && dice_.one_in(8), static_cast<uint8_t>(dice_.below(256))};
+    if (!mix.overwrites) out.accesses.may_read = to.box;
+    if (!dice_.one_in(4)) out.accesses.must_write = to.box;
     const KernelCall call{.arguments = {arg::Memory{}, arg::Memory{}, arg::Value{wire::encode(mix)}}};
-    const auto meaning = [=](Model& model, bool) { model.write(to, mix.apply(model.read(from), model.read(to))); };
-    return {{{device, task::Launch{call, {in, out}}}}, {from}, {to}, meaning, true};
+    const auto meaning = [=](Model& model, bool) {
+        model.write(to, mix.apply(model.read(from), model.read(to)));
+        model.risk({to.root, may_write});
+    };
+    Draft draft{{{device, task::Launch{call, {in, out}}}}, {from}, {{to.root, may_write}}, meaning, true};
+    draft.refused = mix.refused;
+    return draft;
+}
+
+RandomProgram::Draft RandomProgram::launch(DeviceId device) {
+    const RootBox to = draw_region();
+    return launch(device, draw_region(), to, dice_.one_in(4) ? Box::of(to.box.extent()) : to.box);
+}
+
+// Pieces write rows or columns of their own, and all read one table or each its own part, of another buffer.
+RandomProgram::Draft RandomProgram::split() {
+    const Buffer& source = dice_.among(buffers_);
+    const Buffer& target = dice_.among(buffers_);
+    if (source.root == target.root || target.size < 8) return several();
+    const uint64_t count = std::min(dice_.between(2, 8), target.size / 4);
+    const bool by_columns = dice_.one_in(2);
+    const bool one_table = dice_.one_in(2);
+    const Box table = dice_.one_in(2) ? Box{0, source.size} : draw_part({0, source.size});
+    const uint64_t first_device = number(draw_device());
+    std::vector<Draft> parts;
+    task::Split pieces;
+    for (uint64_t i = 0; i < count; ++i) {
+        const uint64_t share = target.size / count;
+        const Box to = by_columns ? Box{2 * i, 2, share / 2, 2 * count} : Box{i * share, share};
+        const DeviceId device{static_cast<uint32_t>((first_device + i) % cluster_.devices().size())};
+        parts.push_back(
+            launch(device, {source.root, one_table ? table : draw_part({0, source.size})}, {target.root, to}, to));
+        pieces.pieces.push_back({device, std::get<task::Launch>(parts.back().tasks[0].action)});
+    }
+    Draft all = together(parts);
+    all.tasks = {{pieces.pieces[0].device, pieces}};
+    return all;
 }
 
 RandomProgram::Draft RandomProgram::place(DeviceId device) {
@@ -112,35 +165,46 @@ RandomProgram::Draft RandomProgram::place(DeviceId device) {
     place.unpin = !place.pin && dice_.one_in(2);
     place.discard = dice_.one_in(8);
     const RootBox region{buffer.root, Box::of(place.range)};
+    const auto meaning = [=](Model& model, bool) {
+        if (place.move) model.evict(region.root);
+        if (place.discard) model.write(region, Cells(1));
+    };
     // A region that is mapped for writing must not be migrated to the host.
     if (!place.discard)
-        return {{{device, place}}, std::vector(place.devices.empty() ? 1 : 0, region), {}, nullptr, true};
-    return {{{device, place}}, {}, {region}, [=](Model& model, bool) { model.write(region, Cells(1)); }, true};
+        return {{{device, place}}, std::vector(place.devices.empty() ? 1 : 0, region), {}, meaning, true};
+    return {{{device, place}}, {}, {region}, meaning, true};
 }
 
 RandomProgram::Draft RandomProgram::evict(DeviceId device) {
     const Buffer& buffer = dice_.among(buffers_);
     const task::Evict evict{buffer.root, dice_.part_of({0, buffer.size}), dice_.one_in(8)};
     const RootBox region{buffer.root, Box::of(evict.range)};
-    if (!evict.discard) return {{{device, evict}}};
-    return {{{device, evict}}, {}, {region}, [=](Model& model, bool) { model.write(region, Cells(1)); }};
+    return {{{device, evict}}, {}, std::vector(evict.discard ? 1 : 0, region), [=](Model& model, bool) {
+                model.evict(region.root);
+                if (evict.discard) model.write(region, Cells(1));
+            }};
 }
 
-// Tasks on many devices that only their bytes order, as those of a collective or a split launch are.
-RandomProgram::Draft RandomProgram::several() {
+RandomProgram::Draft RandomProgram::together(const std::vector<Draft>& parts) {
     Draft all{.may_not_fit = true};
-    std::vector<std::function<void(Model&, bool)>> meanings;
-    for (uint64_t left = dice_.between(2, 6); left > 0; --left) {
-        Draft part = dice_.one_in(2) ? launch(draw_device()) : copy(draw_device());
+    for (const Draft& part : parts) {
         all.tasks.push_back(part.tasks[0]);
         all.reads.push_back(part.reads[0]);
         all.writes.push_back(part.writes[0]);
-        meanings.push_back(part.meaning);
     }
-    all.meaning = [meanings](Model& model, bool succeeded) {
-        for (const auto& meaning : meanings) meaning(model, succeeded);
+    all.refused = std::ranges::all_of(parts, &Draft::refused);
+    all.meaning = [parts](Model& model, bool succeeded) {
+        for (const Draft& part : parts) part.meaning(model, succeeded);
     };
     return all;
+}
+
+// Tasks on many devices that only their bytes order, as those of a collective are.
+RandomProgram::Draft RandomProgram::several() {
+    std::vector<Draft> parts;
+    for (uint64_t left = dice_.between(2, 6); left > 0; --left)
+        parts.push_back(dice_.one_in(2) ? launch(draw_device()) : copy(draw_device()));
+    return together(parts);
 }
 
 RandomProgram::Draft RandomProgram::draw_command(DeviceId device) {
@@ -153,7 +217,9 @@ RandomProgram::Draft RandomProgram::draw_command(DeviceId device) {
     if (kind < 11) return evict(device);
     if (kind < 12) return several();
     if (kind < 13) return {{{device, task::Marker{}}}};
-    return launch(device);
+    if (kind < 15) return split();
+    // The commands of the one device's queue go to any member.
+    return launch(kind == 15 ? draw_device() : device);
 }
 
 void RandomProgram::map_and_unmap(const LaneRef& lane) {
@@ -170,9 +236,12 @@ void RandomProgram::map_and_unmap(const LaneRef& lane) {
     const auto seen = std::make_shared<Bytes>();
     const auto saw = [=](Model& model, bool succeeded) {
         if (succeeded && access != Access::overwrite) compare(model.read(region), *seen);
+        model.risk(region);
     };
     const CommandRef map = submit(lane, {{{device, task::Map{region, access}}}, {region}, written, saw});
-    Draft unmap{{{device, task::Unmap{region, access}}}, {region}, written};
+    if (!map) return;
+    Draft unmap{
+        {{device, task::Unmap{region, access}}}, {region}, written, [=](Model& model, bool) { model.risk(region); }};
     if (access == Access::read_write && !map->complete() && dice_.one_in(2)) {
         // The program does not look, so the bytes stay as they are however the map ends.
         unmap.needs = map;
@@ -186,12 +255,11 @@ void RandomProgram::map_and_unmap(const LaneRef& lane) {
     if (access != Access::read) {
         const Bytes bytes = dice_.bytes(range.size());
         std::copy(bytes.begin(), bytes.end(), &buffer.mirror[range.begin]);
-        // Whether or not the unmap is carried out, the mirror has changed.
+        // The bytes are the program's from the map on, whether or not the unmap is carried out.
         issued_.back().meaning = [=](Model& model, bool succeeded) {
             saw(model, succeeded);
-            model.write(region, Cells(1));
+            model.write(region, cells_of(bytes));
         };
-        unmap.meaning = [=](Model& model, bool) { model.write(region, cells_of(bytes)); };
     }
     submit(lane, std::move(unmap));
 }

@@ -117,10 +117,12 @@ StreamId FakeDriver::launch(const op::Run& run, Work&& work) {
         }
         return found;
     };
+    kernel_(run.call, {});
     return submit(run.device, std::move(work), [this, &run, memories] {
         const std::vector<ByteSpan> inputs = memories();
         return [memories, write = kernel_(run.call, {inputs.begin(), inputs.end()})] {
-            std::copy(write.bytes.begin(), write.bytes.end(), &memories()[write.memory][write.offset]);
+            const ByteSpan memory = memories()[write.memory];
+            for (size_t i = 0; i < write.bytes.size(); ++i) memory[write.offsets[i]] = write.bytes[i];
         };
     });
 }

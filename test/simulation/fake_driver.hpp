@@ -23,10 +23,11 @@ private:
     uint64_t used_ = 0;
 };
 
-// Is given the bytes of each memory argument, and gives what is written at which offset of which.
+// Is given the bytes of each memory argument, and gives what is written where in which. With none, it throws Error
+// if the driver refuses the launch.
 struct KernelWrite {
     size_t memory = 0;
-    uint64_t offset = 0;
+    std::vector<uint64_t> offsets;
     Bytes bytes;
 };
 using FakeKernel = std::function<KernelWrite(const KernelCall& call, const std::vector<ByteView>& memories)>;

@@ -59,11 +59,10 @@ void RandomProgram::replace_buffer() {
 // What OpenCL asks a program to wait for, less what Flotilla orders by itself, and sometimes more.
 std::vector<CommandRef> RandomProgram::waits_for(const Issued& next) {
     std::vector<CommandRef> waits(next.needs ? 1 : 0, next.needs);
-    const DeviceId device = next.lane->options.device;
     for (const Issued& earlier : issued_) {
         if (dice_.one_in(4 * issued_.size())) waits.push_back(earlier.command);
         if (earlier.command->complete() || (earlier.lane == next.lane && next.lane->options.in_order)) continue;
-        const bool elsewhere = earlier.kernel && next.kernel && earlier.lane->options.device != device;
+        const bool elsewhere = earlier.kernel && next.kernel && earlier.tasks[0].device != next.tasks[0].device;
         if (elsewhere && earlier.command->planned && dice_.one_in(2)) continue;
         if (any_overlap(earlier.writes, next.writes) || any_overlap(earlier.writes, next.reads) ||
             any_overlap(earlier.reads, next.writes))
@@ -75,17 +74,28 @@ std::vector<CommandRef> RandomProgram::waits_for(const Issued& next) {
 CommandRef RandomProgram::submit(const LaneRef& lane, Draft&& draft) {
     Issued next{std::move(draft), nullptr, lane};
     next.kernel = next.tasks.size() == 1 && std::holds_alternative<task::Launch>(next.tasks[0].action);
-    Submission submission{next.tasks, {&lane, 1}, waits_for(next), dice_.one_in(20), dice_.one_in(20)};
+    Submission submission{.tasks = next.tasks,
+                          .lanes = {&lane, 1},
+                          .waits = waits_for(next),
+                          .after_all = dice_.one_in(20),
+                          .barrier = dice_.one_in(20)};
     if (dice_.one_in(16)) unset_events_.push_back(cluster_.commands().create_user_event());
     if (!unset_events_.empty() && dice_.one_in(4)) submission.waits.push_back(dice_.among(unset_events_));
-    next.command = cluster_.commands().submit(std::move(submission));
+    next.events = submission.waits;
+    try {
+        next.command = cluster_.commands().submit(std::move(submission));
+    } catch (const Error& error) {
+        insist(error.status() == status_lost ? hardships_.dying_ranks : hardships_.tight_memory && next.may_not_fit,
+               "a command was refused: {}", error.what());
+        return nullptr;
+    }
     return issued_.emplace_back(std::move(next)).command;
 }
 
 void RandomProgram::set_user_events() {
     for (; !unset_events_.empty(); unset_events_.pop_back()) {
         std::swap(dice_.among(unset_events_), unset_events_.back());
-        const bool fails = hardships_.failing_work && dice_.one_in(3);
+        const bool fails = hardships_.refused_work && dice_.one_in(3);
         cluster_.commands().set_user_event(unset_events_.back(), fails ? CL_INVALID_VALUE : CL_COMPLETE);
     }
 }
@@ -100,7 +110,7 @@ void RandomProgram::drain() {
     set_user_events();
     for (const Issued& issued : issued_) wait(issued.command);
     while (cluster_.advance()) continue;
-    insist(cluster_.planner().graph().backlog() == 0, "steps hang{}", cluster_.describe_waiting());
+    insist(cluster_.planner().graph().unfinished() == 0, "steps hang{}", cluster_.describe_waiting());
 }
 
 void RandomProgram::act() {
@@ -120,21 +130,26 @@ void RandomProgram::act() {
 
 // Whatever happened, bytes that are overwritten through a device that lives can be read again.
 void RandomProgram::heal() {
-    cluster_.set_failure_odds(0);
     const auto lane = std::make_shared<Lane>(Lane{LaneId{1000}, {DeviceId{0}}});
     for (const Buffer& buffer : buffers_) {
         const RootBox whole{buffer.root, {0, buffer.size}};
         for (const Draft& draft : {write(DeviceId{0}, whole), read(DeviceId{0}, whole)}) {
-            const CommandRef command = cluster_.commands().submit({draft.tasks, {&lane, 1}});
+            const CommandRef command = cluster_.commands().submit({.tasks = draft.tasks, .lanes = {&lane, 1}});
             wait(command);
             insist(command->status == CL_COMPLETE, "overwriting does not heal a buffer");
+            model_.begin(Ending::done);
             draft.meaning(model_, true);
         }
     }
 }
 
+bool RandomProgram::may_be_unreadable(const RootBox& region) const {
+    const bool evictions = hardships_.tight_memory && (hardships_.failing_work || hardships_.refused_work);
+    return hardships_.dying_ranks || evictions || model_.may_be_unreadable(region);
+}
+
 void RandomProgram::check() {
-    const bool faults = hardships_.failing_work || hardships_.dying_ranks;
+    const bool faults = hardships_.failing_work || hardships_.dying_ranks || hardships_.refused_work;
     bool refusals = false;
     for (const Issued& issued : issued_) {
         const Command& command = *issued.command;
@@ -143,10 +158,41 @@ void RandomProgram::check() {
         if (!faults && command.status != CL_COMPLETE)
             insist(hardships_.tight_memory && (refused ? issued.may_not_fit : refusals),
                    "command {} failed with {}: {}", command.number, command.failure, command.reason);
+
+        const Ending ending = command.skipped  ? Ending::never_started
+                              : command.writes ? command.writes->ending()
+                                               : Ending::done;
+        const auto failed_user_event = [](const CommandRef& event) { return event->status == CL_INVALID_VALUE; };
+        const auto at_risk = [&](const RootBox& region) { return may_be_unreadable(region); };
+        const bool may_lack_input = hardships_.failing_work || std::ranges::any_of(issued.reads, at_risk) ||
+                                    std::ranges::any_of(issued.writes, at_risk);
+        insist(ending == Ending::never_started || std::ranges::none_of(issued.events, failed_user_event),
+               "command {} started behind a failed event", command.number);
+        insist(ending == Ending::never_started || !issued.refused || may_lack_input,
+               "command {} was refused and started", command.number);
+        insist(ending != Ending::lost || may_lack_input || issued.tasks.size() > 1, "command {} was lost with no cause",
+               command.number);
+        insist(command.status != CL_COMPLETE || ending == Ending::done, "command {} hides its failure", command.number);
+        model_.begin(ending);
         if (!command.skipped && issued.meaning) issued.meaning(model_, command.status == CL_COMPLETE);
-        // Its first tasks may have run.
-        if (refused && issued.tasks.size() > 1)
-            for (const RootBox& region : issued.writes) model_.write(region, Cells(1));
+    }
+    issued_.clear();
+}
+
+// Once all is quiet, only what a command that started has spoiled cannot be read.
+void RandomProgram::check_readable() {
+    cluster_.set_failure_odds(0);
+    const auto lane = std::make_shared<Lane>(Lane{LaneId{999}, {DeviceId{0}}});
+    for (const Buffer& buffer : buffers_) {
+        for (uint64_t begin = 0; begin < buffer.size; begin += 16) {
+            const RootBox part{buffer.root, Box::of(intersection({0, buffer.size}, {begin, begin + 16}))};
+            const Draft draft = read(DeviceId{0}, part);
+            const CommandRef command = cluster_.commands().submit({.tasks = draft.tasks, .lanes = {&lane, 1}});
+            wait(command);
+            insist(command->status == CL_COMPLETE || may_be_unreadable(part), "bytes from {} on of buffer {} were lost",
+                   begin, number(buffer.root));
+            draft.meaning(model_, command->status == CL_COMPLETE);
+        }
     }
 }
 
@@ -157,14 +203,8 @@ void RandomProgram::run() {
         for (uint64_t events = dice_.below(pace); events > 0; --events) cluster_.advance();
     }
     drain();
-    for (const Buffer& buffer : buffers_) {
-        const LaneRef& lane = dice_.among(lanes_);
-        for (uint64_t begin = 0; begin < buffer.size; begin += 32)
-            submit(lane, read(lane->options.device,
-                              {buffer.root, Box::of(intersection({0, buffer.size}, {begin, begin + 32}))}));
-    }
-    drain();
     check();
+    check_readable();
     heal();
     for (const Buffer& buffer : buffers_) cluster_.planner().storage().release_root(buffer.root);
     for (const RootId root : scratch_) cluster_.planner().storage().release_root(root);

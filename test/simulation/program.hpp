@@ -9,6 +9,7 @@ struct Hardships {
     bool tight_memory = false;
     bool failing_work = false;
     bool dying_ranks = false;
+    bool refused_work = false;  // kernels that the driver does not take, and user events that are set to errors
 };
 
 class RandomProgram {
@@ -32,22 +33,28 @@ private:
         // Is told whether the command succeeded.
         std::function<void(Model&, bool)> meaning;
         bool may_not_fit = false;
-        CommandRef needs;  // even if it has completed
+        CommandRef needs;      // even if it has completed
+        bool refused = false;  // by the driver
     };
     struct Issued : Draft {
         CommandRef command;
         LaneRef lane;
         bool kernel = false;
+        std::vector<CommandRef> events;
     };
 
     // commands.cpp
     RootBox draw_region();
+    Box draw_part(Range whole);
     Box draw_box(uint64_t size, uint64_t limit);
     Draft write(DeviceId device, const RootBox& to);
     Draft read(DeviceId device, const RootBox& from);
     Draft fill(DeviceId device);
     Draft copy(DeviceId device);
+    Draft launch(DeviceId device, const RootBox& from, const RootBox& to, const Box& may_write);
     Draft launch(DeviceId device);
+    Draft split();
+    static Draft together(const std::vector<Draft>& parts);
     Draft place(DeviceId device);
     Draft evict(DeviceId device);
     Draft several();
@@ -62,13 +69,16 @@ private:
     RootId create_buffer(uint64_t size);
     void replace_buffer();
     std::vector<CommandRef> waits_for(const Issued& next);
+    // Null if the command is refused at once.
     CommandRef submit(const LaneRef& lane, Draft&& draft);
     void set_user_events();
     void wait(const CommandRef& command);
     void drain();
     void act();
     void heal();
+    bool may_be_unreadable(const RootBox& region) const;
     void check();
+    void check_readable();
 
     Dice dice_;
     Hardships hardships_;

@@ -31,10 +31,12 @@ TEST_CASE("every byte is right in whatever order steps run") { run_seeds({}); }
 
 TEST_CASE("every byte is right when devices are too small") { run_seeds({.tight_memory = true}); }
 
-TEST_CASE("failed work gives errors and never wrong bytes") { run_seeds({.failing_work = true}); }
+TEST_CASE("failed work gives errors and never wrong bytes") { run_seeds({.failing_work = true, .refused_work = true}); }
+
+TEST_CASE("a command that never starts leaves every byte as it was") { run_seeds({.refused_work = true}); }
 
 TEST_CASE("lost ranks give errors and never wrong bytes") { run_seeds({.dying_ranks = true}); }
 
-TEST_CASE("all hardships at once give errors and never wrong bytes") { run_seeds({true, true, true}); }
+TEST_CASE("all hardships at once give errors and never wrong bytes") { run_seeds({true, true, true, true}); }
 
 }  // namespace flotilla::test

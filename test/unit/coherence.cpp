@@ -45,8 +45,8 @@ TEST_CASE("a good copy stands in for one whose producer failed or whose rank is 
     const Buffer x = cluster.buffer(4_KiB);
     cluster.finish(cluster.run(node(1), writes(x)));
     cluster.finish(cluster.run(node(2), reads(x)));
-    cluster.finish(cluster.run(node(3), reads(x)), CL_OUT_OF_RESOURCES);
-    cluster.planner.graph().lose(node(1));
+    cluster.finish(cluster.run(node(3), reads(x)), Ending::failed);
+    cluster.lose(node(1));
     CHECK(cluster.run(node(4), reads(x)).transfers() == Transfers{{node(2), node(4), 4_KiB}});
 }
 
@@ -56,10 +56,10 @@ TEST_CASE("the directory follows the fragments there are, not their history") {
     for (uint64_t page = 0; page < 256; ++page)
         cluster.finish(cluster.run(node(1 + page % 2), writes(x.range(page * 4_KiB, 4_KiB))));
     const Directory& directory = cluster.planner.storage().root(x.root).directory;
-    CHECK(directory.fragments() > 256);
+    CHECK(directory.bands() > 256);
     cluster.finish(cluster.run(node(1), writes(x)));
     cluster.run(node(1), writes(x));
-    CHECK(directory.fragments() == 2);
+    CHECK(directory.bands() == 2);
 }
 
 TEST_CASE("queues of a device stay concurrent, unless their order passes through a rank that could be lost") {
@@ -68,9 +68,9 @@ TEST_CASE("queues of a device stay concurrent, unless their order passes through
     const bool through_other_rank = GENERATE(false, true);
     const Binding first = GENERATE(false, true) ? reads(x) : writes(x);
     const StepId earlier = cluster.run(node(1), first).planned.final.front();
-    cluster.order.lineage.add(node(through_other_rank ? 2 : 1));
+    cluster.order.ancestry.add(node(through_other_rank ? 2 : 1));
     const Waits waits = cluster.run(node(1), writes(x)).steps.back().step.waits;
-    const auto orders = [&](const Wait& wait) { return wait.step == earlier && wait.kind != WaitKind::reads; };
+    const auto orders = [&](const Wait& wait) { return wait.step == earlier && has(wait.kind, WaitKind::after); };
     CHECK(std::any_of(waits.begin(), waits.end(), orders) == through_other_rank);
 }
 
@@ -86,8 +86,8 @@ TEST_CASE("a write of what an unfinished read brings fails if that does, but not
     };
     const Waits waits = send_of_write().waits;
     REQUIRE(waits.size() == 1);
-    CHECK((waits[0].step == read.planned.final.front() && waits[0].kind == WaitKind::needs));
-    cluster.finish(read, status_lost);
+    CHECK((waits[0].step == read.planned.final.front() && waits[0].kind == (WaitKind::after | WaitKind::input)));
+    cluster.finish(read, Ending::failed);
     CHECK(send_of_write().status == CL_SUCCESS);
 }
 
@@ -96,7 +96,7 @@ TEST_CASE("a write whose rank is lost does not end while the application's memor
     const Buffer x = cluster.buffer(1_MiB);
     const Plan write = cluster.plan(node(1), task::Write{{1_GiB, 1_MiB}, {x.root, Box::of(x.whole)}});
     StepGraph& graph = cluster.planner.graph();
-    graph.lose(node(1));
+    cluster.lose(node(1));
     const auto running = [&](StepId step) { return graph.running(step); };
     CHECK(std::any_of(write.planned.final.begin(), write.planned.final.end(), running));
 }
@@ -108,13 +108,35 @@ TEST_CASE("an unmap behind a failed map gives no bytes, even if they were migrat
     cluster.planner.set_mirror(x.root, 1_GiB, false);
     cluster.finish(cluster.run(node(1), writes(x)));
     const Plan map = cluster.plan(node(1), task::Map{whole, Access::read_write});
-    cluster.finish(map, status_lost);
-    cluster.finish(cluster.plan(node(2), task::Place{x.root, x.whole, {device_of(node(2))}, true}));
-
+    const Plan migration = cluster.plan(node(2), task::Place{x.root, x.whole, {device_of(node(2))}, true});
     cluster.order.waits = {{map.planned.final.back(), WaitKind::needs}};
-    cluster.finish(cluster.plan(node(1), task::Unmap{whole, Access::read_write}), status_lost);
+    const Plan unmap = cluster.plan(node(1), task::Unmap{whole, Access::read_write});
     cluster.order = {};
-    CHECK(cluster.plan(node(1), task::Read{whole, {2_GiB, 4_KiB}}).steps.front().step.status == status_lost);
+    for (const Plan* plan : {&map, &migration, &unmap}) cluster.finish(*plan, Ending::never_started);
+    CHECK(cluster.plan(node(1), task::Read{whole, {2_GiB, 4_KiB}}).transfers() ==
+          Transfers{{node(1), NodeId::application, 4_KiB}});
+}
+
+TEST_CASE("a column is one block, from the kernel that writes it to the transfer that fetches it") {
+    PaperCluster cluster{2};
+    const Buffer x = cluster.buffer(16_GiB);
+    cluster.run(node(1), writes(x));
+    cluster.run(node(2), overwrites(x.column(4, 4, 16)));
+    const Plan back = cluster.run(node(1), reads(x));
+    CHECK(back.transfers() == Transfers{{node(2), node(1), 4_GiB}});
+    CHECK(std::get<op::Send>(back.steps.front().step.operation).from.blocks == std::vector{Block{4, 4, 1_GiB, 16}});
+}
+
+TEST_CASE("what every piece of a launch reads takes two transfers for each, however many own a part of it") {
+    const uint32_t count = GENERATE(8, 64);
+    PaperCluster cluster{count};
+    const Buffer in = cluster.buffer(count * 256), out = cluster.buffer(count * 256);
+    task::Split split;
+    for (uint32_t i = 0; i < count; ++i) {
+        cluster.run(node(i + 1), overwrites(in.range(i * 256, 256)));
+        split.pieces.push_back({DeviceId{i}, PaperCluster::launch(reads(in), overwrites(out.range(i * 256, 256)))});
+    }
+    CHECK(cluster.plan(node(1), split).transfers().size() == 2 * (count - 1));
 }
 
 TEST_CASE("random kernels move exactly the bytes that their node lacks") {
@@ -128,12 +150,14 @@ TEST_CASE("random kernels move exactly the bytes that their node lacks") {
     uint64_t wrong_kernels = 0;
     for (int kernel = 0; kernel < 100; ++kernel) {
         const NodeId rank = node(static_cast<uint32_t>(dice.between(1, dice.one_in(2) ? 3 : ranks)));
-        const Binding binding{0, x.root, x.whole, dice.part_of(x.whole), static_cast<Access>(dice.below(3))};
+        const Range touched = dice.part_of(x.whole);
+        const auto access = static_cast<Access>(dice.below(3));
+        const Binding binding{0, x.root, x.whole, Accesses::of(touched, access)};
         uint64_t lacking = 0;
-        for (uint64_t byte = binding.touched.begin; byte < binding.touched.end; ++byte) {
+        for (uint64_t byte = touched.begin; byte < touched.end; ++byte) {
             std::set<NodeId>& have = holders[byte];
-            if (binding.access != Access::overwrite && !have.empty() && have.insert(rank).second) ++lacking;
-            if (binding.access != Access::read) have = {rank};
+            if (access != Access::overwrite && !have.empty() && have.insert(rank).second) ++lacking;
+            if (access != Access::read) have = {rank};
         }
         const Plan plan = cluster.run(rank, binding);
         for (const Moved& moved : plan.transfers()) lacking -= moved.bytes;

@@ -42,18 +42,21 @@ struct Plan {
 struct Buffer {
     RootId root{};
     Range whole;
-    Range part = whole;
+    Region part = whole;
 
     Buffer range(uint64_t offset, uint64_t size) const { return {root, whole, Range::sized(offset, size)}; }
+    Buffer column(uint64_t offset, uint64_t width, uint64_t pitch) const {
+        return {root, whole, Box{offset, width, whole.size() / pitch, pitch}};
+    }
     // As a sub-buffer, which needs no storage beyond it.
     Buffer view(uint64_t offset, uint64_t size) const { return {root, Range::sized(offset, size)}; }
 };
 
 constexpr NodeId node(uint32_t rank) { return NodeId{rank}; }
 constexpr DeviceId device_of(NodeId rank) { return DeviceId{number(rank) - 1}; }
-inline Binding reads(const Buffer& x) { return {0, x.root, x.whole, x.part, Access::read}; }
-inline Binding writes(const Buffer& x) { return {0, x.root, x.whole, x.part, Access::read_write}; }
-inline Binding overwrites(const Buffer& x) { return {0, x.root, x.whole, x.part, Access::overwrite}; }
+inline Binding reads(const Buffer& x) { return {0, x.root, x.whole, Accesses::of(x.part, Access::read)}; }
+inline Binding writes(const Buffer& x) { return {0, x.root, x.whole, Accesses::of(x.part, Access::read_write)}; }
+inline Binding overwrites(const Buffer& x) { return {0, x.root, x.whole, Accesses::of(x.part, Access::overwrite)}; }
 
 // Ranks from 1, each with one device on a machine of its own.
 class PaperCluster {
@@ -67,26 +70,43 @@ public:
     Plan plan(NodeId rank, Action&& action) {
         std::vector<Task> tasks;
         tasks.push_back({device_of(rank), std::move(action)});
+        planner.check(tasks);
         Planned planned = planner.plan(std::move(tasks), order);
         return {std::move(planned), std::exchange(planner.graph().output(), {})};
     }
 
     template <class... Bindings>
-    Plan run(NodeId rank, Bindings... bindings) {
-        task::Launch launch{{}, {bindings...}};
-        for (Binding& binding : launch.bindings) {
-            binding.argument = static_cast<uint32_t>(launch.call.arguments.size());
-            launch.call.arguments.emplace_back(arg::Memory{});
+    static task::Launch launch(Bindings... bindings) {
+        task::Launch made{{}, {bindings...}};
+        for (Binding& binding : made.bindings) {
+            binding.argument = static_cast<uint32_t>(made.call.arguments.size());
+            made.call.arguments.emplace_back(arg::Memory{});
         }
-        return plan(rank, std::move(launch));
+        return made;
     }
 
-    void finish(const Plan& done, Status status = CL_SUCCESS) {
-        for (const PlannedStep& each : done.steps) planner.graph().finish(each.step.id, status);
+    template <class... Bindings>
+    Plan run(NodeId rank, Bindings... bindings) {
+        return plan(rank, launch(bindings...));
+    }
+
+    void finish(const Plan& done, Ending ending = Ending::done) {
+        for (const PlannedStep& each : done.steps) finish(each.step.id, ending);
+    }
+    void finish(StepId step, Ending ending) {
+        planner.finish(step, ending, ending == Ending::done ? CL_SUCCESS : CL_OUT_OF_RESOURCES);
+    }
+    // All its steps are done but the last.
+    void end_last(const Plan& plan, Ending ending) {
+        finish(plan.steps.back().step.id, ending);
+        finish(plan);
+    }
+    void lose(NodeId rank) {
+        for (const StepId step : planner.graph().lose(rank)) finish(step, Ending::lost);
     }
 
     Planner planner;
-    Order order;  // of the commands to come
+    CommandOrder order;  // of the commands to come
 
 private:
     static std::vector<DeviceShape> shapes(uint32_t ranks, uint64_t capacity) {

@@ -9,6 +9,15 @@ uint64_t resident(PaperCluster& cluster, const Buffer& x) {
     return cluster.planner.residency(x.root, x.part, device_of(node(1)));
 }
 
+Status refusal(const std::function<void()>& call) {
+    try {
+        call();
+    } catch (const Error& error) {
+        return error.status();
+    }
+    return CL_SUCCESS;
+}
+
 }  // namespace
 
 TEST_CASE("the least recently used copy is evicted, and a sole one stays on its machine") {
@@ -35,23 +44,51 @@ TEST_CASE("a command that cannot fit beside what is pinned is refused, and chang
     const Buffer pinned = cluster.buffer(1_MiB), other = cluster.buffer(1_MiB), large = cluster.buffer(2_MiB);
     cluster.run(node(1), writes(pinned), writes(other));
     cluster.plan(node(1), task::Place{pinned.root, pinned.whole, {device_of(node(1))}, false, true});
-    const Plan refused = cluster.run(node(1), writes(large));
-    CHECK(refused.planned.status == CL_MEM_OBJECT_ALLOCATION_FAILURE);
-    CHECK(refused.count<op::Free>() == 0);
+    CHECK(refusal([&] { cluster.run(node(1), writes(large)); }) == CL_MEM_OBJECT_ALLOCATION_FAILURE);
+    CHECK(cluster.planner.graph().output().empty());
     CHECK(resident(cluster, other) == 1_MiB);
 }
 
 TEST_CASE("a spanning buffer may be larger than every device") {
     PaperCluster cluster{1, 1_MiB};
     const Buffer huge = cluster.buffer(1024_GiB, true);
-    CHECK(cluster.run(node(1), writes(huge.view(512_GiB, 1_MiB))).planned.status == CL_SUCCESS);
-    CHECK(cluster.run(node(1), writes(huge)).planned.status == CL_MEM_OBJECT_ALLOCATION_FAILURE);
+    CHECK(cluster.run(node(1), writes(huge.view(512_GiB, 1_MiB))).count<op::Run>() == 1);
+    CHECK(refusal([&] { cluster.run(node(1), writes(huge)); }) == CL_MEM_OBJECT_ALLOCATION_FAILURE);
+}
+
+TEST_CASE("a command is planned wholly or not at all") {
+    PaperCluster cluster{2, 1_MiB};
+    const Buffer small = cluster.buffer(4_KiB), large = cluster.buffer(2_MiB);
+    const task::Split split{
+        {{DeviceId{0}, PaperCluster::launch(writes(small))}, {DeviceId{1}, PaperCluster::launch(writes(large))}}};
+    CHECK(refusal([&] { cluster.plan(node(1), split); }) == CL_MEM_OBJECT_ALLOCATION_FAILURE);
+    CHECK(cluster.planner.graph().output().empty());
+}
+
+TEST_CASE("the memory of spilled tiles is returned when they are discarded") {
+    PaperCluster cluster{1, 1_MiB};
+    const Buffer huge = cluster.buffer(1_GiB, true);
+    cluster.run(node(1), writes(huge.view(0, 1_MiB)));
+    cluster.run(node(1), writes(huge.view(1_MiB, 1_MiB)));
+    cluster.plan(node(1), task::Evict{huge.root, {1_MiB, 2_MiB}, true});
+    const task::Place discard{.root = huge.root, .range = {0, 1_MiB}, .devices = {DeviceId{0}}, .discard = true};
+    CHECK(cluster.plan(node(1), discard).count<op::Free>() == 1);
+}
+
+TEST_CASE("a holder that a larger one has taken over goes once its bytes are safe there") {
+    PaperCluster cluster{1};
+    const Buffer huge = cluster.buffer(1_GiB, true);
+    cluster.finish(cluster.run(node(1), writes(huge.view(0, 1_MiB))));
+    const Plan larger = cluster.run(node(1), writes(huge.view(0, 2_MiB)));
+    CHECK(larger.count<op::Free>() == 0);
+    cluster.finish(larger);
+    CHECK(cluster.run(node(1), writes(huge.view(0, 2_MiB))).count<op::Free>() == 1);
 }
 
 TEST_CASE("an allocation that failed is made again") {
     PaperCluster cluster{1};
     const Buffer x = cluster.buffer(1_MiB);
-    cluster.finish(cluster.run(node(1), writes(x)), CL_MEM_OBJECT_ALLOCATION_FAILURE);
+    cluster.finish(cluster.run(node(1), writes(x)), Ending::never_started);
     const Plan again = cluster.run(node(1), overwrites(x));
     CHECK(again.count<op::Allocate>() == 1);
     CHECK(again.steps.back().step.status == CL_SUCCESS);

@@ -77,10 +77,11 @@ public:
             } else {
                 const std::vector<Binding>& bindings = std::get<task::Launch>(task.action).bindings;
                 const auto operand = [&](const Binding& binding) {
-                    fetch(member, binding.root, binding.touched, true);
-                    return at({binding.root, binding.touched.begin}, binding.touched.size());
+                    const Range read = binding.accesses.may_read.hull();
+                    fetch(member, binding.root, read, true);
+                    return at({binding.root, read.begin}, read.size());
                 };
-                store(member, {bindings[0].root, bindings[0].touched.begin},
+                store(member, {bindings[0].root, bindings[0].accesses.must_write.hull().begin},
                       added(operand(bindings[1]), operand(bindings[2])));
             }
         }

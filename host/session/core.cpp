@@ -1,0 +1,177 @@
+#include "host/session/core.hpp"
+
+namespace flotilla {
+
+namespace {
+
+constexpr size_t most_steps_in_a_message = 1024;
+
+}  // namespace
+
+SessionCore::SessionCore(const std::vector<DeviceShape>& devices, Port& port, Driver& driver, Options options,
+                         Hooks hooks)
+    : devices_(devices),
+      port_(port),
+      hooks_(std::move(hooks)),
+      planner_(devices, options.planner),
+      tracer_(options.trace ? std::optional(Tracer()) : std::nullopt),
+      commands_(
+          planner_,
+          {hooks_.post,
+           tracer_ ? std::function([this](const Command& command) { tracer_->command_completed(command); }) : nullptr}),
+      executor_(
+          NodeId::application, driver, port,
+          [this](const Step&, Outcome&& outcome, bool) { finished_here_.push_back(std::move(outcome)); },
+          options.transfers) {}
+
+RootId SessionCore::create_root(const RootShape& shape) {
+    const RootId root = planner_.storage().create_root(shape);
+    if (tracer_) tracer_->root_created(root, shape.size);
+    return root;
+}
+
+bool SessionCore::release_root(RootId root, bool everywhere, std::function<void()> retired) {
+    StepGraph& graph = planner_.graph();
+    Waits uses = planner_.storage().release_root(root);
+    if (tracer_) tracer_->root_retired(root);
+    erase_where(uses, [&](const Wait& use) {
+        return everywhere ? !graph.running(use.step) : graph.node_of(use.step) != NodeId::application;
+    });
+    if (uses.empty()) return false;
+    retirements_[graph.emit(NodeId::application, op::Join{}, {std::move(uses)})] = std::move(retired);
+    return true;
+}
+
+std::future<Bytes> SessionCore::ask(DeviceId device, Bytes question) {
+    const Site& site = devices_.at(number(device)).site;
+    std::promise<Bytes> answer;
+    std::future<Bytes> future = answer.get_future();
+    if (planner_.graph().lost(site.node)) {
+        answer.set_exception(std::make_exception_ptr(Error(status_lost, text("rank {} is lost", number(site.node)))));
+        return future;
+    }
+    port_.send(site.node, msg::Question{++last_question_, site.slot, std::move(question)});
+    questions_[last_question_] = {site.node, std::move(answer)};
+    return future;
+}
+
+void SessionCore::watch_losses(std::weak_ptr<LossListener> listener) {
+    std::erase_if(loss_listeners_, [](const auto& other) { return other.expired(); });
+    loss_listeners_.push_back(std::move(listener));
+}
+
+bool SessionCore::dispatch() {
+    std::vector<PlannedStep>& output = planner_.graph().output();
+    const bool any = !output.empty() || !commands_.completions().empty();
+    by_node_.clear();
+    for (const PlannedStep& planned : output) {
+        if (tracer_) tracer_->step_planned(planned);
+        by_node_.emplace_back(planned.node, by_node_.size());
+    }
+    std::sort(by_node_.begin(), by_node_.end());
+    for (auto next = by_node_.begin(); next != by_node_.end();) {
+        const NodeId node = next->first;
+        const auto last = std::find_if(next, by_node_.end(), [&](const auto& entry) { return entry.first != node; });
+        std::vector<StepId> forgotten;
+        if (auto entry = forgotten_.extract(node)) forgotten = std::move(entry.mapped());
+        while (next != last) {
+            msg::Steps batch;
+            const size_t count = std::min(static_cast<size_t>(last - next), most_steps_in_a_message);
+            batch.steps.reserve(count);
+            while (batch.steps.size() < count) batch.steps.push_back(std::move(output[(next++)->second].step));
+            if (next == last) batch.forgotten = std::exchange(forgotten, {});
+            if (node == NodeId::application) executor_.add(std::move(batch));
+            else port_.send(node, std::move(batch));
+        }
+    }
+    output.clear();
+    for (Message parcel : std::exchange(commands_.completions(), {})) executor_.handle(NodeId::application, parcel);
+    return any;
+}
+
+bool SessionCore::poll(bool runs_steps) {
+    bool active = !finished_here_.empty();
+    for (const Outcome& outcome : std::exchange(finished_here_, {})) {
+        if (outcome.ending != Ending::done) forgotten_[NodeId::application].push_back(outcome.step);
+        step_finished(outcome);
+    }
+    active = dispatch() || active;
+    active = (runs_steps && executor_.poll()) || active;
+    if (tracer_ && !tracer_->spans().empty()) port_.send(NodeId::host, msg::Spans{std::exchange(tracer_->spans(), {})});
+    return active;
+}
+
+void SessionCore::handle(NodeId from, Message& message) {
+    if (planner_.graph().lost(from)) return;
+    if (auto* progress = std::get_if<msg::Progress>(&message)) {
+        handle(from, *progress);
+    } else if (auto* answer = std::get_if<msg::Answer>(&message)) {
+        if (auto question = questions_.extract(answer->id)) question.mapped().answer.set_value(std::move(answer->body));
+    } else if (const auto* printed = std::get_if<msg::Printed>(&message)) {
+        hooks_.print(printed->text);
+    } else if (const auto* lease = std::get_if<msg::Lease>(&message)) {
+        if (const auto device = planner_.device_at(lease->rank, lease->device))
+            planner_.storage().set_budget(*device, lease->bytes);
+    } else if (const auto* lost = std::get_if<msg::Lost>(&message)) {
+        lose(lost->rank, lost->reason);
+    } else if (const auto* census = std::get_if<msg::TakeCensus>(&message)) {
+        port_.send(NodeId::host, msg::Census{census->id, {{.waiting = commands_.describe_oldest(8)}}});
+    } else if (const auto* refusal = std::get_if<msg::Refusal>(&message)) {
+        throw Error(status_lost, refusal->reason);
+    } else {
+        executor_.handle(from, message);
+    }
+}
+
+void SessionCore::handle(NodeId rank, msg::Progress& progress) {
+    if (!progress.outcomes.empty()) {
+        // An old measurement gives way slowly, since clocks drift.
+        const Nanos time = now();
+        ClockOffset& clock = clocks_.try_emplace(rank, ClockOffset{time - progress.sent, time}).first->second;
+        const Nanos aged = clock.offset + (time - clock.measured) / 10'000;
+        clock = {std::min(aged, time - progress.sent), time};
+        for (Outcome& outcome : progress.outcomes) {
+            if (outcome.ended != 0) {
+                outcome.started += clock.offset;
+                outcome.ended += clock.offset;
+            }
+            if (outcome.ending != Ending::done) forgotten_[rank].push_back(outcome.step);
+            step_finished(outcome);
+        }
+    }
+    for (const StepId step : progress.succeeded) step_finished({step});
+}
+
+void SessionCore::step_finished(const Outcome& outcome) {
+    expect(planner_.finish(outcome.step, outcome.ending, outcome.status), "step {} ended, but was not running",
+           number(outcome.step));
+    if (tracer_) tracer_->step_finished(outcome);
+    commands_.step_finished(outcome);
+    if (retirements_.empty()) return;
+    if (auto retirement = retirements_.extract(outcome.step)) hooks_.post(std::move(retirement.mapped()));
+}
+
+void SessionCore::lose(NodeId rank, const std::string& reason) {
+    if (planner_.graph().lost(rank)) return;
+    dispatch();
+    const std::vector<StepId> ended = planner_.graph().lose(rank);
+    executor_.lose(rank);
+    forgotten_.erase(rank);
+    for (const StepId step : ended) step_finished({step, status_lost, Ending::lost});
+    for (auto& [id, question] : questions_)
+        if (question.rank == rank) question.answer.set_exception(std::make_exception_ptr(Error(status_lost, reason)));
+    std::erase_if(questions_, [&](const auto& entry) { return entry.second.rank == rank; });
+    for (uint32_t device = 0; device < devices_.size(); ++device) {
+        if (devices_[device].site.node != rank) continue;
+        hooks_.post([listeners = loss_listeners_, device, reason] {
+            for (const auto& listener : listeners)
+                if (const auto alive = listener.lock()) (*alive)(DeviceId{device}, reason);
+        });
+    }
+}
+
+void SessionCore::lose_all(const std::string& reason) {
+    for (const DeviceShape& device : devices_) lose(device.site.node, reason);
+}
+
+}  // namespace flotilla

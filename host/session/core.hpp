@@ -1,0 +1,88 @@
+// The session without I/O: commands and messages go in, and messages come out of a Port. It has no thread, lock or
+// socket, so the simulation drives this very class. One thread at a time may use it.
+#pragma once
+#include <future>
+
+#include "host/session/command_graph.hpp"
+#include "host/session/tracer.hpp"
+#include "runtime/exec/executor.hpp"
+
+namespace flotilla {
+
+class SessionCore {
+public:
+    struct Options {
+        PlannerOptions planner;
+        TransferTuning transfers;
+        bool trace = false;
+    };
+    struct Hooks {
+        std::function<void(std::function<void()>)> post;  // runs a callback of the application's, later
+        std::function<void(std::string_view)> print;      // what a kernel printed
+    };
+
+    // `driver` runs the application's own steps.
+    SessionCore(const std::vector<DeviceShape>& devices, Port& port, Driver& driver, Options options, Hooks hooks);
+    SessionCore(const SessionCore&) = delete;
+
+    Planner& planner() { return planner_; }
+    CommandGraph& commands() { return commands_; }
+    const Executor& executor() const { return executor_; }
+
+    RootId create_root(const RootShape& shape);
+    // Gives false if nothing uses the root any more, or else posts `retired` once that is so. Unless `everywhere`, only
+    // uses of the application's memory count.
+    bool release_root(RootId root, bool everywhere, std::function<void()> retired);
+
+    std::future<Bytes> ask(DeviceId device, Bytes question);
+    void watch_losses(std::weak_ptr<LossListener> listener);
+    // Whether the ranks hold anything of this client's.
+    bool has_state() const { return last_question_ > 0 || planner_.storage().root_count() > 0; }
+
+    // Throws if the host rank refuses the client, or a message makes no sense.
+    void handle(NodeId from, Message& message);
+    void lose(NodeId rank, const std::string& reason);
+    void lose_all(const std::string& reason);
+
+    // Sends the steps that were planned, and tells whether there were any.
+    bool dispatch();
+    // The same, and moves the application's own steps on. Call it until it gives false.
+    bool poll(bool runs_steps = true);
+    // Call it a few times a second.
+    void tidy() { executor_.tidy(); }
+    // Whether something would be late if messages were left unread until the next call.
+    bool awaits_news() const { return executor_.unfinished() > 0 || !questions_.empty() || commands_.awaits_news(); }
+
+private:
+    struct OpenQuestion {
+        NodeId rank{};
+        std::promise<Bytes> answer;
+    };
+    // What to add to a rank's clock, from the quickest message that it sent lately.
+    struct ClockOffset {
+        Nanos offset = 0;
+        Nanos measured = 0;
+    };
+
+    void handle(NodeId rank, msg::Progress& progress);
+    void step_finished(const Outcome& outcome);
+
+    std::vector<DeviceShape> devices_;
+    Port& port_;
+    Hooks hooks_;
+    Planner planner_;
+    std::optional<Tracer> tracer_;
+    CommandGraph commands_;
+    Executor executor_;
+
+    std::vector<Outcome> finished_here_;
+    std::vector<std::pair<NodeId, uint32_t>> by_node_;  // positions in the planner's output
+    std::map<NodeId, std::vector<StepId>> forgotten_;   // failures that a node may forget with its next steps
+    std::unordered_map<NodeId, ClockOffset> clocks_;
+    std::map<uint64_t, OpenQuestion> questions_;
+    uint64_t last_question_ = 0;
+    std::vector<std::weak_ptr<LossListener>> loss_listeners_;
+    std::unordered_map<StepId, std::function<void()>> retirements_;  // of roots, by their last step
+};
+
+}  // namespace flotilla

@@ -1,0 +1,50 @@
+// The command graph's part that turns queues and events into waits for steps.
+#include "host/session/command_graph.hpp"
+
+namespace flotilla {
+
+namespace {
+
+// Waiting for more steps than this from each of many devices would take a signal for each pair.
+constexpr size_t most_awaited_steps = 4;
+
+}  // namespace
+
+StepIds CommandGraph::steps_that_end(Command& command, bool with_predecessors) {
+    const bool enough = !command.order.empty() && !(with_predecessors && command.ancestry.overtaken());
+    if (enough && command.order.size() <= most_awaited_steps) return command.order;
+    if (command.completion == StepId::none)
+        command.completion = planner_.graph().emit(NodeId::application, op::Receive{{}, NodeId::application}, {});
+    return {command.completion};
+}
+
+// Leaves in the command's fence what it inherits, and its events.
+CommandOrder CommandGraph::order_of(Command& command) {
+    CommandOrder order{{}, command.ordered_in, {command.submission.observed, command.timed}};
+    for (Command::Edge& edge : command.edges) {
+        const CommandRef before = std::move(edge.before);
+        if (!edge.pending || !before->lane) continue;
+        order.ancestry.add(before->ancestry);
+        const bool event = edge.link == Command::Link::event;
+        const bool waits = event || command.strict() || (command.device && command.device == before->device);
+        if (!waits) order.ancestry.overtake();
+        const StepIds steps = waits ? steps_that_end(*before, command.strict()) : before->fence;
+        for (const StepId step : steps) order.waits.push_back({step, event ? WaitKind::needs : WaitKind::after});
+        const StepIds& fence = event ? steps : before->fence;
+        command.fence.insert(command.fence.end(), fence.begin(), fence.end());
+    }
+    return order;
+}
+
+void CommandGraph::set_fence(Command& command) {
+    StepIds& fence = command.fence;
+    if (command.strict()) return void(fence = steps_that_end(command, false));
+    erase_where(fence, [&](StepId step) { return !planner_.graph().running(step); });
+    if (fence.size() <= 2) return;
+    std::sort(fence.begin(), fence.end());
+    fence.erase(std::unique(fence.begin(), fence.end()), fence.end());
+    // The command's own end comes after them all.
+    if (fence.size() > 2) fence = steps_that_end(command, false);
+}
+
+}  // namespace flotilla

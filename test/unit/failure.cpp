@@ -1,0 +1,58 @@
+// The rule for failure, as the directory applies it to commands that are planned after the news.
+#include "catch.hpp"
+#include "paper_cluster.hpp"
+
+namespace flotilla::test {
+
+namespace {
+
+// Three nodes, of which the first has written a buffer and the second has a checkpoint of it.
+struct Checkpointed {
+    PaperCluster cluster{3};
+    Buffer x = cluster.buffer(4_KiB);
+
+    Checkpointed() {
+        cluster.finish(cluster.run(node(1), writes(x)));
+        cluster.finish(cluster.run(node(2), reads(x)));
+    }
+    uint64_t on(uint32_t rank) const { return cluster.planner.residency(x.root, x.whole, device_of(node(rank))); }
+    Status status_of_reader(const Buffer& part) { return cluster.run(node(3), reads(part)).steps.back().step.status; }
+};
+
+}  // namespace
+
+TEST_CASE_METHOD(Checkpointed, "a command that never started leaves every copy") {
+    const Plan plan = cluster.run(node(GENERATE(1, 3)), GENERATE(false, true) ? writes(x) : overwrites(x));
+    CHECK(on(2) == 0);
+    cluster.end_last(plan, Ending::never_started);
+    CHECK((on(1) == 4_KiB && on(2) == 4_KiB));
+    CHECK(cluster.planner.storage().root(x.root).directory.unsettled_changes() == 0);
+}
+
+TEST_CASE_METHOD(Checkpointed, "a later write still counts when an earlier one never started") {
+    const Plan first = cluster.run(node(3), overwrites(x));
+    cluster.run(node(1), overwrites(x.range(0, 1_KiB)));
+    cluster.end_last(first, Ending::never_started);
+    CHECK((on(1) == 4_KiB && on(2) == 3_KiB && on(3) == 0));
+}
+
+TEST_CASE_METHOD(Checkpointed, "a command that failed spoils what it may write, until that is overwritten") {
+    cluster.end_last(cluster.run(node(1), writes(x.range(0, 1_KiB))), GENERATE(Ending::failed, Ending::lost));
+    CHECK(status_of_reader(x.range(1_KiB, 3_KiB)) == CL_SUCCESS);
+    CHECK(status_of_reader(x) == CL_OUT_OF_RESOURCES);
+    cluster.run(node(2), overwrites(x.range(0, 1_KiB)));
+    CHECK(status_of_reader(x) == CL_SUCCESS);
+}
+
+TEST_CASE_METHOD(Checkpointed, "a split launch has never started only if none of its pieces has") {
+    const Buffer left = x.range(0, 2_KiB), right = x.range(2_KiB, 2_KiB);
+    const Plan plan = cluster.plan(node(1), task::Split{{{DeviceId{0}, PaperCluster::launch(writes(left))},
+                                                         {DeviceId{1}, PaperCluster::launch(writes(right))}}});
+    const Ending other = GENERATE(Ending::never_started, Ending::done);
+    cluster.finish(plan.planned.final[0], Ending::never_started);
+    cluster.finish(plan.planned.final[1], other);
+    CHECK(status_of_reader(left) == (other == Ending::done ? CL_OUT_OF_RESOURCES : CL_SUCCESS));
+    CHECK(status_of_reader(right) == CL_SUCCESS);
+}
+
+}  // namespace flotilla::test
