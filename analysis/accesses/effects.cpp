@@ -140,6 +140,7 @@ void Effects::touch(uint32_t index, NodeId offset, NodeId condition, const Use& 
 
 void Effects::touch_all(const Use& use) {
     const NodeId anywhere = graph_.unknown(64);
+    kernel_.traced = false;
     for (uint32_t index = 0; index < kernel_.arguments.size(); ++index) {
         if (kernel_.arguments[index].kind != ArgumentKind::buffer) continue;
         if (use.effect != Effect::write) touch(index, anywhere, Graph::yes, {Effect::read, 1});

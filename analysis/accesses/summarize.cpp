@@ -46,7 +46,7 @@ KernelSummary declaration_of(const llvm::Function& function) {
 
 KernelSummary unproved(KernelSummary kernel) {
     kernel.obstacle = {ObstacleKind::too_large, kernel.place};
-    kernel.shiftable = false;
+    kernel.shiftable = kernel.traced = false;
     kernel.places = {kernel.place};
     kernel.outline.nodes = {{.op = Op::constant, .bits = 1, .number = 1}, {Op::unknown, 64}};
     CodeBlock all{.condition = 0, .end = 1, .work = {.operations = Preparation::largest_kernel}};

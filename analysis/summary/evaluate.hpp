@@ -41,8 +41,9 @@ struct ArgumentFootprint {
     Region may_write;
     Region must_write;                  // within `may_write`
     std::vector<AtomicUpdate> atomics;  // one for each effect and width
-    bool unbounded_write = false;       // some write's address could not be bounded
-    const Place* write = nullptr;       // that write, or the likeliest to overlap other groups'; in the summary
+    bool unbounded_read = false;        // some read's address could not be bounded
+    bool unbounded_write = false;
+    const Place* write = nullptr;  // that write, or the likeliest to overlap other groups'; in the summary
 };
 
 struct Footprint {

@@ -55,6 +55,7 @@ struct KernelSummary {
     Place place;
     std::optional<Obstacle> obstacle;
     bool shiftable = false;  // it cannot tell where its buffers lie
+    bool traced = true;      // each access was traced to its argument; or else all count as read and written
     std::vector<ArgumentSummary> arguments;
     std::vector<Place> places;
     Outline outline;

@@ -280,6 +280,7 @@ ArgumentFootprint Touches::footprint(std::span<Touch> touches) const {
         }
         if (access.effect == Effect::read) {
             reads.add(touch.box);
+            result.unbounded_read |= touch.suspicion == Suspicion::unbounded;
         } else if (access.effect == Effect::write) {
             writes.add(touch.box);
             all_certain &= touch.certain;

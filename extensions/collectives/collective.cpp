@@ -68,7 +68,8 @@ std::optional<NodeId> Collective::home_of(collectives::At at, uint64_t size) con
     uint64_t most = 0;
     for (const collectives::Member& member : team_.members) {
         if (most == size) break;
-        const uint64_t held = session().residency(*roots_.at(at.root), Range::sized(at.offset, size), member.device);
+        const uint64_t held =
+            session().residency(*roots_.at(at.root), Range::sized(at.offset, size), {&member.device, 1});
         if (held <= most) continue;
         most = held;
         home = member.rank;

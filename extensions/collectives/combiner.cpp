@@ -128,7 +128,7 @@ public:
     WithPrograms(std::vector<Task> tasks, CombinePrograms programs)
         : tasks_(std::move(tasks)), programs_(std::move(programs)) {}
 
-    std::vector<Task> lower(const Planner&) override {
+    std::vector<Task> lower(Workspace&) override {
         for (Task& task : tasks_)
             if (auto* launch = std::get_if<task::Launch>(&task.action))
                 launch->call.program = programs_.at(task.device)->build->id();

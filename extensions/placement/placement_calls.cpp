@@ -57,7 +57,7 @@ cl_int clGetBufferResidencyFLOTILLA(cl_mem handle, size_t offset, size_t size, c
         const Range range = buffer.range(offset, size);
         const Device& device = buffer.context().device(device_handle);
         require(valid_bytes != nullptr, CL_INVALID_VALUE, "there is no place for the answer");
-        *valid_bytes = session().residency(*buffer.root(), range, device.id());
+        *valid_bytes = session().residency(*buffer.root(), range, device.member_ids());
     });
 }
 

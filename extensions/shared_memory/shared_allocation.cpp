@@ -9,7 +9,7 @@ public:
     Conditional(Task task, std::function<bool()> condition)
         : task_(std::move(task)), condition_(std::move(condition)) {}
 
-    std::vector<Task> lower(const Planner&) override {
+    std::vector<Task> lower(Workspace&) override {
         return !condition_ || condition_() ? std::vector{task_} : std::vector<Task>();
     }
 
@@ -89,11 +89,11 @@ RootBox SharedAllocation::region(Range blocks) const {
 CommandRef SharedAllocation::submit(Action&& action, std::function<bool()> if_planning) {
     // These tasks run in the application, but one that names a lost device is refused.
     const std::vector<Device*>& devices = context_->devices();
-    const auto alive = std::find_if(devices.begin(), devices.end() - 1,
-                                    [](const Device* device) { return session().available(device->id()); });
+    const auto alive =
+        std::find_if(devices.begin(), devices.end() - 1, [](const Device* device) { return device->is_available(); });
     Submission submission{.lanes = {&lane_, 1}, .observed = true, .name = "shared memory", .roots = {root_}};
-    submission.lowering =
-        std::make_shared<Conditional>(Task{(*alive)->id(), std::move(action)}, std::move(if_planning));
+    submission.lowering = std::make_shared<Conditional>(Task{(*alive)->available_member().id(), std::move(action)},
+                                                        std::move(if_planning));
     return session().submit(std::move(submission));
 }
 

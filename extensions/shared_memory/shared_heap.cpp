@@ -14,13 +14,13 @@ public:
     ClosingPages(std::vector<SharedHeap::Allocation> allocations, Submission& command)
         : allocations_(std::move(allocations)), tasks_(std::move(command.tasks)), inner_(std::move(command.lowering)) {}
 
-    std::vector<Task> lower(const Planner& planner) override {
+    std::vector<Task> lower(Workspace& workspace) override {
         for (const SharedHeap::Allocation& allocation : allocations_) allocation->close();
-        return inner_ ? inner_->lower(planner) : std::move(tasks_);
+        return inner_ ? inner_->lower(workspace) : std::move(tasks_);
     }
 
-    void completed(std::span<const KernelTime> kernels) override {
-        if (inner_) inner_->completed(kernels);
+    std::string completed(std::span<const KernelTime> kernels) override {
+        return inner_ ? inner_->completed(kernels) : std::string();
     }
 
 private:

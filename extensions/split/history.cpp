@@ -26,19 +26,20 @@ public:
     }
     ~Launch() override { series_->being_timed_ -= timed_; }
 
-    std::vector<Task> lower(const Planner&) override {
+    std::vector<Task> lower(Workspace&) override {
         const std::lock_guard lock(series_->mutex_);
         return pieces_->tasks(series_->balancer_.next(pieces_->workload(), ticket_));
     }
 
-    void completed(std::span<const KernelTime> kernels) override {
-        if (!timed_) return;
+    std::string completed(std::span<const KernelTime> kernels) override {
+        if (!timed_) return {};
         std::map<DeviceId, Nanos> longest;
         for (const KernelTime& time : kernels) longest[time.device] = std::max(longest[time.device], time.busy);
         std::vector<Nanos> busy;
         for (const DeviceId device : series_->devices_) busy.push_back(longest[device]);
         const std::lock_guard lock(series_->mutex_);
         series_->balancer_.record(ticket_, busy);
+        return {};
     }
 
 private:

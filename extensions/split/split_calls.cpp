@@ -41,7 +41,7 @@ public:
     FixedShares(std::shared_ptr<const split::Pieces> pieces, split::Shares shares)
         : pieces_(std::move(pieces)), shares_(std::move(shares)) {}
 
-    std::vector<Task> lower(const Planner&) override { return pieces_->tasks(shares_); }
+    std::vector<Task> lower(Workspace&) override { return pieces_->tasks(shares_); }
 
 private:
     std::shared_ptr<const split::Pieces> pieces_;

@@ -24,6 +24,8 @@ cl_mem create_buffer(Context& context, const cl_mem_properties* properties, cl_m
         shape.spanning = boolean_property(value, CL_INVALID_PROPERTY);
         return true;
     });
+    if (const Device& device = *context.devices().front(); device.is_composite())
+        shape.blocks = static_cast<uint32_t>(device.members().size());
     check_memory_flags(flags);
     const uint64_t largest = shape.spanning ? limits::spanning_buffer_size : largest_buffer(context);
     require(size > 0 && size <= largest, CL_INVALID_BUFFER_SIZE, "the size {} is not between 1 and {}", size, largest);

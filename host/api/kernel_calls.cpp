@@ -136,23 +136,8 @@ void enqueue_kernel(cl_command_type type, cl_command_queue queue_handle, cl_kern
                     const size_t* offset, const size_t* global, const size_t* local, const Events& events) {
     Queue& queue = object(queue_handle);
     const Kernel& kernel = object_in(queue.context(), kernel_handle);
-    const KernelCode& code = kernel.code_on(queue.device());
-    const NdRange range = read_range(code, dimensions, offset, global, local);
-
-    Submission submission;
-    // Drivers let kernels write CL_MEM_READ_ONLY buffers, and programs do. With one device, allowing it costs nothing.
-    const bool trusts_flags = queue.context().devices().size() > 1;
-    std::vector<Binding> bindings = bind_arguments(kernel, queue, submission.roots, trusts_flags);
-    check_range(kernel, code, range);
-    if (range.empty()) {
-        queue.enqueue(type, task::Marker{}, {}, events);
-        return;
-    }
-    submission.tasks.push_back(
-        {queue.device().id(), task::Launch{kernel_call(kernel, code, range), std::move(bindings)}});
-    submission.name = code.facts().name;
-    submission.until_done = code.build;
-    queue.enqueue(type, std::move(submission), events);
+    const NdRange range = read_range(kernel.code_on(queue.device()), dimensions, offset, global, local);
+    enqueue_launch(type, queue, kernel, range, events);
 }
 
 cl_int clEnqueueNDRangeKernel(cl_command_queue queue, cl_kernel kernel, cl_uint dimensions, const size_t* offset,

@@ -1,12 +1,16 @@
 #include "host/objects/launch.hpp"
 
+#include "host/objects/lowerings.hpp"
+#include "host/objects/narrowing.hpp"
+#include "host/objects/piece.hpp"
+
 namespace flotilla::api {
 namespace {
 
 Binding binding_of(uint32_t index, const Kernel::Parameter& parameter, const Memory& memory, bool trusts_flags) {
     const RootId root = memory.root()->id();
     if (parameter.promise)
-        return {index, root, memory.view(), Accesses::of(parameter.promise->range, parameter.promise->access)};
+        return {index, root, memory.view(), Accesses::of(parameter.promise->range, parameter.promise->access), true};
     const bool only_read = parameter.only_read || (trusts_flags && (memory.flags() & CL_MEM_READ_ONLY) != 0);
     return {index, root, memory.view(), Accesses::of(memory.view(), only_read ? Access::read : Access::read_write)};
 }
@@ -80,8 +84,58 @@ std::vector<Binding> bind_arguments(const Kernel& kernel, const Queue& queue, st
     return bindings;
 }
 
+void correct_declarations(const KernelAnalysis* analysis, const KernelCall& call, const Submission& submission,
+                          std::vector<Binding>& bindings) {
+    const analysis::KernelSummary* summary = analysis != nullptr ? analysis->summary : nullptr;
+    // The check is there to find the kernels that do not keep to their declarations.
+    if ((analysis != nullptr && (summary == nullptr || !summary->traced)) || session().checks_access()) return;
+    for (size_t i = 0; i < bindings.size(); ++i) {
+        Binding& binding = bindings[i];
+        if (binding.promised || binding.argument >= call.arguments.size() || submission.roots[i]->shape().image ||
+            std::get<arg::Memory>(call.arguments[binding.argument]).buffer_image)
+            continue;
+        const analysis::ArgumentSummary* seen = summary != nullptr ? &summary->arguments[binding.argument] : nullptr;
+        if (seen == nullptr || seen->written) binding.accesses = Accesses::of(binding.view, Access::read_write);
+        else binding.accesses = Accesses::of(seen->read ? binding.view : Range(), Access::read);
+    }
+}
+
 KernelCall kernel_call(const Kernel& kernel, const KernelCode& code, const NdRange& range) {
     return {code.build->id(), code.index, range.dimensions, range.offset, range.global, range.local, kernel.values()};
+}
+
+void enqueue_launch(cl_command_type type, Queue& queue, const Kernel& kernel, const NdRange& range,
+                    const Events& events) {
+    const Device& device = queue.device();
+    const KernelCode& code = kernel.code_on(device);
+    Submission submission;
+    // Drivers let kernels write CL_MEM_READ_ONLY buffers, and programs do. With one device, allowing it costs nothing.
+    const bool alone = queue.context().devices().size() == 1;
+    std::vector<Binding> bindings = bind_arguments(kernel, queue, submission.roots, !alone);
+    check_range(kernel, code, range);
+    if (range.empty()) {
+        queue.enqueue(type, task::Marker{}, {}, events);
+        return;
+    }
+    submission.launch = true;
+    submission.name = code.facts().name;
+    submission.until_done = code.build;
+    if (device.is_composite())
+        return lowerings.one_device->enqueue_launch(type, queue, kernel, range, std::move(bindings),
+                                                    std::move(submission), events);
+
+    // Between devices, what moves must not depend on how long the analysis took.
+    const KernelAnalysis* analysis = analysis_if_ready(code);
+    if (analysis == nullptr && !alone && !bindings.empty()) analysis = &await_analysis(code);
+    task::Launch launch{kernel_call(kernel, code, range), std::move(bindings)};
+    correct_declarations(analysis, launch.call, submission, launch.bindings);
+    submission.side_effects = has_side_effects(analysis);
+    if (analysis != nullptr) check_promises(code, *analysis, launch);
+    if (analysis != nullptr && can_narrow(*analysis, launch))
+        submission.lowering =
+            std::make_shared<Narrowing>(code, *analysis->summary, device.id(), std::move(launch), alone);
+    else submission.tasks.push_back({device.id(), std::move(launch)});
+    queue.enqueue(type, std::move(submission), events);
 }
 
 }  // namespace flotilla::api

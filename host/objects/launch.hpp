@@ -22,11 +22,26 @@ NdRange read_range(const KernelCode& code, cl_uint dimensions, const size_t* off
 // Throws unless the code's device can run work-groups of this range with the kernel's arguments.
 void check_range(const Kernel& kernel, const KernelCode& code, const NdRange& range);
 
-// The kernel's arguments as they are now, checked for the queue's device. Adds their roots to `roots`. With
-// `trusts_flags`, a CL_MEM_READ_ONLY object counts as only read, whatever its parameter says.
+// The kernel's arguments as they are now, checked for the queue's device. Adds their roots to `roots`. Their accesses
+// are what the program has declared or promised. With `trusts_flags`, a CL_MEM_READ_ONLY object counts as only read,
+// whatever its parameter says.
 std::vector<Binding> bind_arguments(const Kernel& kernel, const Queue& queue, std::vector<std::shared_ptr<Root>>& roots,
                                     bool trusts_flags);
 
+// Corrects the declared accesses by what the analysis has seen: it, and not `const`, says which buffers are written.
+// While the analysis is null, since it has not ended, any may be.
+void correct_declarations(const KernelAnalysis* analysis, const KernelCall& call, const Submission& submission,
+                          std::vector<Binding>& bindings);
+
+// Whether the kernel may do something that the order of its bytes does not order, such as printing.
+inline bool has_side_effects(const KernelAnalysis* analysis) {
+    return analysis == nullptr || analysis->summary == nullptr || analysis->summary->obstacle.has_value();
+}
+
 KernelCall kernel_call(const Kernel& kernel, const KernelCode& code, const NdRange& range);
+
+// All of clEnqueueNDRangeKernel but reading its arguments.
+void enqueue_launch(cl_command_type type, Queue& queue, const Kernel& kernel, const NdRange& range,
+                    const Events& events);
 
 }  // namespace flotilla::api

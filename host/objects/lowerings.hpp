@@ -5,6 +5,11 @@
 
 namespace flotilla::api {
 
+class Kernel;
+class Queue;
+struct Events;
+struct NdRange;
+
 // Addresses that the application can use and the session cannot, since a page fault stands behind them.
 class SharedAllocations {
 public:
@@ -15,8 +20,21 @@ public:
     virtual void lower_accesses(Submission& submission) = 0;
 };
 
+// Gives the commands of a device that has members to those.
+class OneDevice {
+public:
+    virtual ~OneDevice() = default;
+
+    // The launch has been checked, and the submission has its name and its roots.
+    virtual void enqueue_launch(cl_command_type type, Queue& queue, const Kernel& kernel, NdRange range,
+                                std::vector<Binding> bindings, Submission&& submission, const Events& events) = 0;
+    // For any command but a launch.
+    virtual void deal(const Queue& queue, Submission& submission) = 0;
+};
+
 struct Lowerings {
     SharedAllocations* shared_allocations = nullptr;
+    OneDevice* one_device = nullptr;
 };
 
 // Set once, before any handle is given out.

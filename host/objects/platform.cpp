@@ -20,13 +20,21 @@ Device::Device(DeviceId id, const DeviceFacts& facts)
                      facts.native<cl_bool>(CL_DEVICE_NON_UNIFORM_WORK_GROUP_SUPPORT) != CL_FALSE ||
                          native_text(CL_DEVICE_VERSION).starts_with("OpenCL 2")} {}
 
-Device::Device(std::vector<Device*> members, const DeviceFacts& facts, uint64_t memory) : Device(members.at(0)->id(), facts) {
+Device::Device(std::vector<Device*> members, const DeviceFacts& facts, uint64_t memory)
+    : Device(members.at(0)->id(), facts) {
     members_ = std::move(members);
     largest_buffer_ = memory;
 }
 
 bool Device::is_available() const {
     return std::ranges::any_of(members_, [](const Device* member) { return session().available(member->id()); });
+}
+
+std::vector<DeviceId> Device::member_ids() const {
+    std::vector<DeviceId> ids;
+    ids.reserve(members_.size());
+    for (const Device* member : members_) ids.push_back(member->id());
+    return ids;
 }
 
 Device& Device::available_member() const {
@@ -68,8 +76,8 @@ void Platform::show_as_one() {
     for (const DeviceFacts& facts : session_.devices())
         if (facts.kind != one_facts_.kind) others.insert(facts.kind);
     if (!others.empty())
-        log(LogLevel::notice, "the one device is {} x {}, and leaves out what may compute other bits: {}", members.size(),
-            one_facts_.kind, join({others.begin(), others.end()}, "; "));
+        log(LogLevel::notice, "the one device is {} x {}, and leaves out what may compute other bits: {}",
+            members.size(), one_facts_.kind, join({others.begin(), others.end()}, "; "));
     if (const std::string missing = analysis::why_no_analysis(); !missing.empty() && settings::analysis.enabled())
         log(LogLevel::notice, "the one device splits no launch, since {}", missing);
 }

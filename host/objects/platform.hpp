@@ -32,6 +32,7 @@ public:
 
     // The ranks' devices that it stands for. A rank's device is its own only member.
     const std::vector<Device*>& members() const { return members_; }
+    std::vector<DeviceId> member_ids() const;
     // The first that is not lost, or else the first.
     Device& available_member() const;
     bool is_composite() const { return members_.front() != this; }

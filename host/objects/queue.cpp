@@ -84,6 +84,7 @@ CommandRef Queue::enqueue(cl_command_type type, Submission&& submission, const E
     if (submission.name.empty()) submission.name = command_name(type);
     submission.observed |= blocking || events.result != nullptr;
     lowerings.shared_allocations->lower_accesses(submission);
+    if (device_.is_composite() && !submission.launch) lowerings.one_device->deal(*this, submission);
 
     const bool timed = is_profiling(properties());
     CommandRef command = session().submit(std::move(submission));

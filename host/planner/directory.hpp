@@ -51,6 +51,10 @@ public:
     // Visits each copy of each part that a rank that lives, or the application, has.
     void visit_copies(const Region& region, const std::function<void(const Block&, const Holder&)>& visit) const;
 
+    // Whether the site has all of the range that was ever written. With `alone`, whether all of it was, and no other
+    // rank has any.
+    bool lies_at(Range range, const Site& site, bool alone) const;
+
     // Forgets the holder, and gives true, if its bytes are elsewhere too however the steps under way end.
     bool drop_if_dispensable(Holder& holder);
 

@@ -12,6 +12,23 @@ struct Site {
     bool operator==(const Site&) const = default;
 };
 
+inline uint64_t size_of(std::span<const Range> stretches) {
+    uint64_t size = 0;
+    for (const Range stretch : stretches) size += stretch.size();
+    return size;
+}
+
+// The same bytes in ascending ranges, no two of which touch.
+inline std::vector<Range> joined(std::vector<Range> ranges) {
+    std::ranges::sort(ranges, {}, &Range::begin);
+    std::vector<Range> result;
+    for (const Range range : ranges) {
+        if (result.empty() || result.back().end < range.begin) result.push_back(range);
+        else result.back().end = std::max(result.back().end, range.end);
+    }
+    return result;
+}
+
 // Storage for part of a root at one site. Two holders of a site may overlap; they are then copies like any other two.
 struct Holder {
     Site site;
@@ -28,7 +45,22 @@ struct Holder {
 
     uint64_t last_change = 0;  // the directory's count of changes when it last named this holder
 
-    // What to add to a byte's offset in the root, for its offset in the allocation.
+    // A packed holder has only these ranges of its extent, in ascending order and with no gaps between them.
+    std::vector<Range> stretches;
+
+    uint64_t size() const { return stretches.empty() ? extent.size() : size_of(stretches); }
+    bool covers(Range range) const {
+        const auto contains = [&](Range stretch) { return stretch.contains(range); };
+        return stretches.empty() ? extent.contains(range) : std::ranges::any_of(stretches, contains);
+    }
+    // Of a byte that it covers, in the allocation.
+    uint64_t offset_of(uint64_t byte) const {
+        if (stretches.empty()) return byte + shift();
+        uint64_t offset = 0;
+        for (const Range stretch : stretches) offset += std::clamp(byte, stretch.begin, stretch.end) - stretch.begin;
+        return offset;
+    }
+    // What to add to a byte's offset in the root, for its offset in the allocation, unless it is packed.
     uint64_t shift() const { return base - extent.begin; }
     Status failure() const { return creation ? creation->status : CL_SUCCESS; }
 };

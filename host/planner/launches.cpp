@@ -17,7 +17,8 @@ WriteGuard guard_of(const Binding& binding, const Holder& holder) {
 
 Planner::Needs Planner::needs_of(const task::Launch& launch) {
     Needs needs;
-    for (const Binding& binding : launch.bindings) needs.push_back({&storage_.root(binding.root), binding.view});
+    for (const Binding& binding : launch.bindings)
+        needs.push_back({&storage_.root(binding.root), binding.view, binding.hull, binding.stretches});
     return needs;
 }
 
@@ -30,8 +31,8 @@ Planner::Kernel Planner::provide(DeviceId device, task::Launch& launch) {
         RankHolder* holder = needs[i].holder;
         auto& memory = std::get<arg::Memory>(launch.call.arguments.at(binding.argument));
         memory.allocation = holder->allocation;
-        memory.offset = binding.view.begin - holder->extent.begin;
-        memory.size = binding.view.size();
+        memory.offset = holder->offset_of(binding.view.begin);
+        memory.size = binding.stretches.empty() ? binding.view.size() : holder->size();
         // The check compares the whole argument before and after.
         const Accesses& accesses = binding.accesses;
         kernel.inputs.push_back(needs[i].root->at(holder, options_.check_access
@@ -85,6 +86,9 @@ void Planner::run(Kernel& kernel, Context& context) {
     const StepId step = graph_.emit(site.node, std::move(run), std::move(dependencies), order.flags);
 
     FateRef fate;
+    bool lasting = false;
+    for (size_t i = 0; i < bindings.size(); ++i)
+        lasting = lasting || (!kernel.inputs[i].temporary && !bindings[i].accesses.may_write.empty());
     for (size_t i = 0; i < bindings.size(); ++i) {
         const Operand& input = kernel.inputs[i];
         const Accesses& accesses = bindings[i].accesses;
@@ -97,7 +101,7 @@ void Planner::run(Kernel& kernel, Context& context) {
         const bool overwrites = !overlap(input.region, output.region);
         mover_.record(input.with(input.region - output.region), order.intent(Access::read), step);
         mover_.record(output, order.intent(overwrites ? Access::overwrite : Access::read_write), step);
-        if (!fate) fate = Mover::fate_of_write(order, context.planned);
+        if (!fate) fate = Mover::fate_of_write(order, context.planned, lasting);
         mover_.record_write(output, accesses.must_write - accesses.may_read, step, fate);
     }
     context.planned.add(step);

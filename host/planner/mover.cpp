@@ -24,16 +24,32 @@ auto source_key(const Holder* holder, Status failure) {
     return std::tuple(holder != nullptr, holder != nullptr ? holder->allocation : AllocationId(), failure);
 }
 
+// No row lies partly in the stretch.
+void rows_within(const Block& block, Range stretch, const auto& visit) {
+    const auto rows_before = [&](uint64_t byte) {
+        return byte <= block.offset ? 0 : std::min(block.rows, (byte - block.offset - 1) / block.pitch + 1);
+    };
+    const uint64_t first = rows_before(stretch.begin);
+    const uint64_t rows = rows_before(stretch.end) - first;
+    if (rows > 0) visit(Block{block.row(first).begin, block.width, rows, rows > 1 ? block.pitch : 0});
+}
+
 std::vector<Block> block_list(const Region& region) { return {region.blocks().begin(), region.blocks().end()}; }
 
 }  // namespace
 
 Location Mover::locate(const Operand& operand) {
     Location location{operand.holder->allocation};
-    for (Block block : operand.region.blocks()) {
-        block.offset += operand.holder->shift();
+    const Holder& holder = *operand.holder;
+    const auto add = [&](Block block) {
+        block.offset = holder.offset_of(block.offset);
         if (block.rows == 1) append_run(location.blocks, block.extent());
         else location.blocks.push_back(block);
+    };
+    for (const Block& block : operand.region.blocks()) {
+        if (holder.stretches.empty() || block.rows == 1) add(block);
+        else
+            for (const Range stretch : holder.stretches) rows_within(block, stretch, add);
     }
     return location;
 }
@@ -54,7 +70,8 @@ void Mover::record(const Operand& operand, const Intent& intent, StepId step) {
     uses_of(holder).record(operand.region, holder.shift(), for_holder(operand, intent), step, holder.site.node, graph_);
 }
 
-FateRef Mover::fate_of_write(const TaskOrder& order, Planned& planned) {
+FateRef Mover::fate_of_write(const TaskOrder& order, Planned& planned, bool lasting) {
+    if (!lasting) return std::make_shared<Fate>();
     if (!planned.writes) planned.writes = std::make_shared<Fate>();
     return order.several_writes ? std::make_shared<Fate>(Fate{.command = planned.writes}) : planned.writes;
 }
@@ -74,10 +91,16 @@ StepGraph::Transfer Mover::carry(const Operand& from, const Operand& to, Depende
             graph_.emit(to.holder->site.node, op::Copy{locate(from), locate(to)}, std::move(receiving), flags);
         return {step, step};
     }
-    flags.timed = flags.timed || time_transfers_;
-    return graph_.emit_transfer({from.holder->site.node, locate(from), std::move(sending)},
-                                {to.holder->site.node, locate(to), std::move(receiving), flags},
-                                from.root != RootId::none ? from.root : to.root);
+    const uint64_t size = from.region.size();
+    const bool metered =
+        meter_.count(size) && !in_application(from) && !in_application(to) && !graph_.lost(to.holder->site.node);
+    flags.timed = flags.timed || time_transfers_ || metered;
+    const StepGraph::Transfer transfer =
+        graph_.emit_transfer({from.holder->site.node, locate(from), std::move(sending)},
+                             {to.holder->site.node, locate(to), std::move(receiving), flags},
+                             from.root != RootId::none ? from.root : to.root);
+    if (metered) meter_.expect(transfer.receive, size, from.holder->site.machine != to.holder->site.machine);
+    return transfer;
 }
 
 // It waits for no command's events, since others may come to rely on it. But where an event is the bytes' producer, it
@@ -218,7 +241,7 @@ void Mover::copy_part(const Part& part, const TaskOrder& order, Planned& planned
     }
     record(part.to, writing, transfer.receive);
     if (part.to.directory != nullptr)
-        record_write(part.to, part.to.region, transfer.receive, fate_of_write(order, planned));
+        record_write(part.to, part.to.region, transfer.receive, fate_of_write(order, planned, !part.to.temporary));
 
     // A lost rank's step ends at once, and the application may free its memory as soon as the command has.
     if (part.from.directory == nullptr) planned.final.push_back(transfer.send);

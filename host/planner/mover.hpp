@@ -1,6 +1,7 @@
 // Emits the steps that move bytes, finds what any step that touches bytes depends on, and records what it does.
 #pragma once
 #include "host/planner/directory.hpp"
+#include "host/planner/link_meter.hpp"
 
 namespace flotilla {
 
@@ -39,9 +40,10 @@ struct Operand {
     Directory* directory = nullptr;
     Holder* holder = nullptr;
     Region region;
+    bool temporary = false;  // see RootShape
 
-    Operand with(Region other) const { return {root, directory, holder, std::move(other)}; }
-    Operand at(Holder* other) const { return {root, directory, other, region}; }
+    Operand with(Region other) const { return {root, directory, holder, std::move(other), temporary}; }
+    Operand at(Holder* other) const { return {root, directory, other, region, temporary}; }
 };
 
 class Mover {
@@ -64,7 +66,11 @@ public:
     void record(const Operand& operand, const Intent& intent, StepId step);
     // For the step of a command that writes the operand, `overwritten` for certain.
     void record_write(const Operand& operand, const Region& overwritten, StepId step, const FateRef& fate);
-    static FateRef fate_of_write(const TaskOrder& order, Planned& planned);
+    // `lasting` unless the step writes only temporary roots.
+    static FateRef fate_of_write(const TaskOrder& order, Planned& planned, bool lasting);
+
+    LinkMeter& meter() { return meter_; }
+    const LinkMeter& meter() const { return meter_; }
 
     static Location locate(const Operand& operand);
     Operand application_memory(const Box& box) { return {RootId::none, nullptr, &address_space_, box}; }
@@ -89,6 +95,7 @@ private:
     StepGraph& graph_;
     bool time_transfers_;
     uint64_t largest_chunk_;
+    LinkMeter meter_;
     // Programs do stage through the host, so steps that touch the same addresses run in the order they were planned in.
     Holder address_space_{{NodeId::application}, AllocationId::address_space, all_bytes};
     std::vector<Directory::Source> sources_;

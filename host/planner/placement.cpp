@@ -10,7 +10,7 @@ void Planner::plan(task::Place& place, Context& context) {
     const std::set<DeviceId> devices(place.devices.begin(), place.devices.end());
     if (place.discard) root.directory.change(Directory::Change::discard, place.range, {});
     for (const DeviceId device : devices) {
-        Storage::Need need{&root, place.range};
+        Storage::Need need{&root, place.range, root.shape.blocks > 0 && storage_.crowded(device)};
         storage_.provide(device, {&need, 1});
         if (place.pin || place.unpin) storage_.set_pinned(root, device, place.range, place.pin ? need.holder : nullptr);
         targets.push_back(need.holder);

@@ -95,7 +95,7 @@ StepId Planner::write(const Operand& operand, Access access, Operation&& operati
         graph_.emit(operand.holder->site.node, std::move(operation), std::move(dependencies), context.order.flags);
     mover_.record(operand, intent, step);
     mover_.record_write(operand, access == Access::overwrite ? operand.region : Region(), step,
-                        Mover::fate_of_write(context.order, context.planned));
+                        Mover::fate_of_write(context.order, context.planned, !operand.temporary));
     context.planned.add(step);
     return step;
 }
@@ -105,8 +105,9 @@ void Planner::plan(task::Marker&, Context& context) { join(context.order.site.no
 // What a device cannot hold is written into the memory of its rank.
 Operand Planner::destination(const RootBox& box, DeviceId device) {
     RootState& root = storage_.root(box.root);
-    Storage::Need need{&root, box.box.extent()};
-    if (!storage_.fits(device, {&need, 1})) return root.at(&storage_.spill_holder(root, device, need.range), box.box);
+    Storage::Need need = storage_.need_for_write(device, root, box.box.extent());
+    if (!storage_.fits(device, {&need, 1}))
+        return root.at(&storage_.spill_holder(root, device, box.box.extent()), box.box);
     storage_.provide(device, {&need, 1});
     return root.at(need.holder, box.box);
 }
@@ -153,7 +154,7 @@ void Planner::plan(task::FillImage& fill, Context& context) {
     RootState& root = storage_.root(fill.to.root);
     Storage::Need need{&root, fill.view};
     storage_.provide(context.device, {&need, 1});
-    arg::Memory image{need.holder->allocation, fill.view.begin - need.holder->extent.begin, fill.view.size()};
+    arg::Memory image{need.holder->allocation, need.holder->offset_of(fill.view.begin), fill.view.size()};
     if (!root.shape.image) image.buffer_image = fill.image;
     write(root.at(need.holder, fill.to.box), Access::overwrite,
           op::FillImage{image, fill.origin, fill.extent, fill.color}, context.order.writing(context.order.waits),
@@ -198,11 +199,15 @@ std::optional<DeviceId> Planner::device_at(NodeId node, DeviceSlot slot) const {
     return found == devices_by_site_.end() ? std::nullopt : std::optional(found->second);
 }
 
-uint64_t Planner::residency(RootId root, const Region& region, DeviceId device) const {
-    const Site& site = storage_.device(device).site;
+bool Planner::lies_on(RootId root, Range range, DeviceId device, bool alone) const {
+    return storage_.root(root).directory.lies_at(range, storage_.device(device).site, alone);
+}
+
+uint64_t Planner::residency(RootId root, const Region& region, std::span<const DeviceId> devices) const {
     std::vector<Block> there;
     storage_.root(root).directory.visit_copies(region, [&](const Block& part, const Holder& holder) {
-        if (holder.site == site) there.push_back(part);
+        const auto holds = [&](DeviceId device) { return storage_.device(device).site == holder.site; };
+        if (std::ranges::any_of(devices, holds)) there.push_back(part);
     });
     return Region::union_of(there).size();
 }

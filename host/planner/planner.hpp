@@ -57,6 +57,8 @@ public:
     const StepGraph& graph() const { return graph_; }
     Storage& storage() { return storage_; }
     const Storage& storage() const { return storage_; }
+    LinkMeter& meter() { return mover_.meter(); }
+    const LinkMeter& meter() const { return mover_.meter(); }
 
     // Says where the root's mirror lies in the application, and whether it holds the root's first content.
     void set_mirror(RootId root, uint64_t address, bool holds_content);
@@ -73,7 +75,13 @@ public:
     bool available(DeviceId device) const { return !graph_.lost(storage_.device(device).site.node); }
     // For the memory of a rank, its first device.
     std::optional<DeviceId> device_at(NodeId node, DeviceSlot slot) const;
-    uint64_t residency(RootId root, const Region& region, DeviceId device) const;
+    // How many of the bytes are on any of the devices.
+    uint64_t residency(RootId root, const Region& region, std::span<const DeviceId> devices) const;
+    uint64_t residency(RootId root, const Region& region, DeviceId device) const {
+        return residency(root, region, {&device, 1});
+    }
+    // See Directory::lies_at.
+    bool lies_on(RootId root, Range range, DeviceId device, bool alone) const;
     // Visits each part of the region with each device that has a copy, or with none for the application's.
     void visit_copies(RootId root, const Region& region,
                       const std::function<void(const Block&, std::optional<DeviceId>)>& visit) const;

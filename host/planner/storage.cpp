@@ -2,6 +2,26 @@
 
 namespace flotilla {
 
+namespace {
+
+// The next kernel's piece may want its neighbours' edges too, and growing would need the room twice.
+uint64_t margin_of(Range hull, uint64_t alignment) {
+    return round_down(hull.size() / 16, std::max<uint64_t>(alignment, 256));
+}
+
+Range with_margins(Range hull, uint64_t root_size, const DeviceShape& device) {
+    const uint64_t margin = margin_of(hull, device.alignment);
+    const Range wider{hull.begin - std::min(hull.begin, margin), std::min(hull.end + margin, root_size)};
+    return wider.size() <= device.max_allocation ? wider : hull;
+}
+
+bool includes(const Holder& holder, const Holder& other) {
+    const auto covered = [&](Range range) { return holder.covers(range); };
+    return other.stretches.empty() ? covered(other.extent) : std::ranges::all_of(other.stretches, covered);
+}
+
+}  // namespace
+
 Storage::Storage(const std::vector<DeviceShape>& devices, StepGraph& graph, Mover& mover)
     : graph_(graph), mover_(mover), device_count_(devices.size()) {
     for (const DeviceShape& shape : devices) stores_.push_back({stores_.size(), shape, 0, shape.capacity});
@@ -18,6 +38,7 @@ Storage::Storage(const std::vector<DeviceShape>& devices, StepGraph& graph, Move
 RootId Storage::create_root(const RootShape& shape) {
     const RootId id = next_id(last_root_);
     roots_.emplace(id, RootState{id, shape, Directory(graph_)});
+    if (shape.blocks > 0) dealt_bytes_ += shape.size;
     return id;
 }
 
@@ -37,6 +58,7 @@ Waits Storage::release_root(RootId id) {
             free_holder(stores_[index], *holder);
         }
     }
+    if (state.shape.blocks > 0) dealt_bytes_ -= state.shape.size;
     roots_.erase(id);
     for (Wait& wait : uses.waits) wait.kind = WaitKind::after;
     return std::move(uses.waits);
@@ -55,13 +77,14 @@ void Storage::set_budget(DeviceId id, uint64_t bytes) {
 }
 
 // A pinned one, which stays anyway, or else the newest.
-RankHolder* Storage::covering(const Store& store, RootState& root, Range range) {
+RankHolder* Storage::covering(const Store& store, RootState& root, Range range, std::span<const Range> stretches) {
     const auto holders = root.holders.find(store.index);
     if (holders == root.holders.end()) return nullptr;
     RankHolder* best = nullptr;
     holders->second.visit_overlapping(Range::sized(range.begin, 1), [&](RankHolder& holder) {
-        if (holder.extent.contains(range) && (best == nullptr || std::pair(holder.pinned(), holder.allocation) >
-                                                                     std::pair(best->pinned(), best->allocation)))
+        const bool serves = stretches.empty() ? holder.covers(range) : std::ranges::equal(holder.stretches, stretches);
+        if (serves && (best == nullptr ||
+                       std::pair(holder.pinned(), holder.allocation) > std::pair(best->pinned(), best->allocation)))
             best = &holder;
     });
     return best;
@@ -74,12 +97,49 @@ std::vector<RankHolder*> Storage::overlapping(const Store& store, RootState& roo
     return found;
 }
 
+Storage::Need Storage::need_for_write(DeviceId id, RootState& root, Range range) const {
+    const Store& store = stores_.at(number(id));
+    const RootShape& shape = root.shape;
+    if (shape.blocks == 0 || !crowded(id)) return {&root, range};
+    // A program that writes in parts will write the rest of the block too.
+    const uint64_t middle = range.begin + range.size() / 2;
+    const uint64_t index =
+        std::min<uint64_t>(middle / std::max<uint64_t>(shape.size / shape.blocks, 1), shape.blocks - 1);
+    const Range block = hull(range, shape.block(index, shape.blocks));
+    const bool room = block.size() <= store.shape.max_allocation && dealt_bytes_ / shape.blocks <= store.shape.capacity;
+    return {&root, room && covering(store, root, range) == nullptr ? block : range, true};
+}
+
+std::vector<Range> Storage::roomy_stretches(DeviceId id, RootId root_id, const std::vector<Range>& wanted) const {
+    const Store& store = stores_.at(number(id));
+    auto& state = const_cast<RootState&>(root(root_id));
+    const uint64_t most = std::min(size_of(wanted) / 5 * 6, store.shape.max_allocation);
+    for (const RankHolder* holder : overlapping(store, state, wanted.front())) {
+        const auto covered = [&](Range stretch) { return holder->covers(stretch); };
+        if (!holder->stretches.empty() && holder->size() <= most && std::ranges::all_of(wanted, covered))
+            return holder->stretches;
+    }
+    // The margins wrap around, as periodic boundaries do.
+    const uint64_t size = state.shape.size;
+    const uint64_t unit = std::max<uint64_t>(store.shape.alignment, 256);
+    std::vector<Range> parts;
+    for (const Range stretch : wanted) {
+        const uint64_t margin = margin_of(stretch, unit);
+        parts.push_back({stretch.begin - std::min(stretch.begin, margin), std::min(stretch.end + margin, size)});
+        if (margin > stretch.begin) parts.push_back({round_down(size - (margin - stretch.begin), unit), size});
+        if (stretch.end + margin > size)
+            parts.push_back({0, std::min(round_up(stretch.end + margin - size, unit), size)});
+    }
+    parts = joined(std::move(parts));
+    return size_of(parts) <= most ? parts : wanted;
+}
+
 Storage::Requests Storage::merge_needs(const Store& store, std::span<const Need> needs) {
     Requests requests;
     for (const Need& need : needs) {
         const RootShape& shape = need.root->shape;
         const Range aligned{round_down(need.range.begin, store.shape.alignment), need.range.end};
-        Request request{need.root, shape.image ? Range{0, shape.size} : aligned};
+        Request request{need.root, shape.image ? Range{0, shape.size} : aligned, need.hull, need.stretches};
         for (size_t before = SIZE_MAX; requests.size() < before;) {
             before = requests.size();
             erase_where(requests, [&](const Request& other) {
@@ -97,18 +157,21 @@ Storage::Requests Storage::merge_needs(const Store& store, std::span<const Need>
 bool Storage::choose_holders(const Store& store, Requests& requests, bool tight) {
     uint64_t total = store.pinned;
     for (auto request = requests.begin(); request != requests.end(); ++request) {
-        RankHolder*& holder = request->holder = covering(store, *request->root, request->extent);
+        RankHolder*& holder = request->holder = covering(store, *request->root, request->extent, request->stretches);
         if (holder != nullptr && holder->pinned()) continue;
-        if (holder != nullptr && tight && holder->extent != request->extent) holder = nullptr;
+        if (holder != nullptr && tight && holder->size() != request->size()) holder = nullptr;
         const RootShape& shape = request->root->shape;
-        if (holder != nullptr) request->extent = holder->extent;
-        else if (!tight && !shape.spanning && shape.size <= std::min(store.shape.max_allocation, store.budget))
+        const bool grows = !tight && request->stretches.empty();
+        if (holder != nullptr) *request = {request->root, holder->extent, request->hull, holder->stretches, holder};
+        else if (grows && !request->hull && !shape.spanning &&
+                 shape.size <= std::min(store.shape.max_allocation, store.budget))
             request->extent = {0, shape.size};
-        else if (request->extent.size() > store.shape.max_allocation && !shape.image) return false;
+        else if (request->size() > store.shape.max_allocation && !shape.image) return false;
+        else if (grows && request->hull) request->extent = with_margins(request->extent, shape.size, store.shape);
         const auto same = [&](const Request& other) {
             return other.root == request->root && other.extent == request->extent && other.holder == holder;
         };
-        if (std::none_of(requests.begin(), request, same)) total += request->extent.size();
+        if (std::none_of(requests.begin(), request, same)) total += request->size();
     }
     return total <= store.shape.capacity;
 }
@@ -130,7 +193,7 @@ void Storage::require_fit(DeviceId id, std::span<const Need> needs) const {
     if (fits(id, needs)) return;
     const Store& store = stores_[number(id)];
     uint64_t total = 0;
-    for (const Request& request : merge_needs(store, needs)) total += request.extent.size();
+    for (const Request& request : merge_needs(store, needs)) total += request.size();
     fail(CL_MEM_OBJECT_ALLOCATION_FAILURE,
          "the command needs {} bytes on device {} at once, which holds {} bytes ({} in one piece) and has {} pinned",
          total, number(id), store.shape.capacity, store.shape.max_allocation, store.pinned);
@@ -140,7 +203,7 @@ void Storage::provide(DeviceId id, std::span<Need> needs) {
     Store& store = stores_.at(number(id));
     free_superseded(store);
     const auto find_whole = [&](Need& need) {
-        need.holder = covering(store, *need.root, {0, need.root->shape.size});
+        need.holder = need.stretches.empty() ? covering(store, *need.root, {0, need.root->shape.size}) : nullptr;
         return need.holder != nullptr;
     };
     if (!std::all_of(needs.begin(), needs.end(), find_whole)) {
@@ -152,10 +215,10 @@ void Storage::provide(DeviceId id, std::span<Need> needs) {
             if (request.holder != nullptr) request.holder->needed_by = provisions_;
         for (Request& request : requests) {
             if (request.holder != nullptr) continue;
-            request.holder = covering(store, *request.root, request.extent);
+            request.holder = covering(store, *request.root, request.extent, request.stretches);
             if (request.holder != nullptr && request.holder->needed_by == provisions_) continue;
-            make_room(store, request.extent.size());
-            request.holder = &allocate(store, *request.root, request.extent);
+            make_room(store, request.size());
+            request.holder = &allocate(store, request);
             absorb_smaller(store, *request.holder);
         }
         for (Need& need : needs)
@@ -176,7 +239,7 @@ void Storage::retry_if_failed(RootState& root, Holder& holder) {
 }
 
 void Storage::emit_allocation(RootState& root, Holder& holder, Waits waits) {
-    const op::Allocate request{holder.allocation, holder.site.slot, holder.extent.size(), root.shape.image};
+    const op::Allocate request{holder.allocation, holder.site.slot, holder.size(), root.shape.image};
     holder.created = graph_.emit(holder.site.node, request, {std::move(waits)});
     graph_.watch(holder.created, holder.creation = std::make_shared<Fate>());
 }
@@ -190,11 +253,12 @@ void Storage::make_room(Store& store, uint64_t size) {
     }
 }
 
-RankHolder& Storage::allocate(Store& store, RootState& root, Range extent) {
+RankHolder& Storage::allocate(Store& store, const Request& request) {
+    RootState& root = *request.root;
     // The allocation waits for just those frees whose room it takes.
     Waits waits;
-    store.used += extent.size();
-    for (uint64_t wanted = extent.size(); !store.coming.empty();) {
+    store.used += request.size();
+    for (uint64_t wanted = request.size(); !store.coming.empty();) {
         ComingRoom& room = store.coming.front();
         uint64_t taken = room.size;
         if (graph_.running(room.free)) {
@@ -208,8 +272,9 @@ RankHolder& Storage::allocate(Store& store, RootState& root, Range extent) {
         if ((room.size -= taken) == 0) store.coming.pop_front();
     }
 
-    RankHolder& holder = root.holders[store.index].add(extent, next_id(last_allocation_));
-    static_cast<Holder&>(holder) = {store.shape.site, last_allocation_, extent};
+    RankHolder& holder = root.holders[store.index].add(request.extent, next_id(last_allocation_));
+    static_cast<Holder&>(holder) = {store.shape.site, last_allocation_, request.extent};
+    holder.stretches.assign(request.stretches.begin(), request.stretches.end());
     holder.root = &root;
     holder.age = store.by_age.insert(store.by_age.end(), &holder);
     holder.needed_by = provisions_;
@@ -220,7 +285,7 @@ RankHolder& Storage::allocate(Store& store, RootState& root, Range extent) {
 void Storage::absorb_smaller(Store& store, RankHolder& holder) {
     RootState& root = *holder.root;
     for (RankHolder* other : overlapping(store, root, holder.extent)) {
-        if (other->needed_by == provisions_ || other->pinned() || !holder.extent.contains(other->extent)) continue;
+        if (other->needed_by == provisions_ || other->pinned() || !includes(holder, *other)) continue;
         mover_.fetch(root.at(&holder, root.directory.held(other->extent, *other)));
         other->superseded = true;
         store.by_age.splice(store.by_age.begin(), store.by_age, other->age);
@@ -255,7 +320,7 @@ Holder& Storage::spill_holder(Store& memory, RootState& root, Range range) {
         memory.by_age.splice(memory.by_age.end(), memory.by_age, memory.by_age.begin());
         free_if_empty(memory, *memory.by_age.back());
     }
-    return allocate(memory, root, root.shape.spanning ? range : Range{0, root.shape.size});
+    return allocate(memory, {&root, root.shape.spanning ? range : Range{0, root.shape.size}});
 }
 
 void Storage::spill(Store& store, RankHolder& holder, Range range) {
@@ -274,7 +339,7 @@ StepId Storage::emit_free(Holder& holder) {
 }
 
 void Storage::free_holder(Store& store, RankHolder& holder) {
-    const uint64_t size = holder.extent.size();
+    const uint64_t size = holder.size();
     while (!store.coming.empty() && !graph_.running(store.coming.front().free)) {
         store.coming_size -= store.coming.front().size;
         store.coming.pop_front();
@@ -313,9 +378,9 @@ void Storage::free_empty_holders(RootState& root, Range range, const std::functi
 void Storage::set_pinned(RootState& root, DeviceId id, Range range, const RankHolder* pinned) {
     Store& store = stores_.at(number(id));
     for (RankHolder* holder : overlapping(store, root, range)) {
-        if (holder->pinned()) store.pinned -= holder->extent.size();
+        if (holder->pinned()) store.pinned -= holder->size();
         holder->pins = holder == pinned ? holder->pins | range : holder->pins - range;
-        if (holder->pinned()) store.pinned += holder->extent.size();
+        if (holder->pinned()) store.pinned += holder->size();
     }
 }
 

@@ -21,7 +21,7 @@ struct RootState {
     std::unique_ptr<Holder> mirror;
     std::map<size_t, HolderIndex> holders;  // by their store's index
 
-    Operand at(Holder* holder, Region region) { return {id, &directory, holder, std::move(region)}; }
+    Operand at(Holder* holder, Region region) { return {id, &directory, holder, std::move(region), shape.temporary}; }
 };
 
 class Storage {
@@ -45,8 +45,18 @@ public:
     struct Need {
         RootState* root = nullptr;
         Range range;
-        RankHolder* holder = nullptr;  // the answer
+        bool hull = false;                 // see Binding
+        std::span<const Range> stretches;  // likewise
+        RankHolder* holder = nullptr;      // the answer
     };
+    // Whether the one device's buffers are too many for each member to hold them all whole.
+    bool crowded(DeviceId id) const { return dealt_bytes_ > device(id).capacity; }
+    // For a write to a range, which holds the bytes until a kernel wants them.
+    Need need_for_write(DeviceId id, RootState& root, Range range) const;
+    // Stretches that contain the wanted ones: those of a holder that the device has, or else some with room to grow.
+    // They are at most a fifth larger.
+    std::vector<Range> roomy_stretches(DeviceId id, RootId root, const std::vector<Range>& wanted) const;
+
     // Whether all of one task's needs fit the device at once, when all that is not pinned is evicted.
     bool fits(DeviceId id, std::span<const Need> needs) const;
     // Throws Error with the reason unless they do.
@@ -84,16 +94,21 @@ private:
     struct Request {
         RootState* root = nullptr;
         Range extent;
+        bool hull = false;
+        std::span<const Range> stretches;
         RankHolder* holder = nullptr;  // if there is one already
+
+        uint64_t size() const { return stretches.empty() ? extent.size() : size_of(stretches); }
     };
     using Requests = Few<Request, 8>;
 
     static Requests merge_needs(const Store& store, std::span<const Need> needs);
-    static RankHolder* covering(const Store& store, RootState& root, Range range);
+    static RankHolder* covering(const Store& store, RootState& root, Range range,
+                                std::span<const Range> stretches = {});
     static std::vector<RankHolder*> overlapping(const Store& store, RootState& root, Range range);
     static bool choose_holders(const Store& store, Requests& requests, bool tight);
     void make_room(Store& store, uint64_t size);
-    RankHolder& allocate(Store& store, RootState& root, Range extent);
+    RankHolder& allocate(Store& store, const Request& request);
     void emit_allocation(RootState& root, Holder& holder, Waits waits);
     void retry_if_failed(RootState& root, Holder& holder);
     void absorb_smaller(Store& store, RankHolder& holder);
@@ -112,6 +127,7 @@ private:
     RootId last_root_{};
     AllocationId last_allocation_{};
     uint64_t provisions_ = 0;
+    uint64_t dealt_bytes_ = 0;
 };
 
 }  // namespace flotilla

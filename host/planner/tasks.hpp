@@ -13,7 +13,15 @@ namespace flotilla {
 struct RootShape {
     uint64_t size = 0;
     std::optional<ImageShape> image;
-    bool spanning = false;  // devices hold only the ranges that they use
+    bool spanning = false;   // devices hold only the ranges that they use
+    bool temporary = false;  // it lives for one command, which has not started by writing it
+    uint32_t blocks = 0;     // for a buffer of the one device: into how many it is dealt, one for each member
+
+    // Block `index` of `count` even ones.
+    Range block(uint64_t index, uint64_t count) const {
+        const auto start = [&](uint64_t i) { return i == count ? size : round_down(size / count * i, 256); };
+        return {start(index), start(index + 1)};
+    }
 };
 
 struct RootBox {
@@ -45,8 +53,12 @@ struct Accesses {
 struct Binding {
     uint32_t argument = 0;  // an arg::Memory of the call
     RootId root{};
-    Range view;         // what the argument spans; starts on the device's sub-buffer alignment
-    Accesses accesses;  // within the view
+    Range view;             // what the argument spans; starts on the device's sub-buffer alignment
+    Accesses accesses;      // within the view
+    bool promised = false;  // the accesses are the program's own word
+    bool hull = false;      // the view is only what a piece touches, so the device is not to hold all of the root
+    // If there are any, the argument is just these ranges of the view, one after the other (see Holder).
+    std::vector<Range> stretches;
 };
 
 namespace task {

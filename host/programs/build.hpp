@@ -1,5 +1,6 @@
 // Compiles, links and builds on the ranks. Any thread may use all of this, but none that holds the session's lock.
 #pragma once
+#include "host/objects/attachments.hpp"
 #include "host/programs/piece_support.hpp"
 
 namespace flotilla::api {
@@ -32,6 +33,9 @@ public:
         return addressing == Addressing::shifted ? pieces_ : packed_pieces_;
     }
 
+    // What launches remember of its kernels.
+    Attachments& attachments() const { return attachments_; }
+
 private:
     const Device& device_;
     ProgramId id_;
@@ -42,6 +46,7 @@ private:
 
     mutable PieceSupport packed_pieces_;
     mutable PieceSupport pieces_;
+    mutable Attachments attachments_;
     mutable std::mutex binary_mutex_;
     mutable Bytes binary_;
 };

@@ -127,7 +127,7 @@ void CommandGraph::release_dependents(Command& command, bool skip_all) {
 }
 
 // Gives no tasks if the command cannot start, or cannot be planned whole.
-std::vector<Task> CommandGraph::lower(Command& command) {
+std::vector<Task> CommandGraph::lower(Command& command, Workspace& workspace) {
     for (const Command::Edge& edge : command.edges)
         if (edge.link == Command::Link::event && edge.before->failure != CL_SUCCESS)
             inherit_failure(command, *edge.before);
@@ -136,7 +136,7 @@ std::vector<Task> CommandGraph::lower(Command& command) {
     Submission& submission = command.submission;
     try {
         std::vector<Task> tasks =
-            submission.lowering ? submission.lowering->lower(planner_) : std::move(submission.tasks);
+            submission.lowering ? submission.lowering->lower(workspace) : std::move(submission.tasks);
         planner_.check(tasks);
         return tasks;
     } catch (const Error& error) {
@@ -151,11 +151,16 @@ void CommandGraph::plan(const CommandRef& command) {
     if (command->planned) return;
     // A user event that is set to an error ends all that it held back, also by queue order.
     const bool held_by_failed_user_event = command->skipped && command->cause == CL_SUCCESS;
-    std::vector<Task> tasks = lower(*command);
+    Workspace workspace(planner_);
+    std::vector<Task> tasks = lower(*command, workspace);
     command->device = only_device(tasks);
     command->split = tasks.size() == 1 && std::holds_alternative<task::Split>(tasks[0].action);
     const CommandOrder order = order_of(*command);
+    const uint64_t moved = planner_.meter().bytes_moved();
     Planned planned = planner_.plan(std::move(tasks), order);
+    if (hooks_.launched && command->submission.launch && !command->skipped)
+        hooks_.launched({std::string(command->submission.name), 1, workspace.pieces > 1 ? 1U : 0U, workspace.pieces,
+                         planner_.meter().bytes_moved() - moved, std::string(workspace.why_whole)});
 
     command->order = std::move(planned.order);
     command->writes = std::move(planned.writes);
@@ -215,7 +220,9 @@ void CommandGraph::complete(Command& command) {
     if (command.timed) put_times_in_order(command);
     else command.times.ended = std::max(command.times.ended, command.earliest_start);
     if (command.cause != CL_SUCCESS && command.lane) report_failure(command);
-    if (submission.lowering && command.failure == CL_SUCCESS) submission.lowering->completed(command.kernel_times);
+    if (submission.lowering && command.failure == CL_SUCCESS)
+        if (std::string found = submission.lowering->completed(command.kernel_times); !found.empty())
+            hooks_.violation(std::move(found));
     if (hooks_.completed && command.lane) hooks_.completed(command);
     command.status = command.failure;
     run_callbacks(command);

@@ -87,8 +87,10 @@ struct Command {
 class CommandGraph {
 public:
     struct Hooks {
-        std::function<void(std::function<void()>)> post;  // to the callback thread
-        std::function<void(const Command&)> completed;    // set only when tracing
+        std::function<void(std::function<void()>)> post;       // to the callback thread
+        std::function<void(const Command&)> completed;         // set only when tracing
+        std::function<void(control::KernelTally&&)> launched;  // set only when they are counted
+        std::function<void(std::string)> violation;
     };
 
     CommandGraph(Planner& planner, Hooks hooks) : planner_(planner), hooks_(std::move(hooks)) {}
@@ -126,7 +128,7 @@ private:
     void skip(const CommandRef& command, const Command& before);
     void release_dependents(Command& command, bool skip_all);
     void plan(const CommandRef& command);
-    std::vector<Task> lower(Command& command);
+    std::vector<Task> lower(Command& command, Workspace& workspace);
     // ordering.cpp
     CommandOrder order_of(Command& command);
     void set_fence(Command& command);

@@ -15,14 +15,20 @@ SessionCore::SessionCore(const std::vector<DeviceShape>& devices, Port& port, Dr
       hooks_(std::move(hooks)),
       planner_(devices, options.planner),
       tracer_(options.trace ? std::optional(Tracer()) : std::nullopt),
-      commands_(
-          planner_,
-          {hooks_.post,
-           tracer_ ? std::function([this](const Command& command) { tracer_->command_completed(command); }) : nullptr}),
+      commands_(planner_, graph_hooks(options.tally)),
       executor_(
           NodeId::application, driver, port,
           [this](const Step&, Outcome&& outcome, bool) { finished_here_.push_back(std::move(outcome)); },
           options.transfers) {}
+
+CommandGraph::Hooks SessionCore::graph_hooks(bool tally) {
+    CommandGraph::Hooks hooks{.post = hooks_.post, .violation = [this](std::string reason) {
+                                  port_.send(NodeId::host, msg::Violation{{}, std::move(reason)});
+                              }};
+    if (tracer_) hooks.completed = [this](const Command& command) { tracer_->command_completed(command); };
+    if (tally) hooks.launched = [this](control::KernelTally&& launch) { tallies_.push_back(std::move(launch)); };
+    return hooks;
+}
 
 RootId SessionCore::create_root(const RootShape& shape) {
     const RootId root = planner_.storage().create_root(shape);
@@ -145,7 +151,9 @@ void SessionCore::handle(NodeId rank, msg::Progress& progress) {
 void SessionCore::step_finished(const Outcome& outcome) {
     expect(planner_.finish(outcome.step, outcome.ending, outcome.status), "step {} ended, but was not running",
            number(outcome.step));
+    planner_.meter().ended(outcome.step, outcome.status == CL_SUCCESS ? outcome.ended - outcome.started : 0);
     if (tracer_) tracer_->step_finished(outcome);
+    if (!tallies_.empty()) port_.send(NodeId::host, msg::Tallies{std::exchange(tallies_, {})});
     commands_.step_finished(outcome);
     if (retirements_.empty()) return;
     if (auto retirement = retirements_.extract(outcome.step)) hooks_.post(std::move(retirement.mapped()));

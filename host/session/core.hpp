@@ -15,6 +15,7 @@ public:
         PlannerOptions planner;
         TransferTuning transfers;
         bool trace = false;
+        bool tally = false;
     };
     struct Hooks {
         std::function<void(std::function<void()>)> post;  // runs a callback of the application's, later
@@ -66,6 +67,7 @@ private:
 
     void handle(NodeId rank, msg::Progress& progress);
     void step_finished(const Outcome& outcome);
+    CommandGraph::Hooks graph_hooks(bool tally);
 
     std::vector<DeviceShape> devices_;
     Port& port_;
@@ -76,6 +78,7 @@ private:
     Executor executor_;
 
     std::vector<Outcome> finished_here_;
+    std::vector<control::KernelTally> tallies_;         // they go with the next completion, which any wait needs
     std::vector<std::pair<NodeId, uint32_t>> by_node_;  // positions in the planner's output
     std::map<NodeId, std::vector<StepId>> forgotten_;   // failures that a node may forget with its next steps
     std::unordered_map<NodeId, ClockOffset> clocks_;

@@ -27,7 +27,10 @@ Session::State::State(std::unique_ptr<Connection> opened)
       copy_pool([this] { doorbell.ring(); }),
       driver(copy_pool),
       core(shapes_of(devices), *connection, driver,
-           {{connection->welcome().check_access, connection->welcome().trace}, {}, connection->welcome().trace},
+           {{connection->welcome().check_access, connection->welcome().trace},
+            {},
+            connection->welcome().trace,
+            connection->welcome().tally},
            {[this](std::function<void()> callback) { post(std::move(callback)); }, write_to_standard_output}),
       silence_clock_(2 * heartbeat_period(connection->welcome().timeout)) {}
 

@@ -37,6 +37,14 @@ uint64_t Session::free_memory(DeviceId device) const {
 
 bool Session::checks_access() const { return state_->connection->welcome().check_access; }
 
+const control::OneDevice& Session::one_device() const { return state_->one_device; }
+
+bool Session::crowded(DeviceId device) const {
+    State::Call call(*state_);
+    call.only_send();
+    return state_->core.planner().storage().crowded(device);
+}
+
 void Session::watch_losses(std::weak_ptr<LossListener> listener) {
     const State::Call call(*state_);
     state_->core.watch_losses(std::move(listener));
@@ -102,9 +110,9 @@ void Session::on_stage(const CommandRef& command, cl_int stage, std::function<vo
 
 Times Session::times(const CommandRef& command) { return command->complete() ? command->times : Times(); }
 
-uint64_t Session::residency(const Root& root, Range range, DeviceId device) {
+uint64_t Session::residency(const Root& root, Range range, std::span<const DeviceId> devices) {
     const State::Call call(*state_);
-    return state_->core.planner().residency(root.id(), range, device);
+    return state_->core.planner().residency(root.id(), range, devices);
 }
 
 std::future<Bytes> Session::ask(DeviceId device, Bytes question) {

@@ -11,6 +11,7 @@
 #include "host/session/root.hpp"
 #include "runtime/base/clock.hpp"
 #include "runtime/base/error.hpp"
+#include "runtime/protocol/control.hpp"
 #include "runtime/protocol/devices.hpp"
 
 namespace flotilla {
@@ -42,6 +43,7 @@ struct Submission {
     bool side_effects = false;  // it prints, or has state besides its bytes, so it keeps its very place in the order
     bool observed = false;      // it has an event or a caller that blocks, so its completion is reported at once
     bool timed = false;         // even if its lane is not
+    bool launch = false;        // of the program's kernel `name`
     std::string_view name;      // for traces and logs; must live as long as `until_done`, or for ever
     std::vector<std::shared_ptr<Root>> roots;  // all that the tasks name
     std::shared_ptr<const void> until_done;    // such as the kernel's program
@@ -67,6 +69,8 @@ public:
     bool available(DeviceId device) const;
     uint64_t free_memory(DeviceId device) const;
     bool checks_access() const;  // --check-access
+    const control::OneDevice& one_device() const;
+    bool crowded(DeviceId device) const;  // see Storage::crowded
 
     // `listener` runs on the callback thread for each device that is lost, for as long as it is owned elsewhere.
     void watch_losses(std::weak_ptr<LossListener> listener);
@@ -98,8 +102,8 @@ public:
     // Of a timed command that has completed.
     Times times(const CommandRef& command);
 
-    // How much of the range is valid on the device once the commands planned so far have run.
-    uint64_t residency(const Root& root, Range range, DeviceId device);
+    // How much of the range is valid on any of the devices once the commands planned so far have run.
+    uint64_t residency(const Root& root, Range range, std::span<const DeviceId> devices);
 
     // Puts a question to the ProgramService of the device's rank. Questions reach a rank in order. The future throws
     // Error if the rank is lost; it may be dropped unread.

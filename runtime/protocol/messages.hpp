@@ -56,6 +56,8 @@ struct Welcome {
     Nanos timeout = 0;
     bool trace = false;
     bool check_access = false;
+    bool tally = false;
+    control::OneDevice one_device;
 };
 struct Alive {};
 struct Control {
@@ -66,6 +68,10 @@ struct Controlled {
 };
 struct Spans {
     std::vector<control::Span> spans;
+};
+// To be added to those that were sent before.
+struct Tallies {
+    std::vector<control::KernelTally> kernels;
 };
 // What the client may hold on a device that it shares with others.
 struct Lease {
@@ -150,7 +156,7 @@ struct Unreachable {
     NodeId rank{};
     bool withdrawn = false;  // it has answered after all
 };
-// --check-access has failed a kernel.
+// --check-access has failed a kernel. An application sends it too, for --check-split.
 struct Violation {
     ClientId job{};
     std::string reason;
@@ -201,7 +207,7 @@ using Message =
                  msg::Lease, msg::Steps, msg::Progress, msg::Question, msg::Answer, msg::Printed, msg::Parcel,
                  msg::Offer, msg::Grant, msg::Filled, msg::Taken, msg::Drained, msg::ClientOpened, msg::ClientClosed,
                  msg::JobClosed, msg::Expel, msg::Unreachable, msg::Violation, msg::Lost, msg::TakeCensus, msg::Census,
-                 msg::ProbeLink, msg::Echo, msg::LinkProbed, msg::Shutdown>;
+                 msg::ProbeLink, msg::Echo, msg::LinkProbed, msg::Shutdown, msg::Tallies>;
 
 // What no working peer sends. It closes the client, where an Error only fails a step.
 class ProtocolError : public std::runtime_error {
