@@ -115,7 +115,8 @@ CLI::App& add_cluster_command(CLI::App& app, const char* name, const char* help,
 }
 
 void add_report_options(CLI::App& command, RunOptions& options) {
-    add_value(command, "--stats", "FILE", "On exit, write the bytes moved and the kernels split as JSON", into(options.stats));
+    add_value(command, "--stats", "FILE", "On exit, write the bytes moved and the kernels split as JSON",
+              into(options.stats));
     add_value(command, "--trace", "FILE", "On exit, write a timeline for Perfetto", into(options.trace));
     command.add_flag("--summary", options.summary, "On exit, print where the time and the bytes went");
 }

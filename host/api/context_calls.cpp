@@ -36,8 +36,7 @@ cl_context clCreateContext(const cl_context_properties* properties, cl_uint coun
         std::vector<Device*> devices;
         for (cl_device_id handle : std::span(handles, count)) {
             Device& device = object(handle);
-            require(device.is_available(), CL_DEVICE_NOT_AVAILABLE, "device {} is lost",
-                    number(device.id()));
+            require(device.is_available(), CL_DEVICE_NOT_AVAILABLE, "device {} is lost", number(device.id()));
             if (std::find(devices.begin(), devices.end(), &device) == devices.end()) devices.push_back(&device);
         }
         return std::make_shared<Context>(std::move(devices), std::move(list), std::move(sink))->retain();

@@ -62,7 +62,8 @@ void serve_command(ClusterOptions cluster, const RunOptions& options) {
         const SocketClaim claim(cluster.listen);
         Cluster pool(keeper, cluster);
         const Recorder recorder(options);
-        if (recorder.wants_report()) pool.ask(control::OpenJob{.trace = recorder.wants_spans(), .whole_pool = true, .tally = true});
+        if (recorder.wants_report())
+            pool.ask(control::OpenJob{.trace = recorder.wants_spans(), .whole_pool = true, .tally = true});
         print(text("flotilla: ready, with {} at {}\n", counted(pool.devices().size(), "device"), pool.socket()));
         serve_until_stopped(keeper, pool);
         const bool reported =

@@ -52,8 +52,8 @@ private:
         try {
             const control::Violations& found = report().violations;
             if (found.count > 0)
-                write_log_line(text("{} found {}; of the first kernel: {}", checks,
-                                    counted(found.count, "violation"), found.first));
+                write_log_line(text("{} found {}; of the first kernel: {}", checks, counted(found.count, "violation"),
+                                    found.first));
             return found.count == 0;
         } catch (const Error& error) {
             write_log_line(text("{} has no verdict: {}", checks, error.what()));
@@ -66,7 +66,9 @@ private:
                                         .memory = options_.memory,
                                         .trace = recorder.wants_spans(),
                                         .check_access = options_.check_access,
-                                        .stop_on_close = own_ranks_, .tally = recorder.wants_report(), .one_device = options_.one_device});
+                                        .stop_on_close = own_ranks_,
+                                        .tally = recorder.wants_report(),
+                                        .one_device = options_.one_device});
         bool told = options_.memory == 0;
         for (const Nanos start = now();; keeper_.check_signals()) {
             if (const auto reply = cluster_->wait()) return std::get<control::JobOpened>(*reply).job;

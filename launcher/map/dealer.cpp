@@ -24,7 +24,8 @@ std::optional<Seat> Dealer::new_seat() {
     }
     if (!request_) {
         request_ = connect_to_pool(socket_);
-        request_->send(control::OpenJob{.devices = 1, .memory = options_.memory, .share = options_.per_device, .one_device = options_.one_device});
+        request_->send(control::OpenJob{
+            .devices = 1, .memory = options_.memory, .share = options_.per_device, .one_device = options_.one_device});
     }
     const auto reply = request_->poll();
     if (!reply) return {};

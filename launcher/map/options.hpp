@@ -20,8 +20,8 @@ struct MapOptions {
     bool dry_run = false;
     bool round_robin = false;
     control::OneDevice one_device;  // whose one member is the job's device
-    uint32_t halt_after = 0;  // failed jobs; 0 is never
-    bool halt_now = false;    // and do not wait for those that are running
+    uint32_t halt_after = 0;        // failed jobs; 0 is never
+    bool halt_now = false;          // and do not wait for those that are running
 };
 
 }  // namespace flotilla::launcher

@@ -92,7 +92,8 @@ std::string stats_json(const control::Report& report) {
                  {"bytes_to_nodes", total.from_application},
                  {"bytes_from_nodes", total.to_application},
                  {"bytes_between_nodes", total.to_nodes},
-                 {"ranks", ranks}, {"kernels", kernels}},
+                 {"ranks", ranks},
+                 {"kernels", kernels}},
                 2) +
            "\n";
 }

@@ -73,7 +73,8 @@ std::string splits_by_kernel(const std::vector<control::KernelTally>& kernels) {
     size_t row = 0;
     for (std::string line; std::getline(table, line); ++row) {
         lines += line + "\n";
-        if (row > 0 && !kernels[row - 1].reason.empty()) lines += text("    whole: {}\n", printable(kernels[row - 1].reason));
+        if (row > 0 && !kernels[row - 1].reason.empty())
+            lines += text("    whole: {}\n", printable(kernels[row - 1].reason));
     }
     return lines;
 }
@@ -136,7 +137,8 @@ std::string summarize(const control::Report& report) {
     if (report.dropped_spans != 0)
         summary +=
             text("  The tables leave out {} that did not fit in the record.\n", counted(report.dropped_spans, "span"));
-    return summary + time_by_command(report.spans) + splits_by_kernel(report.kernels) + time_by_track(timeline) + bouncing_buffers(report.spans, timeline);
+    return summary + time_by_command(report.spans) + splits_by_kernel(report.kernels) + time_by_track(timeline) +
+           bouncing_buffers(report.spans, timeline);
 }
 
 }  // namespace flotilla::launcher

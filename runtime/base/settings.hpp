@@ -31,13 +31,15 @@ inline constexpr Setting trust_const{"FLOTILLA_TRUST_CONST", "1",
                                      "0 assumes that kernels write their const arguments too", switch_words};
 inline constexpr Setting direct_memory{"FLOTILLA_DIRECT_MEMORY", "1", "0 moves a CPU device's bytes through its driver",
                                        switch_words};
-inline constexpr Setting one_device{"FLOTILLA_ONE_DEVICE", "0", "1 shows a program its devices as one, as --one-device does", switch_words};
+inline constexpr Setting one_device{"FLOTILLA_ONE_DEVICE", "0",
+                                    "1 shows a program its devices as one, as --one-device does", switch_words};
 inline constexpr Setting analysis{"FLOTILLA_ANALYSIS", "1", "0 turns the analysis of kernels off", switch_words};
 inline constexpr Setting analysis_seconds{"FLOTILLA_ANALYSIS_SECONDS", "10",
                                           "the processor time that the analyser may take for a program"};
 inline constexpr Setting analyser{"FLOTILLA_ANALYSER", "", "the analyser to run instead of the installed one"};
 
-inline constexpr std::array all{socket, job, log, trust_const, direct_memory, one_device, analysis, analysis_seconds, analyser};
+inline constexpr std::array all{socket,           job,     log, trust_const, direct_memory, one_device, analysis,
+                                analysis_seconds, analyser};
 
 // Throws Error for a value that is none of its choices. The log level changes no result, so it only gets a line.
 void check();

@@ -47,7 +47,7 @@ std::string print(const Expr& e) {
         case Expr::Kind::literal:
             if (!e.name.empty()) return e.name;
             return e.type == i32 && std::abs(e.number) <= INT32_MAX ? text("{}", e.number)
-                                                         : text("({}){}L", name_of(e.type), e.number);
+                                                                    : text("({}){}L", name_of(e.type), e.number);
         case Expr::Kind::variable:
             return e.name.empty() ? text("v{}", e.number) : e.name;
         case Expr::Kind::work_item:
