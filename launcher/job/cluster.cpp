@@ -63,7 +63,8 @@ void Cluster::wait_until_ready() {
             }
         } catch (const Error&) {
             ranks_->mark_stopping();
-            throw;
+            if (!client_ || !client_->closed() || !ranks_->host_rank_died()) throw;
+            refuse("{}", ranks_->start_failure().value_or("the host rank has died"));
         }
         if (now() > deadline) {
             if (failure) refuse("{}", *failure);
@@ -86,13 +87,23 @@ Cluster::~Cluster() {
     ranks_.reset();
 }
 
+std::optional<control::Reply> Cluster::poll() {
+    try {
+        return client_->poll();
+    } catch (const Error& error) {
+        const std::string cause = ranks_ && client_->closed() ? ranks_->cause_of_end() : "";
+        if (cause.empty()) throw;
+        fail(error.status(), "{}: {}", error.what(), cause);
+    }
+}
+
 std::optional<control::Reply> Cluster::wait(std::vector<int> descriptors) {
-    if (auto reply = client_->poll()) return reply;
+    if (auto reply = poll()) return reply;
     descriptors.push_back(client_->descriptor());
     if (ranks_) descriptors.push_back(ranks_->descriptor());
     keeper_.sleep(descriptors, 100_ms);
     if (ranks_) ranks_->read_output();
-    return client_->poll();
+    return poll();
 }
 
 bool Cluster::was_stopped() {

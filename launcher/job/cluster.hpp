@@ -50,6 +50,7 @@ public:
 
 private:
     void wait_until_ready();
+    std::optional<control::Reply> poll();
 
     Keeper& keeper_;
     std::string socket_;

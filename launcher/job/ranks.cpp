@@ -135,10 +135,25 @@ std::optional<std::string> Ranks::start_failure() {
     }
     if (const auto rank = output_.frozen_rank())
         return text("rank {} on {} fell silent before the job was ready", *rank, machine_of(*rank));
+    if (hosts_.size() > 1 && now() > next_look_) {
+        next_look_ = now() + 250_ms;
+        if (starter_->mpirun().waits_in_vain(process_)) return "mpirun cannot reach every machine" + detail;
+    }
     if (const auto exit = keeper_.exit_of(process_))
         return text("{} ended with {} before the job was ready{}", hosts_.empty() ? "the host rank" : "mpirun",
                     exit->describe(), detail);
     return {};
+}
+
+std::string Ranks::cause_of_end() {
+    wait_for_end(300_ms);
+    for (const RankDeath& death : output_.deaths())
+        if (death.rank == 0U) return "it " + death.how;
+    const auto exit = keeper_.exit_of(process_);
+    if (!exit || exit->succeeded()) return {};
+    return hosts_.empty() ? "it ended with " + exit->describe()
+                          : text("mpirun has ended the job with {}{}", exit->describe(),
+                                 hosts_.size() > 1 ? ", as it may when a machine is lost" : "");
 }
 
 bool Ranks::host_rank_died() {

@@ -32,6 +32,8 @@ public:
 
     // Waits a moment to learn whether the host rank, which has closed its connections, died.
     bool host_rank_died();
+    // The same, for words on why. Empty if nothing is known.
+    std::string cause_of_end();
 
 private:
     void start(Command command, bool read_its_output);
@@ -47,6 +49,7 @@ private:
     MpirunOutput output_;
     bool log_transport_;
     std::string transport_log_;
+    Nanos next_look_ = 0;
     bool ready_ = false;
     bool stopping_ = false;
 };

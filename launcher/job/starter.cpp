@@ -116,7 +116,10 @@ std::vector<std::vector<std::string>> Starter::ask_each_host(const std::string& 
     std::vector<Host> once = hosts_;
     for (Host& host : once) host.slots = 1;
     const Launch job = launch(once, {option});
-    const Captured answer = keeper_.capture(job.one_machine() ? job.program : mpirun_->command(job), start_up_limit);
+    const Captured answer = job.one_machine()
+                                ? keeper_.capture(job.program, start_up_limit)
+                                : keeper_.capture(mpirun_->command(job), start_up_limit,
+                                                  [&](pid_t launcher) { return mpirun_->waits_in_vain(launcher); });
 
     std::vector<std::vector<std::string>> answers(hosts_.size());
     for (const std::string& line : split_at(answer.output, "\n")) {

@@ -51,6 +51,9 @@ public:
         return {line.empty() ? Remark::own : Remark::foreign};
     }
 
+    // It does not look at how its ssh has ended.
+    bool waits_in_vain(pid_t launcher) const override { return has_unreaped_failure(launcher); }
+
     const char* network_option() const override { return "--mpirun-arg '-iface eth0' -x UCX_NET_DEVICES=eth0"; }
 
 private:

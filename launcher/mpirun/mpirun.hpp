@@ -46,6 +46,8 @@ public:
     // It binds no rank, takes more ranks than cores, and gives them no standard input.
     virtual Command command(const Launch& launch) const = 0;
     virtual Remark read(std::string_view line) const = 0;
+    // Whether this running launcher waits for a machine that it will never reach.
+    virtual bool waits_in_vain(pid_t /*launcher*/) const { return false; }
     // The option of `flotilla` that makes the ranks use one network.
     virtual const char* network_option() const = 0;
 };

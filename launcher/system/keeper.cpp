@@ -143,7 +143,7 @@ bool Keeper::check_signals() {
     return asked_why;
 }
 
-Captured Keeper::capture(Command command, Nanos limit) {
+Captured Keeper::capture(Command command, Nanos limit, const std::function<bool(pid_t)>& is_stuck) {
     const Path path = scratch() / "captured";
     const Descriptor file = create_file(path);
     command.output = command.errors = file.get();
@@ -151,6 +151,7 @@ Captured Keeper::capture(Command command, Nanos limit) {
     for (const Nanos deadline = now() + limit; !exit_of(child); check_signals()) {
         if (now() > deadline) refuse("{} did not finish within {} s", command.arguments[0], limit / 1000_ms);
         sleep({}, 1000_ms);
+        if (is_stuck && is_stuck(child)) signal(child, SIGKILL);
     }
     return {*exit_of(child), read_file(path)};
 }

@@ -52,8 +52,8 @@ public:
     // Takes the signals, throws Interrupted if one asks to end, and says whether SIGUSR1 was among them.
     bool check_signals();
 
-    // Runs a command to its end, or kills it at the limit.
-    Captured capture(Command command, Nanos limit);
+    // Runs a command to its end, or kills it at the limit, or once `is_stuck` says so.
+    Captured capture(Command command, Nanos limit, const std::function<bool(pid_t)>& is_stuck = nullptr);
 
 private:
     Keeper();

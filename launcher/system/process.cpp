@@ -8,10 +8,10 @@
 #include <array>
 #include <cstring>
 #include <fstream>
-#include <sstream>
 
 #include "launcher/system/failure.hpp"
 #include "launcher/system/files.hpp"
+#include "runtime/base/strings.hpp"
 
 namespace flotilla::launcher {
 
@@ -47,6 +47,29 @@ void close_inherited_on_exec() {
         const int descriptor = std::stoi(entry.path().filename());
         if (descriptor > STDERR_FILENO) fcntl(descriptor, F_SETFD, FD_CLOEXEC);
     }
+}
+
+struct ProcessState {
+    pid_t id = 0;
+    pid_t parent = 0;
+    pid_t session = 0;
+    std::optional<Exit> exit;  // of a zombie
+};
+
+std::vector<ProcessState> all_processes() {
+    std::vector<ProcessState> all;
+    for (const auto& entry : std::filesystem::directory_iterator("/proc")) {
+        const std::string name = entry.path().filename();
+        if (name.find_first_not_of("0123456789") != std::string::npos) continue;
+        std::string line;
+        if (!std::getline(std::ifstream(entry.path() / "stat"), line, '\0')) continue;
+        // From the third field of proc_pid_stat(5) on.
+        const std::vector<std::string> fields = split_at(line.substr(line.rfind(')') + 1), " \n");
+        if (fields.size() < 4) continue;
+        all.push_back({std::stoi(name), std::stoi(fields[1]), std::stoi(fields[3])});
+        if (fields[0] == "Z" && fields.size() > 49) all.back().exit = Exit::from_wait_status(std::stoi(fields[49]));
+    }
+    return all;
 }
 
 }  // namespace
@@ -105,19 +128,8 @@ void exit_like(Exit exit) {
 std::vector<pid_t> descendants(const std::vector<pid_t>& spared) {
     std::multimap<pid_t, pid_t> children;
     const pid_t own_session = getsid(0);
-    for (const auto& entry : std::filesystem::directory_iterator("/proc")) {
-        const std::string name = entry.path().filename();
-        if (name.find_first_not_of("0123456789") != std::string::npos) continue;
-        std::string line;
-        if (!std::getline(std::ifstream(entry.path() / "stat"), line, '\0')) continue;
-        std::istringstream fields(line.substr(line.rfind(')') + 1));
-        char state = 0;
-        pid_t parent = 0;
-        pid_t group = 0;
-        pid_t session = 0;
-        if (fields >> state >> parent >> group >> session && session == own_session)
-            children.emplace(parent, std::stoi(name));
-    }
+    for (const ProcessState& process : all_processes())
+        if (process.session == own_session) children.emplace(process.parent, process.id);
     std::vector<pid_t> found{getpid()};
     for (size_t i = 0; i < found.size(); ++i) {
         const auto range = children.equal_range(found[i]);
@@ -126,6 +138,12 @@ std::vector<pid_t> descendants(const std::vector<pid_t>& spared) {
     }
     found.erase(found.begin());
     return found;
+}
+
+bool has_unreaped_failure(pid_t parent) {
+    return std::ranges::any_of(all_processes(), [&](const ProcessState& process) {
+        return process.parent == parent && process.exit && !process.exit->succeeded();
+    });
 }
 
 bool catches_signal(pid_t process, int signal) {

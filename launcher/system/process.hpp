@@ -47,6 +47,9 @@ pid_t start_process(const Command& command, pid_t foreground_group, const sigset
 // and theirs.
 std::vector<pid_t> descendants(const std::vector<pid_t>& spared = {});
 
+// Whether a child of that process has failed, and it has not noticed.
+bool has_unreaped_failure(pid_t parent);
+
 bool catches_signal(pid_t process, int signal);
 
 }  // namespace flotilla::launcher

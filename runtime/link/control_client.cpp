@@ -29,6 +29,7 @@ ControlClient& ControlClient::operator=(ControlClient&&) noexcept = default;
 ControlClient::~ControlClient() = default;
 
 int ControlClient::descriptor() const { return state_->link.interest().fd; }
+bool ControlClient::closed() const { return state_->link.closed(); }
 
 void ControlClient::send(const control::Request& request) {
     state_->link.send({.to = NodeId::host}, msg::Control{request});

@@ -19,6 +19,8 @@ public:
 
     // Becomes readable when poll() may have something to do.
     int descriptor() const;
+    // poll() has found that the host rank is gone.
+    bool closed() const;
 
     void send(const control::Request& request);
 

@@ -2,10 +2,14 @@
 
 #include <mpi.h>
 #include <sched.h>
+#if defined(OPEN_MPI)
+#include <mpi-ext.h>
+#endif
 
 #include <bit>
 #include <cstdlib>
 #include <cstring>
+#include <limits>
 
 #include "runtime/base/text.hpp"
 
@@ -34,6 +38,16 @@ int thread_level() {
     if (may_use_ucx && (version < 40107 || (version >= 50000 && version < 50004))) return MPI_THREAD_MULTIPLE;
 #endif
     return MPI_THREAD_SERIALIZED;
+}
+
+// With fault tolerance, Open MPI fails every probe for any rank until a death that it has noticed is acknowledged.
+bool acknowledge_death([[maybe_unused]] int code) {
+#if defined(OMPI_HAVE_MPI_EXT_FTMPI)
+    int acknowledged = 0;
+    if (code == MPIX_ERR_PROC_FAILED || code == MPIX_ERR_PROC_FAILED_PENDING)
+        return MPIX_Comm_ack_failed(MPI_COMM_WORLD, std::numeric_limits<int>::max(), &acknowledged) == MPI_SUCCESS;
+#endif
+    return false;
 }
 
 // MPI_Request is a pointer in Open MPI, and an int in MPICH.
@@ -87,8 +101,10 @@ public:
         int found = 0;
         int bytes = 0;
         MPI_Status status;
-        check_mpi(MPI_Improbe(MPI_ANY_SOURCE, static_cast<int>(channel), MPI_COMM_WORLD, &found, &matched_, &status),
-                  "MPI_Improbe");
+        const int code =
+            MPI_Improbe(MPI_ANY_SOURCE, static_cast<int>(channel), MPI_COMM_WORLD, &found, &matched_, &status);
+        if (code != MPI_SUCCESS && acknowledge_death(code)) return {};
+        check_mpi(code, "MPI_Improbe");
         if (found == 0) return {};
         check_mpi(MPI_Get_count(&status, MPI_BYTE, &bytes), "MPI_Get_count");
         return Arrival{static_cast<uint32_t>(status.MPI_SOURCE), static_cast<size_t>(bytes)};

@@ -55,7 +55,8 @@ class Hosts:
     def flotilla(self, bench, command, hostfile, *arguments):
         """A command line for alpha. Like ssh, its agent passes on few variables and starts a session of its own."""
         kept = shlex.join(f"{name}={value}" for name, value in bench.env.items()
-                          if name in ("PATH", "LD_LIBRARY_PATH", "TEST_MARK") or name.startswith(("POCL_", "OCL_")))
+                          if name in ("HOME", "PATH", "LD_LIBRARY_PATH", "TEST_MARK")
+                          or name.startswith(("POCL_", "OCL_")))
         cases = "".join(f"{name}) enter={shlex.quote(shlex.join(self.on(name)))};;\n" for name in NAMES)
         for agent in (self.path(name, "/mnt/agent") for name in NAMES):  # Open MPI's daemons crash without it
             agent.write_text(f'#!/bin/sh\ncase $1 in\n{cases}*) echo "no route to $1" >&2; exit 255;;\nesac\nshift\n'
@@ -63,7 +64,7 @@ class Hosts:
             agent.chmod(0o755)
         self.path("alpha", "/mnt/hostfile").write_text(hostfile)
         return (*self.on("alpha"), "flotilla", command, "--hostfile", "hostfile", "--mpirun-arg", USE_AGENT[bench.mpi],
-                *arguments)
+                "-x", "UCX_TLS=self,tcp", *arguments)  # UCX sees through namespaces, and would share memory
 
 
 @pytest.fixture(scope="module")
@@ -112,8 +113,9 @@ def test_ranks_go_where_the_hostfile_says(bench, hosts, hostfile, options, machi
     assert [device["machine"] for device in devices] == machines
 
 
-def test_a_host_out_of_reach_is_named(bench, hosts):
-    assert "no route to omega" in bench.refusal(*hosts.flotilla(bench, "run", "beta\nomega\n", "-n", 2, "true"))
+@pytest.mark.parametrize("options", [["-n", 2], []], ids=["starting", "counting"])
+def test_a_host_out_of_reach_is_named(bench, hosts, options):
+    assert "no route to omega" in bench.refusal(*hosts.flotilla(bench, "run", "beta\nomega\n", *options, "true"))
 
 
 def test_another_version_is_refused(bench, hosts):
@@ -174,10 +176,14 @@ def test_doctor_tries_the_drivers_of_every_host(bench, hosts):
     assert re.search("transport: MPI has picked .* over .*tcp", out), out
 
 
-def test_the_rest_goes_on_when_all_processes_of_a_host_die(bench, hosts):
+def test_the_rest_goes_on_or_ends_with_the_reason_when_all_processes_of_a_host_die(bench, hosts):
     process = patient_on_three_hosts(bench, hosts, "idle")
     beta = os.readlink(f"/proc/{hosts.holders['beta'].pid}/ns/net")
     for pid in [pid for pid in bench.processes() if os.readlink(f"/proc/{pid}/ns/net") == beta]:
         os.kill(pid, signal.SIGKILL)
-    check_survival(bench.finish(process))
-    hosts.shell("beta", "rm -rf /tmp/ompi.* /dev/shm/*")  # as its reboot would
+    done = bench.finish(process)
+    hosts.shell("beta", "rm -rf /tmp/ompi.* /tmp/prted.* /dev/shm/*")  # as its reboot would
+    if bench.mpi == "ompi4":
+        check_survival(done)
+    else:
+        assert done.returncode == 1 and "as it may when a machine is lost" in done.stderr, done.stderr

@@ -87,7 +87,8 @@ def configuration(module_bench):
 @pytest.fixture
 def slurm(bench, configuration):
     bench.env.update(SLURM_CONF=str(configuration), OMPI_MCA_if_base_do_not_resolve="1", PRTE_MCA_prte_do_not_resolve="1",
-                     SLURM_MPI_TYPE="pmi2" if bench.mpi == "mpich" else "pmix")
+                     SLURM_MPI_TYPE="pmi2" if bench.mpi == "mpich" else "pmix",
+                     OMPI_MCA_btl_tcp_if_include="lo", UCX_NET_DEVICES="lo")
     return bench
 
 
@@ -108,7 +109,7 @@ def output_of(slurm, job):
 def all_is_gone(slurm):
     if not slurm.processes():
         # Only Open MPI's daemon on a node can remove its folder there, and it may be killed first.
-        for folder in slurm.tmp.glob("ompi.n[12].*"):
+        for folder in [*slurm.tmp.glob("ompi.n[12].*"), *slurm.tmp.glob("prted.*")]:
             shutil.rmtree(folder)
     return not slurm.leftovers()
 
@@ -148,14 +149,16 @@ def test_a_heterogeneous_step_is_one_job(slurm):
     assert slurm.output("srun", "-n", 1, *command, ":", "-n", 2, *command) == "Flotilla 2\n"
 
 
-def test_the_rest_goes_on_when_a_node_fails(slurm):
+def test_the_rest_goes_on_or_ends_with_the_reason_when_a_node_fails(slurm):
     (slurm.folder / "hosts").write_text("localhost\nn2\nn1\n")  # the patient expects to lose rank 2
     script = "flotilla run --hostfile hosts -n 3 --timeout 2 faults-patient lose-device idle"
+    slurm.env["OMPI_MCA_btl"] = "self,tcp"  # nodes that share a name would mix up their shared memory
     job = submit(slurm, "--nodes=2", "--no-kill", "--wrap", script)
     assert slurm.until(lambda: "ready" in printed(slurm)), printed(slurm)
     try:
         slurm.output("scontrol", "update", "nodename=n2", "state=down", "reason=test")
-        assert "passed" in output_of(slurm, job)
+        assert slurm.until(lambda: slurm.output("squeue", "-h", "-j", job) == ""), printed(slurm)
+        assert ("passed" if slurm.mpi == "ompi4" else "as it may when a machine is lost") in printed(slurm)
     finally:
         slurm.run("scontrol", "update", "nodename=n2", "state=resume")
     assert slurm.until(lambda: all_is_gone(slurm), 10), slurm.leftovers()

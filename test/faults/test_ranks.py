@@ -85,7 +85,10 @@ def test_a_site_launcher_that_ends_the_job_leaves_a_line_and_a_status(bench):
     bench.read_until(process.stdout, "ready")
     os.kill(bench.ranks()[VICTIM], SIGKILL)
     done = bench.finish(process)
-    assert done.returncode != 0 and done.stderr.count(f"rank {VICTIM} on {os.uname().nodename} is lost") == 1
+    # Only Open MPI 4 leaves Flotilla the time to say it.
+    line = {"ompi4": f"rank {VICTIM} on {os.uname().nodename} is lost", "ompi5": f"process rank {VICTIM} with PID",
+            "mpich": "BAD TERMINATION"}[bench.mpi]
+    assert done.returncode != 0 and (done.stdout + done.stderr).count(line) == 1, done.stdout + done.stderr
 
 
 @pytest.mark.parametrize("activity, number, options", [
