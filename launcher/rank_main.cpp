@@ -19,7 +19,7 @@ namespace {
 
 struct Invocation {
     RankOptions rank;
-    launcher::MpiWishes mpi;
+    launcher::MpiOptions mpi;
     // In place of being a rank:
     bool name_mpi = false;
     bool count = false;    // this machine's devices

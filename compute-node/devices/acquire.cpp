@@ -26,17 +26,17 @@ public:
             });
         }
         // The first deal tells PoCL how many threads to start, and where. The second has its real devices.
-        Hand hand = take_hand();
-        if (!host_only) attempt([&] { survey_->wake_pocl(hand.threads); });
-        hand = take_hand();
+        Assignment assignment = take_hand();
+        if (!host_only) attempt([&] { survey_->wake_pocl(assignment.threads); });
+        assignment = take_hand();
 
         if (failure_) std::rethrow_exception(failure_);
-        if (hand.devices.empty() && !host_only) survey_->fail_for_none(position_.machine);
+        if (assignment.devices.empty() && !host_only) survey_->fail_for_none(position_.machine);
         std::vector<NativeDevice> devices;
-        devices.reserve(hand.devices.size());
-        for (const uint32_t seen : hand.devices)
-            devices.push_back(open(seen_[seen], static_cast<DeviceSlot>(devices.size()), hand));
-        if (hand.joined && hand.gpu_sharers > 1)
+        devices.reserve(assignment.devices.size());
+        for (const uint32_t seen : assignment.devices)
+            devices.push_back(open(seen_[seen], static_cast<DeviceSlot>(devices.size()), assignment));
+        if (assignment.joined && assignment.gpu_sharers > 1)
             log(LogLevel::notice, "{} has more ranks than GPUs, so rank {} shares {}", position_.machine,
                 number(position_.rank), devices.front().facts.name);
         return devices;
@@ -53,7 +53,7 @@ private:
         }
     }
 
-    Hand take_hand() {
+    Assignment take_hand() {
         RankView own{position_.machine};
         if (survey_ && !failure_) {
             seen_ = survey_->chosen();
@@ -64,27 +64,27 @@ private:
         }
         const auto deal_all = [&](const std::vector<Bytes>& all) {
             std::vector<RankView> views;
-            std::vector<Bytes> hands;
+            std::vector<Bytes> assignments;
             for (const Bytes& view : all) views.push_back(wire::decode<RankView>(view));
-            for (const Hand& dealt : deal(views, choice_.cores)) hands.push_back(wire::encode(dealt));
-            return hands;
+            for (const Assignment& dealt : deal(views, choice_.cores)) assignments.push_back(wire::encode(dealt));
+            return assignments;
         };
-        auto hand = wire::decode<Hand>(position_.consult(wire::encode(own), deal_all));
-        if (!hand.devices.empty()) topology_->bind(hand.cores);
-        return hand;
+        auto assignment = wire::decode<Assignment>(position_.consult(wire::encode(own), deal_all));
+        if (!assignment.devices.empty()) topology_->bind(assignment.cores);
+        return assignment;
     }
 
-    NativeDevice open(const FoundDevice& found, DeviceSlot slot, const Hand& hand) const {
+    NativeDevice open(const FoundDevice& found, DeviceSlot slot, const Assignment& assignment) const {
         cl_device_id id = found.id;
         Status status = CL_SUCCESS;
         Native<cl_context> context(clCreateContext(nullptr, 1, &id, nullptr, nullptr, &status));
         require(status == CL_SUCCESS, status, "rank {} cannot open its device on {}: clCreateContext returned {}",
                 number(position_.rank), position_.machine, status);
-        DeviceFacts facts = collect_facts(id, context.get(), choice_.memory_cap, hand.gpu_sharers);
+        DeviceFacts facts = collect_facts(id, context.get(), choice_.memory_cap, assignment.gpu_sharers);
         facts.rank = position_.rank;
         facts.slot = slot;
         facts.machine = position_.machine;
-        facts.cores = describe_cores(hand.cores);
+        facts.cores = describe_cores(assignment.cores);
         facts.variables = variables_;
         facts.hardware.identity = found.identity;
         return {id, std::move(context), std::move(facts)};

@@ -19,32 +19,32 @@ Cores common_cores(const Cores& given, const Cores& near) {
 // The deal on one machine.
 class Dealer {
 public:
-    Dealer(const std::vector<RankView>& views, Ranks ranks, std::vector<Hand>& hands)
-        : views_(views), ranks_(std::move(ranks)), hands_(hands) {}
+    Dealer(const std::vector<RankView>& views, Ranks ranks, std::vector<Assignment>& assignments)
+        : views_(views), ranks_(std::move(ranks)), assignments_(assignments) {}
 
     void deal_devices() {
         for (const auto& [seers, devices] : devices_by_seers()) deal_among(seers, devices);
         for (const uint32_t rank : ranks_)
-            if (rank != 0 && hands_[rank].devices.empty()) join(rank);
+            if (rank != 0 && assignments_[rank].devices.empty()) join(rank);
         for (const uint32_t rank : ranks_) {
-            Hand& hand = hands_[rank];
-            std::sort(hand.devices.begin(), hand.devices.end());
-            for (const uint32_t position : hand.devices) {
+            Assignment& assignment = assignments_[rank];
+            std::sort(assignment.devices.begin(), assignment.devices.end());
+            for (const uint32_t position : assignment.devices) {
                 const Sighting& device = views_[rank].devices[position];
-                if (!device.cpu) hand.gpu_sharers = std::max(hand.gpu_sharers, holders_[device.identity]);
+                if (!device.cpu) assignment.gpu_sharers = std::max(assignment.gpu_sharers, holders_[device.identity]);
             }
         }
     }
 
-    void deal_cores(const std::vector<uint32_t>& wishes) {
+    void deal_cores(const std::vector<uint32_t>& requests) {
         std::map<Cores, Ranks> cpu_ranks;
         for (const uint32_t rank : ranks_) {
-            const auto& held = hands_[rank].devices;
+            const auto& held = assignments_[rank].devices;
             const auto is_cpu = [&](uint32_t position) { return views_[rank].devices[position].cpu; };
             if (std::any_of(held.begin(), held.end(), is_cpu)) cpu_ranks[views_[rank].cores].push_back(rank);
-            else hands_[rank].cores = cores_near_devices(rank);
+            else assignments_[rank].cores = cores_near_devices(rank);
         }
-        for (const auto& [cores, ranks] : cpu_ranks) split(cores, ranks, wishes);
+        for (const auto& [cores, ranks] : cpu_ranks) split(cores, ranks, requests);
     }
 
 private:
@@ -76,24 +76,25 @@ private:
         return groups;
     }
 
-    // Evens the hands out, and keeps neighbouring devices together.
+    // Evens the load out, and keeps neighbouring devices together.
     void deal_among(const Ranks& seers, const Devices& devices) {
-        Ranks turns;
+        Ranks takers;
         const auto load = [&](uint32_t rank) {
-            return hands_[rank].devices.size() + static_cast<size_t>(std::count(turns.begin(), turns.end(), rank));
+            return assignments_[rank].devices.size() +
+                   static_cast<size_t>(std::count(takers.begin(), takers.end(), rank));
         };
-        while (turns.size() < devices.size())
-            turns.push_back(*std::min_element(seers.begin(), seers.end(),
-                                              [&](uint32_t a, uint32_t b) { return load(a) < load(b); }));
-        std::sort(turns.begin(), turns.end());
+        while (takers.size() < devices.size())
+            takers.push_back(*std::min_element(seers.begin(), seers.end(),
+                                               [&](uint32_t a, uint32_t b) { return load(a) < load(b); }));
+        std::sort(takers.begin(), takers.end());
 
         for (const Sighting* device : devices) {
-            auto turn = std::find_if(turns.begin(), turns.end(), [&](uint32_t rank) {
+            auto taker = std::find_if(takers.begin(), takers.end(), [&](uint32_t rank) {
                 return !common_cores(views_[rank].cores, device->near).empty();
             });
-            if (turn == turns.end()) turn = turns.begin();
-            give(*turn, device->identity);
-            turns.erase(turn);
+            if (taker == takers.end()) taker = takers.begin();
+            give(*taker, device->identity);
+            takers.erase(taker);
         }
     }
 
@@ -105,20 +106,20 @@ private:
                                            [&](const Sighting& a, const Sighting& b) { return cost(a) < cost(b); });
         if (best == seen.end()) return;
         give(rank, best->identity);
-        hands_[rank].joined = true;
+        assignments_[rank].joined = true;
     }
 
     void give(uint32_t rank, const std::string& identity) {
         const auto& seen = views_[rank].devices;
         const auto found =
             std::find_if(seen.begin(), seen.end(), [&](const Sighting& device) { return device.identity == identity; });
-        hands_[rank].devices.push_back(static_cast<uint32_t>(found - seen.begin()));
+        assignments_[rank].devices.push_back(static_cast<uint32_t>(found - seen.begin()));
         ++holders_[identity];
     }
 
     Cores cores_near_devices(uint32_t rank) const {
         Cores near;
-        for (const uint32_t position : hands_[rank].devices) {
+        for (const uint32_t position : assignments_[rank].devices) {
             const Cores& more = views_[rank].devices[position].near;
             near.insert(near.end(), more.begin(), more.end());
         }
@@ -126,44 +127,45 @@ private:
         return near.empty() ? views_[rank].cores : near;
     }
 
-    // Each rank's cores start its own stretch of the list, so that small wishes do not crowd onto sibling threads.
-    void split(const Cores& cores, const Ranks& ranks, const std::vector<uint32_t>& wishes) {
+    // Each rank's cores start its own part of the list, so that small requests do not crowd onto sibling threads.
+    void split(const Cores& cores, const Ranks& ranks, const std::vector<uint32_t>& requests) {
         const auto weight = [&](uint32_t rank) -> size_t {
-            return wishes.empty() ? 1 : wishes[(rank == 0 ? 0 : rank - 1) % wishes.size()];
+            return requests.empty() ? 1 : requests[(rank == 0 ? 0 : rank - 1) % requests.size()];
         };
         const size_t total = std::accumulate(ranks.begin(), ranks.end(), size_t{0},
                                              [&](size_t sum, uint32_t rank) { return sum + weight(rank); });
         size_t before = 0;
         for (const uint32_t rank : ranks) {
-            Hand& hand = hands_[rank];
+            Assignment& assignment = assignments_[rank];
             const size_t first = before * cores.size() / total;
             before += weight(rank);
-            const bool even_share = wishes.empty() && total <= cores.size();
-            hand.threads = static_cast<uint32_t>(even_share ? before * cores.size() / total - first : weight(rank));
-            if (total > cores.size()) hand.cores = cores;
-            else hand.cores.assign(&cores[first], &cores[first] + hand.threads);
+            const bool even_share = requests.empty() && total <= cores.size();
+            assignment.threads =
+                static_cast<uint32_t>(even_share ? before * cores.size() / total - first : weight(rank));
+            if (total > cores.size()) assignment.cores = cores;
+            else assignment.cores.assign(&cores[first], &cores[first] + assignment.threads);
         }
     }
 
     const std::vector<RankView>& views_;
     Ranks ranks_;
-    std::vector<Hand>& hands_;
+    std::vector<Assignment>& assignments_;
     std::map<std::string, uint32_t> holders_;
 };
 
 }  // namespace
 
-std::vector<Hand> deal(const std::vector<RankView>& ranks, const std::vector<uint32_t>& wished_cores) {
+std::vector<Assignment> deal(const std::vector<RankView>& ranks, const std::vector<uint32_t>& requested_cores) {
     std::map<std::string, Ranks> machines;
     for (uint32_t rank = 0; rank < ranks.size(); ++rank) machines[ranks[rank].machine].push_back(rank);
 
-    std::vector<Hand> hands(ranks.size());
+    std::vector<Assignment> assignments(ranks.size());
     for (const auto& machine : machines) {
-        Dealer dealer(ranks, machine.second, hands);
+        Dealer dealer(ranks, machine.second, assignments);
         dealer.deal_devices();
-        dealer.deal_cores(wished_cores);
+        dealer.deal_cores(requested_cores);
     }
-    return hands;
+    return assignments;
 }
 
 }  // namespace flotilla

@@ -24,7 +24,7 @@ struct RankView {
     std::vector<Sighting> devices;
 };
 
-struct Hand {
+struct Assignment {
     std::vector<uint32_t> devices;  // positions in the rank's view, ascending
     Cores cores;                    // to bind to
     uint32_t threads = 0;           // of its CPU device, if it has one
@@ -32,7 +32,7 @@ struct Hand {
     bool joined = false;            // its device had been dealt to another rank already
 };
 
-// One hand for each rank. `wished_cores` is DeviceChoice::cores.
-std::vector<Hand> deal(const std::vector<RankView>& ranks, const std::vector<uint32_t>& wished_cores);
+// One assignment for each rank. `requested_cores` is DeviceChoice::cores.
+std::vector<Assignment> deal(const std::vector<RankView>& ranks, const std::vector<uint32_t>& requested_cores);
 
 }  // namespace flotilla

@@ -48,21 +48,21 @@ std::string_view between(std::string_view line, std::string_view before, std::st
 
 }  // namespace
 
-void configure_mpi(const MpiWishes& wishes) {
+void configure_mpi(const MpiOptions& options) {
     const auto launch = site_launch(own_environment());
     const bool one_machine = launch && launch->one_machine;
     offer("HWLOC_COMPONENTS", "-opencl");        // or hwloc loads every registered driver
     offer("OMPI_MCA_mpi_yield_when_idle", "0");  // the progress loop decides when to yield
     // libxml2 would bring the system's libstdc++ in ahead of a driver's newer one. hwloc has a parser of its own.
     offer("HWLOC_PLUGINS_BLACKLIST", "hwloc_xml_libxml");
-    if (wishes.network_only) use_tcp(one_machine);
+    if (options.network_only) use_tcp(one_machine);
     else if (one_machine) use_shared_memory();
     // UCX aborts a process that copies from a dead one. Large transfers within a machine do not go through MPI anyway.
     offer("UCX_TLS", "^cma");
-    if (access(wishes.segments.c_str(), W_OK) == 0) {
+    if (access(options.segments.c_str(), W_OK) == 0) {
         const bool version_5 = std::getenv("PRTE_LAUNCHED") != nullptr;
         offer(version_5 ? "OMPI_MCA_btl_sm_backing_directory" : "OMPI_MCA_btl_vader_backing_directory",
-              wishes.segments.c_str());
+              options.segments.c_str());
     }
 }
 

@@ -4,13 +4,13 @@
 
 namespace flotilla::launcher {
 
-struct MpiWishes {
+struct MpiOptions {
     bool network_only = false;
     std::string segments;  // a folder for MPI's shared memory, which exists only on the launcher's machine
 };
 
 // Changes this process's environment. What the user has set stays, unless --network-only contradicts it.
-void configure_mpi(const MpiWishes& wishes);
+void configure_mpi(const MpiOptions& options);
 
 // For a rank that has yet to start, since UCX reads its part when it is loaded.
 void ask_for_transport_log(Environment& environment);

@@ -44,8 +44,8 @@ void ProgressLoop::flush() {
     if (parts_.host != nullptr) parts_.host->flush();
 }
 
-bool ProgressLoop::turn() {
-    turns_.store(turns_.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
+bool ProgressLoop::poll() {
+    passes_.store(passes_.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
     std::unique_lock lock(parts_.lock);
     const bool communicated = communicate();
     lock.unlock();
@@ -62,7 +62,7 @@ bool ProgressLoop::sleep(Nanos idle) {
     std::unique_lock lock(parts_.lock);
     std::vector<pollfd> sockets = parts_.host != nullptr ? parts_.host->arm() : std::vector<pollfd>();
     lock.unlock();
-    const bool active = turn();
+    const bool active = poll();
     lock.lock();
     rung = rung && parts_.transport.rung_by_all() && !parts_.transport.in_flight() &&
            (parts_.host == nullptr || !parts_.host->backlogged());
@@ -78,7 +78,7 @@ bool ProgressLoop::sleep(Nanos idle) {
 // A driver can hold the main thread for as long as a kernel runs, which must not look like a death.
 void ProgressLoop::stand_in() {
     for (uint64_t seen = 0; !ended_;) {
-        const bool held_up = std::exchange(seen, turns_) == turns_;
+        const bool held_up = std::exchange(seen, passes_) == passes_;
         if (held_up) {
             const std::lock_guard lock(parts_.lock);
             if (!ended_) communicate();
@@ -96,7 +96,7 @@ msg::Shutdown ProgressLoop::run() {
     // A loop that yields to a kernel gets its core back only after a time slice. One that sleeps gets it when it is
     // woken.
     for (Backoff backoff; !parts_.node.shutdown();) {
-        bool active = turn();
+        bool active = poll();
         if (!active && (parts_.node.needs_cores() || !backoff.pause())) active = sleep(backoff.idle());
         if (active) backoff.restart();
     }

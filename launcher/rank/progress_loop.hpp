@@ -32,14 +32,14 @@ private:
 
     bool communicate();
     void flush();
-    bool turn();
+    bool poll();
     // Tells whether work turned up before it fell asleep.
     bool sleep(Nanos idle);
     void stand_in();
 
     Parts parts_;
     Nanos timeout_;
-    std::atomic<uint64_t> turns_ = 0;
+    std::atomic<uint64_t> passes_ = 0;
     std::atomic<bool> ended_ = false;
 };
 

@@ -29,24 +29,24 @@ void Receiver::start(StepId step, const op::Receive& receive, const msg::Offer& 
     const uint64_t largest = shared ? slot_size : tuning.network_chunk;
     incoming.chunk_size = std::min(std::max(round_down(whole.size() / 8, chunk_unit), tuning.least_chunk), largest);
     incoming.ungranted = whole;
-    turns_of(incoming).emplace(whole.size(), step);
+    queue_of(incoming).emplace(whole.size(), step);
     grant_slots();
 }
 
 void Receiver::grant_slots() {
-    while (grant_next(network_turns_, true) || grant_next(shared_turns_, false)) continue;
+    while (grant_next(network_queue_, true) || grant_next(shared_queue_, false)) continue;
 }
 
-bool Receiver::grant_next(std::set<Turn>& turns, bool networked) {
-    if (turns.empty() || slots_.empty() || (networked && on_network_ >= context_.tuning.network_chunks)) return false;
+bool Receiver::grant_next(std::set<Priority>& queue, bool networked) {
+    if (queue.empty() || slots_.empty() || (networked && on_network_ >= context_.tuning.network_chunks)) return false;
     // Two chunks keep a sender busy. The rest go to another, since this one may be serving others too.
-    auto turn = turns.begin();
-    if (networked && turns.size() > 1 && incoming_.at(turn->second).granted.size() >= 2) ++turn;
-    const StepId step = turns.extract(turn).value().second;
+    auto next = queue.begin();
+    if (networked && queue.size() > 1 && incoming_.at(next->second).granted.size() >= 2) ++next;
+    const StepId step = queue.extract(next).value().second;
     Incoming& incoming = incoming_.at(step);
     const Range part = Range::sized(incoming.ungranted.begin, std::min(incoming.chunk_size, incoming.ungranted.size()));
     incoming.ungranted.begin = part.end;
-    if (!incoming.ungranted.empty()) turns.emplace(incoming.ungranted.size(), step);
+    if (!incoming.ungranted.empty()) queue.emplace(incoming.ungranted.size(), step);
 
     const uint32_t slot = slots_.take();
     incoming.granted[part.begin] = {part, slot};
@@ -101,7 +101,7 @@ void Receiver::note(StepId step, const WorkResult& result) {
     Incoming& incoming = incoming_.at(step);
     if (result.status == CL_SUCCESS || incoming.result.status != CL_SUCCESS) return;
     incoming.result = {result.status, result.reason};
-    turns_of(incoming).erase({incoming.ungranted.size(), step});
+    queue_of(incoming).erase({incoming.ungranted.size(), step});
     incoming.ungranted = {};
 }
 

@@ -32,19 +32,21 @@ private:
         WorkResult result;
     };
     // The transfer with the least left to grant goes first, so that a small one never waits for a huge one.
-    using Turn = std::pair<uint64_t, StepId>;
+    using Priority = std::pair<uint64_t, StepId>;
 
     void grant_slots();
-    bool grant_next(std::set<Turn>& turns, bool networked);
+    bool grant_next(std::set<Priority>& queue, bool networked);
     void store(StepId step, const Chunk& chunk, const SharedRef& memory, const HostBytes& from);
     void note(StepId step, const WorkResult& result);
     void finish_if_done(StepId step);
-    std::set<Turn>& turns_of(const Incoming& incoming) { return incoming.networked ? network_turns_ : shared_turns_; }
+    std::set<Priority>& queue_of(const Incoming& incoming) {
+        return incoming.networked ? network_queue_ : shared_queue_;
+    }
 
     TransferContext& context_;
     std::map<StepId, Incoming> incoming_;
-    std::set<Turn> network_turns_;
-    std::set<Turn> shared_turns_;
+    std::set<Priority> network_queue_;
+    std::set<Priority> shared_queue_;
     SlotPool slots_ = SlotPool::inbound();
     uint32_t on_network_ = 0;
 };

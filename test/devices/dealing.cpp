@@ -31,9 +31,9 @@ std::vector<RankView> job(size_t compute_ranks, const Cores& given, const std::v
 
 Table dealt(const std::vector<RankView>& views) {
     Table table;
-    for (const Hand& hand : deal(views, {})) {
+    for (const Assignment& assignment : deal(views, {})) {
         Names& names = table.emplace_back();
-        for (const uint32_t position : hand.devices)
+        for (const uint32_t position : assignment.devices)
             names.push_back(views[table.size() - 1].devices[position].identity);
     }
     return table;
@@ -49,35 +49,35 @@ TEST_CASE("each GPU goes to one rank, and neighbours stay together") {
 TEST_CASE("ranks that outnumber the GPUs share them evenly") {
     const auto views = job(4, cores(0, 8), {gpu("0"), gpu("1")});
     CHECK(dealt(views) == Table{{}, {"0"}, {"1"}, {"0"}, {"1"}});
-    const std::vector<Hand> hands = deal(views, {});
-    CHECK(hands[1].gpu_sharers == 2);
-    CHECK_FALSE(hands[1].joined);
-    CHECK(hands[3].joined);
+    const std::vector<Assignment> assignments = deal(views, {});
+    CHECK(assignments[1].gpu_sharers == 2);
+    CHECK_FALSE(assignments[1].joined);
+    CHECK(assignments[3].joined);
 }
 
 TEST_CASE("a CPU is shared before a GPU is") {
     CHECK(dealt(job(3, cores(0, 8), {cpu, gpu("0")})) == Table{{}, {"0"}, {"cpu"}, {"cpu"}});
 }
 
-TEST_CASE("ranks split a CPU's cores, evenly or as wished") {
+TEST_CASE("ranks split a CPU's cores, evenly or as asked") {
     const auto views = job(3, cores(0, 8), {cpu});
-    const std::vector<Hand> even = deal(views, {});
+    const std::vector<Assignment> even = deal(views, {});
     CHECK(even[1].cores == cores(0, 2));
     CHECK(even[2].cores == cores(2, 3));
     CHECK(even[3].cores == cores(5, 3));
     CHECK(even[3].threads == 3);
 
-    const std::vector<Hand> wished = deal(views, {4, 1, 1});
-    CHECK(wished[1].cores == cores(0, 4));
-    CHECK(wished[2].cores == cores(5, 1));
-    CHECK(wished[3].cores == cores(6, 1));
+    const std::vector<Assignment> asked = deal(views, {4, 1, 1});
+    CHECK(asked[1].cores == cores(0, 4));
+    CHECK(asked[2].cores == cores(5, 1));
+    CHECK(asked[3].cores == cores(6, 1));
 }
 
 TEST_CASE("more ranks than cores get a thread each, and are not bound to one core") {
-    const std::vector<Hand> hands = deal(job(5, cores(0, 2), {cpu}), {});
+    const std::vector<Assignment> assignments = deal(job(5, cores(0, 2), {cpu}), {});
     for (size_t rank = 1; rank <= 5; ++rank) {
-        CHECK(hands[rank].threads == 1);
-        CHECK(hands[rank].cores == cores(0, 2));
+        CHECK(assignments[rank].threads == 1);
+        CHECK(assignments[rank].cores == cores(0, 2));
     }
 }
 
@@ -123,10 +123,10 @@ TEST_CASE("devices that their driver gives one address are dealt as the several 
     tell_apart(listed);
     RankView view{"machine", cores(0, 8)};
     for (const FoundDevice& device : listed) view.devices.push_back(gpu(device.identity));
-    const std::vector<Hand> hands = deal(std::vector(5, view), {});
+    const std::vector<Assignment> assignments = deal(std::vector(5, view), {});
     for (uint32_t rank = 1; rank <= 4; ++rank) {
-        CHECK(hands[rank].devices == std::vector{rank - 1});
-        CHECK(hands[rank].gpu_sharers == 1);
+        CHECK(assignments[rank].devices == std::vector{rank - 1});
+        CHECK(assignments[rank].gpu_sharers == 1);
     }
 }
 
