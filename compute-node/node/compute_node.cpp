@@ -22,6 +22,7 @@ struct ComputeNode::State {
     Mailbox& mailbox;
     Hardware hardware;
     LinkProbe probe;
+    MemoryLedger ledger;
     FrameBuffer inbox;
     std::map<ClientId, std::unique_ptr<Tenancy>> tenancies;
     std::vector<std::unique_ptr<Tenancy>> leaving;
@@ -36,7 +37,7 @@ struct ComputeNode::State {
     Tenancy* tenancy(ClientId client) {
         if (const auto found = tenancies.find(client); found != tenancies.end()) return found->second.get();
         if (client <= last_opened) return nullptr;
-        auto& made = tenancies[client] = std::make_unique<Tenancy>(client, hardware, mailbox);
+        auto& made = tenancies[client] = std::make_unique<Tenancy>(client, hardware, ledger, mailbox);
         for (const NodeId rank : lost) made->lose(rank);
         return made.get();
     }

@@ -12,7 +12,7 @@ constexpr size_t printed_piece = 1_MiB;
 
 }  // namespace
 
-Tenancy::Tenancy(ClientId client, Hardware& hardware, Mailbox& mailbox)
+Tenancy::Tenancy(ClientId client, Hardware& hardware, MemoryLedger& ledger, Mailbox& mailbox)
     : client_(client),
       hardware_(hardware),
       mailbox_(mailbox),
@@ -22,7 +22,11 @@ Tenancy::Tenancy(ClientId client, Hardware& hardware, Mailbox& mailbox)
                       send(NodeId::application, msg::Printed{printed.substr(sent, printed_piece)}, {});
                   mailbox_.send(client_, NodeId::host, msg::Echo{});
               }),
-      executor_(mailbox.self(), driver_, *this,
+      gate_(driver_, hardware, ledger,
+            [this](DeviceSlot device, uint64_t bytes) {
+                mailbox_.send(client_, NodeId::host, msg::Lease{mailbox_.self(), device, bytes});
+            }),
+      executor_(mailbox.self(), gate_, *this,
                 [this](const Step& step, Outcome&& outcome, bool urgent) { report(step, std::move(outcome), urgent); }),
       kernels_(hardware.devices.size()) {}
 

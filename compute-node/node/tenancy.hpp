@@ -1,14 +1,14 @@
 // One client's stay on a compute rank: its executor, its storage and its staging memory. The progress loop owns it.
 #pragma once
-#include "compute-node/driver/native_driver.hpp"
 #include "compute-node/node/mailbox.hpp"
+#include "compute-node/node/memory_gate.hpp"
 #include "runtime/exec/executor.hpp"
 
 namespace flotilla {
 
 class Tenancy : private Port {
 public:
-    Tenancy(ClientId client, Hardware& hardware, Mailbox& mailbox);
+    Tenancy(ClientId client, Hardware& hardware, MemoryLedger& ledger, Mailbox& mailbox);
     Tenancy(const Tenancy&) = delete;
 
     // Another rank's frames can come before this.
@@ -45,6 +45,7 @@ private:
     msg::ClientOpened opened_;
     SharedRef staging_;
     NativeDriver driver_;
+    MemoryGate gate_;
     Executor executor_;
     std::vector<uint64_t> kernels_;  // unfinished, by device
     msg::Progress batch_;

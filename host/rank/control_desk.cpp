@@ -22,11 +22,11 @@ void ControlDesk::handle(Client& client, const control::Request& request) {
         census_.take(list ? Purpose::waiting : Purpose::load, [this, id, list] { reply(id, overview(list)); });
     } else if (std::holds_alternative<control::GetReport>(request)) {
         census_.take(Purpose::traffic, [this, id] { reply(id, report(id)); });
-    } else if (const auto* wish = std::get_if<control::OpenJob>(&request)) {
+    } else if (const auto* job = std::get_if<control::OpenJob>(&request)) {
         const auto same = [&](const auto& waiting) { return waiting.first == id; };
         expect(!roster_.jobs.contains(id) && std::none_of(waiting_jobs_.begin(), waiting_jobs_.end(), same),
                "a connection can open only one job");
-        waiting_jobs_.emplace_back(id, *wish);
+        waiting_jobs_.emplace_back(id, *job);
         census_.take(Purpose::load, [this] { place_waiting_jobs(); });
     } else if (std::holds_alternative<control::MeasureLinks>(request)) {
         LinkSurvey& survey = surveys_.emplace_back(LinkSurvey{id});
@@ -88,7 +88,8 @@ control::Overview ControlDesk::overview(bool list_waiting) const {
         overview.devices.push_back(std::move(device));
     }
     for (const auto& [id, job] : roster_.jobs)
-        for (const DeviceId device : job.devices) overview.devices[number(device)].jobs += job.wish.devices > 0 ? 1 : 0;
+        for (const DeviceId device : job.devices)
+            overview.devices[number(device)].jobs += job.request.devices > 0 ? 1 : 0;
 
     std::map<ClientId, control::ClientState> clients;
     for (const auto& [id, client] : roster_.clients) {
@@ -143,7 +144,7 @@ void ControlDesk::place_waiting_jobs() {
     std::vector<control::DeviceState> devices = overview(false).devices;
     for (const auto& [id, job] : roster_.jobs) {
         for (const DeviceId device : job.devices) {
-            uint64_t unused = job.wish.memory;
+            uint64_t unused = job.request.memory;
             for (const auto& [client_id, client] : roster_.clients)
                 if (unused > 0 && client->job == id) unused -= std::min(unused, census_.used_by(client_id, device));
             devices[number(device)].used += unused;
@@ -151,30 +152,38 @@ void ControlDesk::place_waiting_jobs() {
     }
     // Nobody takes memory that an earlier job is waiting for.
     bool memory_awaited = false;
-    for (auto& [id, wish] : std::exchange(waiting_jobs_, {})) {
+    for (auto& [id, request] : std::exchange(waiting_jobs_, {})) {
         Client& client = *roster_.find(id);
         try {
-            auto chosen = choose_devices(devices, wish);
-            if (!chosen || (memory_awaited && wish.memory > 0)) {
-                memory_awaited = memory_awaited || wish.memory > 0;
-                waiting_jobs_.emplace_back(id, wish);
+            auto chosen = choose_devices(devices, request);
+            if (!chosen || (memory_awaited && request.memory > 0)) {
+                memory_awaited = memory_awaited || request.memory > 0;
+                waiting_jobs_.emplace_back(id, request);
                 continue;
             }
             for (const DeviceId device : *chosen) {
-                devices[number(device)].used += wish.memory;
-                devices[number(device)].jobs += wish.devices > 0 ? 1 : 0;
+                devices[number(device)].used += request.memory;
+                devices[number(device)].jobs += request.devices > 0 ? 1 : 0;
             }
-            open_job(client, wish, std::move(*chosen));
+            open_job(client, request, std::move(*chosen));
         } catch (const Error& error) {
             client.refuse(error.what());
         }
     }
 }
 
-void ControlDesk::open_job(Client& client, const control::OpenJob& wish, std::vector<DeviceId> devices) {
+void ControlDesk::open_job(Client& client, const control::OpenJob& request, std::vector<DeviceId> devices) {
     reply(client.id, control::JobOpened{client.id, devices});
-    if (wish.whole_pool) roster_.recorder = client.id;
-    roster_.jobs[client.id] = {wish, std::move(devices)};
+    if (request.whole_pool) roster_.recorder = client.id;
+    roster_.jobs[client.id] = {request, std::move(devices)};
+}
+
+void ControlDesk::handle(Client& client, const msg::Lease& needed) {
+    for (const DeviceId device : client.devices) {
+        const DeviceFacts& facts = roster_.cluster.devices[number(device)];
+        if (facts.rank == needed.rank && facts.slot == needed.device) client.needs[device] = needed.bytes;
+    }
+    if (needed.bytes > 0) census_.take(Purpose::load, [this] { renew_leases(); });
 }
 
 void ControlDesk::renew_leases() {
@@ -185,15 +194,18 @@ void ControlDesk::renew_leases() {
         const DeviceFacts& facts = roster_.cluster.devices[number(device)];
         std::vector<Tenant> tenants;
         std::set<ClientId> jobs;
-        for (const Client* client : clients) {
+        for (Client* client : clients) {
             const auto job = roster_.jobs.find(client->job);
             const bool first_of_job = job != roster_.jobs.end() && jobs.insert(client->job).second;
-            tenants.push_back({census_.used_by(client->id, device), first_of_job ? job->second.wish.memory : 0});
+            tenants.push_back({census_.used_by(client->id, device), first_of_job ? job->second.request.memory : 0,
+                               client->needs[device]});
         }
         const std::vector<uint64_t> leases = divide_memory(facts.capacity, tenants);
+        const bool room_wanted = std::ranges::any_of(tenants, [](const Tenant& tenant) { return tenant.needed > 0; });
         for (size_t i = 0; i < clients.size(); ++i) {
             uint64_t& lease = clients[i]->leases.try_emplace(device, facts.capacity).first->second;
-            if (std::exchange(lease, leases[i]) != leases[i])
+            // One command may have taken it above its lease since it was told.
+            if (std::exchange(lease, leases[i]) != leases[i] || (room_wanted && tenants[i].used > lease))
                 clients[i]->tell(msg::Lease{facts.rank, facts.slot, lease});
         }
     }
@@ -222,7 +234,7 @@ void ControlDesk::handle(const msg::Violation& violation) {
 void ControlDesk::handle(const Client& client, const msg::Tallies& tallies) {
     for (const ClientId id : std::set{client.job, roster_.recorder}) {
         const auto job = roster_.jobs.find(id);
-        if (job == roster_.jobs.end() || !job->second.wish.tally) continue;
+        if (job == roster_.jobs.end() || !job->second.request.tally) continue;
         auto& kernels = job->second.kernels;
         for (const control::KernelTally& more : tallies.kernels) {
             if (kernels.size() == limits::tallied_kernels && !kernels.contains(more.name)) continue;

@@ -14,6 +14,7 @@ public:
     void handle(Client& client, const control::Request& request);
     void handle(const msg::LinkProbed& probed);
     void handle(const msg::Violation& violation);
+    void handle(Client& client, const msg::Lease& needed);
     void handle(const Client& client, const msg::Tallies& tallies);
 
     void client_came_or_went();
@@ -36,7 +37,7 @@ private:
     control::Overview overview(bool list_waiting) const;
     control::Report report(ClientId job) const;
     void place_waiting_jobs();
-    void open_job(Client& client, const control::OpenJob& wish, std::vector<DeviceId> devices);
+    void open_job(Client& client, const control::OpenJob& request, std::vector<DeviceId> devices);
     void renew_leases();
     void probe_next_link();
 

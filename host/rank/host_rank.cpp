@@ -39,6 +39,8 @@ void HostRank::deliver(const Frame& frame) {
     else if (const auto* probed = std::get_if<msg::LinkProbed>(&message)) desk_.handle(*probed);
     else if (const auto* violation = std::get_if<msg::Violation>(&message)) desk_.handle(*violation);
     else if (const auto* report = std::get_if<msg::Unreachable>(&message)) hear_report(envelope.from, *report);
+    else if (const auto* needed = std::get_if<msg::Lease>(&message); needed != nullptr && client != nullptr)
+        desk_.handle(*client, *needed);
     else if (const auto* bad = std::get_if<msg::Expel>(&message); bad != nullptr && client != nullptr)
         expel(*client, bad->reason);
 }
@@ -216,14 +218,14 @@ void HostRank::attach(Client& client, const msg::Attach& attach, msg::Welcome& w
         const auto job = roster_.jobs.find(attach.job);
         if (job == roster_.jobs.end()) return client.refuse("the run that started this program has ended");
         client.devices = job->second.devices;
-        welcome.trace = job->second.wish.trace;
-        welcome.check_access = job->second.wish.check_access;
-        welcome.tally = job->second.wish.tally;
-        welcome.one_device = job->second.wish.one_device;
+        welcome.trace = job->second.request.trace;
+        welcome.check_access = job->second.request.check_access;
+        welcome.tally = job->second.request.tally;
+        welcome.one_device = job->second.request.one_device;
     }
     if (const auto recorder = roster_.jobs.find(roster_.recorder); recorder != roster_.jobs.end()) {
-        welcome.trace = welcome.trace || recorder->second.wish.trace;
-        welcome.tally = welcome.tally || recorder->second.wish.tally;
+        welcome.trace = welcome.trace || recorder->second.request.trace;
+        welcome.tally = welcome.tally || recorder->second.request.tally;
     }
     const SharedRef rings = SharedMemory::open(attach.rings);
     const SharedRef staging = SharedMemory::open(attach.staging);
@@ -248,7 +250,7 @@ void HostRank::attach(Client& client, const msg::Attach& attach, msg::Welcome& w
 void HostRank::keep_spans(const Client& client, const std::vector<control::Span>& spans) {
     for (const ClientId id : {client.job, roster_.recorder}) {
         const auto found = roster_.jobs.find(id);
-        if (found == roster_.jobs.end() || !found->second.wish.trace) continue;
+        if (found == roster_.jobs.end() || !found->second.request.trace) continue;
         Job& job = found->second;
         for (const control::Span& span : spans) {
             if (job.spans.size() < limits::trace_spans) job.spans.emplace_back(span).client = client.id;
@@ -269,7 +271,7 @@ void HostRank::remove(Client& client) {
     if (client.is_application()) roster_.tell_ranks(client.id, msg::ClientClosed{});
     if (const auto job = roster_.jobs.extract(client.id)) {
         roster_.tell_ranks(client.id, msg::JobClosed{});
-        if (job.mapped().wish.stop_on_close) stop();
+        if (job.mapped().request.stop_on_close) stop();
     }
     desk_.client_came_or_went();
 }

@@ -10,7 +10,7 @@
 namespace flotilla {
 
 struct Job {
-    control::OpenJob wish;
+    control::OpenJob request;
     std::vector<DeviceId> devices;
     std::vector<control::Span> spans;
     uint64_t dropped_spans = 0;
@@ -30,6 +30,7 @@ struct Client {
     ClientId job{};
     std::vector<DeviceId> devices;
     std::map<DeviceId, uint64_t> leases;
+    std::map<DeviceId, uint64_t> needs;  // where its allocations wait for room
     uint64_t census_asked = 0;
     uint64_t census_answered = 0;
     std::vector<std::string> waiting;  // its latest answer

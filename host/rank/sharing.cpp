@@ -8,23 +8,24 @@
 namespace flotilla {
 
 std::optional<std::vector<DeviceId>> choose_devices(const std::vector<control::DeviceState>& devices,
-                                                    const control::OpenJob& wish) {
+                                                    const control::OpenJob& request) {
     std::vector<DeviceId> ready;
     uint32_t possible = 0;
     uint64_t largest = 0;
     for (uint32_t i = 0; i < devices.size(); ++i) {
         const control::DeviceState& device = devices[i];
         if (device.available) largest = std::max(largest, device.capacity);
-        if (!device.available || device.capacity < wish.memory) continue;
+        if (!device.available || device.capacity < request.memory) continue;
         ++possible;
-        const bool has_room = device.capacity - std::min(device.capacity, device.used) >= wish.memory;
-        if (has_room && (wish.share == 0 || device.jobs < wish.share)) ready.push_back(DeviceId{i});
+        const bool has_room = device.capacity - std::min(device.capacity, device.used) >= request.memory;
+        if (has_room && (request.share == 0 || device.jobs < request.share)) ready.push_back(DeviceId{i});
     }
     require(possible > 0 || largest == 0, CL_DEVICE_NOT_FOUND,
-            "--memory asks for {} bytes, and the largest device holds {}", wish.memory, largest);
-    require(possible >= std::max(wish.devices, 1U), CL_DEVICE_NOT_FOUND, "there are {} working devices{}, not {}",
-            possible, wish.memory > 0 ? text(" that hold {} bytes", wish.memory) : "", std::max(wish.devices, 1U));
-    const uint32_t count = wish.devices == 0 ? possible : wish.devices;
+            "--memory asks for {} bytes, and the largest device holds {}", request.memory, largest);
+    require(possible >= std::max(request.devices, 1U), CL_DEVICE_NOT_FOUND, "there are {} working devices{}, not {}",
+            possible, request.memory > 0 ? text(" that hold {} bytes", request.memory) : "",
+            std::max(request.devices, 1U));
+    const uint32_t count = request.devices == 0 ? possible : request.devices;
     if (ready.size() < count) return std::nullopt;
 
     // A new job gets its share of a device beside those that are at work there.
@@ -45,10 +46,16 @@ std::vector<uint64_t> divide_memory(uint64_t capacity, const std::vector<Tenant>
     std::vector<uint64_t> leases(count);
     uint64_t left = capacity;
     for (size_t i = 0; i < count; ++i) left -= leases[i] = std::min(tenants[i].reserved, left);
+    for (size_t i = 0; i < count; ++i) {
+        const uint64_t missing = tenants[i].needed - std::min(tenants[i].needed, leases[i]);
+        leases[i] += std::min(missing, left);
+        left -= std::min(missing, left);
+    }
 
+    const std::vector<uint64_t> assured = leases;
     const auto wants = [&](size_t i) {
         const uint64_t demand = 2 * tenants[i].used + capacity / (4 * count);
-        return demand - std::min(demand, tenants[i].reserved);
+        return demand - std::min(demand, assured[i]);
     };
     std::vector<size_t> modest_first(count);
     std::iota(modest_first.begin(), modest_first.end(), 0);

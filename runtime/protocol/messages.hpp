@@ -73,7 +73,7 @@ struct Spans {
 struct Tallies {
     std::vector<control::KernelTally> kernels;
 };
-// What the client may hold on a device that it shares with others.
+// What the client may hold on a device that it shares with others. From a rank: what it needs to go on, or else zero.
 struct Lease {
     NodeId rank{};
     DeviceSlot device{};

@@ -36,6 +36,18 @@ def test_programs_that_want_one_device_get_different_ones(bench, pool):
     assert bench.output("flotilla", "run", "--socket", pool, "--devices", 1, "launcher-workload") == "Flotilla 1\n"
 
 
+@pytest.mark.parametrize("at_once", [1, 4])
+def test_programs_that_each_take_most_of_a_device_never_hold_more_than_it_has(bench, pool, at_once):
+    command = "flotilla", "run", "--socket", pool, "--", "launcher-workload", "hold", 56
+    processes = []
+    while len(processes) < 4:
+        processes += [bench.start(*command) for _ in range(at_once)]
+        for process in processes[-at_once:]:
+            bench.read_until(process.stdout, "holding")
+            assert max(device["memory_used"] for device in status(bench, pool)["devices"]) <= 64 << 20
+    assert [bench.finish(process).returncode for process in processes] == [0] * 4
+
+
 def test_a_program_waits_for_its_memory(bench, pool):
     first = holder(bench, pool, 40)
     second = bench.start("flotilla", "run", "--socket", pool, "--memory", "40M", "--", "launcher-workload")
@@ -44,9 +56,9 @@ def test_a_program_waits_for_its_memory(bench, pool):
     assert bench.finish(second).stdout == "Flotilla 2\n"
 
 
-@pytest.mark.parametrize("wish", [["--devices", 3], ["--memory", "1G"]])
-def test_a_wish_that_can_never_be_met_is_refused(bench, pool, wish):
-    assert "device" in bench.refusal("flotilla", "run", "--socket", pool, *wish, "true")
+@pytest.mark.parametrize("options", [["--devices", 3], ["--memory", "1G"]])
+def test_a_request_that_can_never_be_met_is_refused(bench, pool, options):
+    assert "device" in bench.refusal("flotilla", "run", "--socket", pool, *options, "true")
 
 
 def test_each_rank_of_an_mpi_program_can_be_a_client(bench, pool):

@@ -32,4 +32,11 @@ TEST_CASE("leases fit the device, and a greedy client leaves the others their pa
     for (size_t i = 0; i < tenants.size(); ++i) CHECK(leases[i] >= std::min(fair, 2 * tenants[i].used));
 }
 
+TEST_CASE("a client that waits for room comes before those that only hold it, and after reservations") {
+    using Leases = std::vector<uint64_t>;
+    CHECK(divide_memory(64, {{.used = 56}, {.needed = 56}}) == Leases{8, 56});
+    CHECK(divide_memory(64, {{.used = 56, .reserved = 16}, {.needed = 56}}) == Leases{16, 48});
+    CHECK(divide_memory(64, {{.needed = 40}, {.needed = 40}}) == Leases{40, 24});
+}
+
 }  // namespace flotilla::test
