@@ -3,6 +3,7 @@
 namespace flotilla {
 
 void Uses::collect_waits(const Region& region, uint64_t shift, const Intent& intent, Waits& waits) const {
+    if (!map_) return;
     const WaitKind of_producers = (intent.access != Access::overwrite ? WaitKind::input : WaitKind::none) |
                                   (intent.access != Access::read ? WaitKind::kept : WaitKind::none);
     const auto collect = [&](const Block&, const List& uses) {
@@ -19,7 +20,7 @@ void Uses::collect_waits(const Region& region, uint64_t shift, const Intent& int
     };
     for (Block block : region.blocks()) {
         block.offset += shift;
-        map_.visit(block, collect);
+        map_->visit(block, collect);
     }
 }
 
@@ -40,13 +41,14 @@ void Uses::record(const Region& region, uint64_t shift, const Intent& intent, St
         if (uses.size() >= 16) fold(uses, node, graph);
         uses.push_back({step, lane, writes, by_bytes, writes});
     };
+    if (!map_) map_ = std::make_unique<ByteMap<List>>();
     for (Block block : region.blocks()) {
         block.offset += shift;
-        map_.update(block, add, prune);
+        map_->update(block, add, prune);
     }
-    if (map_.bands() < sweep_at_) return;
-    map_.update(Block::of(all_bytes), prune);
-    sweep_at_ = 2 * map_.bands() + 64;
+    if (map_->bands() < sweep_at_) return;
+    map_->update(Block::of(all_bytes), prune);
+    sweep_at_ = 2 * map_->bands() + 64;
 }
 
 // Replaces uses of one kind by a step that waits for them all, so that a command's cost does not grow with the number

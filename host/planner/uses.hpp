@@ -32,7 +32,7 @@ public:
     void collect_waits(const Region& region, uint64_t shift, const Intent& intent, Waits& waits) const;
     void record(const Region& region, uint64_t shift, const Intent& intent, StepId step, NodeId node, StepGraph& graph);
 
-    size_t bands() const { return map_.bands(); }
+    size_t bands() const { return map_ ? map_->bands() : 0; }
 
 private:
     struct Use {
@@ -47,7 +47,7 @@ private:
 
     static void fold(List& uses, NodeId node, StepGraph& graph);
 
-    ByteMap<List> map_;
+    std::unique_ptr<ByteMap<List>> map_;  // from the first use on, which a mirror never has
     size_t sweep_at_ = 64;
 };
 

@@ -3,7 +3,8 @@
 // The bytes are cut into bands. In a band either all have one value, or the value depends on the address modulo a
 // pitch, so a column of a million rows is one entry. Only pitches with no small common multiple cost a step a row.
 #pragma once
-#include <optional>
+#include <memory>
+#include <utility>
 
 #include "runtime/base/block.hpp"
 #include "runtime/base/interval_map.hpp"
@@ -39,46 +40,73 @@ private:
     // Fewer rows than this are cheaper one by one.
     static constexpr uint64_t least_rows = 3;
 
-    struct Band {
-        uint64_t pitch = 0;
-        Value value{};                              // of all its bytes, if it has no pitch
-        std::optional<IntervalMap<Value>> columns;  // by address modulo the pitch
+    // Every buffer has several bands, and few have a pitch, so what goes with one is kept apart.
+    class Band {
+    public:
+        Band() = default;
+        Band(const Band& other)
+            : value_(other.value_), pitched_(other.pitched_ ? std::make_unique<Pitched>(*other.pitched_) : nullptr) {}
+        Band(Band&&) noexcept = default;
+        Band& operator=(const Band& other) { return *this = Band(other); }
+        Band& operator=(Band&&) noexcept = default;
+        ~Band() = default;
 
-        bool operator==(const Band&) const = default;
+        uint64_t pitch() const { return pitched_ ? pitched_->pitch : 0; }
+        // Of all its bytes, if it has no pitch.
+        Value& value() { return value_; }
+        const Value& value() const { return value_; }
+        // By address modulo the pitch, if it has one.
+        IntervalMap<Value>& columns() const { return pitched_->columns; }
+
+        bool operator==(const Band& other) const {
+            return pitch() == other.pitch() && (pitched_ ? columns() == other.columns() : value_ == other.value_);
+        }
 
         // `wider` is a multiple of its pitch.
         void widen(uint64_t wider) {
-            if (wider == pitch) return;
-            IntervalMap<Value> repeated;
+            if (wider == pitch()) return;
+            auto repeated = std::make_unique<Pitched>(Pitched{wider});
             const auto assign = [&](Range range, const Value& to) {
-                repeated.update(range, [&](Value& v) { v = to; });
+                repeated->columns.update(range, [&](Value& v) { v = to; });
             };
-            if (pitch == 0) assign({0, wider}, value);
-            for (uint64_t start = 0; pitch != 0 && start < wider; start += pitch)
-                columns->visit({0, pitch}, [&](Range c, const Value& v) {
+            if (!pitched_) assign({0, wider}, std::exchange(value_, {}));
+            for (uint64_t start = 0; pitched_ && start < wider; start += pitch())
+                columns().visit({0, pitch()}, [&](Range c, const Value& v) {
                     assign({start + c.begin, start + c.end}, v);
                 });
-            *this = {wider, {}, std::move(repeated)};
+            pitched_ = std::move(repeated);
         }
 
         void drop_needless_pitch() {
-            if (const auto [run, only] = columns->run_at(0); run.end >= pitch) *this = Band{0, only};
+            const auto [run, only] = columns().run_at(0);
+            if (run.end < pitch()) return;
+            value_ = only;
+            pitched_.reset();
         }
+
+    private:
+        struct Pitched {
+            uint64_t pitch = 0;
+            IntervalMap<Value> columns;
+        };
+
+        Value value_{};
+        std::unique_ptr<Pitched> pitched_;
     };
 
     template <class Visit>
     static void visit_columns(const Band& band, Range extent, Range columns, Visit& visit) {
-        band.columns->visit(columns, [&](Range part, const Value& value) {
-            Stripes{extent, band.pitch, part}.for_each_block([&](const Block& block) { visit(block, value); });
+        band.columns().visit(columns, [&](Range part, const Value& value) {
+            Stripes{extent, band.pitch(), part}.for_each_block([&](const Block& block) { visit(block, value); });
         });
     }
 
     // Visits runs in order, which takes a step for each column of each row.
     template <class Visit>
     static void visit_rows(const Band& band, Range extent, Visit visit) {
-        for (uint64_t start = extent.begin / band.pitch * band.pitch; start < extent.end; start += band.pitch) {
-            const Range row = intersection(extent, Range::sized(start, band.pitch));
-            band.columns->visit({row.begin - start, row.end - start}, [&](Range c, const Value& value) {
+        for (uint64_t start = extent.begin / band.pitch() * band.pitch(); start < extent.end; start += band.pitch()) {
+            const Range row = intersection(extent, Range::sized(start, band.pitch()));
+            band.columns().visit({row.begin - start, row.end - start}, [&](Range c, const Value& value) {
                 visit(Range{start + c.begin, start + c.end}, value);
             });
         }
@@ -86,8 +114,8 @@ private:
 
     template <class Visit>
     static void visit_band(const Band& band, Range part, Visit& visit) {
-        if (band.pitch == 0) visit(Block::of(part), band.value);
-        else if (part.size() >= least_rows * band.pitch) visit_columns(band, part, {0, band.pitch}, visit);
+        if (band.pitch() == 0) visit(Block::of(part), band.value());
+        else if (part.size() >= least_rows * band.pitch()) visit_columns(band, part, {0, band.pitch()}, visit);
         else visit_rows(band, part, [&](Range run, const Value& value) { visit(Block::of(run), value); });
     }
 
@@ -103,13 +131,13 @@ private:
         };
         bands_.visit(stripes.extent, [&](Range part, const Band& band) {
             const Stripes here{part, stripes.pitch, stripes.columns};
-            if (band.pitch == 0) return visit_part(part, band.value);
-            if (band.pitch == here.pitch) return visit_columns(band, part, here.columns, visit);
-            if (const uint64_t common = common_pitch(band.pitch, here.pitch, part.size())) {
+            if (band.pitch() == 0) return visit_part(part, band.value());
+            if (band.pitch() == here.pitch) return visit_columns(band, part, here.columns, visit);
+            if (const uint64_t common = common_pitch(band.pitch(), here.pitch, part.size())) {
                 Band wider = band;
                 wider.widen(common);
                 here.for_each_at_pitch(common, [&](const Stripes& s) { visit_columns(wider, part, s.columns, visit); });
-            } else if (here.pitch > band.pitch) {
+            } else if (here.pitch > band.pitch()) {
                 here.for_each_row([&](Range row) { visit_band(band, row, visit); });
             } else {
                 visit_rows(band, part, visit_part);
@@ -121,14 +149,15 @@ private:
     void flatten(Range part) {
         const Band band = bands_.run_at(part.begin).second;
         bands_.update(part, [](Band& each) { each = {}; });
-        visit_rows(band, part,
-                   [&](Range run, const Value& value) { bands_.update(run, [&](Band& each) { each.value = value; }); });
+        visit_rows(band, part, [&](Range run, const Value& value) {
+            bands_.update(run, [&](Band& each) { each.value() = value; });
+        });
     }
 
     template <class Change, class Settle>
     void update_bands(Range range, Change change, Settle& settle) {
         bands_.update(range, change, [&](Band& band) {
-            if (band.pitch == 0) settle(band.value);
+            if (band.pitch() == 0) settle(band.value());
         });
     }
 
@@ -140,11 +169,11 @@ private:
             if (!strided_) break;
             const auto [run, band] = bands_.run_at(byte);
             const Range part = intersection(run, range);
-            if (part.size() < least_rows * band.pitch) flatten(part);
+            if (part.size() < least_rows * band.pitch()) flatten(part);
         }
         const auto change_band = [&](Band& band) {
-            if (band.pitch == 0) return change(band.value);
-            band.columns->update({0, band.pitch}, change);
+            if (band.pitch() == 0) return change(band.value());
+            band.columns().update({0, band.pitch()}, change);
             band.drop_needless_pitch();
         };
         update_bands(range, change_band, settle);
@@ -156,14 +185,14 @@ private:
         for (uint64_t next = stripes.extent.begin; next < stripes.extent.end;) {
             const auto [run, band] = bands_.run_at(next);
             const Stripes here{{next, std::min(run.end, stripes.extent.end)}, stripes.pitch, stripes.columns};
-            const uint64_t pitch = band.pitch != 0 ? band.pitch : here.pitch;
+            const uint64_t pitch = band.pitch() != 0 ? band.pitch() : here.pitch;
             const uint64_t common =
-                band.pitch == here.pitch ? pitch : common_pitch(pitch, here.pitch, here.extent.size());
+                band.pitch() == here.pitch ? pitch : common_pitch(pitch, here.pitch, here.extent.size());
             if (common != 0) {
                 const auto change_band = [&](Band& changed) {
                     changed.widen(common);
                     here.for_each_at_pitch(common,
-                                           [&](const Stripes& s) { changed.columns->update(s.columns, change); });
+                                           [&](const Stripes& s) { changed.columns().update(s.columns, change); });
                     changed.drop_needless_pitch();
                 };
                 update_bands(here.extent, change_band, settle);
