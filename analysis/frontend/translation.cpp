@@ -86,6 +86,9 @@ std::string translation_prelude(const std::string& head, const std::string& own,
 
 bool Translation::visit(const clang::Stmt& statement) {
     if (const auto* load = as_cast(statement, clang::CK_LValueToRValue)) return access(*load->getSubExpr());
+    // These read their operand with no cast in the tree.
+    if (const auto* bits = llvm::dyn_cast<clang::AsTypeExpr>(&statement)) return access(*bits->getSrcExpr());
+    if (const auto* lanes = llvm::dyn_cast<clang::ConvertVectorExpr>(&statement)) return access(*lanes->getSrcExpr());
     if (const auto* store = llvm::dyn_cast<clang::BinaryOperator>(&statement); store && store->isAssignmentOp())
         return access(*store->getLHS());
     if (const auto* step = llvm::dyn_cast<clang::UnaryOperator>(&statement); step && step->isIncrementDecrementOp())
