@@ -2,9 +2,14 @@ flotilla_test_program(program-tests flotilla_app flotilla_host flotilla_devices)
 add_test(NAME program-sources COMMAND program-tests [native])
 set_tests_properties(program-sources PROPERTIES ENVIRONMENT "${FLOTILLA_TEST_ENVIRONMENT}")
 flotilla_run_test(programs OPTIONS -n 2 COMMAND program-tests [ranks])
+if(TARGET flotilla-analyser OR FLOTILLA_ANALYSER)
+    flotilla_run_test(programs-analysed OPTIONS -n 2 COMMAND program-tests [analysed])
+endif()
+flotilla_run_test(programs-unanalysed OPTIONS -n 2
+    COMMAND env FLOTILLA_ANALYSIS=0 $<TARGET_FILE:program-tests> [unanalysed])
 foreach(word 0 No)
     flotilla_run_test(programs-distrust-${word} OPTIONS -n 2
-        COMMAND env FLOTILLA_TRUST_CONST=${word} $<TARGET_FILE:program-tests> [distrust])
+        COMMAND env FLOTILLA_ANALYSIS=0 FLOTILLA_TRUST_CONST=${word} $<TARGET_FILE:program-tests> [distrust])
 endforeach()
 target_compile_definitions(program-tests PRIVATE SAMPLES="${CMAKE_CURRENT_SOURCE_DIR}/samples")
 

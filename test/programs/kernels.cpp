@@ -56,7 +56,11 @@ struct KernelRig : Rig {
     }
 };
 
-TEST_CASE_METHOD(KernelRig, "only what a kernel may write loses its other copies", "[ranks]") {
+TEST_CASE_METHOD(KernelRig, "only what a kernel writes loses its other copies", "[analysed]") {
+    CHECK(kept_copies(CL_MEM_READ_WRITE) == std::vector{true, true, false, true});
+}
+
+TEST_CASE_METHOD(KernelRig, "with no analysis, what it is declared to write does", "[unanalysed]") {
     CHECK(kept_copies(CL_MEM_READ_WRITE) == std::vector{true, true, false, false});
     CHECK(kept_copies(CL_MEM_READ_ONLY) == std::vector{true, true, false, true});
 }
