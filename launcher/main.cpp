@@ -135,27 +135,29 @@ Take word_into(T& target, std::vector<std::pair<std::string, T>> words) {
     };
 }
 
-void add_one_device_options(CLI::App& command, control::OneDevice& wish) {
+void add_one_device_options(CLI::App& command, control::OneDevice& options) {
     using enum control::SplitPolicy;
     const std::vector<std::pair<std::string, bool>> sums{{"member", false}, {"sum", true}};
-    CLI::Option* on = command.add_flag("--one-device", wish.enabled, "Show the devices as one, which splits launches");
+    CLI::Option* on =
+        command.add_flag("--one-device", options.enabled, "Show the devices as one, which splits launches");
     on->group("One device");
     for (CLI::Option* option :
          {add_value(command, "--split", "auto|always|never", "When a launch is split (default: auto, when it pays)",
-                    word_into(wish.split, {{"auto", automatic}, {"always", always}, {"never", never}})),
-          command.add_flag("--check-split", wish.check_split, "Also run each split launch whole, and compare (slow)"),
+                    word_into(options.split, {{"auto", automatic}, {"always", always}, {"never", never}})),
+          command.add_flag("--check-split", options.check_split,
+                           "Also run each split launch whole, and compare (slow)"),
           add_value(command, "--report-units", "member|sum", "The compute units that it reports (default: sum)",
-                    word_into(wish.sum_units, sums)),
+                    word_into(options.sum_units, sums)),
           add_value(command, "--report-memory", "member|sum", "The memory that it reports (default: member)",
-                    word_into(wish.sum_memory, sums))}) {
+                    word_into(options.sum_memory, sums))}) {
         option->group(on->get_group());
         if (!settings::one_device.enabled()) option->needs(on);
     }
 }
 
 // With the analysis turned off on purpose, the one device runs every launch whole.
-void check_one_device(const control::OneDevice& wish) {
-    if (!(wish.enabled || settings::one_device.enabled()) || !settings::analysis.enabled()) return;
+void check_one_device(const control::OneDevice& options) {
+    if (!(options.enabled || settings::one_device.enabled()) || !settings::analysis.enabled()) return;
     if (const std::string missing = analysis::why_no_analysis(); !missing.empty())
         refuse("--one-device cannot split launches, since {}", missing);
 }

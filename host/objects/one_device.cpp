@@ -44,7 +44,7 @@ void keep_least(DeviceFacts& facts, const DeviceFacts& member, cl_device_info qu
 
 }  // namespace
 
-Composition compose(std::span<const DeviceFacts> devices, const control::OneDevice& wish) {
+Composition compose(std::span<const DeviceFacts> devices, const control::OneDevice& options) {
     std::map<std::string, KindTotal> kinds;
     for (const DeviceFacts& device : devices) kinds[device.kind].add(device);
     const auto lanes_of_kind = [&](const DeviceFacts& device) { return kinds[device.kind].lanes(); };
@@ -62,8 +62,8 @@ Composition compose(std::span<const DeviceFacts> devices, const control::OneDevi
         keep_least<cl_ulong>(facts, devices[i], CL_DEVICE_GLOBAL_MEM_SIZE);
         keep_least<cl_uint>(facts, devices[i], CL_DEVICE_MAX_COMPUTE_UNITS);
     }
-    if (wish.sum_units) set_answer(facts, CL_DEVICE_MAX_COMPUTE_UNITS, total.units());
-    if (wish.sum_memory) {
+    if (options.sum_units) set_answer(facts, CL_DEVICE_MAX_COMPUTE_UNITS, total.units());
+    if (options.sum_memory) {
         facts.capacity = facts.max_allocation = made.memory;
         set_answer<cl_ulong>(facts, CL_DEVICE_GLOBAL_MEM_SIZE, made.memory);
     }

@@ -14,6 +14,6 @@ struct Composition {
 };
 
 // There is at least one device. The kind that should compute the most is taken.
-Composition compose(std::span<const DeviceFacts> devices, const control::OneDevice& wish);
+Composition compose(std::span<const DeviceFacts> devices, const control::OneDevice& options);
 
 }  // namespace flotilla::api

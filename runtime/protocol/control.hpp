@@ -63,7 +63,7 @@ struct JobOpened {
 };
 // Makes this connection a job, until it closes. Programs that name the job see only its devices. The reply waits until
 // there are `devices` devices with `memory` free bytes and fewer than `share` jobs each; waiting jobs are served in
-// order. A wish that can never be met is refused.
+// order. A request that can never be met is refused.
 struct OpenJob {
     using Reply = JobOpened;
     uint32_t devices = 0;  // 0 is all, or else the best so many
