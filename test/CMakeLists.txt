@@ -4,7 +4,8 @@ find_package(Catch2 REQUIRED)
 add_library(flotilla_catch STATIC support/catch_main.cpp)
 target_include_directories(flotilla_catch PUBLIC support)
 target_compile_definitions(flotilla_catch PUBLIC FLOTILLA_CATCH_MAJOR=${Catch2_VERSION_MAJOR})
-target_compile_options(flotilla_catch PUBLIC -O0)
+# A test takes longer to optimise than to run, unless it has the property FLOTILLA_OPTIMISED.
+target_compile_options(flotilla_catch PUBLIC $<IF:$<AND:$<CONFIG:Release>,$<BOOL:$<TARGET_PROPERTY:FLOTILLA_OPTIMISED>>>,-O1,-O0>)
 target_link_libraries(flotilla_catch PUBLIC Catch2::Catch2)
 
 # flotilla_test_program(NAME [library...]) builds every source file of the current folder into one Catch2 program.
@@ -12,6 +13,14 @@ function(flotilla_test_program name)
     file(GLOB sources CONFIGURE_DEPENDS *.cpp)
     add_executable(${name} ${sources})
     target_link_libraries(${name} PRIVATE flotilla_catch ${ARGN})
+endfunction()
+
+# flotilla_in_process_test(NAME PROGRAM) adds a test that needs no rank and no driver. CI runs those under sanitizers too.
+add_custom_target(in-process-tests)
+function(flotilla_in_process_test name program)
+    add_test(NAME ${name} COMMAND ${program})
+    set_tests_properties(${name} PROPERTIES LABELS in-process)
+    add_dependencies(in-process-tests ${program})
 endfunction()
 
 # What every test that starts ranks has in its environment. Compiled kernels stay in the build tree.

@@ -31,6 +31,8 @@ public:
     void tidy() { context_.peers.sweep(); }
 
     size_t unfinished() const { return steps_.size(); }
+    // Steps that were not done, and that a later one may still name.
+    size_t remembered_failures() const { return failed_.size(); }
     const control::Traffic& traffic() const { return context_.traffic; }
     std::vector<const Step*> oldest(size_t count) const;
     // Such as "step 7 (kernel) waits for step 5 (receive from rank 2)".

@@ -184,6 +184,31 @@ public:
         expect(holds(first, 1) && holds(second, 3) && holds(third, 3), "a failed command changed its buffers");
     }
 
+    // While it waits for standard input to end, the victim's rank is left with less than 256 MiB.
+    void starve() {
+        const Memory output = made_on(victim, 1), checkpointed = made_on(victim, 2), written = made_on(0, 3);
+        CL(extensions().clEnqueuePlaceBufferFLOTILLA(queue(0), checkpointed, 0, small * sizeof(cl_uint), 1,
+                                                     &cluster_.devices[0], 0, 0, nullptr, nullptr));
+        app::wait({launch(victim, "sum", small, {}, output, written)});
+        cluster_.finish();
+        announce("ready");
+        std::cin.get();
+
+        const Memory input = cluster_.buffer(256 * app::MiB);
+        const Event starved = launch(victim, "sum", small, {}, output, input);
+        const Event kernel = launch(victim, "add", small, {starved}, checkpointed, 1U);
+        const Values news(small, 9);
+        Event write;
+        CL(clEnqueueWriteBuffer(queue(0), written, CL_FALSE, 0, small * sizeof(cl_uint), news.data(), 1,
+                                starved.address(), write.out()));
+        expect(failed(starved) && failed(kernel) && failed(write), "a command ran without its memory or its event");
+        expect(holds(output, 4) && holds(checkpointed, 2) && holds(written, 3), "a command changed its buffers");
+        size_t kept = 0;
+        CL(extensions().clGetBufferResidencyFLOTILLA(checkpointed, 0, small * sizeof(cl_uint), cluster_.devices[0],
+                                                     &kept));
+        expect(kept == small * sizeof(cl_uint), "the checkpoint is gone");
+    }
+
     // Waits in a read behind a kernel behind a user event, until standard input ends.
     void wait_for_user_event() {
         const Memory buffer = made_on(0, 1);
@@ -360,6 +385,7 @@ void suffer(const app::Arguments& arguments) {
         {"hog", [&] { patient.hog(); }},
         {"fork", [&] { patient.fork_child(); }},
         {"fail-commands", [&] { patient.fail_commands(); }},
+        {"starve", [&] { patient.starve(); }},
         {"user-event", [&] { patient.wait_for_user_event(); }},
         {"limits", [&] { patient.pass_limits(); }},
         {"leftovers", [&] { patient.look_for_leftovers(); }}};

@@ -1,7 +1,9 @@
 """Ranks that die or freeze, and what must not be taken for that. patient.cpp checks what the program sees."""
 import os
+import resource
 import signal
 import time
+from pathlib import Path
 from signal import SIGKILL, SIGSTOP
 
 import pytest
@@ -47,7 +49,8 @@ def check_nothing_happened(done):
 @pytest.mark.parametrize("activity, number, options", [
     ("idle", SIGKILL, []), ("idle", SIGSTOP, NETWORK), ("kernel", SIGKILL, []), ("kernel", SIGSTOP, []),
     ("upload", SIGKILL, []), ("upload", SIGSTOP, NETWORK), ("download", SIGSTOP, []), ("migration", SIGKILL, []),
-    ("migration", SIGSTOP, NETWORK), ("collective", SIGKILL, []), ("collective", SIGSTOP, NETWORK)], ids=str)
+    ("migration", SIGSTOP, NETWORK), ("collective", SIGKILL, []), ("collective", SIGSTOP, NETWORK),
+    ("flood", SIGKILL, []), ("flood", SIGSTOP, [])], ids=str)
 def test_the_rest_goes_on_without_a_rank(bench, activity, number, options):
     process = patient(bench, "lose-device", activity, options=options)
     os.kill(bench.ranks()[VICTIM], number)
@@ -60,6 +63,15 @@ def test_a_rank_is_lost_in_a_build(bench, number):
     with hold_up_compiler(bench):
         os.kill(bench.ranks()[VICTIM], number)
         check_survival(bench.finish(process))
+
+
+def test_commands_that_never_start_for_want_of_memory_change_nothing(bench):
+    process = patient(bench, "starve")
+    rank = bench.ranks()[VICTIM]
+    room = int(Path(f"/proc/{rank}/statm").read_text().split()[0]) * resource.getpagesize() + (192 << 20)
+    resource.prlimit(rank, resource.RLIMIT_AS, (room, room))
+    done = bench.finish(process)
+    assert done.returncode == 0 and "passed" in done.stdout, done.stdout + done.stderr
 
 
 def test_a_kernel_crashes_its_device(bench):

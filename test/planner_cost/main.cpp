@@ -120,6 +120,20 @@ double microseconds_a_device(uint32_t nodes, void (Stencil::*enqueue)()) {
     return costs[costs.size() / 2];
 }
 
+// One launch on each tile of a spanning buffer, none of which ends meanwhile.
+double microseconds_a_tile(uint64_t tiles) {
+    Planner planner(devices_of(1), {});
+    const RootId root = planner.storage().create_root({.size = tiles * row, .spanning = true});
+    const double start = cpu_microseconds();
+    for (Range tile{0, row}; tile.end <= tiles * row; tile = Range::sized(tile.end, row)) {
+        std::vector<Task> tasks{{DeviceId{0}, launch_of(root, root, tile, tile, tile)}};
+        planner.check(tasks);
+        planner.plan(std::move(tasks), {});
+        planner.graph().output().clear();
+    }
+    return (cpu_microseconds() - start) / static_cast<double>(tiles);
+}
+
 }  // namespace
 
 }  // namespace flotilla
@@ -131,4 +145,7 @@ int main() {
         std::printf("%7u  %7.2f  %13.2f  %16.2f\n", nodes, microseconds_a_device(nodes, &Stencil::by_hand),
                     microseconds_a_device(nodes, &Stencil::split_by_rows),
                     microseconds_a_device(nodes, &Stencil::split_by_columns));
+    std::printf("\n  tiles  us for each\n");
+    for (const uint32_t tiles : {2'000, 20'000, 200'000})
+        std::printf("%7u  %11.2f\n", tiles, flotilla::microseconds_a_tile(tiles));
 }

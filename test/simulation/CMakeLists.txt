@@ -1,3 +1,3 @@
 flotilla_test_program(simulation_tests flotilla_session flotilla_lowering)
-target_compile_options(simulation_tests PRIVATE $<$<CONFIG:Release>:-O1>)
-add_test(NAME simulation COMMAND simulation_tests)
+set_target_properties(simulation_tests PROPERTIES FLOTILLA_OPTIMISED ON)
+flotilla_in_process_test(simulation simulation_tests)

@@ -140,6 +140,12 @@ size_t SimulatedCluster::allocations() const {
     return count;
 }
 
+size_t SimulatedCluster::remembered_failures() const {
+    size_t count = 0;
+    for (const auto& [id, each] : nodes_) count += each.alive ? executor_of(id).remembered_failures() : 0;
+    return count;
+}
+
 std::string SimulatedCluster::describe_waiting() const {
     std::string lines;
     for (const auto& [id, each] : nodes_)

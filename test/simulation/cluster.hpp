@@ -28,9 +28,11 @@ public:
     void set_failure_odds(uint64_t odds);
     // The rank stops at once. Each of the others learns of it in its own time.
     void kill(NodeId rank);
+    bool alive(NodeId rank) const { return nodes_.at(rank).alive; }
 
     // On ranks that live.
     size_t allocations() const;
+    size_t remembered_failures() const;
     std::string describe_waiting() const;
 
 private:

@@ -2,6 +2,7 @@
 #pragma once
 #include <map>
 #include <optional>
+#include <set>
 
 #include "host/planner/tasks.hpp"
 #include "runtime/protocol/failure.hpp"
@@ -20,9 +21,18 @@ inline std::vector<uint64_t> offsets_of(const Box& box) {
     return offsets;
 }
 
+// What happened to the cluster as a whole.
+struct Damage {
+    bool evictions = false;  // any device may have been full
+    bool broken_transfers = false;
+    std::set<NodeId> lost;
+};
+
 class Model {
 public:
-    void create(RootId root, const Cells& content) { roots_[root] = {content, std::vector<bool>(content.size())}; }
+    void create(RootId root, const Cells& content) {
+        for (const Cell& cell : content) roots_[root].bytes.push_back({cell});
+    }
 
     // How the command ended whose writes come next. One that never started changes nothing. Of one that failed, each
     // byte is either as if it had been done or cannot be read.
@@ -30,44 +40,62 @@ public:
 
     Cells read(const RootBox& region) const {
         Cells cells;
-        for (const uint64_t byte : offsets_of(region.box)) cells.push_back(roots_.at(region.root).cells[byte]);
+        for (const uint64_t byte : offsets_of(region.box)) cells.push_back(roots_.at(region.root).bytes[byte].cell);
         return cells;
     }
 
     // Repeats `cells` as often as it takes.
     void write(const RootBox& region, const Cells& cells) {
+        risk(region);
         if (ending_ == Ending::never_started) return;
         size_t next = 0;
-        Content& root = roots_.at(region.root);
-        for (const uint64_t byte : offsets_of(region.box)) {
-            root.cells[byte] = cells[next++ % cells.size()];
-            root.may_be_spoiled[byte] = ending_ != Ending::done;
-        }
+        for (const uint64_t byte : offsets_of(region.box))
+            roots_.at(region.root).bytes[byte] = {cells[next++ % cells.size()], ending_ != Ending::done, {}};
     }
 
     // For bytes that a command may write and does not.
     void risk(const RootBox& region) {
-        for (const uint64_t byte : offsets_of(region.box))
-            if (spoils(ending_)) roots_.at(region.root).may_be_spoiled[byte] = true;
+        Root& root = roots_.at(region.root);
+        if (ending_ == Ending::never_started) return void(root.missed_a_write = true);
+        for (const uint64_t byte : offsets_of(region.box)) {
+            root.bytes[byte].keepers.clear();
+            if (spoils(ending_)) root.bytes[byte].may_be_spoiled = true;
+        }
     }
 
-    // Storage was given up on the word of commands under way, which is the one way to lose bytes with no spoiling.
+    // The manual promises that the rank has a copy now.
+    void keep(const RootBox& region, NodeId rank) {
+        for (const uint64_t byte : offsets_of(region.box)) roots_.at(region.root).bytes[byte].keepers.push_back(rank);
+    }
+
     void evict(RootId root) { roots_.at(root).evicted = true; }
 
-    bool may_be_unreadable(const RootBox& region) const {
-        const Content& root = roots_.at(region.root);
-        const std::vector<uint64_t> offsets = offsets_of(region.box);
-        return root.evicted || std::ranges::any_of(offsets, [&](uint64_t byte) { return root.may_be_spoiled[byte]; });
+    bool may_be_unreadable(const RootBox& region, const Damage& damage) const {
+        const Root& root = roots_.at(region.root);
+        // Storage is given up on the word of commands under way, and of copies on other ranks.
+        if ((root.evicted || damage.evictions) &&
+            (root.missed_a_write || damage.broken_transfers || !damage.lost.empty()))
+            return true;
+        const auto lost = [&](NodeId rank) { return damage.lost.contains(rank); };
+        return std::ranges::any_of(offsets_of(region.box), [&](uint64_t offset) {
+            const Byte& byte = root.bytes[offset];
+            return byte.may_be_spoiled || (!damage.lost.empty() && std::ranges::all_of(byte.keepers, lost));
+        });
     }
 
 private:
-    struct Content {
-        Cells cells;
-        std::vector<bool> may_be_spoiled;
+    struct Byte {
+        Cell cell;
+        bool may_be_spoiled = false;
+        Few<NodeId, 2> keepers{NodeId::application};
+    };
+    struct Root {
+        std::vector<Byte> bytes;
         bool evicted = false;
+        bool missed_a_write = false;  // of a command that never started
     };
 
-    std::map<RootId, Content> roots_;
+    std::map<RootId, Root> roots_;
     Ending ending_ = Ending::done;
 };
 

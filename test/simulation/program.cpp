@@ -89,6 +89,8 @@ CommandRef RandomProgram::submit(const LaneRef& lane, Draft&& draft) {
                "a command was refused: {}", error.what());
         return nullptr;
     }
+    next.planned_in_turn = next.command->planned &&
+                           std::ranges::all_of(issued_, [](const Issued& earlier) { return earlier.command->planned; });
     return issued_.emplace_back(std::move(next)).command;
 }
 
@@ -144,8 +146,22 @@ void RandomProgram::heal() {
 }
 
 bool RandomProgram::may_be_unreadable(const RootBox& region) const {
-    const bool evictions = hardships_.tight_memory && (hardships_.failing_work || hardships_.refused_work);
-    return hardships_.dying_ranks || evictions || model_.may_be_unreadable(region);
+    Damage damage{hardships_.tight_memory, hardships_.failing_work};
+    for (const DeviceShape& device : cluster_.devices())
+        if (!cluster_.alive(device.site.node)) damage.lost.insert(device.site.node);
+    return model_.may_be_unreadable(region, damage);
+}
+
+// What a command wrote is on its device, and a placement is a checkpoint.
+void RandomProgram::note_copies(const Issued& done) {
+    const auto rank_of = [&](DeviceId device) { return cluster_.devices()[number(device)].site.node; };
+    if (done.tasks.size() != 1) return;
+    const auto& [device, action] = done.tasks[0];
+    if (const auto* place = std::get_if<task::Place>(&action); place != nullptr && done.planned_in_turn)
+        for (const DeviceId target : place->devices) model_.keep({place->root, Box::of(place->range)}, rank_of(target));
+    if (done.kernel || std::holds_alternative<task::Write>(action) || std::holds_alternative<task::Fill>(action) ||
+        std::holds_alternative<task::Copy>(action))
+        model_.keep(done.writes[0], rank_of(device));
 }
 
 void RandomProgram::check() {
@@ -164,7 +180,9 @@ void RandomProgram::check() {
                                                : Ending::done;
         const auto failed_user_event = [](const CommandRef& event) { return event->status == CL_INVALID_VALUE; };
         const auto at_risk = [&](const RootBox& region) { return may_be_unreadable(region); };
-        const bool may_lack_input = hardships_.failing_work || std::ranges::any_of(issued.reads, at_risk) ||
+        // A transfer that is under way can fail although its bytes have another copy.
+        const bool may_lack_input = hardships_.failing_work || hardships_.dying_ranks ||
+                                    std::ranges::any_of(issued.reads, at_risk) ||
                                     std::ranges::any_of(issued.writes, at_risk);
         insist(ending == Ending::never_started || std::ranges::none_of(issued.events, failed_user_event),
                "command {} started behind a failed event", command.number);
@@ -175,11 +193,12 @@ void RandomProgram::check() {
         insist(command.status != CL_COMPLETE || ending == Ending::done, "command {} hides its failure", command.number);
         model_.begin(ending);
         if (!command.skipped && issued.meaning) issued.meaning(model_, command.status == CL_COMPLETE);
+        if (command.status == CL_COMPLETE) note_copies(issued);
     }
     issued_.clear();
 }
 
-// Once all is quiet, only what a command that started has spoiled cannot be read.
+// Once all is quiet, only what a command has spoiled, or what was on lost ranks alone, cannot be read.
 void RandomProgram::check_readable() {
     cluster_.set_failure_odds(0);
     const auto lane = std::make_shared<Lane>(Lane{LaneId{999}, {DeviceId{0}}});
@@ -196,6 +215,21 @@ void RandomProgram::check_readable() {
     }
 }
 
+// A node forgets its failures with the next steps that it gets.
+void RandomProgram::check_nothing_is_left() {
+    Storage& storage = cluster_.planner().storage();
+    for (const Buffer& buffer : buffers_) {
+        insist(storage.root(buffer.root).directory.unsettled_changes() == 0, "a directory keeps its history");
+        storage.release_root(buffer.root);
+    }
+    for (const RootId root : scratch_) storage.release_root(root);
+    for (const DeviceShape& device : cluster_.devices())
+        cluster_.planner().graph().emit(device.site.node, op::Join{}, {});
+    drain();
+    insist(cluster_.allocations() == 0, "{} allocations are never freed", cluster_.allocations());
+    insist(cluster_.remembered_failures() == 0, "{} failures are never forgotten", cluster_.remembered_failures());
+}
+
 void RandomProgram::run() {
     const uint64_t pace = dice_.one_in(3) ? 1 : dice_.between(1, 60);
     for (uint64_t left = dice_.between(5, 60); left > 0; --left) {
@@ -206,10 +240,7 @@ void RandomProgram::run() {
     check();
     check_readable();
     heal();
-    for (const Buffer& buffer : buffers_) cluster_.planner().storage().release_root(buffer.root);
-    for (const RootId root : scratch_) cluster_.planner().storage().release_root(root);
-    drain();
-    insist(cluster_.allocations() == 0, "{} allocations are never freed", cluster_.allocations());
+    check_nothing_is_left();
 }
 
 }  // namespace flotilla::test

@@ -41,6 +41,7 @@ private:
         LaneRef lane;
         bool kernel = false;
         std::vector<CommandRef> events;
+        bool planned_in_turn = false;  // after all earlier commands, and before all later ones
     };
 
     // commands.cpp
@@ -77,8 +78,10 @@ private:
     void act();
     void heal();
     bool may_be_unreadable(const RootBox& region) const;
+    void note_copies(const Issued& done);
     void check();
     void check_readable();
+    void check_nothing_is_left();
 
     Dice dice_;
     Hardships hardships_;

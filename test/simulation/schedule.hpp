@@ -19,7 +19,7 @@ void insist(bool condition, fmt::format_string<Args...> reason, Args&&... argume
 class Schedule {
 public:
     struct Queue {
-        std::deque<std::function<void()>> events;
+        std::list<std::function<void()>> events;
         uint64_t sloth = 1;  // how many times it is passed over, on average
     };
 
@@ -51,7 +51,7 @@ public:
 
 private:
     Dice& dice_;
-    std::list<Queue> queues_;
+    std::deque<Queue> queues_;
     std::vector<Queue*> waiting_;
 };
 

@@ -35,7 +35,11 @@ TEST_CASE("failed work gives errors and never wrong bytes") { run_seeds({.failin
 
 TEST_CASE("a command that never starts leaves every byte as it was") { run_seeds({.refused_work = true}); }
 
-TEST_CASE("lost ranks give errors and never wrong bytes") { run_seeds({.dying_ranks = true}); }
+TEST_CASE("on full devices, a command that never starts harms no other buffer") {
+    run_seeds({.tight_memory = true, .refused_work = true});
+}
+
+TEST_CASE("lost ranks take only the bytes that had no other copy") { run_seeds({.dying_ranks = true}); }
 
 TEST_CASE("all hardships at once give errors and never wrong bytes") { run_seeds({true, true, true, true}); }
 

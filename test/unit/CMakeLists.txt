@@ -1,2 +1,2 @@
-flotilla_test_program(unit_tests flotilla_planner flotilla_host_rank)
-add_test(NAME unit COMMAND unit_tests)
+flotilla_test_program(unit_tests flotilla_session flotilla_host_rank)
+flotilla_in_process_test(unit unit_tests)

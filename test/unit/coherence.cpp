@@ -127,6 +127,19 @@ TEST_CASE("a column is one block, from the kernel that writes it to the transfer
     CHECK(std::get<op::Send>(back.steps.front().step.operation).from.blocks == std::vector{Block{4, 4, 1_GiB, 16}});
 }
 
+TEST_CASE("a column that the application writes leaves no trace for each row") {
+    constexpr uint64_t rows = 1'000'000;
+    PaperCluster cluster{2};
+    const Buffer x = cluster.buffer(16 * rows);
+    cluster.finish(cluster.run(node(1), writes(x)));
+    const Plan write = cluster.plan(node(2), task::Write{{1_GiB, 4, rows, 4}, {x.root, {0, 4, rows, 16}}});
+    CHECK(std::get<op::Receive>(write.steps.back().step.operation).to.blocks == std::vector{Block{0, 4, rows, 16}});
+    cluster.finish(write);
+    cluster.finish(cluster.run(node(1), reads(x)));
+    CHECK(cluster.planner.storage().root(x.root).directory.bands() <= 3);
+    CHECK(cluster.run(node(1), reads(x)).steps.size() == 1);
+}
+
 TEST_CASE("what every piece of a launch reads takes two transfers for each, however many own a part of it") {
     const uint32_t count = GENERATE(8, 64);
     PaperCluster cluster{count};

@@ -1,4 +1,5 @@
 #include "catch.hpp"
+#include "dice.hpp"
 #include "paper_cluster.hpp"
 
 namespace flotilla::test {
@@ -73,6 +74,37 @@ TEST_CASE("the memory of spilled tiles is returned when they are discarded") {
     cluster.plan(node(1), task::Evict{huge.root, {1_MiB, 2_MiB}, true});
     const task::Place discard{.root = huge.root, .range = {0, 1_MiB}, .devices = {DeviceId{0}}, .discard = true};
     CHECK(cluster.plan(node(1), discard).count<op::Free>() == 1);
+}
+
+TEST_CASE("each of many tiles costs two steps, and leaves nothing once it is discarded") {
+    constexpr uint64_t tiles = 2000;
+    PaperCluster cluster{1};
+    const Buffer huge = cluster.buffer(tiles * 4_KiB, true);
+    size_t steps = 0;
+    for (uint64_t tile = 0; tile < tiles; ++tile) {
+        const Plan plan = cluster.run(node(1), writes(huge.view(tile * 4_KiB, 4_KiB)));
+        steps += plan.steps.size();
+        cluster.finish(plan);
+    }
+    CHECK(steps == 2 * tiles);
+    CHECK(cluster.plan(node(1), task::Evict{huge.root, huge.whole, true}).count<op::Free>() == tiles);
+    CHECK(cluster.planner.storage().root(huge.root).directory.bands() == 1);
+}
+
+TEST_CASE("the index of holders finds just those that overlap, whatever their sizes") {
+    Dice dice(GENERATE(range(1, 20)));
+    const auto draw = [&] { return Range::sized(dice.below(4096), dice.between(1, uint64_t{1} << dice.below(12))); };
+    HolderIndex index;
+    std::vector<Range> extents;
+    for (uint32_t count = 1; count <= 200; ++count) {
+        const Range extent = extents.emplace_back(draw());
+        index.add(extent, AllocationId{count}).extent = extent;
+        const Range wanted = draw();
+        ptrdiff_t found = 0;
+        index.visit_overlapping(wanted,
+                                [&](const Holder& holder) { found += overlap(holder.extent, wanted) ? 1 : 1000; });
+        REQUIRE(found == std::ranges::count_if(extents, [&](Range each) { return overlap(each, wanted); }));
+    }
 }
 
 TEST_CASE("a holder that a larger one has taken over goes once its bytes are safe there") {
