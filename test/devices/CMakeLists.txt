@@ -1,2 +1,2 @@
 flotilla_test_program(device-tests flotilla_devices)
-add_test(NAME devices COMMAND device-tests)
+flotilla_in_process_test(devices device-tests)

@@ -13,7 +13,7 @@ function(flotilla_fuzz_target name library)
     add_executable(fuzz-${name} ${name}.cpp)
     target_link_libraries(fuzz-${name} PRIVATE flotilla_fuzz_driver ${library})
     if(NOT FLOTILLA_LIBFUZZER)
-        add_test(NAME fuzz-${name} COMMAND fuzz-${name})
+        flotilla_in_process_test(fuzz-${name} fuzz-${name})
     endif()
 endfunction()
 

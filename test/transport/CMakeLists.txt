@@ -1,2 +1,2 @@
 flotilla_test_program(transport-tests flotilla_host_rank)
-add_test(NAME transport COMMAND transport-tests)
+flotilla_in_process_test(transport transport-tests)

@@ -1,2 +1,2 @@
 flotilla_test_program(lowering-tests flotilla_lowering)
-add_test(NAME extensions-lowering COMMAND lowering-tests)
+flotilla_in_process_test(extensions-lowering lowering-tests)

@@ -1,2 +1,2 @@
 flotilla_test_program(launcher-unit-tests flotilla_launcher)
-add_test(NAME launcher-unit COMMAND launcher-unit-tests)
+flotilla_in_process_test(launcher-unit launcher-unit-tests)
