@@ -348,7 +348,7 @@ bool Effects::add_fence(const llvm::CallBase& call, llvm::StringRef name) {
         return given.empty() ? std::nullopt : graph_.number(given[0]);
     };
     const bool global = (number(0).value_or(global_fence) & global_fence) != 0;
-    const auto scope = call.arg_size() > 1 ? number(call.arg_size() - 1) : std::nullopt;
+    const uint64_t scope = call.arg_size() > 1 ? number(call.arg_size() - 1).value_or(UINT64_MAX) : UINT64_MAX;
     const bool narrow =
         call.arg_size() > 1 ? scope == work_group_scope || scope == sub_group_scope : name.endswith("barrier");
     if (global && !narrow) obstruct(ObstacleKind::fence, name);

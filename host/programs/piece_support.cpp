@@ -125,9 +125,10 @@ void PieceSupport::build_variants(std::vector<BuildRef> originals, Addressing ad
     } catch (const std::exception& failure) {
         log(LogLevel::debug, "a program's variant for pieces is not built: {}", failure.what());
         // If a rank was lost meanwhile, the others try again without it.
-        const auto lost = std::ranges::partition(
-            originals, [](const BuildRef& original) { return session().available(original->device().id()); });
-        const std::vector<BuildRef> others(originals.begin(), lost.empty() ? originals.begin() : lost.begin());
+        const auto lost = std::partition(originals.begin(), originals.end(), [](const BuildRef& original) {
+            return session().available(original->device().id());
+        });
+        const std::vector<BuildRef> others(originals.begin(), lost == originals.end() ? originals.begin() : lost);
         for (size_t i = others.size(); i < originals.size(); ++i)
             originals[i]->pieces(addressing).take_variant(nullptr, failure.what());
         if (!others.empty()) build_variants(others, addressing);

@@ -43,7 +43,8 @@ private:
     // Every buffer has several bands, and few have a pitch, so what goes with one is kept apart.
     class Band {
     public:
-        Band() = default;
+        // A default one would have Clang look into a Value that is nested in a class before that is complete.
+        Band() : value_() {}
         Band(const Band& other)
             : value_(other.value_), pitched_(other.pitched_ ? std::make_unique<Pitched>(*other.pitched_) : nullptr) {}
         Band(Band&&) noexcept = default;
@@ -90,7 +91,7 @@ private:
             IntervalMap<Value> columns;
         };
 
-        Value value_{};
+        Value value_;
         std::unique_ptr<Pitched> pitched_;
     };
 

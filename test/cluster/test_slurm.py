@@ -86,7 +86,8 @@ def configuration(module_bench):
 
 @pytest.fixture
 def slurm(bench, configuration):
-    bench.env.update(SLURM_CONF=str(configuration), OMPI_MCA_if_base_do_not_resolve="1", PRTE_MCA_prte_do_not_resolve="1",
+    bench.env.update(SLURM_CONF=str(configuration), OMPI_MCA_if_base_do_not_resolve="1",
+                     PRTE_MCA_prte_do_not_resolve="1",
                      SLURM_MPI_TYPE="pmi2" if bench.mpi == "mpich" else "pmix",
                      OMPI_MCA_btl_tcp_if_include="lo", UCX_NET_DEVICES="lo")
     return bench

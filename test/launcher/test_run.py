@@ -150,8 +150,9 @@ def test_a_variable_with_an_unknown_value_gets_one_line(bench, pool, name, statu
 def test_no_driver_or_no_mpirun_gets_one_line_and_doctor_says_how_to_mend_it(bench):
     bench.env.pop("OCL_ICD_FILENAMES", None)
     (bench.folder / "empty").mkdir()
-    for lack, options, cause, remedy in [({"OCL_ICD_VENDORS": f"{bench.folder}/empty"}, [], "driver", "pocl-opencl-icd"),
-                                         ({}, ["--mpirun", "/nonesuch/mpirun"], "/nonesuch/mpirun", "load its module")]:
+    for lack, options, cause, remedy in [
+            ({"OCL_ICD_VENDORS": f"{bench.folder}/empty"}, [], "driver", "pocl-opencl-icd"),
+            ({}, ["--mpirun", "/nonesuch/mpirun"], "/nonesuch/mpirun", "load its module")]:
         assert cause in bench.refusal(bench.flotilla, "run", "-n", 1, *options, "/bin/true", env=lack)
         done = bench.run(bench.flotilla, "doctor", *options, env=lack)
         assert done.returncode == 1 and remedy in done.stdout
