@@ -80,7 +80,10 @@ Place Effects::place() const {
 
 void Effects::obstruct(ObstacleKind kind, std::string_view subject) {
     if (!kernel_.obstacle) kernel_.obstacle = {kind, place(), std::string(subject)};
-    if (reveals_addresses(kind)) kernel_.shiftable = false;
+    if (!reveals_addresses(kind)) return;
+    kernel_.shiftable = false;
+    if (!kernel_.stray_pointer && kind != ObstacleKind::compared_pointers && kind != ObstacleKind::pointer_as_integer)
+        kernel_.stray_pointer = {kind, place(), std::string(subject)};
 }
 
 Effects::Target Effects::target_of(const Pointer& pointer, const llvm::Value* root) const {

@@ -45,7 +45,7 @@ KernelSummary declaration_of(const llvm::Function& function) {
 }
 
 KernelSummary unproved(KernelSummary kernel) {
-    kernel.obstacle = {ObstacleKind::too_large, kernel.place};
+    kernel.stray_pointer = kernel.obstacle = {ObstacleKind::too_large, kernel.place};
     kernel.shiftable = kernel.traced = false;
     kernel.places = {kernel.place};
     kernel.outline.nodes = {{.op = Op::constant, .bits = 1, .number = 1}, {Op::unknown, 64}};

@@ -8,8 +8,9 @@
 namespace flotilla::analysis {
 
 struct LaunchArgument {
-    ByteView value;     // of a value argument; only those that `decides` marks are looked at
-    uint64_t size = 0;  // of a buffer; 0 for a null one
+    ByteView value;      // of a value argument; only those that `decides` marks are looked at
+    uint64_t size = 0;   // of a buffer; 0 for a null one
+    uint64_t start = 0;  // how far into its buffer it points
 };
 
 // Entries past `dimensions` are ignored.
@@ -35,7 +36,8 @@ struct AtomicUpdate {
     const Place* place = nullptr;
 };
 
-// Relative to the argument's start, and clipped to its size. Arguments that alias are the caller's to combine.
+// Relative to the start of the argument's buffer, and clipped to its size. Arguments that alias are the caller's to
+// combine.
 struct ArgumentFootprint {
     Region may_read;
     Region may_write;

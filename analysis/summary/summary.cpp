@@ -14,7 +14,8 @@ public:
     explicit Validation(const KernelSummary& kernel) : kernel_(kernel), outline_(kernel.outline) {}
 
     void run() const {
-        expect(!kernel_.obstacle || kernel_.obstacle->kind <= ObstacleKind::too_large, "obstacle");
+        for (const auto* obstacle : {&kernel_.obstacle, &kernel_.stray_pointer})
+            expect(!*obstacle || (*obstacle)->kind <= ObstacleKind::too_large, "obstacle");
         for (const ArgumentSummary& argument : kernel_.arguments)
             expect(argument.kind <= ArgumentKind::other && argument.narrowest_store <= 8, "argument");
         for (NodeId id = 0; id < outline_.nodes.size(); ++id) expect(outline_.nodes[id].bits - 1U < 64, "width");

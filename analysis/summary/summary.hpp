@@ -54,8 +54,9 @@ struct KernelSummary {
     std::string name;
     Place place;
     std::optional<Obstacle> obstacle;
-    bool shiftable = false;  // it cannot tell where its buffers lie
-    bool traced = true;      // each access was traced to its argument; or else all count as read and written
+    std::optional<Obstacle> stray_pointer;  // why it may follow or leave a pointer that is stored in memory
+    bool shiftable = false;                 // it cannot tell where its buffers lie
+    bool traced = true;  // each access was traced to its argument; or else all count as read and written
     std::vector<ArgumentSummary> arguments;
     std::vector<Place> places;
     Outline outline;
@@ -70,7 +71,7 @@ struct ProgramSummary {
 };
 
 // A summary can be made again from its source, so one of another version is dropped, not migrated.
-inline constexpr uint32_t summary_version = 1;
+inline constexpr uint32_t summary_version = 2;
 inline constexpr size_t largest_summary = 16_MiB;
 
 Bytes encode(const ProgramSummary& summary);

@@ -168,12 +168,13 @@ void Touches::add(const Access& access, const Domain& domain, const Form& offset
     if (!offset.known()) return add_anywhere(access);
     const Wide size = launch_.arguments[access.argument].size;
     const Wide reach = runs.pitch * (runs.count - 1) + access.size;
+    const Wide origin = launch_.arguments[access.argument].start;
     const Interval starts = domain.range(offset);
-    const Interval bytes{starts.least, starts.most + reach - 1};
+    const Interval bytes{origin + starts.least, origin + starts.most + reach - 1};
     const Interval within{std::max<Wide>(bytes.least, 0), std::min(bytes.most, size - 1)};
     if (within.count() <= 0) return;
 
-    Wide first = offset.constant();
+    Wide first = origin + offset.constant();
     Few<Repeat, Form::most_terms + 1> repeats;
     if (runs.count > 1) repeats.push_back(runs);
     for (size_t term = 0; term < offset.size(); ++term) {

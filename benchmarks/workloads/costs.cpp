@@ -1,4 +1,6 @@
 // What an enqueue costs the application as the work grows, and moments at which to look at the processes from outside.
+#include <CL/cl_ext.h>
+
 #include <thread>
 
 #include "bench.hpp"
@@ -58,6 +60,55 @@ double enqueue_with_live_buffers(const Bench& b) {
     return enqueue(b);
 }
 
+// Launches on one word of each kind of memory take turns, so that all see the same machine.
+void enqueue_with_pointers(const Bench& b, const std::string& name) {
+    const auto allocate_usm = reinterpret_cast<clDeviceMemAllocINTEL_fn>(
+        clGetExtensionFunctionAddressForPlatform(b.platform, "clDeviceMemAllocINTEL"));
+    const Queue& queue = b.queues[0];
+    const uint32_t zero = 0;
+    const auto used = [&](void* pointer) {
+        expect(pointer != nullptr, "the device has no SVM");
+        CL(clEnqueueSVMMemFill(queue, pointer, &zero, sizeof zero, sizeof zero, 0, nullptr, nullptr));
+        return pointer;
+    };
+    const auto svm = [&] { return used(clSVMAlloc(b.context, CL_MEM_READ_WRITE, 64, 0)); };
+    const auto usm = [&] { return used(CL_CREATE(allocate_usm, b.context, b.devices[0], nullptr, 64, 0)); };
+    const Memory buffer = b.zeroed(64);
+    void* const argument = svm();
+    expect(allocate_usm != nullptr, "the platform has no USM");
+    void* const stored = usm();
+    const Kernel follow = kernel_of(b.program("kernel void follow(ulong x) { *(global uint*)x += 1; }"), "follow");
+    const cl_bool yes = CL_TRUE;
+    CL(clSetKernelExecInfo(follow, CL_KERNEL_EXEC_INFO_INDIRECT_DEVICE_ACCESS_INTEL, sizeof yes, &yes));
+    set_args(b.add, buffer, 1u);
+
+    const std::vector<std::pair<std::string, std::function<cl_kernel()>>> ways{
+        {"buffer", [&] { return set_args(b.add, buffer), cl_kernel(b.add); }},
+        {"pointer", [&] { return CL(clSetKernelArgSVMPointer(b.add, 0, argument)), cl_kernel(b.add); }},
+        {"indirect", [&] { return set_args(follow, reinterpret_cast<cl_ulong>(stored)), cl_kernel(follow); }}};
+    constexpr size_t burst = 200, bursts = 51;
+    for (const size_t live : {size_t{0}, scaled(10000)}) {
+        for (size_t i = 0; i < live; ++i) svm(), usm();
+        std::vector<std::vector<double>> times(ways.size());
+        for (size_t turn = 0; turn < bursts * ways.size(); ++turn) {
+            b.finish();
+            const double start = now();
+            for (size_t i = 0; i < burst; ++i) launch(queue, ways[turn % ways.size()].second(), 1);
+            times[turn % ways.size()].push_back(now() - start);
+        }
+        for (size_t way = 0; way < ways.size(); ++way) {
+            std::ranges::sort(times[way]);
+            report(name + "_" + ways[way].first + (live > 0 ? "_among_many" : ""), times[way][bursts / 2] / burst * 1e6,
+                   "us");
+        }
+    }
+    for (const void* pointer : {argument, stored}) {
+        uint32_t count = 0;
+        CL(clEnqueueSVMMemcpy(queue, CL_TRUE, &count, pointer, sizeof count, 0, nullptr, nullptr));
+        EXPECT(count == 2 * bursts * burst);
+    }
+}
+
 // Ten million commands with no wait between them, or as many as 30 seconds allow.
 void enqueue_after_many(const Bench& b, const std::string& name) {
     Counters counters(b);
@@ -94,6 +145,7 @@ Workloads cost_workloads() {
     return {
         {"enqueue", 1, single(enqueue, "us"), Workload::on_request},
         {"enqueue_with_live_buffers", 1, single(enqueue_with_live_buffers, "us"), Workload::on_request},
+        {"enqueue_with_pointers", 1, enqueue_with_pointers, Workload::on_request},
         {"enqueue_after_many", 1, enqueue_after_many, Workload::on_request},
         {"idle", 1, idle, Workload::on_request},
     };

@@ -36,6 +36,10 @@ public:
         devices.reserve(assignment.devices.size());
         for (const uint32_t seen : assignment.devices)
             devices.push_back(open(seen_[seen], static_cast<DeviceSlot>(devices.size()), assignment));
+        // Two devices of one process cannot each have a copy at the same address.
+        bool taken = false;
+        for (NativeDevice& device : devices)
+            if (device.facts.matches_addresses && std::exchange(taken, true)) device.facts.matches_addresses = false;
         if (assignment.joined && assignment.gpu_sharers > 1)
             log(LogLevel::notice, "{} has more ranks than GPUs, so rank {} shares {}", position_.machine,
                 number(position_.rank), devices.front().facts.name);

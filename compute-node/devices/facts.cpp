@@ -6,7 +6,9 @@
 #include <array>
 
 #include "compute-node/devices/query.hpp"
+#include "runtime/base/settings.hpp"
 #include "runtime/base/text.hpp"
+#include "runtime/protocol/programs.hpp"
 
 namespace flotilla {
 namespace {
@@ -75,6 +77,15 @@ uint64_t driver_reserve(uint64_t memory, uint32_t sharers) {
     return std::min(std::min(memory / 8, 1_GiB) * sharers, memory / 2);
 }
 
+// Whether kernels take pointers into any of the process's memory. PoCL's do on a CPU, though it says so only of late.
+bool takes_any_address(const DeviceFacts& facts) {
+    const bool system_svm =
+        (facts.native<cl_bitfield>(CL_DEVICE_SVM_CAPABILITIES) & CL_DEVICE_SVM_FINE_GRAIN_SYSTEM) != 0;
+    const bool local_pocl =
+        facts.platform == programs::pocl_platform && facts.native<cl_bool>(CL_DEVICE_HOST_UNIFIED_MEMORY) != CL_FALSE;
+    return (facts.type & CL_DEVICE_TYPE_CPU) != 0 && facts.has_native_svm() && (system_svm || local_pocl);
+}
+
 }  // namespace
 
 DeviceFacts collect_facts(cl_device_id device, cl_context context, uint64_t memory_cap, uint32_t sharers) {
@@ -99,6 +110,7 @@ DeviceFacts collect_facts(cl_device_id device, cl_context context, uint64_t memo
         facts.info[CL_DEVICE_GLOBAL_MEM_SIZE] = copy_of(&memory_cap, sizeof memory_cap);
     }
     facts.max_allocation = std::min(facts.native<cl_ulong>(CL_DEVICE_MAX_MEM_ALLOC_SIZE), facts.capacity);
+    facts.matches_addresses = takes_any_address(facts) && settings::direct_memory.enabled();
     return facts;
 }
 

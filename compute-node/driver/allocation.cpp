@@ -26,7 +26,7 @@ Native<cl_mem> create_image(const Device& device, const ImageShape& shape, cl_me
 
 }  // namespace
 
-Allocation allocate(Device* device, const op::Allocate& request, bool share) {
+Allocation allocate(Device* device, const op::Allocate& request, bool share, const Reservations& reservations) {
     expect(request.size > 0 && request.size <= 1024_GiB * 1024, "an allocation has a senseless size");
     Allocation made{device, request.size, device != nullptr ? request.image : std::nullopt};
     if (made.image) {
@@ -42,19 +42,45 @@ Allocation allocate(Device* device, const op::Allocate& request, bool share) {
         return made;
     }
     const uint64_t size = padded_size(request.size);
-    if (device == nullptr || device->direct()) made.host = std::make_unique<HostStorage>(size, share);
+    const bool pointed_into = device != nullptr && request.address != 0 && device->facts().has_native_svm();
+    if (pointed_into && device->facts().matches_addresses) {
+        made.host = reservations.storage_at(request.address, size);
+        made.pointer = made.host->data();
+    } else if (pointed_into) {
+        made.pointer = static_cast<std::byte*>(clSVMAlloc(device->context(), CL_MEM_READ_WRITE, size, 0));
+        made.svm = {made.pointer, {device->context()}};
+        require(made.svm != nullptr, CL_MEM_OBJECT_ALLOCATION_FAILURE, "the driver has no room for {} bytes of SVM",
+                size);
+    } else if (device == nullptr || device->direct()) {
+        made.host = std::make_unique<HostStorage>(size, share);
+    }
     if (device == nullptr) return made;
+    std::byte* const bytes = made.host ? made.host->data() : made.pointer;
     cl_int status = CL_SUCCESS;
-    made.memory.reset(clCreateBuffer(device->context(), made.host ? CL_MEM_USE_HOST_PTR : CL_MEM_READ_WRITE, size,
-                                     made.host ? made.host->data() : nullptr, &status));
+    made.memory.reset(clCreateBuffer(device->context(), bytes != nullptr ? CL_MEM_USE_HOST_PTR : CL_MEM_READ_WRITE,
+                                     size, bytes, &status));
     require(status == CL_SUCCESS, CL_MEM_OBJECT_ALLOCATION_FAILURE, "the driver has no room for {} bytes ({})", size,
             status);
     return made;
 }
 
-cl_mem Allocation::view(const arg::Memory& argument) {
-    expect(memory && argument.offset < size && argument.size > 0 && argument.size <= size - argument.offset,
+void Allocation::check(const arg::Memory& argument) const {
+    expect(memory && argument.offset < size && argument.size > 0 && argument.size <= size - argument.offset &&
+               argument.start <= size,
            "an argument lies outside its allocation");
+}
+
+Status Allocation::pass(cl_kernel kernel, cl_uint index, const arg::Memory& argument) {
+    check(argument);
+    if (pointer != nullptr && !argument.buffer_image)
+        return clSetKernelArgSVMPointer(kernel, index, pointer + argument.offset + argument.start);
+    require(argument.start == 0, CL_INVALID_KERNEL_ARGS, "the driver takes no pointer into the middle of a buffer");
+    cl_mem handle = view(argument);
+    return clSetKernelArg(kernel, index, sizeof(cl_mem), static_cast<void*>(&handle));
+}
+
+cl_mem Allocation::view(const arg::Memory& argument) {
+    check(argument);
     if (argument.buffer_image) {
         const cl_image_format& format = argument.buffer_image->format;
         const Views::Key key{argument.offset, argument.size, format.image_channel_order,

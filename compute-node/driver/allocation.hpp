@@ -3,7 +3,7 @@
 #include <forward_list>
 
 #include "compute-node/driver/device.hpp"
-#include "runtime/exec/host_storage.hpp"
+#include "compute-node/driver/reservations.hpp"
 
 namespace flotilla {
 
@@ -27,22 +27,33 @@ private:
     std::forward_list<Native<cl_mem>> newest_first_;
 };
 
+struct SvmRelease {
+    cl_context context;
+    void operator()(std::byte* bytes) const { clSVMFree(context, bytes); }
+};
+
 struct Allocation {
     Device* device = nullptr;  // null in the rank's memory
     uint64_t size = 0;
     std::optional<ImageShape> image;
-    std::unique_ptr<HostStorage> host;  // wherever the bytes can be addressed
+    std::unique_ptr<HostStorage> host;           // wherever the bytes can be addressed
+    std::unique_ptr<std::byte, SvmRelease> svm;  // the driver's, which `memory` is made over
     Native<cl_mem> memory;
     Views views;
+    std::byte* pointer = nullptr;  // where kernels find it, if it is given to them as a pointer
 
-    // The driver's object for a kernel's argument. Throws Error, or ProtocolError if it lies outside.
+    // Throws ProtocolError if the argument lies outside.
+    void check(const arg::Memory& argument) const;
+    // The driver's object for a kernel's argument. Throws that, or Error.
     cl_mem view(const arg::Memory& argument);
+    // As clSetKernelArg, and throws the same.
+    Status pass(cl_kernel kernel, cl_uint index, const arg::Memory& argument);
 };
 
 // A buffer's real size, so that it can be cleared in wide words.
 constexpr uint64_t padded_size(uint64_t size) { return round_up(size, 16); }
 
 // Makes storage that a driver may have left old bytes in, unless it has `host`. Throws Error.
-Allocation allocate(Device* device, const op::Allocate& request, bool share);
+Allocation allocate(Device* device, const op::Allocate& request, bool share, const Reservations& reservations = {});
 
 }  // namespace flotilla

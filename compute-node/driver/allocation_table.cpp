@@ -31,7 +31,8 @@ Allocation& AllocationTable::find(const Location& location) {
 
 Allocation AllocationTable::reuse_or_allocate(Device* device, const op::Allocate& request) {
     const auto alike = std::find_if(freed_.begin(), freed_.end(), [&](const Allocation& freed) {
-        return freed.device == device && freed.size == request.size && !request.image;
+        return freed.device == device && freed.size == request.size && !request.image &&
+               (freed.svm != nullptr) == (request.address != 0);
     });
     if (alike != freed_.end()) {
         Allocation reused = std::move(*alike);
@@ -43,7 +44,7 @@ Allocation AllocationTable::reuse_or_allocate(Device* device, const op::Allocate
         freed_.clear();
         freed_size_ = 0;
     }
-    return allocate(device, request, hardware_.share_storage);
+    return allocate(device, request, hardware_.share_storage, reservations_);
 }
 
 StreamId AllocationTable::start(const op::Allocate& request, Work&& work) {

@@ -25,6 +25,8 @@ public:
     StreamId start(const op::Allocate& request, Work&& work);
     StreamId start(const op::Free& free, Work&& work);
 
+    Reservations& reservations() { return reservations_; }
+
     // Completes the releases that have ended.
     void poll();
     // Lets go of freed buffers that were not wanted again.
@@ -37,6 +39,7 @@ private:
 
     Hardware& hardware_;
     Completions& completions_;
+    Reservations reservations_;
     std::unordered_map<AllocationId, Allocation> allocations_;
     std::vector<uint64_t> used_;  // by device
     std::deque<Allocation> freed_;

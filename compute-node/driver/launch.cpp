@@ -41,8 +41,7 @@ void Launcher::enqueue(Device& device, cl_kernel kernel, const op::Run& run, con
             [&](const arg::Memory& memory) {
                 Allocation& allocation = find(memory.allocation);
                 expect(allocation.device == &device, "an argument lies on another device");
-                cl_mem handle = allocation.view(memory);
-                return clSetKernelArg(kernel, index, sizeof(cl_mem), &handle);
+                return allocation.pass(kernel, index, memory);
             },
         };
         check_driver(std::visit(set, call.arguments[index]), "clSetKernelArg");
@@ -63,7 +62,7 @@ void AccessCheck::read_before(const FindAllocation& find, cl_command_queue queue
     for (const WriteGuard& guard : run_.guards) {
         const arg::Memory& view = argument(guard.argument);
         Allocation& allocation = find(view.allocation);
-        allocation.view(view);
+        allocation.check(view);
         Snapshot& snapshot = snapshots_.emplace_back(
             Snapshot{guard.argument, allocation.memory.get(), Bytes(view.size), Bytes(view.size)});
         check_driver(clEnqueueReadBuffer(queue, snapshot.memory, CL_TRUE, view.offset, view.size,

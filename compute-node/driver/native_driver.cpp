@@ -151,6 +151,12 @@ Reach NativeDriver::reach(const Location& location) {
     return {true, Window{shared->name(), location.blocks[0].offset}};
 }
 
+bool NativeDriver::grant(DeviceSlot slot, const AddressRequest& request) {
+    if (request.release) allocations_.reservations().release(request.addresses);
+    return request.release ||
+           (hardware_.device(slot).direct() && allocations_.reservations().reserve(request.addresses));
+}
+
 bool NativeDriver::poll() {
     allocations_.poll();
     admission_.poll();

@@ -21,6 +21,7 @@ public:
     Reach reach(const Location& location) override;
     bool poll() override;
 
+    bool grant(DeviceSlot slot, const AddressRequest& request);
     void text_passed() { admission_.text_passed(); }
     // For a client that is gone: reports nothing more, and tells whether the devices are done with its memory.
     bool wind_down();

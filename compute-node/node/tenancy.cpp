@@ -1,6 +1,7 @@
 #include "compute-node/node/tenancy.hpp"
 
 #include "runtime/exec/staging.hpp"
+#include "runtime/protocol/codec.hpp"
 
 namespace flotilla {
 
@@ -44,7 +45,9 @@ void Tenancy::handle(NodeId from, Message& message) {
         mailbox.send(client, NodeId::application, msg::Answer{id, std::move(body)});
         doorbell.ring();
     };
-    hardware_.programs.ask(client_, question->device, question->body, answer);
+    if (question->topic == Topic::addresses)
+        answer(wire::encode(driver_.grant(question->device, wire::decode<AddressRequest>(question->body))));
+    else hardware_.programs.ask(client_, question->device, question->body, answer);
 }
 
 void Tenancy::report(const Step& step, Outcome&& outcome, bool urgent) {

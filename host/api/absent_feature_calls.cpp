@@ -14,7 +14,6 @@ struct Absence {
     Status status = CL_INVALID_OPERATION;
 };
 
-constexpr Absence no_svm{"shared virtual memory"};
 constexpr Absence no_pipes{"pipes"};
 constexpr Absence no_such_pipe{"pipes", CL_INVALID_MEM_OBJECT};
 constexpr Absence no_device_queues{"device-side queues"};
@@ -29,11 +28,7 @@ template <const Absence& absence, class Result, class First, class... Rest>
 Result refuse(First first, [[maybe_unused]] Rest... rest) {
     const Status status = api_call(
         [&] {
-            if constexpr (std::is_same_v<First, cl_kernel>) {
-                require(is_valid(first), CL_INVALID_KERNEL, "the handle is not a Flotilla kernel");
-            } else if constexpr (requires { first->tag; }) {
-                object(first);
-            }
+            if constexpr (requires { first->tag; }) object(first);
             fail(absence.status, "Flotilla has no {}", absence.feature);
         },
         "a call of an optional feature");
@@ -54,16 +49,6 @@ cl_int refuse_direct3d() { return CL_INVALID_OPERATION; }
 }  // namespace
 
 void add_absent_feature_calls(cl_icd_dispatch& table) {
-    table.clSVMAlloc = refuse<no_svm>;
-    table.clSVMFree = refuse<no_svm>;
-    table.clEnqueueSVMFree = refuse<no_svm>;
-    table.clEnqueueSVMMemcpy = refuse<no_svm>;
-    table.clEnqueueSVMMemFill = refuse<no_svm>;
-    table.clEnqueueSVMMap = refuse<no_svm>;
-    table.clEnqueueSVMUnmap = refuse<no_svm>;
-    table.clEnqueueSVMMigrateMem = refuse<no_svm>;
-    table.clSetKernelArgSVMPointer = refuse<no_svm>;
-    table.clSetKernelExecInfo = refuse<no_svm>;
     table.clCreatePipe = refuse<no_pipes>;
     table.clGetPipeInfo = refuse<no_such_pipe>;
     table.clSetDefaultDeviceCommandQueue = refuse<no_device_queues>;

@@ -32,6 +32,8 @@ cl_mem create_buffer(Context& context, const cl_mem_properties* properties, cl_m
     check_host_pointer(flags, host_pointer);
 
     MemoryDescription description = describe_root(shape, flags, host_pointer, Box::of({0, size}), false);
+    require(!description.allocation || &description.allocation->context() == &context, CL_INVALID_HOST_PTR,
+            "the allocation belongs to another context");
     description.properties = std::move(list);
     return std::make_shared<Memory>(context, std::move(description))->retain();
 }

@@ -99,14 +99,19 @@ NamedVersions native_list(const Device& device, cl_device_info query) {
     return list;
 }
 
-}  // namespace
-
-NamedVersions platform_extensions() {
+// Those that all of these devices have.
+NamedVersions own_extensions(std::span<const Device* const> devices) {
     NamedVersions list{named_version("cl_khr_icd"), named_version("cl_khr_create_command_queue"),
                        named_version("cl_khr_extended_versioning")};
-    for (const Extension& extension : installed_extensions()) list.push_back(named_version(extension.name));
+    for (const Extension& extension : installed_extensions())
+        if (std::ranges::all_of(devices, [&](const Device* device) { return extension.offered(*device); }))
+            list.push_back(named_version(extension.name));
     return list;
 }
+
+}  // namespace
+
+NamedVersions platform_extensions() { return own_extensions(Platform::instance()->shown_devices()); }
 
 NamedVersions device_extensions(const Device& device) {
     NamedVersions list = native_list(device, CL_DEVICE_EXTENSIONS_WITH_VERSION);
@@ -117,7 +122,7 @@ NamedVersions device_extensions(const Device& device) {
     std::erase_if(list, [](const cl_name_version& extension) {
         return std::ranges::count(carried_extensions, std::string_view(extension.name)) == 0;
     });
-    const NamedVersions own = platform_extensions();
+    const NamedVersions own = own_extensions(std::array{&device});
     list.insert(list.end(), own.begin(), own.end());
     return list;
 }

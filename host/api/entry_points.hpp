@@ -9,10 +9,11 @@
 
 namespace flotilla::api {
 
-// One of Flotilla's own extensions, which the platform and every device list.
+// An extension that Flotilla itself provides. The platform lists those that every device has.
 struct Extension {
     std::string name;
     std::map<std::string, void*> functions;
+    bool (*offered)(const Device& device) = [](const Device&) { return true; };
 };
 
 // Fills `dispatch_table`. Call it once, before any handle is given out.
@@ -36,7 +37,7 @@ void add_image_calls(cl_icd_dispatch& table);
 void add_image_command_calls(cl_icd_dispatch& table);
 void add_mapping_calls(cl_icd_dispatch& table);
 void add_sampler_calls(cl_icd_dispatch& table);
-// GL and EGL sharing, SVM, pipes, device-side queues, native kernels, sub-devices and the host timer.
+// GL and EGL sharing, pipes, device-side queues, native kernels, sub-devices and the host timer.
 void add_absent_feature_calls(cl_icd_dispatch& table);
 
 }  // namespace flotilla::api

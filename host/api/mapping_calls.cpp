@@ -2,8 +2,8 @@
 #include "host/api/call.hpp"
 #include "host/api/entry_points.hpp"
 #include "host/api/geometry.hpp"
+#include "host/api/mapping.hpp"
 #include "host/objects/image_support.hpp"
-#include "host/objects/queue.hpp"
 
 namespace flotilla::api {
 namespace {
@@ -37,14 +37,8 @@ void* clEnqueueMapBuffer(cl_command_queue queue_handle, cl_mem handle, cl_bool b
                          cl_int* status) {
     return api_create(status, [&]() -> void* {
         Queue& queue = object(queue_handle);
-        Memory& buffer = buffer_on(queue, handle);
-        require(size > 0, CL_INVALID_VALUE, "the size is 0");
-        Mapping mapping{Box::of(buffer.range(offset, size)), checked_map_access(buffer, flags)};
-        std::byte* pointer = buffer.root()->mirror() + mapping.box.offset;
-        mapping.command = queue.enqueue(CL_COMMAND_MAP_BUFFER, map_action(buffer.root()->id(), mapping), {&buffer},
-                                        {wait_count, waits, event}, blocking != CL_FALSE);
-        buffer.add_mapping(pointer, mapping);
-        return pointer;
+        return enqueue_map(CL_COMMAND_MAP_BUFFER, queue, buffer_on(queue, handle), flags, offset, size,
+                           {wait_count, waits, event}, blocking != CL_FALSE);
     });
 }
 
@@ -79,23 +73,38 @@ cl_int clEnqueueUnmapMemObject(cl_command_queue queue_handle, cl_mem handle, voi
                                const cl_event* waits, cl_event* event) {
     return api_call([&] {
         Queue& queue = object(queue_handle);
-        Memory& memory = object_in(queue.context(), handle);
-        Mapping mapping = memory.take_mapping(pointer);
-        // A map that fails leaves old bytes there, which must not become the object's content.
-        Submission submission{.roots = {memory.root()}};
-        if (session().status(mapping.command) < 0) mapping.access = Access::read;
-        else if (mapping.access != Access::read) submission.waits = {mapping.command};
-        submission.tasks = {{queue.device().id(), unmap_action(memory.root()->id(), mapping)}};
-        try {
-            queue.enqueue(CL_COMMAND_UNMAP_MEM_OBJECT, std::move(submission), {wait_count, waits, event});
-        } catch (...) {
-            memory.add_mapping(pointer, mapping);
-            throw;
-        }
+        enqueue_unmap(CL_COMMAND_UNMAP_MEM_OBJECT, queue, object_in(queue.context(), handle), pointer,
+                      {wait_count, waits, event});
     });
 }
 
 }  // namespace
+
+void* enqueue_map(cl_command_type type, Queue& queue, Memory& buffer, cl_map_flags flags, uint64_t offset,
+                  uint64_t size, const Events& events, bool blocking) {
+    require(size > 0, CL_INVALID_VALUE, "the size is 0");
+    Mapping mapping{Box::of(buffer.range(offset, size)), checked_map_access(buffer, flags)};
+    std::byte* const host = buffer.description().host_pointer;
+    std::byte* pointer = host != nullptr ? host + offset : buffer.root()->mirror() + mapping.box.offset;
+    mapping.command = queue.enqueue(type, map_action(buffer.root()->id(), mapping), {&buffer}, events, blocking);
+    buffer.add_mapping(pointer, mapping);
+    return pointer;
+}
+
+void enqueue_unmap(cl_command_type type, Queue& queue, Memory& memory, const void* pointer, const Events& events) {
+    Mapping mapping = memory.take_mapping(pointer);
+    // A map that fails leaves old bytes there, which must not become the object's content.
+    Submission submission{.roots = {memory.root()}};
+    if (session().status(mapping.command) < 0) mapping.access = Access::read;
+    else if (mapping.access != Access::read) submission.waits = {mapping.command};
+    submission.tasks = {{queue.device().id(), unmap_action(memory.root()->id(), mapping)}};
+    try {
+        queue.enqueue(type, std::move(submission), events);
+    } catch (...) {
+        memory.add_mapping(pointer, mapping);
+        throw;
+    }
+}
 
 void add_mapping_calls(cl_icd_dispatch& table) {
     table.clEnqueueMapBuffer = clEnqueueMapBuffer;

@@ -31,9 +31,10 @@ cl_int clGetMemObjectInfo(cl_mem handle, cl_mem_info query, size_t capacity, voi
             case CL_MEM_ASSOCIATED_MEMOBJECT:
                 return info.value<cl_mem>(description.parent.get());
             case CL_MEM_OFFSET:
-                return info.value<size_t>(memory.image() ? 0 : memory.view().begin);
+                return info.value<size_t>(
+                    memory.image() || !description.parent ? 0 : memory.view().begin - description.parent->view().begin);
             case CL_MEM_USES_SVM_POINTER:
-                return info.value<cl_bool>(CL_FALSE);
+                return info.value<cl_bool>(description.allocation && !memory.root()->shape().set ? CL_TRUE : CL_FALSE);
             case CL_MEM_PROPERTIES:
                 return info.list(description.properties);
             default:

@@ -13,6 +13,20 @@ constexpr cl_mem_flags kernel_access_flags = CL_MEM_READ_WRITE | CL_MEM_WRITE_ON
 constexpr cl_mem_flags host_access_flags = CL_MEM_HOST_WRITE_ONLY | CL_MEM_HOST_READ_ONLY | CL_MEM_HOST_NO_ACCESS;
 constexpr cl_mem_flags host_pointer_flags = CL_MEM_USE_HOST_PTR | CL_MEM_ALLOC_HOST_PTR | CL_MEM_COPY_HOST_PTR;
 
+// A buffer over SVM or USM is a view of that allocation's root.
+MemoryDescription describe_in_allocation(const std::shared_ptr<Memory>& allocation, const RootShape& shape,
+                                         cl_mem_flags flags, Range addresses) {
+    require(!shape.image, CL_INVALID_HOST_PTR, "an image cannot use SVM or USM");
+    const Range all = Range::sized(allocation->root()->shape().address, allocation->size());
+    require(all.contains(addresses), CL_INVALID_BUFFER_SIZE, "the buffer goes beyond the allocation that it uses");
+    const uint64_t offset = addresses.begin - all.begin;
+    return {.root = allocation->root(),
+            .view = Range::sized(offset, addresses.size()),
+            .flags = flags,
+            .host_pointer = allocation->description().host_pointer + offset,
+            .allocation = allocation};
+}
+
 }  // namespace
 
 void check_memory_flags(cl_mem_flags flags) {
@@ -47,6 +61,7 @@ MemoryDescription describe_view(Memory& parent, cl_mem_flags flags, Range range)
     view.flags = (kernel != 0 ? kernel : parent.flags() & kernel_access_flags) | (host != 0 ? host : host_limit) |
                  (parent.flags() & host_pointer_flags);
     view.parent = parent.shared_from_this();
+    view.allocation = parent.description().allocation;
     if (std::byte* start = parent.description().host_pointer)
         view.host_pointer = start + (range.begin - parent.view().begin);
     return view;
@@ -59,8 +74,8 @@ MemoryDescription describe_root(const RootShape& shape, cl_mem_flags flags, void
     mirror.pinned = (flags & CL_MEM_ALLOC_HOST_PTR) != 0;
     if (host_pointer != nullptr) {
         const Range addresses = host_box(host_pointer, content).extent();
-        require(!uses || !lowerings.shared_allocations->overlaps(addresses), CL_INVALID_HOST_PTR,
-                "CL_MEM_USE_HOST_PTR cannot use a shared allocation: pass it with clSetKernelArgSharedFLOTILLA");
+        if (const auto allocation = uses ? lowerings.shared_allocations->allocation_under(addresses) : nullptr)
+            return describe_in_allocation(allocation, shape, flags, addresses);
     }
     if (uses && !padded) {
         mirror.adopt = host_pointer;

@@ -7,12 +7,17 @@
 #include "host/api/capabilities.hpp"
 #include "host/api/entry_points.hpp"
 #include "host/api/info.hpp"
+#include "host/objects/pointers.hpp"
 #include "runtime/base/version.hpp"
 
 namespace flotilla::api {
 namespace {
 
 constexpr cl_version opencl_version = CL_MAKE_VERSION(3, 0, 0);
+
+// Never concurrent: what two devices, or a device and the host, do to one allocation takes turns.
+constexpr cl_bitfield usm_capabilities =
+    CL_UNIFIED_SHARED_MEMORY_ACCESS_INTEL | CL_UNIFIED_SHARED_MEMORY_ATOMIC_ACCESS_INTEL;
 
 std::string version_text() { return text("OpenCL 3.0 Flotilla {}", version()); }
 
@@ -119,7 +124,7 @@ void give_passed_answer(const Device& device, cl_device_info query, const Info& 
         case CL_DEVICE_PARTITION_AFFINITY_DOMAIN:
         case CL_DEVICE_QUEUE_ON_DEVICE_PROPERTIES:
         case CL_DEVICE_DEVICE_ENQUEUE_CAPABILITIES:
-        case CL_DEVICE_SVM_CAPABILITIES:
+        case CL_DEVICE_SHARED_SYSTEM_MEM_CAPABILITIES_INTEL:
             return info.value<cl_bitfield>(0);
         case CL_DEVICE_PARTITION_PROPERTIES:
         case CL_DEVICE_PARTITION_TYPE:
@@ -186,6 +191,13 @@ cl_int clGetDeviceInfo(cl_device_id handle, cl_device_info query, size_t capacit
                 return info.value<cl_ulong>(device.facts().max_allocation);
             case CL_DEVICE_QUEUE_ON_HOST_PROPERTIES:
                 return info.value<cl_bitfield>(CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE | CL_QUEUE_PROFILING_ENABLE);
+            case CL_DEVICE_SVM_CAPABILITIES:
+                return info.value<cl_bitfield>(svm_capabilities(device));
+            case CL_DEVICE_HOST_MEM_CAPABILITIES_INTEL:
+            case CL_DEVICE_DEVICE_MEM_CAPABILITIES_INTEL:
+            case CL_DEVICE_SINGLE_DEVICE_SHARED_MEM_CAPABILITIES_INTEL:
+            case CL_DEVICE_CROSS_DEVICE_SHARED_MEM_CAPABILITIES_INTEL:
+                return info.value<cl_bitfield>(has_pointers(device) ? usm_capabilities : 0);
             case CL_DEVICE_RANK_FLOTILLA:
                 return info.value<cl_uint>(number(device.facts().rank));
             case CL_DEVICE_MACHINE_FLOTILLA:

@@ -22,6 +22,10 @@ public:
     // The handle's device. Throws CL_INVALID_DEVICE unless it is one of this context's.
     Device& device(cl_device_id handle) const;
 
+    // Whether SVM or USM was ever allocated in it.
+    bool has_allocated_pointers() const { return allocated_pointers_; }
+    void note_pointer_allocation() { allocated_pointers_ = true; }
+
     // Gives the application's callback the reason for an error.
     void report(const std::string& reason) const;
 
@@ -33,6 +37,7 @@ private:
     std::vector<cl_context_properties> properties_;
     ErrorSink on_error_;
     std::shared_ptr<LossListener> loss_listener_;
+    std::atomic<bool> allocated_pointers_ = false;
 
     std::mutex mutex_;
     std::vector<std::function<void()>> on_destroyed_;

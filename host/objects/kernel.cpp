@@ -84,6 +84,7 @@ std::shared_ptr<Kernel> Kernel::clone() const {
     auto copy = std::make_shared<Kernel>(*program_, executables, name());
     copy->parameters_ = parameters_;
     copy->values_ = values_;
+    copy->exec_info_ = exec_info_;
     return copy;
 }
 
@@ -160,21 +161,37 @@ void Kernel::set_memory(cl_uint index, Memory& memory) {
     parameters_[index].memory = memory.weak_from_this();
 }
 
+void Kernel::set_pointer(cl_uint index, Memory& allocation, uint64_t start) {
+    assign(index, arg::Memory{.start = start});
+    parameters_[index].memory = allocation.weak_from_this();
+}
+
+uint64_t Kernel::start_of(cl_uint index) const {
+    const auto* memory = std::get_if<arg::Memory>(&values_[index]);
+    return memory != nullptr ? memory->start : 0;
+}
+
 void Kernel::assign(cl_uint index, Argument value) {
-    values_[index] = std::move(value);
     Parameter& assigned = parameters_[index];
+    if (assigned.slice) assigned.slice->first -= start_of(index);
+    values_[index] = std::move(value);
+    if (assigned.slice) assigned.slice->first += start_of(index);
     assigned.set = true;
     assigned.memory.reset();
     assigned.promise.reset();
 }
 
-void Kernel::set_slice(cl_uint index, const Slice& slice) { buffer_parameter(index).slice = slice; }
+// The program counts from where the argument points, and a launch from the start of its memory.
+void Kernel::set_slice(cl_uint index, const Slice& slice) {
+    Slice& kept = buffer_parameter(index).slice.emplace(slice);
+    kept.first = std::min(slice.first, UINT64_MAX / 2) + start_of(index);
+}
 
 void Kernel::promise_access(cl_uint index, Access access, uint64_t offset, uint64_t size) {
     Parameter& promised = buffer_parameter(index);
     const std::shared_ptr<Memory> buffer = promised.memory.lock();
     require(buffer != nullptr, CL_INVALID_ARG_VALUE, "argument {} of {} must be given a buffer first", index, name());
-    promised.promise = Promise{access, buffer->range(offset, size)};
+    promised.promise = Promise{access, buffer->range(std::min(offset, buffer->size() + 1) + start_of(index), size)};
 }
 
 std::vector<std::string> kernel_names(const std::vector<BuildRef>& executables) {

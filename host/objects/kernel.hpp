@@ -29,6 +29,15 @@ struct Slice {
     uint64_t halo_after = 0;
 };
 
+// What clSetKernelExecInfo was told: the allocations that the kernel may reach through stored pointers.
+struct ExecInfo {
+    std::vector<std::weak_ptr<Memory>> svm_pointers;
+    std::vector<std::weak_ptr<Memory>> usm_pointers;
+    Few<cl_unified_shared_memory_type_intel, 3> indirect_types;  // all allocations of these
+
+    bool empty() const { return svm_pointers.empty() && usm_pointers.empty() && indirect_types.empty(); }
+};
+
 class Kernel : public Counted<_cl_kernel> {
 public:
     // What is known of an argument besides its value.
@@ -61,12 +70,18 @@ public:
     // Throws CL_INVALID_ARG_INDEX.
     const Parameter& parameter(cl_uint index) const;
     uint64_t local_argument_bytes() const;
+    // How far into its memory a pointer argument points; 0 for any other.
+    uint64_t start_of(cl_uint index) const;
+    const ExecInfo& exec_info() const { return exec_info_; }
+    ExecInfo& exec_info() { return exec_info_; }
 
     // As clSetKernelArg.
     void set(cl_uint index, size_t size, const void* value);
+    // A pointer that lies `start` bytes into an allocation of SVM or USM.
+    void set_pointer(cl_uint index, Memory& allocation, uint64_t start);
     // Each throws CL_INVALID_ARG_INDEX, or CL_INVALID_ARG_VALUE if the argument is not a buffer.
     void set_slice(cl_uint index, const Slice& slice);
-    // The range counts from the start of the buffer, which must have been set.
+    // The range counts from where the argument points, which must have been set.
     void promise_access(cl_uint index, Access access, uint64_t offset, uint64_t size);
 
 private:
@@ -80,6 +95,7 @@ private:
     std::vector<KernelCode> codes_;  // by DeviceId
     std::vector<Parameter> parameters_;
     std::vector<Argument> values_;
+    ExecInfo exec_info_;
 };
 
 // Of the kernels that all the executables define alike.

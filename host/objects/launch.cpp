@@ -3,6 +3,7 @@
 #include "host/objects/lowerings.hpp"
 #include "host/objects/narrowing.hpp"
 #include "host/objects/piece.hpp"
+#include "host/objects/pointers.hpp"
 
 namespace flotilla::api {
 namespace {
@@ -87,14 +88,18 @@ std::vector<Binding> bind_arguments(const Kernel& kernel, const Queue& queue, st
 void correct_declarations(const KernelAnalysis* analysis, const KernelCall& call, const Submission& submission,
                           std::vector<Binding>& bindings) {
     const analysis::KernelSummary* summary = analysis != nullptr ? analysis->summary : nullptr;
-    // The check is there to find the kernels that do not keep to their declarations.
-    if ((analysis != nullptr && (summary == nullptr || !summary->traced)) || session().checks_access()) return;
+    const bool untraced = analysis != nullptr && may_follow_pointers(*analysis);
     for (size_t i = 0; i < bindings.size(); ++i) {
         Binding& binding = bindings[i];
         if (binding.promised || binding.argument >= call.arguments.size() || submission.roots[i]->shape().image ||
             std::get<arg::Memory>(call.arguments[binding.argument]).buffer_image)
             continue;
-        const analysis::ArgumentSummary* seen = summary != nullptr ? &summary->arguments[binding.argument] : nullptr;
+        // A stored pointer may lead back into a `const` argument's SVM.
+        const bool reachable = untraced && submission.roots[i]->shape().address != 0;
+        // The check is there to find the kernels that do not keep to their declarations.
+        if (!reachable && (untraced || session().checks_access())) continue;
+        const analysis::ArgumentSummary* seen =
+            summary != nullptr && !reachable ? &summary->arguments[binding.argument] : nullptr;
         if (seen == nullptr || seen->written) binding.accesses = Accesses::of(binding.view, Access::read_write);
         else binding.accesses = Accesses::of(seen->read ? binding.view : Range(), Access::read);
     }
@@ -120,14 +125,15 @@ void enqueue_launch(cl_command_type type, Queue& queue, const Kernel& kernel, co
     submission.launch = true;
     submission.name = code.facts().name;
     submission.until_done = code.build;
-    if (device.is_composite())
+    std::shared_ptr<const IndirectAccess> indirect = indirect_access(kernel, device, submission);
+    if (device.is_composite() && !indirect)
         return lowerings.one_device->enqueue_launch(type, queue, kernel, range, std::move(bindings),
                                                     std::move(submission), events);
 
     // Between devices, what moves must not depend on how long the analysis took.
     const KernelAnalysis* analysis = analysis_if_ready(code);
     if (analysis == nullptr && !alone && !bindings.empty()) analysis = &await_analysis(code);
-    task::Launch launch{kernel_call(kernel, code, range), std::move(bindings)};
+    task::Launch launch{kernel_call(kernel, code, range), std::move(bindings), std::move(indirect)};
     correct_declarations(analysis, launch.call, submission, launch.bindings);
     submission.side_effects = has_side_effects(analysis);
     if (analysis != nullptr) check_promises(code, *analysis, launch);

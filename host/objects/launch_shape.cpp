@@ -12,6 +12,10 @@ struct RecentShapes {
     std::map<uint32_t, std::vector<std::shared_ptr<LaunchShape>>> by_kernel;  // the latest used first
 };
 
+uint64_t start_of(const KernelCall& call, const Binding& binding) {
+    return binding.argument < call.arguments.size() ? std::get<arg::Memory>(call.arguments[binding.argument]).start : 0;
+}
+
 LaunchShape::Key key_of(const analysis::KernelSummary& summary, const task::Launch& launch) {
     const KernelCall& call = launch.call;
     LaunchShape::Key key{call.dimensions};
@@ -28,8 +32,8 @@ LaunchShape::Key key_of(const analysis::KernelSummary& summary, const task::Laun
     // Which arguments share a root counts, but not which root, so that a loop may swap its buffers.
     for (const Binding& binding : launch.bindings) {
         const auto first = std::ranges::find(launch.bindings, binding.root, &Binding::root);
-        key.insert(key.end(),
-                   {uint64_t{first->argument} << 32 | binding.argument, binding.view.begin, binding.view.end});
+        key.insert(key.end(), {uint64_t{first->argument} << 32 | binding.argument, binding.view.begin, binding.view.end,
+                               start_of(call, binding)});
     }
     return key;
 }
@@ -59,7 +63,9 @@ LaunchShape::LaunchShape(const analysis::KernelSummary& summary, const task::Lau
             arguments_[i].value = values_[i] = value->bytes;
     for (const Binding& binding : launch.bindings) {
         views_.push_back({binding.argument, binding.view});
-        if (binding.argument < arguments_.size()) arguments_[binding.argument].size = binding.view.size();
+        if (binding.argument >= arguments_.size()) continue;
+        arguments_[binding.argument].size = binding.view.size();
+        arguments_[binding.argument].start = start_of(call, binding);
     }
     launch_ = {call.dimensions, call.offset, call.global, call.local, arguments_};
 }

@@ -6,16 +6,19 @@
 namespace flotilla::api {
 
 class Kernel;
+class Memory;
 class Queue;
 struct Events;
 struct NdRange;
 
-// Addresses that the application can use and the session cannot, since a page fault stands behind them.
+// Addresses that stand for roots: those of shared allocations, SVM and USM. The session cannot use them as they are.
 class SharedAllocations {
 public:
     virtual ~SharedAllocations() = default;
 
-    virtual bool overlaps(Range addresses) = 0;
+    // For CL_MEM_USE_HOST_PTR: all of the SVM or USM that they overlap, if any. Throws CL_INVALID_HOST_PTR if that is
+    // not fit for it.
+    virtual std::shared_ptr<Memory> allocation_under(Range addresses) = 0;
     // Leaves no such address in the command, and has the pages of the roots that it names closed in time.
     virtual void lower_accesses(Submission& submission) = 0;
 };

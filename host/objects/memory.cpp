@@ -14,7 +14,7 @@ Memory::~Memory() {
     auto run = [callbacks = std::move(on_destroyed_), context = context_] {
         for (auto callback = callbacks.rbegin(); callback != callbacks.rend(); ++callback) (*callback)();
     };
-    if (description_.parent) run();
+    if (description_.parent || description_.allocation) run();
     else root()->on_retired(std::move(run));
 }
 
@@ -25,6 +25,8 @@ Range Memory::range(uint64_t offset, uint64_t size) const {
 }
 
 void Memory::require_aligned_for(const Device& device) const {
+    // Drivers are given those as pointers.
+    if (root()->shape().address != 0) return;
     const uint64_t alignment = device.facts().alignment;
     require(view().begin == 0 || view().begin % alignment == 0, CL_MISALIGNED_SUB_BUFFER_OFFSET,
             "the sub-buffer's origin {} is not a multiple of {} bytes, as device {} needs", view().begin, alignment,
@@ -39,6 +41,7 @@ void Memory::require_host_access(Access access) const {
 }
 
 void Memory::add_mapping(const void* pointer, const Mapping& mapping) {
+    if (description_.allocation) description_.allocation->add_mapping(pointer, mapping);
     const std::lock_guard lock(mutex_);
     mappings_.emplace(pointer, mapping);
 }
@@ -47,7 +50,13 @@ Mapping Memory::take_mapping(const void* pointer) {
     const std::lock_guard lock(mutex_);
     const auto [first, last] = mappings_.equal_range(pointer);
     require(first != last, CL_INVALID_VALUE, "{} is not a mapped pointer of this memory object", pointer);
+    if (description_.allocation) description_.allocation->take_mapping(pointer);
     return mappings_.extract(std::prev(last)).mapped();
+}
+
+bool Memory::is_mapped(Range range) const {
+    const std::lock_guard lock(mutex_);
+    return std::ranges::any_of(mappings_, [&](const auto& entry) { return entry.second.box.extent().contains(range); });
 }
 
 size_t Memory::mapping_count() const {

@@ -24,6 +24,7 @@ struct MemoryDescription {
     Pitches pitches;                    // of an image, as the application is told
     bool padded = false;                // the host pointer is not packed, and so cannot be the root's mirror
     std::vector<cl_mem_properties> properties;
+    std::shared_ptr<Memory> allocation;  // all of the SVM or USM that the host pointer lies in
 };
 
 // A region that the application has mapped and not yet unmapped.
@@ -63,6 +64,8 @@ public:
     // if there is none.
     Mapping take_mapping(const void* pointer);
     size_t mapping_count() const;
+    // Whether one mapping has all of a range of the root. An allocation knows of those of its buffers.
+    bool is_mapped(Range range) const;
 
     // The latest added runs first. For an object with bytes of its own, they wait until no command uses those.
     void on_destroyed(std::function<void()> callback);

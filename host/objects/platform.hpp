@@ -61,6 +61,7 @@ public:
     // A rank's device, which the application does not see if there is the one device.
     Device& device(DeviceId id) { return devices_[number(id)]; }
 
+    const std::vector<Device*>& shown_devices() const { return shown_; }
     // In rank order; the default device is the first. Throws CL_INVALID_DEVICE_TYPE, or CL_DEVICE_NOT_FOUND for none.
     std::vector<Device*> devices_of_type(cl_device_type type);
 

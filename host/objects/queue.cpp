@@ -33,9 +33,13 @@ std::string_view command_name(cl_command_type type) {
             return "fill";
         case CL_COMMAND_MAP_BUFFER:
         case CL_COMMAND_MAP_IMAGE:
+        case CL_COMMAND_SVM_MAP:
             return "map";
         case CL_COMMAND_UNMAP_MEM_OBJECT:
+        case CL_COMMAND_SVM_UNMAP:
             return "unmap";
+        case CL_COMMAND_SVM_FREE:
+            return "free";
         case CL_COMMAND_MIGRATE_MEM_OBJECTS:
             return "migrate";
         case CL_COMMAND_MARKER:
@@ -82,6 +86,7 @@ CommandRef Queue::enqueue(cl_command_type type, Submission&& submission, const E
     submission.waits = std::move(waits);
     if (submission.lanes.empty()) submission.lanes = {&lane_, 1};
     if (submission.name.empty()) submission.name = command_name(type);
+    const std::string_view name = submission.name;
     submission.observed |= blocking || events.result != nullptr;
     lowerings.shared_allocations->lower_accesses(submission);
     if (device_.is_composite() && !submission.launch) lowerings.one_device->deal(*this, submission);
@@ -90,7 +95,7 @@ CommandRef Queue::enqueue(cl_command_type type, Submission&& submission, const E
     CommandRef command = session().submit(std::move(submission));
     if (const Status status = blocking ? session().wait(command) : CL_SUCCESS; status != CL_SUCCESS) {
         require(!any_failed(events), CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST, "an event in the wait list failed");
-        fail(status, "the {} failed", command_name(type));
+        fail(status, "the {} failed", name);
     }
     if (events.result != nullptr) *events.result = std::make_shared<Event>(*this, type, command, timed)->retain();
     return command;

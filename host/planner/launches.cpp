@@ -22,17 +22,24 @@ Planner::Needs Planner::needs_of(const task::Launch& launch) {
     return needs;
 }
 
+void Planner::locate(KernelCall& call, const Binding& binding, const Holder& holder) {
+    if (binding.argument == no_argument) return;
+    auto& memory = std::get<arg::Memory>(call.arguments.at(binding.argument));
+    memory.allocation = holder.allocation;
+    memory.offset = holder.offset_of(binding.view.begin);
+    memory.size = binding.stretches.empty() ? binding.view.size() : holder.size();
+}
+
 Planner::Kernel Planner::provide(DeviceId device, task::Launch& launch) {
+    Kernel kernel{device, &launch};
+    if (launch.indirect) kernel.sets = bind_indirect(device, launch);
     Needs needs = needs_of(launch);
     storage_.provide(device, {needs.data(), needs.size()});
-    Kernel kernel{device, &launch};
+    for (ResidencySet* set : kernel.sets) set->in_use = false;
     for (size_t i = 0; i < needs.size(); ++i) {
         const Binding& binding = launch.bindings[i];
         RankHolder* holder = needs[i].holder;
-        auto& memory = std::get<arg::Memory>(launch.call.arguments.at(binding.argument));
-        memory.allocation = holder->allocation;
-        memory.offset = holder->offset_of(binding.view.begin);
-        memory.size = binding.stretches.empty() ? binding.view.size() : holder->size();
+        locate(launch.call, binding, *holder);
         // The check compares the whole argument before and after.
         const Accesses& accesses = binding.accesses;
         kernel.inputs.push_back(needs[i].root->at(holder, options_.check_access
@@ -80,10 +87,12 @@ void Planner::run(Kernel& kernel, Context& context) {
         const Region& written = bindings[i].accesses.may_write;
         if (!written.empty()) mover_.depend(input.with(written), order.intent(Access::overwrite), dependencies);
         mover_.depend(input, order.intent(Access::read), dependencies);
-        if (options_.check_access && !storage_.root(input.root).shape.image)
+        if (options_.check_access && bindings[i].argument != no_argument && !storage_.root(input.root).shape.image)
             run.guards.push_back(guard_of(bindings[i], *input.holder));
     }
+    for (const ResidencySet* set : kernel.sets) storage_.depend(*set, order.intent(Access::read_write), dependencies);
     const StepId step = graph_.emit(site.node, std::move(run), std::move(dependencies), order.flags);
+    for (ResidencySet* set : kernel.sets) storage_.record(*set, order.intent(Access::read_write), step);
 
     FateRef fate;
     bool lasting = false;

@@ -23,6 +23,7 @@ void Planner::set_mirror(RootId id, uint64_t address, bool holds_content) {
 bool Planner::finish(StepId step, Ending ending, Status status) {
     const std::optional<StepGraph::Roots> roots = graph_.finish(step, ending, status);
     if (!roots) return false;
+    if (spoils(ending)) storage_.note_spoiling(step, ending, status);
     for (const RootId id : *roots)
         if (RootState* root = storage_.find_root(id)) root->directory.settle(ending != Ending::done);
     return true;
@@ -45,7 +46,8 @@ void Planner::check(const std::vector<Task>& tasks) {
     for (const auto& [device, action] : tasks) {
         Needs needs;
         if (const auto* launch = std::get_if<task::Launch>(&action)) {
-            needs = needs_of(*launch);
+            if (launch->indirect) check_indirect(device, *launch);
+            else needs = needs_of(*launch);
         } else if (const auto* copy = std::get_if<task::Copy>(&action)) {
             needs = needs_of(*copy);
         } else if (const auto* fill = std::get_if<task::FillImage>(&action)) {

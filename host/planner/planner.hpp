@@ -88,6 +88,10 @@ public:
 
 private:
     using Needs = Few<Storage::Need, 8>;
+    using Sets = Few<ResidencySet*, 3>;
+
+    // In a binding of a root that is only reached indirectly.
+    static constexpr uint32_t no_argument = UINT32_MAX;
 
     // The task in hand.
     struct Context {
@@ -101,6 +105,7 @@ private:
         task::Launch* launch = nullptr;
         Few<Operand, 4> inputs;  // for each binding
         Status status = CL_SUCCESS;
+        Sets sets;
     };
 
     void plan(task::Marker& marker, Context& context);
@@ -118,6 +123,10 @@ private:
     Kernel provide(DeviceId device, task::Launch& launch);
     void fetch_inputs(std::span<Kernel> kernels, const Waits& events);
     void run(Kernel& kernel, Context& context);
+    static void locate(KernelCall& call, const Binding& binding, const Holder& holder);
+    // indirect_launches.cpp
+    void check_indirect(DeviceId device, const task::Launch& launch);
+    Sets bind_indirect(DeviceId device, task::Launch& launch);
     // placement.cpp
     void plan(task::Place& place, Context& context);
     void plan(task::Evict& evict, Context& context);

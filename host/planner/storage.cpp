@@ -37,7 +37,8 @@ Storage::Storage(const std::vector<DeviceShape>& devices, StepGraph& graph, Move
 
 RootId Storage::create_root(const RootShape& shape) {
     const RootId id = next_id(last_root_);
-    roots_.emplace(id, RootState{id, shape, Directory(graph_)});
+    const RootState& made = roots_.emplace(id, RootState{id, shape, Directory(graph_)}).first->second;
+    if (shape.set) join_set(made);
     if (shape.blocks > 0) dealt_bytes_ += shape.size;
     return id;
 }
@@ -47,21 +48,27 @@ RootState* Storage::find_root(RootId id) {
     return found == roots_.end() ? nullptr : &found->second;
 }
 
-Waits Storage::release_root(RootId id) {
+Waits Storage::uses_of(RootId id) {
     RootState& state = root(id);
     Dependencies uses;
     if (state.mirror) mover_.depend(state.at(state.mirror.get(), state.mirror->extent), {Access::overwrite}, uses);
-    state.directory.change(Directory::Change::discard, all_bytes, {});
-    for (const auto& [index, holders] : state.holders) {
-        for (RankHolder* holder : overlapping(stores_[index], state, all_bytes)) {
+    for (const auto& [index, holders] : state.holders)
+        for (const RankHolder* holder : overlapping(stores_[index], state, all_bytes))
             holder->uses.collect_waits(all_bytes, 0, {Access::overwrite}, uses.waits);
-            free_holder(stores_[index], *holder);
-        }
-    }
-    if (state.shape.blocks > 0) dealt_bytes_ -= state.shape.size;
-    roots_.erase(id);
     for (Wait& wait : uses.waits) wait.kind = WaitKind::after;
     return std::move(uses.waits);
+}
+
+Waits Storage::release_root(RootId id) {
+    Waits uses = uses_of(id);
+    RootState& state = root(id);
+    state.directory.change(Directory::Change::discard, all_bytes, {});
+    for (const auto& [index, holders] : state.holders)
+        for (RankHolder* holder : overlapping(stores_[index], state, all_bytes)) free_holder(stores_[index], *holder);
+    if (state.shape.set) leave_set(state);
+    if (state.shape.blocks > 0) dealt_bytes_ -= state.shape.size;
+    roots_.erase(id);
+    return uses;
 }
 
 uint64_t Storage::free_bytes(DeviceId id) const {
@@ -139,7 +146,7 @@ Storage::Requests Storage::merge_needs(const Store& store, std::span<const Need>
     for (const Need& need : needs) {
         const RootShape& shape = need.root->shape;
         const Range aligned{round_down(need.range.begin, store.shape.alignment), need.range.end};
-        Request request{need.root, shape.image ? Range{0, shape.size} : aligned, need.hull, need.stretches};
+        Request request{need.root, shape.indivisible() ? Range{0, shape.size} : aligned, need.hull, need.stretches};
         for (size_t before = SIZE_MAX; requests.size() < before;) {
             before = requests.size();
             erase_where(requests, [&](const Request& other) {
@@ -154,8 +161,8 @@ Storage::Requests Storage::merge_needs(const Store& store, std::span<const Need>
 }
 
 // Unless `tight`, takes holders that exist and allocates roots whole. Tells whether the result fits.
-bool Storage::choose_holders(const Store& store, Requests& requests, bool tight) {
-    uint64_t total = store.pinned;
+bool Storage::choose_holders(const Store& store, Requests& requests, bool tight, uint64_t besides) {
+    uint64_t total = store.pinned + besides;
     for (auto request = requests.begin(); request != requests.end(); ++request) {
         RankHolder*& holder = request->holder = covering(store, *request->root, request->extent, request->stretches);
         if (holder != nullptr && holder->pinned()) continue;
@@ -176,9 +183,9 @@ bool Storage::choose_holders(const Store& store, Requests& requests, bool tight)
     return total <= store.shape.capacity;
 }
 
-bool Storage::fits(DeviceId id, std::span<const Need> needs) const {
+bool Storage::fits(DeviceId id, std::span<const Need> needs, uint64_t besides) const {
     const Store& store = stores_.at(number(id));
-    uint64_t total = store.pinned;
+    uint64_t total = store.pinned + besides;
     uint64_t largest = 0;
     for (const Need& need : needs) {
         total += need.root->shape.size;
@@ -186,13 +193,13 @@ bool Storage::fits(DeviceId id, std::span<const Need> needs) const {
     }
     if (total <= store.shape.capacity && largest <= store.shape.max_allocation) return true;
     Requests requests = merge_needs(store, needs);
-    return choose_holders(store, requests, true);
+    return choose_holders(store, requests, true, besides);
 }
 
-void Storage::require_fit(DeviceId id, std::span<const Need> needs) const {
-    if (fits(id, needs)) return;
+void Storage::require_fit(DeviceId id, std::span<const Need> needs, uint64_t besides) const {
+    if (fits(id, needs, besides)) return;
     const Store& store = stores_[number(id)];
-    uint64_t total = 0;
+    uint64_t total = besides;
     for (const Request& request : merge_needs(store, needs)) total += request.size();
     fail(CL_MEM_OBJECT_ALLOCATION_FAILURE,
          "the command needs {} bytes on device {} at once, which holds {} bytes ({} in one piece) and has {} pinned",
@@ -239,7 +246,8 @@ void Storage::retry_if_failed(RootState& root, Holder& holder) {
 }
 
 void Storage::emit_allocation(RootState& root, Holder& holder, Waits waits) {
-    const op::Allocate request{holder.allocation, holder.site.slot, holder.size(), root.shape.image};
+    const op::Allocate request{holder.allocation, holder.site.slot, holder.size(), root.shape.image,
+                               root.shape.address};
     holder.created = graph_.emit(holder.site.node, request, {std::move(waits)});
     graph_.watch(holder.created, holder.creation = std::make_shared<Fate>());
 }
@@ -248,6 +256,10 @@ void Storage::make_room(Store& store, uint64_t size) {
     for (auto next = store.by_age.begin(); next != store.by_age.end() && store.used + size > store.budget;) {
         RankHolder& holder = **next++;
         if (holder.needed_by == provisions_ || holder.pinned()) continue;
+        if (holder.root->resident == &holder) {
+            if (sets_.at(*holder.root->shape.set).in_use) continue;
+            recall(*holder.root);
+        }
         spill(store, holder, holder.extent);
         free_holder(store, holder);
     }
@@ -271,6 +283,11 @@ RankHolder& Storage::allocate(Store& store, const Request& request) {
         store.coming_size -= taken;
         if ((room.size -= taken) == 0) store.coming.pop_front();
     }
+
+    if (root.shape.address != 0)
+        store.vacating.update(Range::sized(root.shape.address, root.shape.size), [&](StepId& free) {
+            if (free != StepId::none) waits.push_back({std::exchange(free, StepId::none)});
+        });
 
     RankHolder& holder = root.holders[store.index].add(request.extent, next_id(last_allocation_));
     static_cast<Holder&>(holder) = {store.shape.site, last_allocation_, request.extent};
@@ -345,6 +362,8 @@ void Storage::free_holder(Store& store, RankHolder& holder) {
         store.coming.pop_front();
     }
     store.coming.push_back({emit_free(holder), size});
+    if (const uint64_t address = holder.root->shape.address; address != 0)
+        store.vacating.update(Range::sized(address, size), [&](StepId& free) { free = store.coming.back().free; });
     store.coming_size += size;
     store.used -= size;
     if (holder.pinned()) store.pinned -= size;

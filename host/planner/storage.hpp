@@ -4,6 +4,8 @@
 
 #include "host/planner/holder_index.hpp"
 #include "host/planner/mover.hpp"
+#include "host/planner/residency_set.hpp"
+#include "runtime/base/interval_map.hpp"
 
 namespace flotilla {
 
@@ -20,6 +22,7 @@ struct RootState {
     Directory directory;
     std::unique_ptr<Holder> mirror;
     std::map<size_t, HolderIndex> holders;  // by their store's index
+    RankHolder* resident = nullptr;         // while its residency set stands for it
 
     Operand at(Holder* holder, Region region) { return {id, &directory, holder, std::move(region), shape.temporary}; }
 };
@@ -29,11 +32,17 @@ public:
     Storage(const std::vector<DeviceShape>& devices, StepGraph& graph, Mover& mover);
 
     RootId create_root(const RootShape& shape);
-    RootState& root(RootId id) { return roots_.at(id); }
+    // For planning a use of it, so it is recalled if it is resident.
+    RootState& root(RootId id) {
+        RootState& state = roots_.at(id);
+        if (state.resident != nullptr) recall(state);
+        return state;
+    }
     const RootState& root(RootId id) const { return roots_.at(id); }
     // Null once it is released.
     RootState* find_root(RootId id);
     size_t root_count() const { return roots_.size(); }
+    Waits uses_of(RootId id);
     // Frees its storage, and gives the steps that still use it.
     Waits release_root(RootId id);
 
@@ -58,9 +67,9 @@ public:
     std::vector<Range> roomy_stretches(DeviceId id, RootId root, const std::vector<Range>& wanted) const;
 
     // Whether all of one task's needs fit the device at once, when all that is not pinned is evicted.
-    bool fits(DeviceId id, std::span<const Need> needs) const;
+    bool fits(DeviceId id, std::span<const Need> needs, uint64_t besides = 0) const;
     // Throws Error with the reason unless they do.
-    void require_fit(DeviceId id, std::span<const Need> needs) const;
+    void require_fit(DeviceId id, std::span<const Need> needs, uint64_t besides = 0) const;
     // Finds or makes holders for needs that fit. Needs that overlap share a holder.
     void provide(DeviceId id, std::span<Need> needs);
 
@@ -73,6 +82,16 @@ public:
     // In the memory of ranks, and on the chosen devices.
     void free_empty_holders(RootState& root, Range range, const std::function<bool(DeviceId)>& chosen);
     void set_pinned(RootState& root, DeviceId id, Range range, const RankHolder* pinned);
+
+    // These are in residency_set.cpp. A set is there while it has roots.
+    ResidencySet* find_set(ResidencySetId id);
+    // Brings all of a set that is in use, and that fits, to the device.
+    void make_resident(ResidencySet& set, DeviceId id);
+    // As Mover's, for a launch that uses the set.
+    void depend(const ResidencySet& set, const Intent& intent, Dependencies& dependencies) const;
+    void record(ResidencySet& set, const Intent& intent, StepId launch);
+    // Call it for every step that ends so.
+    void note_spoiling(StepId step, Ending ending, Status status);
 
 private:
     struct ComingRoom {
@@ -90,6 +109,7 @@ private:
         std::list<RankHolder*> by_age;  // the least recently used first
         std::deque<ComingRoom> coming;  // what unfinished frees give back, less what later allocations count on
         uint64_t coming_size = 0;
+        IntervalMap<StepId> vacating;  // for addresses of SVM, the free that the next allocation there waits for
     };
     struct Request {
         RootState* root = nullptr;
@@ -106,7 +126,7 @@ private:
     static RankHolder* covering(const Store& store, RootState& root, Range range,
                                 std::span<const Range> stretches = {});
     static std::vector<RankHolder*> overlapping(const Store& store, RootState& root, Range range);
-    static bool choose_holders(const Store& store, Requests& requests, bool tight);
+    static bool choose_holders(const Store& store, Requests& requests, bool tight, uint64_t besides = 0);
     void make_room(Store& store, uint64_t size);
     RankHolder& allocate(Store& store, const Request& request);
     void emit_allocation(RootState& root, Holder& holder, Waits waits);
@@ -118,12 +138,17 @@ private:
     void free_if_empty(Store& store, RankHolder& holder);
     void free_holder(Store& store, RankHolder& holder);
     StepId emit_free(Holder& holder);
+    void join_set(const RootState& root);
+    void leave_set(const RootState& root);
+    void bring_some(ResidencySet& set);
+    void recall(RootState& root);
 
     StepGraph& graph_;
     Mover& mover_;
     size_t device_count_;
     std::vector<Store> stores_;
     std::unordered_map<RootId, RootState> roots_;
+    std::map<ResidencySetId, ResidencySet> sets_;
     RootId last_root_{};
     AllocationId last_allocation_{};
     uint64_t provisions_ = 0;

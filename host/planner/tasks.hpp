@@ -1,6 +1,7 @@
 // What a command asks of the planner, in bytes of root memory objects. A sub-buffer or a buffer's image is only an
 // offset here. Callers have checked every range against its root.
 #pragma once
+#include <memory>
 #include <optional>
 #include <variant>
 #include <vector>
@@ -10,13 +11,26 @@
 
 namespace flotilla {
 
+// See residency_set.hpp. Whoever makes the roots chooses the numbers.
+struct ResidencySetId {
+    uint64_t owner = 0;
+    uint32_t index = 0;
+
+    auto operator<=>(const ResidencySetId&) const = default;
+};
+using ResidencySetIds = Few<ResidencySetId, 3>;
+
 struct RootShape {
     uint64_t size = 0;
     std::optional<ImageShape> image;
     bool spanning = false;   // devices hold only the ranges that they use
     bool temporary = false;  // it lives for one command, which has not started by writing it
     uint32_t blocks = 0;     // for a buffer of the one device: into how many it is dealt, one for each member
+    uint64_t address = 0;    // of SVM and USM, in the application and on each device that matches addresses
+    std::optional<ResidencySetId> set;
 
+    // A device holds all of it, once, or none.
+    bool indivisible() const { return image || address != 0; }
     // Block `index` of `count` even ones.
     Range block(uint64_t index, uint64_t count) const {
         const auto start = [&](uint64_t i) { return i == count ? size : round_down(size / count * i, 256); };
@@ -61,6 +75,12 @@ struct Binding {
     std::vector<Range> stretches;
 };
 
+// What a kernel may read and write besides its arguments, through pointers that are stored in memory.
+struct IndirectAccess {
+    std::vector<RootId> roots;
+    ResidencySetIds sets;
+};
+
 namespace task {
 
 // In a box of the application's memory, the offset is an address.
@@ -102,6 +122,7 @@ struct Unmap {
 struct Launch {
     KernelCall call;
     std::vector<Binding> bindings;
+    std::shared_ptr<const IndirectAccess> indirect;  // a launch that has any runs whole
 };
 // The pieces of one launch. They all take their inputs before any writes, and no two may write the same byte.
 struct Split {

@@ -1,6 +1,7 @@
 // Runs the application's own steps, on its address space. Guarded by the session's lock.
 #pragma once
 #include "runtime/exec/memory_driver.hpp"
+#include "runtime/exec/reservation.hpp"
 
 namespace flotilla {
 
@@ -9,8 +10,8 @@ public:
     using MemoryDriver::MemoryDriver;
 
     // Ranks on this machine move bytes straight from and to such memory, wherever a command names an address in it.
-    void offer(const SharedRef& memory) { offered_[address_of(memory)] = memory; }
-    void withdraw(const SharedRef& memory) { offered_.erase(address_of(memory)); }
+    void offer(const SharedRef& memory) { offered_[address_of(memory->data())] = memory; }
+    void withdraw(const SharedRef& memory) { offered_.erase(address_of(memory->data())); }
     // In a forked child, which would otherwise write to its parent's.
     void make_private() {
         for (const auto& [address, memory] : offered_) memory->make_private();
@@ -26,7 +27,6 @@ public:
     }
 
 private:
-    static uint64_t address_of(const SharedRef& memory) { return reinterpret_cast<uintptr_t>(memory->data()); }
     std::byte* base_of(const Location&) override { return nullptr; }
 
     std::map<uint64_t, SharedRef> offered_;

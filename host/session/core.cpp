@@ -48,7 +48,7 @@ bool SessionCore::release_root(RootId root, bool everywhere, std::function<void(
     return true;
 }
 
-std::future<Bytes> SessionCore::ask(DeviceId device, Bytes question) {
+std::future<Bytes> SessionCore::ask(DeviceId device, Bytes question, Topic topic) {
     const Site& site = devices_.at(number(device)).site;
     std::promise<Bytes> answer;
     std::future<Bytes> future = answer.get_future();
@@ -56,7 +56,7 @@ std::future<Bytes> SessionCore::ask(DeviceId device, Bytes question) {
         answer.set_exception(std::make_exception_ptr(Error(status_lost, text("rank {} is lost", number(site.node)))));
         return future;
     }
-    port_.send(site.node, msg::Question{++last_question_, site.slot, std::move(question)});
+    port_.send(site.node, msg::Question{++last_question_, site.slot, std::move(question), topic});
     questions_[last_question_] = {site.node, std::move(answer)};
     return future;
 }

@@ -35,7 +35,7 @@ public:
     // uses of the application's memory count.
     bool release_root(RootId root, bool everywhere, std::function<void()> retired);
 
-    std::future<Bytes> ask(DeviceId device, Bytes question);
+    std::future<Bytes> ask(DeviceId device, Bytes question, Topic topic = Topic::programs);
     void watch_losses(std::weak_ptr<LossListener> listener);
     // Whether the ranks hold anything of this client's.
     bool has_state() const { return last_question_ > 0 || planner_.storage().root_count() > 0; }

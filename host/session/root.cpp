@@ -39,7 +39,7 @@ Root::Root(Session& session, const RootShape& shape, const MirrorOptions& option
     require(shared.core.planner().storage().root_count() < limits::memory_objects, CL_OUT_OF_HOST_MEMORY,
             "a program may have at most {} memory objects", limits::memory_objects);
     id_ = shared.core.create_root(shape);
-    if (state_->mirror != nullptr) state_->announce_mirror(shared, id_, true);
+    if (state_->mirror != nullptr) state_->announce_mirror(shared, id_, !options.blank);
 }
 
 Root::~Root() {
@@ -60,6 +60,13 @@ std::byte* Root::mirror() {
         state_->announce_mirror(*session_.state_, id_, false);
     }
     return state_->mirror;
+}
+
+void Root::await_uses() {
+    Session::State::Call call(*session_.state_);
+    Planner& planner = session_.state_->core.planner();
+    for (const Wait& use : planner.storage().uses_of(id_))
+        call.wait_until([&] { return !planner.graph().running(use.step); });
 }
 
 void Root::on_retired(std::function<void()> callback) {

@@ -15,6 +15,7 @@ struct MirrorOptions {
     void* adopt = nullptr;  // memory to use as the mirror; it holds the first content and outlives the root's last use
     std::function<void(std::byte*)> initialise;  // else writes the first content into a mirror of the root's own
     bool pinned = false;                         // CL_MEM_ALLOC_HOST_PTR: devices on this machine reach it directly
+    bool blank = false;                          // the adopted memory holds no content yet
 };
 
 class Root {
@@ -29,6 +30,9 @@ public:
     // Made on first use, and aligned as HostStorage is unless adopted. Call it before submitting a Map, or a Place with
     // no device.
     std::byte* mirror();
+
+    // Waits for the steps that use it. Commands that are held back have none yet.
+    void await_uses();
 
     // Runs once the root is destroyed and its last use has finished: in the destructor if it already has, else on the
     // callback thread. The latest added runs first.

@@ -115,9 +115,9 @@ uint64_t Session::residency(const Root& root, Range range, std::span<const Devic
     return state_->core.planner().residency(root.id(), range, devices);
 }
 
-std::future<Bytes> Session::ask(DeviceId device, Bytes question) {
+std::future<Bytes> Session::ask(DeviceId device, Bytes question, Topic topic) {
     const State::Call call(*state_);
-    return state_->core.ask(device, std::move(question));
+    return state_->core.ask(device, std::move(question), topic);
 }
 
 void Session::post(std::function<void()> callback) { state_->post(std::move(callback)); }

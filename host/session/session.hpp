@@ -13,6 +13,7 @@
 #include "runtime/base/error.hpp"
 #include "runtime/protocol/control.hpp"
 #include "runtime/protocol/devices.hpp"
+#include "runtime/protocol/messages.hpp"
 
 namespace flotilla {
 
@@ -46,6 +47,7 @@ struct Submission {
     bool launch = false;        // of the program's kernel `name`
     std::string_view name;      // for traces and logs; must live as long as `until_done`, or for ever
     std::vector<std::shared_ptr<Root>> roots;  // all that the tasks name
+    ResidencySetIds sets;                      // and those that they reach without naming them
     std::shared_ptr<const void> until_done;    // such as the kernel's program
     std::shared_ptr<Lowering> lowering;
     CommandRef lowered_after;  // is held back until that command has completed, to learn from it
@@ -105,9 +107,9 @@ public:
     // How much of the range is valid on any of the devices once the commands planned so far have run.
     uint64_t residency(const Root& root, Range range, std::span<const DeviceId> devices);
 
-    // Puts a question to the ProgramService of the device's rank. Questions reach a rank in order. The future throws
+    // Puts a question to the device's rank. Questions reach a rank in order. The future throws
     // Error if the rank is lost; it may be dropped unread.
-    std::future<Bytes> ask(DeviceId device, Bytes question);
+    std::future<Bytes> ask(DeviceId device, Bytes question, Topic topic = Topic::programs);
 
     // Runs `callback` on the callback thread, which runs the application's callbacks one at a time.
     void post(std::function<void()> callback);

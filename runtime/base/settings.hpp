@@ -33,13 +33,17 @@ inline constexpr Setting direct_memory{"FLOTILLA_DIRECT_MEMORY", "1", "0 moves a
                                        switch_words};
 inline constexpr Setting one_device{"FLOTILLA_ONE_DEVICE", "0",
                                     "1 shows a program its devices as one, as --one-device does", switch_words};
+inline constexpr Setting svm{"FLOTILLA_SVM", "matched",
+                             "SVM and USM: matched (where a device has the program's addresses), arguments (on other "
+                             "devices too, for kernels that follow no stored pointer) or off",
+                             "matched arguments off"};
 inline constexpr Setting analysis{"FLOTILLA_ANALYSIS", "1", "0 turns the analysis of kernels off", switch_words};
 inline constexpr Setting analysis_seconds{"FLOTILLA_ANALYSIS_SECONDS", "10",
                                           "the processor time that the analyser may take for a program"};
 inline constexpr Setting analyser{"FLOTILLA_ANALYSER", "", "the analyser to run instead of the installed one"};
 
-inline constexpr std::array all{socket,           job,     log, trust_const, direct_memory, one_device, analysis,
-                                analysis_seconds, analyser};
+inline constexpr std::array all{socket, job,        log,      trust_const,      direct_memory,
+                                svm,    one_device, analysis, analysis_seconds, analyser};
 
 // Throws Error for a value that is none of its choices. The log level changes no result, so it only gets a line.
 void check();

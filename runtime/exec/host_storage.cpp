@@ -39,8 +39,15 @@ HostStorage::HostStorage(uint64_t size, bool share) {
     data_ = mapping_->data();
 }
 
+// A kernel with a dangling pointer may have written there since it was last cleared.
+HostStorage::HostStorage(std::shared_ptr<Reservation> reservation, Range addresses)
+    : data_(pointer_to(addresses.begin)), reservation_(std::move(reservation)), reserved_(addresses) {
+    Reservation::clear(reserved_);
+}
+
 HostStorage::~HostStorage() {
-    if (!mapping_) std::free(data_);
+    if (reservation_) Reservation::clear(reserved_);
+    else if (!mapping_) std::free(data_);
     else if (mapping_->shareable()) --shared_storages;
 }
 

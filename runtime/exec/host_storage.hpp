@@ -1,4 +1,5 @@
 #pragma once
+#include "runtime/exec/reservation.hpp"
 #include "runtime/link/shared_memory.hpp"
 
 namespace flotilla {
@@ -8,6 +9,8 @@ class HostStorage {
 public:
     // A large one is made so that other processes can map it, if `share` and while descriptors last.
     HostStorage(uint64_t size, bool share);
+    // Lies at these addresses, which nothing else may use meanwhile.
+    HostStorage(std::shared_ptr<Reservation> reservation, Range addresses);
     HostStorage(const HostStorage&) = delete;
     ~HostStorage();
 
@@ -18,6 +21,8 @@ public:
 private:
     std::byte* data_ = nullptr;
     SharedRef mapping_;
+    std::shared_ptr<Reservation> reservation_;
+    Range reserved_;
 };
 
 }  // namespace flotilla

@@ -39,6 +39,7 @@ struct DeviceFacts {
     std::vector<ImageFormatSupport> image_formats;
     std::map<std::string, std::string> variables;  // for drivers, as the rank was given them
     HardwareFacts hardware;
+    bool matches_addresses = false;  // its storage can lie at any addresses that its rank has free
 
     // A fixed-size native answer, or zero where the driver gave none.
     template <class T>
@@ -48,6 +49,9 @@ struct DeviceFacts {
         if (found != info.end() && found->second.size() == sizeof value)
             std::memcpy(&value, found->second.data(), sizeof value);
         return value;
+    }
+    bool has_native_svm() const {
+        return (native<cl_bitfield>(CL_DEVICE_SVM_CAPABILITIES) & CL_DEVICE_SVM_COARSE_GRAIN_BUFFER) != 0;
     }
 };
 

@@ -49,6 +49,7 @@ struct Memory {
     uint64_t offset = 0;
     uint64_t size = 0;
     std::optional<ImageShape> buffer_image;  // set when a buffer's bytes are to be seen as an image
+    uint64_t start = 0;                      // how far into these bytes the argument points; only SVM has any but 0
 };
 
 }  // namespace arg

@@ -31,6 +31,18 @@ struct Outcome {
     Nanos ended = 0;
 };
 
+// What a question to a rank is about.
+enum class Topic : uint8_t {
+    programs,   // a programs::Question
+    addresses,  // an AddressRequest, which is answered with whether it was granted
+};
+
+// The rank keeps addresses free for a client's SVM, until they are released or the client is gone.
+struct AddressRequest {
+    Range addresses;
+    bool release = false;
+};
+
 namespace msg {
 
 // Between a link's two ends.
@@ -95,6 +107,7 @@ struct Question {
     uint64_t id = 0;
     DeviceSlot device{};
     Bytes body;
+    Topic topic = Topic::programs;
 };
 struct Answer {
     uint64_t id = 0;

@@ -36,6 +36,7 @@ struct Allocate {
     DeviceSlot device{};
     uint64_t size = 0;
     std::optional<ImageShape> image;
+    uint64_t address = 0;  // for SVM: kernels take pointers into it, and find it there if the device matches addresses
 };
 struct Free {
     AllocationId allocation{};

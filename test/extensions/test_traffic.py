@@ -42,3 +42,13 @@ def test_touching_a_page_of_a_shared_allocation_moves_little(bench):
 def test_a_scan_brings_each_byte_once_and_sends_none_back(bench):
     stats = traffic_of(bench, "scan between kernels", 2)
     assert (stats["bytes_to_nodes"], stats["bytes_from_nodes"]) == (0, BLOCK)
+
+
+def test_a_copy_between_device_allocations_goes_from_node_to_node(bench):
+    stats = traffic_of(bench, "copy between device allocations", 2)
+    assert (stats["bytes_to_nodes"], stats["bytes_from_nodes"], stats["bytes_between_nodes"]) == (0, WORD, BLOCK)
+
+
+def test_a_launch_with_indirect_access_moves_only_stale_bytes(bench):
+    stats = traffic_of(bench, "indirect launches between touches", 2)
+    assert (stats["bytes_to_nodes"], stats["bytes_from_nodes"]) == (BLOCK + 10 * WORD, 10 * WORD)

@@ -3,7 +3,9 @@ flotilla_run_test(opencl OPTIONS -n 3 COMMAND opencl-tests)
 flotilla_run_test(opencl-network OPTIONS -n 3 --network-only COMMAND opencl-tests)
 
 # A CPU device's bytes go through its driver, as a GPU's do, and the random programs' buffers do not all fit.
-flotilla_run_test(opencl-evicting OPTIONS -n 3 --device-memory 16M -x FLOTILLA_DIRECT_MEMORY=0 COMMAND opencl-tests)
+flotilla_run_test(opencl-evicting OPTIONS -n 3 --device-memory 16M -x FLOTILLA_DIRECT_MEMORY=0
+    COMMAND env FLOTILLA_SVM=arguments $<TARGET_FILE:opencl-tests>)
+flotilla_run_test(opencl-evicting-pointers OPTIONS -n 2 --device-type cpu --device-memory 10M COMMAND opencl-tests [random])
 
 # Where there is a GPU, also in a context that mixes it with the CPU.
 find_program(FLOTILLA_GPU_TOOL NAMES nvidia-smi rocm-smi)

@@ -145,8 +145,9 @@ TEST_CASE_METHOD(Rig, "mistakes with events and queries", "[errors]") {
 }
 
 TEST_CASE_METHOD(Rig, "optional features that are not carried answer as absent", "[errors]") {
-    CHECK(info<cl_device_svm_capabilities>(clGetDeviceInfo, device_b, CL_DEVICE_SVM_CAPABILITIES) == 0);
-    CHECK(clSVMAlloc(context, CL_MEM_READ_WRITE, 16, 0) == nullptr);
+    CHECK((info<cl_bitfield>(clGetDeviceInfo, device_b, CL_DEVICE_SVM_CAPABILITIES) &
+           (CL_DEVICE_SVM_FINE_GRAIN_SYSTEM | CL_DEVICE_SVM_ATOMICS)) == 0);
+    CHECK(clSVMAlloc(context, CL_MEM_SVM_FINE_GRAIN_BUFFER | CL_MEM_SVM_ATOMICS, 16, 0) == nullptr);
     CHECK(info<cl_bool>(clGetDeviceInfo, device_b, CL_DEVICE_PIPE_SUPPORT) == CL_FALSE);
     CHECK(STATUS_OF(clCreatePipe, context, 0, 4, 4, nullptr) == CL_INVALID_OPERATION);
     CHECK(info<cl_uint>(clGetDeviceInfo, device_b, CL_DEVICE_PARTITION_MAX_SUB_DEVICES) == 0);

@@ -21,10 +21,14 @@ kernel void scramble(global uchar* x, uint at, uint count, uchar salt) {
 }
 kernel void blend(global uchar* x, uint at, uint count, global const uchar* y, uint from) {
     EACH(i, count) x[at + i] = x[at + i] * 3 + y[from + i];
+}
+kernel void follow(ulong address, uint count, uchar salt) {
+    global uchar* x = (global uchar*)address;
+    EACH(i, count) x[i] = x[i] * 7 + salt;
 })";
 
 void RandomProgram::step() {
-    switch (dice_.below(20)) {
+    switch (dice_.below(23)) {
         case 0:
         case 1:
         case 2:
@@ -57,6 +61,11 @@ void RandomProgram::step() {
             return blend();
         case 18:
             return schedule_.barrier();
+        case 19:
+            return touch();
+        case 20:
+        case 21:
+            return follow();
         default:
             return schedule_.open_a_gate();
     }
@@ -68,6 +77,7 @@ RandomProgram::Staging& RandomProgram::read(const Piece& from, bool blocking) {
     into.reader = "read";
     const std::vector<Touch> touches{from.touch(false), {into.storage, {{0, from.size}}, true}};
     into.filled = schedule_.submit(touches, blocking ? Need::completion : Need::event, [&](const Slot& s) {
+        if (by_pointer(from)) return CL(copy_memory(s, blocking, into.bytes.data(), from.pointer(), from.size));
         CL(clEnqueueReadBuffer(s.queue, from.view.handle, blocking, from.offset, from.size, into.bytes.data(),
                                s.wait_count, s.waits, s.event));
     });
@@ -80,14 +90,18 @@ void RandomProgram::read() {
     read(from, dice_.one_in(4));
 }
 
+cl_int RandomProgram::enqueue_write(const Slot& s, bool blocking, const Piece& to, const void* from) {
+    if (by_pointer(to)) return copy_memory(s, blocking, to.pointer(), from, to.size);
+    return clEnqueueWriteBuffer(s.queue, to.view.handle, blocking, to.offset, to.size, from, s.wait_count, s.waits,
+                                s.event);
+}
+
 void RandomProgram::write() {
     const Piece to = any_piece();
     const bool blocking = dice_.one_in(4);
     Bytes& bytes = stage(to.size).bytes;
-    schedule_.submit({to.touch(true)}, blocking ? Need::completion : Need::nothing, [&](const Slot& s) {
-        CL(clEnqueueWriteBuffer(s.queue, to.view.handle, blocking, to.offset, to.size, bytes.data(), s.wait_count,
-                                s.waits, s.event));
-    });
+    schedule_.submit({to.touch(true)}, blocking ? Need::completion : Need::nothing,
+                     [&](const Slot& s) { CL(enqueue_write(s, blocking, to, bytes.data())); });
     std::memcpy(to.model(), bytes.data(), to.size);
     if (blocking) std::memset(bytes.data(), 0, to.size);  // the memory is the application's again
 }
@@ -98,10 +112,8 @@ void RandomProgram::relay() {
     const Piece to = any_piece(from.size);
     from.size = to.size;
     const Staging& via = read(from, false);
-    schedule_.submit({to.touch(true), {via.storage, {{0, to.size}}, false}}, Need::nothing, [&](const Slot& s) {
-        CL(clEnqueueWriteBuffer(s.queue, to.view.handle, CL_FALSE, to.offset, to.size, via.bytes.data(), s.wait_count,
-                                s.waits, s.event));
-    });
+    schedule_.submit({to.touch(true), {via.storage, {{0, to.size}}, false}}, Need::nothing,
+                     [&](const Slot& s) { CL(enqueue_write(s, false, to, via.bytes.data())); });
     std::memcpy(to.model(), via.expected.data(), to.size);
 }
 
@@ -111,6 +123,11 @@ void RandomProgram::copy() {
     from.size = to.size;
     if (from.meets(to)) return;
     schedule_.submit({from.touch(false), to.touch(true)}, Need::nothing, [&](const Slot& s) {
+        // To the calls of buffers, a pointer is host memory.
+        if (by_pointer(from)) return CL(enqueue_write(s, false, to, from.pointer()));
+        if (by_pointer(to))
+            return CL(clEnqueueReadBuffer(s.queue, from.view.handle, CL_FALSE, from.offset, to.size, to.pointer(),
+                                          s.wait_count, s.waits, s.event));
         CL(clEnqueueCopyBuffer(s.queue, from.view.handle, to.view.handle, from.offset, to.offset, to.size, s.wait_count,
                                s.waits, s.event));
     });
@@ -129,6 +146,9 @@ void RandomProgram::fill(const Piece& to, size_t pattern_size) {
     uint8_t pattern[128];
     randomise(pattern, pattern_size);
     schedule_.submit({to.touch(true)}, Need::nothing, [&](const Slot& s) {
+        if (by_pointer(to))
+            return CL(clEnqueueSVMMemFill(s.queue, to.pointer(), pattern, pattern_size, to.size, s.wait_count, s.waits,
+                                          s.event));
         CL(clEnqueueFillBuffer(s.queue, to.view.handle, pattern, pattern_size, to.offset, to.size, s.wait_count,
                                s.waits, s.event));
     });
@@ -169,6 +189,7 @@ RandomProgram::Rect RandomProgram::padded_rect(const std::array<size_t, 3>& regi
 
 void RandomProgram::read_rect() {
     const Piece from = any_piece();
+    if (!from.view.handle) return;
     Rect there = rect_within(from.size), here = padded_rect(there.region);
     const size_t margin = dice_.below(50);
     there.move_to(from.offset);
@@ -187,6 +208,7 @@ void RandomProgram::read_rect() {
 
 void RandomProgram::write_rect() {
     const Piece to = any_piece();
+    if (!to.view.handle) return;
     Rect there = rect_within(to.size), here = padded_rect(there.region);
     const size_t margin = dice_.below(50);
     there.move_to(to.offset);
@@ -203,7 +225,7 @@ void RandomProgram::write_rect() {
 
 void RandomProgram::copy_rect() {
     const Piece from = any_piece(), to = any_piece(from.size);
-    if (from.meets(to)) return;
+    if (from.meets(to) || !from.view.handle || !to.view.handle) return;
     Rect source_rect = rect_within(to.size), target_rect = padded_rect(source_rect.region);
     // Within one buffer, OpenCL wants equal pitches.
     if (&from.buffer == &to.buffer || target_rect.extent() > to.size) target_rect = source_rect;
@@ -225,12 +247,16 @@ void RandomProgram::map() {
     constexpr std::array<cl_map_flags, 4> modes{CL_MAP_READ, CL_MAP_WRITE, CL_MAP_READ | CL_MAP_WRITE,
                                                 CL_MAP_WRITE_INVALIDATE_REGION};
     const Piece piece = any_piece();
+    if (!piece.view.handle || (piece.buffer.is_tracked() && faults_)) return;
+    const bool as_svm = !piece.buffer.is_tracked() && by_pointer(piece);
     const cl_map_flags mode = dice_.pick(modes);
     const bool blocking = dice_.one_in(2), overwrites = mode == CL_MAP_WRITE_INVALIDATE_REGION;
     // OpenCL leaves it undefined to use any part of a buffer against a mapping of another part.
     const Touch whole{piece.buffer.storage, {{0, piece.buffer.model.size()}}, mode != CL_MAP_READ};
-    uint8_t* bytes = nullptr;
+    uint8_t* bytes = as_svm ? piece.pointer() : nullptr;
     const Event mapped = schedule_.submit({whole}, Need::completion, [&](const Slot& s) {
+        if (as_svm)
+            return CL(clEnqueueSVMMap(s.queue, blocking, mode, bytes, piece.size, s.wait_count, s.waits, s.event));
         bytes = static_cast<uint8_t*>(CL_CREATE(clEnqueueMapBuffer, s.queue, piece.view.handle, blocking, mode,
                                                 piece.offset, piece.size, s.wait_count, s.waits, s.event));
     });
@@ -243,6 +269,7 @@ void RandomProgram::map() {
         std::memcpy(piece.model() + at, bytes + at, count);
     }
     schedule_.submit({whole}, Need::nothing, [&](const Slot& s) {
+        if (as_svm) return CL(clEnqueueSVMUnmap(s.queue, bytes, s.wait_count, s.waits, s.event));
         CL(clEnqueueUnmapMemObject(s.queue, piece.view.handle, bytes, s.wait_count, s.waits, s.event));
     });
 }
@@ -253,23 +280,26 @@ void RandomProgram::migrate() {
     const cl_mem_migration_flags flags =
         (dice_.one_in(4) ? CL_MIGRATE_MEM_OBJECT_HOST : 0) | (discards ? CL_MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED : 0);
     schedule_.submit({piece.touch_view(true)}, Need::nothing, [&](const Slot& s) {
+        if (by_pointer(piece))
+            return CL(usm_.clEnqueueMigrateMemINTEL(s.queue, piece.pointer(), piece.size, flags, s.wait_count, s.waits,
+                                                    s.event));
         CL(clEnqueueMigrateMemObjects(s.queue, 1, piece.view.handle.address(), flags, s.wait_count, s.waits, s.event));
     });
     if (discards) fill({piece.buffer, piece.view, 0, piece.view.size}, 1);
 }
 
-void RandomProgram::launch(cl_kernel kernel, const std::vector<Touch>& touches) {
+void RandomProgram::launch(cl_kernel kernel, const Slot& s) {
     const size_t items = 256, group = 32;
-    schedule_.submit(touches, Need::nothing, [&](const Slot& s) {
-        CL(clEnqueueNDRangeKernel(s.queue, kernel, 1, nullptr, &items, &group, s.wait_count, s.waits, s.event));
-    });
+    CL(clEnqueueNDRangeKernel(s.queue, kernel, 1, nullptr, &items, &group, s.wait_count, s.waits, s.event));
 }
 
 void RandomProgram::scramble() {
     const Piece x = any_piece();
     const auto salt = cl_uchar(dice_.below(256));
     set_args(scramble_, x.view.handle, cl_uint(x.offset), cl_uint(x.size), salt);
-    launch(scramble_, {x.touch_view(true)});
+    const cl_uint at = set_argument(scramble_, 0, x);
+    CL(clSetKernelArg(scramble_, 1, sizeof at, &at));
+    schedule_.submit({x.touch_view(true)}, Need::nothing, [&](const Slot& s) { launch(scramble_, s); });
     uint8_t* model = x.model();
     for (size_t i = 0; i < x.size; ++i) model[i] = uint8_t(model[i] * 5 + salt);
 }
@@ -278,7 +308,11 @@ void RandomProgram::blend() {
     const Piece y = any_piece(), x = any_piece(y.size);
     if (x.meets(y)) return;
     set_args(blend_, x.view.handle, cl_uint(x.offset), cl_uint(x.size), y.view.handle, cl_uint(y.offset));
-    launch(blend_, {x.touch_view(true), y.touch_view(false)});
+    const cl_uint at = set_argument(blend_, 0, x), from = set_argument(blend_, 3, y);
+    CL(clSetKernelArg(blend_, 1, sizeof at, &at));
+    CL(clSetKernelArg(blend_, 4, sizeof from, &from));
+    schedule_.submit({x.touch_view(true), y.touch_view(false)}, Need::nothing,
+                     [&](const Slot& s) { launch(blend_, s); });
     uint8_t* model = x.model();
     const uint8_t* other = y.model();
     for (size_t i = 0; i < x.size; ++i) model[i] = uint8_t(model[i] * 3 + other[i]);

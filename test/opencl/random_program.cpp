@@ -18,6 +18,7 @@ RandomProgram::RandomProgram(const Cluster& cluster, cl_program code, uint64_t s
       schedule_(cluster, dice_, faults),
       scramble_(kernel_of(code, "scramble")),
       blend_(kernel_of(code, "blend")),
+      follow_(kernel_of(code, "follow")),
       noise_(65521) {
     for (uint8_t& byte : noise_) byte = uint8_t(dice_.below(256));
 }
@@ -70,10 +71,11 @@ bool RandomProgram::heal() {
     for (size_t attempt = 0; attempt < cluster_.size(); ++attempt) {
         try {
             if (!schedule_.open_queues()) return false;
-            for (const Buffer& buffer : buffers_) {
+            for (Buffer& buffer : buffers_) {
                 if (buffer.views.empty()) return false;
                 cl_command_queue queue = schedule_.any_queue();
-                app::write(queue, buffer.views[0].handle, buffer.model);
+                CL(enqueue_write({queue}, true, {buffer, buffer.views[0], 0, buffer.model.size()},
+                                 buffer.model.data()));
                 CL(clFinish(queue));
             }
             return true;
@@ -90,10 +92,13 @@ void RandomProgram::renew(Buffer& buffer, size_t largest) {
     randomise(fresh.model.data(), bytes);
     constexpr std::array<cl_mem_flags, 5> kinds{0, CL_MEM_ALLOC_HOST_PTR, CL_MEM_COPY_HOST_PTR,
                                                 CL_MEM_ALLOC_HOST_PTR | CL_MEM_COPY_HOST_PTR, CL_MEM_USE_HOST_PTR};
-    const cl_mem_flags flags = dice_.pick(kinds);
+    if (pointers_ && dice_.one_in(2)) allocate_pointer(fresh);
+    const cl_mem_flags flags = fresh.pointer ? 0 : dice_.pick(kinds);
     const bool has_content = flags & (CL_MEM_COPY_HOST_PTR | CL_MEM_USE_HOST_PTR);
     auto host = std::make_unique<Bytes>(fresh.model);
-    const Memory root = cluster_.buffer(bytes, flags, has_content ? host->data() : nullptr);
+    Memory root;
+    if (!fresh.pointer) root = cluster_.buffer(bytes, flags, has_content ? host->data() : nullptr);
+    else if (fresh.kind != PointerKind::device) root = cluster_.buffer(bytes, CL_MEM_USE_HOST_PTR, fresh.pointer.get());
     if (flags == CL_MEM_USE_HOST_PTR)
         CL(clSetMemObjectDestructorCallback(
             root, [](cl_mem, void* owned) { delete static_cast<Bytes*>(owned); }, host.release()));
@@ -102,7 +107,7 @@ void RandomProgram::renew(Buffer& buffer, size_t largest) {
     for (int i = 0; i < 5; ++i) {
         const size_t origin = dice_.below(bytes) / unit * unit;
         const size_t size = dice_.one_in(2) ? dice_.between(1, bytes - origin) : dice_.magnitude(bytes - origin);
-        fresh.views.push_back({sub_buffer(root, origin, size), origin, size});
+        fresh.views.push_back({root ? sub_buffer(root, origin, size) : root, origin, size});
     }
     buffer = std::move(fresh);
     if (!has_content) fill({buffer, buffer.views[0], 0, bytes}, 1);

@@ -4,6 +4,7 @@
 #include <deque>
 #include <memory>
 
+#include "pointers.hpp"
 #include "schedule.hpp"
 
 namespace flotilla::testing {
@@ -25,13 +26,18 @@ private:
     using Bytes = std::vector<uint8_t>;
     using Need = Schedule::Need;
     struct View {
-        Memory handle;
+        Memory handle;  // none for a device allocation
         size_t origin, size;
     };
     struct Buffer {
         size_t storage;
         Bytes model;
-        std::vector<View> views;  // the buffer itself, then its sub-buffers
+        std::vector<View> views;             // the buffer itself, then its sub-buffers
+        std::shared_ptr<uint8_t[]> pointer;  // if it lies in SVM or USM
+        PointerKind kind = PointerKind::svm;
+        cl_device_id device = nullptr;
+
+        bool is_tracked() const { return pointer && host_may_touch(kind); }
     };
     // Some bytes of a view.
     struct Piece {
@@ -41,6 +47,7 @@ private:
 
         size_t begin() const { return view.origin + offset; }
         uint8_t* model() const { return buffer.model.data() + begin(); }
+        uint8_t* pointer() const { return buffer.pointer.get() + begin(); }
         Touch touch(bool writes) const { return {buffer.storage, {{begin(), begin() + size}}, writes}; }
         Touch touch_view(bool writes) const { return Piece{buffer, view, 0, view.size}.touch(writes); }
         bool meets(const Piece& other) const {
@@ -80,10 +87,18 @@ private:
     void blend();
     void renew(Buffer& buffer, size_t largest);
 
+    void allocate_pointer(Buffer& buffer);
+    bool by_pointer(const Piece& piece);
+    cl_int copy_memory(const Slot& slot, bool blocking, void* to, const void* from, size_t size);
+    cl_uint set_argument(cl_kernel kernel, cl_uint index, const Piece& piece);
+    void touch();
+    void follow();
+
     void round(const std::function<void()>& commands);
     bool heal();
     Staging& read(const Piece& from, bool blocking);
-    void launch(cl_kernel kernel, const std::vector<Touch>& touches);
+    cl_int enqueue_write(const Slot& slot, bool blocking, const Piece& to, const void* from);
+    static void launch(cl_kernel kernel, const Slot& slot);
     Piece any_piece();
     Piece any_piece(size_t at_most);
     Rect rect_within(size_t bytes);
@@ -97,7 +112,9 @@ private:
     bool faults_;
     Dice dice_;
     Schedule schedule_;
-    Kernel scramble_, blend_;
+    Kernel scramble_, blend_, follow_;
+    UsmFunctions usm_{cluster_.platform};
+    bool pointers_ = has_pointers(cluster_);
     Bytes noise_;
     std::array<Buffer, 5> buffers_;
     std::deque<Staging> staged_;  // until the round ends

@@ -1,4 +1,6 @@
-#include "extensions/shared_memory/shared_allocation.hpp"
+#include "extensions/shared_memory/tracked_pages.hpp"
+
+#include <set>
 
 namespace flotilla::api {
 
@@ -18,28 +20,43 @@ private:
     std::function<bool()> condition_;
 };
 
+// Those of each residency set that may have open blocks. Never destroyed.
+struct OpenPages {
+    std::mutex mutex;
+    std::map<ResidencySetId, std::set<TrackedPages*>> by_set;
+
+    static OpenPages& instance() {
+        static auto* const all = new OpenPages;
+        return *all;
+    }
+};
+
 }  // namespace
 
-SharedAllocation::SharedAllocation(Context& context, uint64_t size)
+TrackedPages::TrackedPages(Context& context, const RootShape& shape)
     : context_(context.shared_from_this()),
-      pages_(size),
-      root_(std::make_shared<Root>(session(), RootShape{size}, MirrorOptions{pages_.unguarded().get()})),
+      pages_(shape.size, shape.address),
+      root_(std::make_shared<Root>(session(), shape, MirrorOptions{.adopt = pages_.unguarded().get(), .blank = true})),
       lane_(session().create_lane({.device = context.devices().front()->id(), .in_order = false})) {
     root_->on_retired([mirror = pages_.unguarded()] {});
-    // Zeros that nobody wrote need not travel.
-    submit(task::Place{.root = root_->id(), .range = {0, size}, .discard = true});
 }
 
-Memory& SharedAllocation::view(uint64_t offset) {
-    const std::lock_guard lock(views_mutex_);
-    std::shared_ptr<Memory>& view = views_[offset];
-    if (!view)
-        view = std::make_shared<Memory>(*context_,
-                                        MemoryDescription{root_, {offset, root_->shape().size}, CL_MEM_READ_WRITE});
-    return *view;
+TrackedPages::~TrackedPages() {
+    if (!root_->shape().set) return;
+    OpenPages& all = OpenPages::instance();
+    const std::lock_guard lock(all.mutex);
+    const auto open = all.by_set.find(*root_->shape().set);
+    if (open != all.by_set.end() && open->second.erase(this) == 1 && open->second.empty()) all.by_set.erase(open);
 }
 
-Range SharedAllocation::serve_fault(uint64_t offset) {
+void TrackedPages::close_all(ResidencySetId set) {
+    OpenPages& all = OpenPages::instance();
+    const std::lock_guard lock(all.mutex);
+    if (const auto open = all.by_set.extract(set))
+        for (TrackedPages* pages : open.mapped()) pages->close();
+}
+
+Range TrackedPages::serve_fault(uint64_t offset) {
     const FaultPlan plan = pages_.plan_fault(offset);
     if (plan.right == Right::none) return {};
     const Access access = plan.right == Right::read ? Access::read : Access::read_write;
@@ -56,7 +73,7 @@ Range SharedAllocation::serve_fault(uint64_t offset) {
     return plan.gap;
 }
 
-void SharedAllocation::touch(Range range, Access access) {
+void TrackedPages::touch(Range range, Access access) {
     if (range.empty()) return;
     if (range.end == root_->shape().size) range.end = pages_.size();
     const uint64_t block = Pages::block_size();
@@ -70,9 +87,13 @@ void SharedAllocation::touch(Range range, Access access) {
 }
 
 // If a command closes the pages meanwhile they stay closed, and the next access faults again.
-void SharedAllocation::open(Range blocks, Access access, Range ahead) {
+void TrackedPages::open(Range blocks, Access access, Range ahead) {
     if (blocks.empty()) return;
     const uint64_t epoch = pages_.epoch();
+    if (const std::optional<ResidencySetId>& set = root_->shape().set) {
+        const std::lock_guard lock(OpenPages::instance().mutex);
+        OpenPages::instance().by_set[*set].insert(this);
+    }
     const CommandRef fetch = submit(task::Map{region(blocks), access});
     if (!ahead.empty()) submit(task::Map{region(ahead), Access::read});
     const Status status = session().wait(fetch);
@@ -81,12 +102,12 @@ void SharedAllocation::open(Range blocks, Access access, Range ahead) {
     else submit(task::Unmap{region(blocks), access}, [=, this] { return pages_.open(blocks, Right::write, epoch); });
 }
 
-RootBox SharedAllocation::region(Range blocks) const {
+RootBox TrackedPages::region(Range blocks) const {
     return {root_->id(), Box::of(intersection(blocks, {0, root_->shape().size}))};
 }
 
 // `if_planning` runs under the session's lock before this returns, and may call the action off.
-CommandRef SharedAllocation::submit(Action&& action, std::function<bool()> if_planning) {
+CommandRef TrackedPages::submit(Action&& action, std::function<bool()> if_planning) {
     // These tasks run in the application, but one that names a lost device is refused.
     const std::vector<Device*>& devices = context_->devices();
     const auto alive =

@@ -5,28 +5,28 @@
 // and the planner then moves exactly the blocks that were opened for writing.
 #pragma once
 #include "extensions/shared_memory/pages.hpp"
-#include "host/objects/memory.hpp"
+#include "host/objects/context.hpp"
 
 namespace flotilla::api {
 
-class SharedAllocation {
+class TrackedPages {
 public:
-    SharedAllocation(Context& context, uint64_t size);
+    // They lie at the shape's address, if it has one.
+    TrackedPages(Context& context, const RootShape& shape);
+    TrackedPages(const TrackedPages&) = delete;
+    ~TrackedPages();
 
-    Context& context() const { return *context_; }
     const std::shared_ptr<Root>& root() const { return root_; }
-    void* pointer() const { return pages_.data(); }
-    Range addresses() const { return Range::sized(reinterpret_cast<uintptr_t>(pointer()), root_->shape().size); }
-
-    // A buffer of the bytes from `offset` on, which lives at least as long as this.
-    Memory& view(uint64_t offset);
+    std::byte* data() const { return pages_.data(); }
 
     // Gives the bytes that it opened. Throws Error if they cannot be had.
     Range serve_fault(uint64_t offset);
     void touch(Range range, Access access);
 
-    // Call it under the session's lock, as a command that names the root is planned.
+    // Call these under the session's lock, as a command that names the root or its set is planned. The second costs
+    // nothing for those that have stayed closed.
     void close() { pages_.close(); }
+    static void close_all(ResidencySetId set);
 
 private:
     void open(Range blocks, Access access, Range ahead = {});
@@ -37,9 +37,6 @@ private:
     Pages pages_;
     std::shared_ptr<Root> root_;
     LaneRef lane_;
-
-    std::mutex views_mutex_;
-    std::map<uint64_t, std::shared_ptr<Memory>> views_;
 };
 
 }  // namespace flotilla::api

@@ -1,0 +1,64 @@
+// The random program's commands on SVM and USM. Any pointer serves in the calls of either.
+#include "random_program.hpp"
+
+namespace flotilla::testing {
+
+// A launch with indirect access needs all USM at once, so the largest buffer is never that.
+void RandomProgram::allocate_pointer(Buffer& buffer) {
+    buffer.kind = buffer.model.size() > MiB ? PointerKind::svm : dice_.pick(pointer_kinds);
+    buffer.device = dice_.pick(cluster_.devices);
+    buffer.pointer = allocate<uint8_t>(cluster_, buffer.kind, buffer.device, buffer.model.size());
+}
+
+bool RandomProgram::by_pointer(const Piece& piece) {
+    return piece.buffer.pointer && (!piece.view.handle || dice_.one_in(2));
+}
+
+cl_int RandomProgram::copy_memory(const Slot& s, bool blocking, void* to, const void* from, size_t size) {
+    const auto copy = dice_.one_in(2) ? clEnqueueSVMMemcpy : usm_.clEnqueueMemcpyINTEL;
+    return copy(s.queue, blocking, to, from, size, s.wait_count, s.waits, s.event);
+}
+
+// Gives the offset that is left for the kernel to add.
+cl_uint RandomProgram::set_argument(cl_kernel kernel, cl_uint index, const Piece& piece) {
+    if (!by_pointer(piece)) {
+        CL(clSetKernelArg(kernel, index, sizeof(cl_mem), piece.view.handle.address()));
+        return cl_uint(piece.offset);
+    }
+    const size_t left = dice_.between(0, piece.offset);
+    CL(clSetKernelArgSVMPointer(kernel, index, piece.pointer() - left));
+    return cl_uint(left);
+}
+
+// Touching bytes that were lost is a segmentation fault, and another thread's launch may take them anywhere.
+void RandomProgram::touch() {
+    const Piece piece = any_piece();
+    if (!piece.buffer.is_tracked() || faults_) return;
+    const Touch whole{piece.buffer.storage, {{0, piece.buffer.model.size()}}, true};
+    wait({schedule_.submit({whole}, Need::completion, [&](const Slot& s) {
+        CL(clEnqueueMarkerWithWaitList(s.queue, s.wait_count, s.waits, s.event));
+    })});
+    compare(piece.pointer(), piece.model(), piece.size, "touch");
+    const size_t count = dice_.magnitude(piece.size);
+    randomise(piece.model(), count);
+    std::memcpy(piece.pointer(), piece.model(), count);
+}
+
+void RandomProgram::follow() {
+    const Piece x = any_piece();
+    if (!x.buffer.pointer || !addresses_match()) return;
+    const auto salt = cl_uchar(dice_.below(256));
+    set_args(follow_, reinterpret_cast<cl_ulong>(x.pointer()), cl_uint(x.size), salt);
+    schedule_.submit({x.touch(true)}, Need::nothing, [&](const Slot& s) {
+        const bool own = x.buffer.device == info<cl_device_id>(clGetCommandQueueInfo, s.queue, CL_QUEUE_DEVICE);
+        const bool reached = x.buffer.is_tracked() || (x.buffer.kind == PointerKind::device && own);
+        const bool listed = !reached || dice_.one_in(4);
+        list_pointer(follow_, listed ? x.pointer() : nullptr);
+        set_indirect_access(follow_, !listed || (reached && dice_.one_in(2)));
+        launch(follow_, s);
+    });
+    uint8_t* model = x.model();
+    for (size_t i = 0; i < x.size; ++i) model[i] = uint8_t(model[i] * 7 + salt);
+}
+
+}  // namespace flotilla::testing
