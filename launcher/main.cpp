@@ -114,9 +114,12 @@ CLI::App& add_cluster_command(CLI::App& app, const char* name, const char* help,
     return command;
 }
 
+void add_stats_option(CLI::App& command, std::string& file) {
+    add_value(command, "--stats", "FILE", "On exit, write the bytes moved and the kernels split as JSON", into(file));
+}
+
 void add_report_options(CLI::App& command, RunOptions& options) {
-    add_value(command, "--stats", "FILE", "On exit, write the bytes moved and the kernels split as JSON",
-              into(options.stats));
+    add_stats_option(command, options.stats);
     add_value(command, "--trace", "FILE", "On exit, write a timeline for Perfetto", into(options.trace));
     command.add_flag("--summary", options.summary, "On exit, print where the time and the bytes went");
 }
@@ -193,15 +196,22 @@ void take_halt(MapOptions& options, const std::string& value) {
 void add_map_options(CLI::App& command, MapOptions& options) {
     add_value(command, "JOBS_FILE", "FILE", "One shell command a line; - is standard input", into(options.jobs_file))
         ->required();
+    add_value(command, "--devices", "K", "Show each job the K devices that should finish first (default: 1)",
+              count_into(options.devices));
     add_value(command, "--per-device", "N", "Jobs at once on each device (default: 1)", count_into(options.per_device));
     const auto point_to_per_device = [](const std::string&) {
         refuse("the devices decide how many jobs run at once; --per-device N runs N on each");
     };
     add_value(command, "-j,--jobs", "N", "", point_to_per_device)->group("");
-    add_value(command, "--memory", "SIZE", "Start a job only on a device with this much free",
+    add_value(command, "--memory", "SIZE", "Start a job only on devices with this much free",
               size_into(options.memory));
     add_value(command, "--retries", "N", "Try a failing job N times in all, as GNU parallel does",
               [&](const std::string& value) { options.tries = value == "0" ? 1 : positive_count(value); });
+    add_value(command, "--job-timeout", "TIME", "End a job that has run this long, and count it as failed",
+              [&](const std::string& value) {
+                  options.time_limit = parse_duration(value);
+                  if (options.time_limit <= 0) refuse("'{}' is no time at all", value);
+              });
     add_value(command, "--joblog,--journal", "FILE", "The journal (default: JOBS_FILE.journal)", into(options.journal));
     command.add_flag("--resume,--resume-failed", options.resume, "Run only the jobs that have not succeeded");
     add_value(command, "--results", "FOLDER", "Keep job N's output in FOLDER/N instead of printing it",
@@ -213,6 +223,7 @@ void add_map_options(CLI::App& command, MapOptions& options) {
               [&](const std::string& value) { take_halt(options, value); });
     command.add_flag("--dry-run", options.dry_run, "Print the jobs that would run");
     command.add_flag("--round-robin", options.round_robin, "Deal jobs to the devices in turn, whatever their load");
+    add_stats_option(command, options.stats);
     add_one_device_options(command, options.one_device);
 }
 
@@ -280,6 +291,8 @@ int run_command_line(Arguments arguments) {
         if (!after_dashes.empty())
             program.insert(program.end(), after_dashes.begin() + (program.empty() ? 1 : 0), after_dashes.end());
         if (run && program.empty()) throw CLI::RequiredError("A program to run");
+        if (map_options.round_robin && map_options.devices > 1)
+            throw CLI::ValidationError("--round-robin", "it deals one device to each job, so leave out --devices");
     } catch (const CLI::ParseError& error) {
         if (error.get_exit_code() == 0) return app.exit(error);
         const auto chosen = app.get_subcommands();

@@ -9,13 +9,6 @@ namespace {
 
 constexpr Nanos tidy_period = 250_ms;
 
-void add_traffic(control::Traffic& total, const control::Traffic& more) {
-    total.from_application += more.from_application;
-    total.to_application += more.to_application;
-    total.to_nodes += more.to_nodes;
-    total.from_nodes += more.from_nodes;
-}
-
 }  // namespace
 
 struct ComputeNode::State {
@@ -46,8 +39,8 @@ struct ComputeNode::State {
         auto entry = tenancies.extract(client);
         if (entry.empty()) return;
         if (const auto job = job_traffic.find(entry.mapped()->job()); job != job_traffic.end())
-            add_traffic(job->second, entry.mapped()->traffic());
-        add_traffic(past_traffic, entry.mapped()->traffic());
+            job->second.add(entry.mapped()->traffic());
+        past_traffic.add(entry.mapped()->traffic());
         mailbox.set_staging(client, nullptr);
         leaving.push_back(std::move(entry.mapped()));
     }
@@ -75,8 +68,8 @@ struct ComputeNode::State {
         msg::Census census{request.id, {}, job_traffic, past_traffic};
         for (const auto& [client, stay] : tenancies) {
             census.clients.push_back(stay->load(request.list_waiting));
-            add_traffic(census.jobs[stay->job()], stay->traffic());
-            add_traffic(census.total, stay->traffic());
+            census.jobs[stay->job()].add(stay->traffic());
+            census.total.add(stay->traffic());
         }
         mailbox.send(ClientId::none, NodeId::host, census);
     }

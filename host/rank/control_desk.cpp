@@ -238,13 +238,7 @@ void ControlDesk::handle(const Client& client, const msg::Tallies& tallies) {
         auto& kernels = job->second.kernels;
         for (const control::KernelTally& more : tallies.kernels) {
             if (kernels.size() == limits::tallied_kernels && !kernels.contains(more.name)) continue;
-            control::KernelTally& sum = kernels[more.name];
-            sum.name = more.name;
-            sum.launches += more.launches;
-            sum.split_launches += more.split_launches;
-            sum.most_pieces = std::max(sum.most_pieces, more.most_pieces);
-            sum.bytes_moved += more.bytes_moved;
-            if (!more.reason.empty()) sum.reason = more.reason;
+            kernels[more.name].add(more);
         }
     }
 }

@@ -1,4 +1,5 @@
 #include "launcher/commands/commands.hpp"
+#include "launcher/commands/recorder.hpp"
 #include "launcher/map/batch.hpp"
 #include "launcher/mpi/site.hpp"
 #include "launcher/system/failure.hpp"
@@ -35,15 +36,19 @@ void map_command(ClusterOptions cluster, const MapOptions& options) {
             for (const Job& job : jobs) print(job.command + "\n");
             return Exit{};
         }
+        const RunOptions reports{.stats = options.stats};
+        const Recorder recorder(reports);
         if (jobs.empty()) {
             log(LogLevel::notice, "{}", all.empty() ? "there are no jobs to run" : "every job has succeeded already");
             // The other ranks of a launched job are waiting for this one.
             if (cluster.pool.empty() && site_launch(own_environment())) const Cluster waiting(keeper, cluster);
-            return Exit{};
+            return Exit{.code = recorder.write([] { return control::Report(); }) ? 0 : exit_failed};
         }
         Cluster started(keeper, cluster);
         journal.begin(options.resume);
-        return Batch(keeper, started, options, journal, jobs).run(all.size() - jobs.size());
+        Batch batch(keeper, started, options, journal, jobs);
+        const Exit exit = batch.run(all.size() - jobs.size());
+        return recorder.write([&] { return batch.report(); }) || !exit.succeeded() ? exit : Exit{.code = exit_failed};
     });
 }
 

@@ -5,9 +5,16 @@
 #include "launcher/input/quantities.hpp"
 #include "launcher/reports/overview.hpp"
 #include "launcher/reports/table.hpp"
+#include "launcher/system/failure.hpp"
 #include "runtime/base/log.hpp"
 
 namespace flotilla::launcher {
+
+namespace {
+
+constexpr Nanos time_to_end = 2000_ms;
+
+}  // namespace
 
 Batch::Batch(Keeper& keeper, Cluster& cluster, const MapOptions& options, Journal& journal,
              const std::vector<Job>& jobs)
@@ -41,6 +48,7 @@ Exit Batch::run(size_t skipped) {
 void Batch::run_jobs() {
     for (;;) {
         collect();
+        enforce_time_limit();
         if (halted()) dealer_.drop_waiting_jobs();
         while (auto dealt = dealer_.deal(current_records())) start(dealt->first, std::move(dealt->second));
         display_.show_progress(ended_, failed_, running_.size());
@@ -54,7 +62,8 @@ void Batch::run_jobs() {
 const std::vector<DeviceRecord>& Batch::current_records() {
     for (DeviceRecord& record : records_) record.running.clear();
     for (const Attempt& attempt : running_)
-        records_[number(attempt.seat.device)].running.push_back(now() - attempt.start);
+        for (const DeviceId device : attempt.seat.devices)
+            records_[number(device)].running.push_back(now() - attempt.start);
     return records_;
 }
 
@@ -70,16 +79,28 @@ void Batch::start(size_t job, Seat seat) {
     running_.push_back({job, std::move(seat), process, now()});
 }
 
+void Batch::enforce_time_limit() {
+    for (Attempt& attempt : running_) {
+        const Nanos overdue = now() - attempt.start - options_.time_limit;
+        if (options_.time_limit == 0 || overdue < 0 || keeper_.exit_of(attempt.process)) continue;
+        const int signal = overdue < time_to_end ? SIGTERM : SIGKILL;
+        if (std::exchange(attempt.last_signal, signal) != signal) kill(-attempt.process, signal);
+    }
+}
+
 void Batch::collect() {
     for (auto attempt = running_.begin(); attempt != running_.end();) {
-        const auto exit = keeper_.exit_of(attempt->process);
+        auto exit = keeper_.exit_of(attempt->process);
         if (!exit) {
             (attempt++)->seat.connection.poll();
             continue;
         }
-        DeviceRecord& record = records_.at(number(attempt->seat.device));
-        ++record.runs;
-        record.time += now() - attempt->start;
+        for (const DeviceId device : attempt->seat.devices) {
+            DeviceRecord& record = records_.at(number(device));
+            ++record.runs;
+            record.time += now() - attempt->start;
+        }
+        exit = verdict(*attempt, *exit);
         if (!exit->succeeded() && runs_again(*attempt, *exit)) dealer_.add(attempt->job);
         else conclude(*attempt, *exit);
         dealer_.give_back(std::move(attempt->seat));
@@ -88,11 +109,38 @@ void Batch::collect() {
     }
 }
 
+// A job may fail whatever its own status says.
+Exit Batch::verdict(Attempt& attempt, Exit exit) {
+    const uint32_t sequence = jobs_[attempt.job].sequence;
+    if (attempt.last_signal != 0) {
+        display_.say(text("job {} has run past its limit of {}", sequence, format_duration(options_.time_limit)));
+        exit = {.signal = attempt.last_signal};
+    }
+    if (options_.stats.empty() && !options_.one_device.check_split) return exit;
+    const control::Report& report = reports_[attempt.seat.job] = attempt.seat.connection.ask(control::GetReport{});
+    if (report.violations.count == 0 || !exit.succeeded()) return exit;
+    display_.say(text("--check-split found a difference in job {}: {}", sequence, report.violations.first));
+    return {.code = exit_failed};
+}
+
+control::Report Batch::report() const {
+    control::Report sum;
+    std::map<std::string, control::KernelTally> kernels;
+    for (const auto& [seat, report] : reports_) {
+        sum.ranks.resize(report.ranks.size());
+        for (size_t rank = 0; rank < sum.ranks.size(); ++rank) sum.ranks[rank].add(report.ranks[rank]);
+        for (const control::KernelTally& kernel : report.kernels) kernels[kernel.name].add(kernel);
+    }
+    for (const auto& [name, kernel] : kernels) sum.kernels.push_back(kernel);
+    return sum;
+}
+
 bool Batch::runs_again(const Attempt& attempt, Exit exit) {
     const uint32_t sequence = jobs_[attempt.job].sequence;
     History& history = histories_[attempt.job];
-    const DeviceId device = attempt.seat.device;
-    if (!cluster_.ask(control::GetOverview{}).devices.at(number(device)).available) {
+    const control::Overview overview = cluster_.ask(control::GetOverview{});
+    for (const DeviceId device : attempt.seat.devices) {
+        if (overview.devices.at(number(device)).available) continue;
         dealer_.device_lost(device);
         // A job whose kernel crashes its device would take them all, one after another.
         const bool again = ++history.devices_lost < 2 && !halted();
@@ -108,7 +156,7 @@ bool Batch::runs_again(const Attempt& attempt, Exit exit) {
 
 void Batch::conclude(const Attempt& attempt, Exit exit) {
     const Job& job = jobs_[attempt.job];
-    const uint32_t device = number(attempt.seat.device);
+    const uint32_t device = number(attempt.seat.first());
     const double seconds = static_cast<double>(now() - attempt.start) / 1e9;
     const double clock = std::chrono::duration<double>(std::chrono::system_clock::now().time_since_epoch()).count();
     display_.job_ended(attempt.job);

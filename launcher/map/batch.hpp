@@ -1,4 +1,4 @@
-// Runs the jobs of `flotilla map`, each as a program of its own on one device. The keeper owns it.
+// Runs the jobs of `flotilla map`, each as a program of its own on some devices. The keeper owns it.
 #pragma once
 #include "launcher/map/dealer.hpp"
 #include "launcher/map/display.hpp"
@@ -12,6 +12,8 @@ public:
     // Ends with the number of failed jobs, or 101 for more than 100, as GNU parallel does. `skipped` is for the
     // summary.
     Exit run(size_t skipped);
+    // The traffic and the kernels of all tries that have ended, with --stats.
+    control::Report report() const;
 
 private:
     struct Attempt {
@@ -19,6 +21,7 @@ private:
         Seat seat;
         pid_t process;
         Nanos start;
+        int last_signal = 0;  // that it got for its time limit
     };
     struct History {
         uint32_t failures = 0;
@@ -28,7 +31,9 @@ private:
     void run_jobs();
     const std::vector<DeviceRecord>& current_records();
     void start(size_t job, Seat seat);
+    void enforce_time_limit();
     void collect();
+    Exit verdict(Attempt& attempt, Exit exit);
     bool runs_again(const Attempt& attempt, Exit exit);
     void conclude(const Attempt& attempt, Exit exit);
     void stop_running_jobs();
@@ -45,6 +50,7 @@ private:
     std::list<Attempt> running_;
     std::vector<History> histories_;
     std::vector<DeviceRecord> records_;
+    std::map<ClientId, control::Report> reports_;  // by seat
     size_t ended_ = 0;
     size_t failed_ = 0;
     Nanos start_ = now();

@@ -24,26 +24,30 @@ std::optional<Seat> Dealer::new_seat() {
     }
     if (!request_) {
         request_ = connect_to_pool(socket_);
-        request_->send(control::OpenJob{
-            .devices = 1, .memory = options_.memory, .share = options_.per_device, .one_device = options_.one_device});
+        request_->send(control::OpenJob{.devices = options_.devices,
+                                        .memory = options_.memory,
+                                        .share = options_.per_device,
+                                        .tally = !options_.stats.empty(),
+                                        .one_device = options_.one_device});
     }
     const auto reply = request_->poll();
     if (!reply) return {};
     const auto& opened = std::get<control::JobOpened>(*reply);
-    return Seat{*std::exchange(request_, std::nullopt), opened.job, opened.devices.at(0)};
+    return Seat{*std::exchange(request_, std::nullopt), opened.job, opened.devices};
 }
 
 std::optional<std::pair<size_t, Seat>> Dealer::deal(const std::vector<DeviceRecord>& records) {
     for (Seat& seat : kept_) seat.connection.poll();
     const auto has_work = [&](const Seat& seat) {
-        const size_t waiting = queue_for(seat.device).size();
-        return waiting > 0 && (options_.round_robin || !better_left_idle(number(seat.device), records, waiting));
+        const size_t waiting = queue_for(seat.first()).size();
+        const bool by_speed = !options_.round_robin && options_.devices == 1;
+        return waiting > 0 && !(by_speed && better_left_idle(number(seat.first()), records, waiting));
     };
     if (empty() && !options_.round_robin) kept_.clear();
     for (;;) {
         const auto wanted = std::find_if(kept_.begin(), kept_.end(), has_work);
         if (wanted != kept_.end()) {
-            std::deque<size_t>& queue = queue_for(wanted->device);
+            std::deque<size_t>& queue = queue_for(wanted->first());
             std::pair<size_t, Seat> dealt{queue.front(), std::move(*wanted)};
             queue.pop_front();
             kept_.erase(wanted);
@@ -56,7 +60,7 @@ std::optional<std::pair<size_t, Seat>> Dealer::deal(const std::vector<DeviceReco
 }
 
 void Dealer::give_back(Seat seat) {
-    if (options_.round_robin && queues_.contains(seat.device)) kept_.push_back(std::move(seat));
+    if (options_.round_robin && queues_.contains(seat.first())) kept_.push_back(std::move(seat));
 }
 
 void Dealer::add(size_t job) {
@@ -67,7 +71,7 @@ void Dealer::add(size_t job) {
 }
 
 void Dealer::device_lost(DeviceId device) {
-    kept_.remove_if([&](const Seat& seat) { return seat.device == device; });
+    kept_.remove_if([&](const Seat& seat) { return std::ranges::count(seat.devices, device) > 0; });
     if (!options_.round_robin) return;
     if (const auto orphans = queues_.extract(device))
         for (const size_t job : orphans.mapped()) add(job);

@@ -9,11 +9,14 @@
 
 namespace flotilla::launcher {
 
-// The right to run one job on a device, for as long as the connection is open.
+// The right to run one job on some devices, for as long as the connection is open.
 struct Seat {
     ControlClient connection;
     ClientId job{};
-    DeviceId device{};
+    std::vector<DeviceId> devices;
+
+    // The one that stands for all in the queues and in the journal.
+    DeviceId first() const { return devices.at(0); }
 };
 
 class Dealer {

@@ -6,12 +6,7 @@ namespace flotilla::launcher {
 
 control::Traffic total_traffic(const control::Report& report) {
     control::Traffic total;
-    for (const control::Traffic& rank : report.ranks) {
-        total.from_application += rank.from_application;
-        total.to_application += rank.to_application;
-        total.to_nodes += rank.to_nodes;
-        total.from_nodes += rank.from_nodes;
-    }
+    for (const control::Traffic& rank : report.ranks) total.add(rank);
     return total;
 }
 

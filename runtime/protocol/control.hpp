@@ -1,5 +1,6 @@
 // What the `flotilla` command asks the host rank. The rank answers each request with its Reply.
 #pragma once
+#include <algorithm>
 #include <string>
 #include <variant>
 #include <vector>
@@ -85,6 +86,13 @@ struct Traffic {
     uint64_t to_application = 0;
     uint64_t to_nodes = 0;
     uint64_t from_nodes = 0;
+
+    void add(const Traffic& more) {
+        from_application += more.from_application;
+        to_application += more.to_application;
+        to_nodes += more.to_nodes;
+        from_nodes += more.from_nodes;
+    }
 };
 
 // A command in its queue, or a transfer on its link.
@@ -111,6 +119,15 @@ struct KernelTally {
     uint64_t most_pieces = 0;
     uint64_t bytes_moved = 0;
     std::string reason;  // why some ran whole
+
+    void add(const KernelTally& more) {
+        name = more.name;
+        launches += more.launches;
+        split_launches += more.split_launches;
+        most_pieces = std::max(most_pieces, more.most_pieces);
+        bytes_moved += more.bytes_moved;
+        if (!more.reason.empty()) reason = more.reason;
+    }
 };
 
 // What --check-access and --check-split have found.

@@ -1,4 +1,5 @@
 """`flotilla map`."""
+import json
 import os
 import signal
 
@@ -48,6 +49,33 @@ def test_retries_and_status_count_as_in_gnu_parallel(bench, pool):
     assert done.returncode == 2
     assert (bench.folder / "tries").read_text() == "x\n" * 3
     assert "job 1 failed with status 3" in done.stderr and "job 3 failed with signal 9" in done.stderr
+
+
+def test_a_job_gets_several_devices_or_sees_them_as_one(bench, pool):
+    jobs, options = ["launcher-workload"] * 2, ["--socket", pool, "--devices", 2]
+    assert bench.output(*command(bench, jobs, *options)) == "Flotilla 2\n" * 2
+    assert bench.output(*command(bench, jobs, *options, "--one-device")) == "Flotilla 1\n" * 2
+    assert "leave out --devices" in bench.refusal(*command(bench, jobs, *options, "--round-robin"), status=2)
+    done = bench.run(*command(bench, jobs, "--socket", pool, "--devices", 3))
+    assert done.returncode == 125 and "2 working devices, not 3" in done.stderr
+
+
+@pytest.mark.parametrize("dealing", [[], ["--round-robin"]])
+def test_the_statistics_are_the_sum_of_the_jobs(bench, pool, dealing):
+    job = "launcher-workload churn 2 10 64"
+    bench.output("flotilla", "run", "--socket", pool, "--devices", 1, "--stats", "one.json", "--", *job.split())
+    bench.output(*command(bench, [job] * 3, "--socket", pool, "--stats", "all.json", *dealing))
+    one, whole = (json.loads((bench.folder / name).read_text()) for name in ("one.json", "all.json"))
+    assert whole["bytes_from_nodes"] == 3 * one["bytes_from_nodes"] > 0
+    assert [kernel["launches"] for kernel in whole["kernels"]] == [3 * kernel["launches"] for kernel in one["kernels"]]
+    assert whole["kernels"]
+
+
+def test_a_job_that_runs_past_its_limit_fails_however_it_ends(bench, pool):
+    jobs = ["trap 'exit 0' TERM; sleep 1000 & wait", "trap '' TERM; sleep 1000", "true"]
+    done = bench.run(*command(bench, jobs, "--socket", pool, "--per-device", 2, "--job-timeout", "1s"))
+    assert done.returncode == 2 and "job 1 has run past its limit" in done.stderr
+    assert "job 1 failed with signal 15" in done.stderr and "job 2 failed with signal 9" in done.stderr
 
 
 def test_halt_starts_no_more_jobs(bench, pool):
