@@ -13,10 +13,13 @@ install(FILES flotilla.bash DESTINATION share/bash-completion/completions RENAME
 install(FILES ${PROJECT_SOURCE_DIR}/LICENSE DESTINATION share/doc/flotilla RENAME copyright)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs/ ${PROJECT_SOURCE_DIR}/examples/slurm DESTINATION share/doc/flotilla)
 
-# Only the package registers the ICD with the system's loader: `cmake --install` writes nothing outside its prefix.
+# Only the package registers the ICD with the system's loader, and the module with its Python:
+# `cmake --install` writes nothing outside its prefix.
 set(CPACK_PACKAGING_INSTALL_PREFIX /usr)
 file(GENERATE OUTPUT flotilla.icd CONTENT "${CPACK_PACKAGING_INSTALL_PREFIX}/${FLOTILLA_PRIVATE_DIR}/libflotilla_icd.so\n")
 install(FILES ${CMAKE_CURRENT_BINARY_DIR}/flotilla.icd DESTINATION /etc/OpenCL/vendors COMPONENT system EXCLUDE_FROM_ALL)
+file(GENERATE OUTPUT flotilla.pth CONTENT "${CPACK_PACKAGING_INSTALL_PREFIX}/${FLOTILLA_PRIVATE_DIR}/python\n")
+install(FILES ${CMAKE_CURRENT_BINARY_DIR}/flotilla.pth DESTINATION lib/python3/dist-packages COMPONENT system EXCLUDE_FROM_ALL)
 set(CPACK_INSTALL_CMAKE_PROJECTS "${PROJECT_BINARY_DIR};Flotilla;ALL;/;${PROJECT_BINARY_DIR};Flotilla;system;/")
 
 set(CPACK_GENERATOR DEB)

@@ -15,6 +15,7 @@ struct ElementType {
     uint64_t size = 0;
     bool floating = false;
     cl_uint wrapping = 0;  // the type whose sums and products have the same bits, and cannot overflow
+    bool complex = false;  // a pair of the named type
 };
 
 constexpr std::array element_types{
@@ -24,6 +25,8 @@ constexpr std::array element_types{
     ElementType{CL_ELEMENT_ULONG_FLOTILLA, "ulong", 8, false, CL_ELEMENT_ULONG_FLOTILLA},
     ElementType{CL_ELEMENT_FLOAT_FLOTILLA, "float", 4, true, CL_ELEMENT_FLOAT_FLOTILLA},
     ElementType{CL_ELEMENT_DOUBLE_FLOTILLA, "double", 8, true, CL_ELEMENT_DOUBLE_FLOTILLA},
+    ElementType{CL_ELEMENT_COMPLEX_FLOAT_FLOTILLA, "float", 8, true, CL_ELEMENT_COMPLEX_FLOAT_FLOTILLA, true},
+    ElementType{CL_ELEMENT_COMPLEX_DOUBLE_FLOTILLA, "double", 16, true, CL_ELEMENT_COMPLEX_DOUBLE_FLOTILLA, true},
 };
 
 size_t element_type_index(cl_uint token) {
@@ -50,12 +53,19 @@ kernel void flotilla_combine(global ELEMENT* result, global const ELEMENT* left,
     result += result_first;
     left += left_first;
     right += right_first;
+#if COMPLEX
+    for (uint i = first; i < min(first + 8, count); ++i) {
+        const ELEMENT a = left[i], b = right[i];
+        result[i] = operation == 0 ? a + b : (ELEMENT)(a.x * b.x - a.y * b.y, a.x * b.y + a.y * b.x);
+    }
+#else
     if (first + 8 <= count) {
         const ELEMENTS a = vload8(0, left + first), b = vload8(0, right + first);
         vstore8(COMBINE(a, b), 0, result + first);
     } else {
         for (uint i = first; i < count; ++i) result[i] = COMBINE(left[i], right[i]);
     }
+#endif
 }
 )";
 
@@ -63,8 +73,8 @@ OriginRef combine_origin(const ElementType& type) {
     programs::Source source;
     source.main.content = combine_source;
     // Without -w a CPU's compiler prints a remark on the calling convention of wide vectors.
-    source.options =
-        text("-w -DELEMENT={0} -DELEMENTS={0}8 -DLESSER={1}min -DGREATER={1}max", type.name, type.floating ? "f" : "");
+    source.options = text("-w -DELEMENT={0}{2} -DELEMENTS={0}8 -DLESSER={1}min -DGREATER={1}max -DCOMPLEX={3:d}",
+                          type.name, type.floating ? "f" : "", type.complex ? "2" : "", type.complex);
     return std::make_shared<Origin>(Origin{{std::move(source)}});
 }
 
@@ -145,13 +155,15 @@ private:
 Combiner::Combiner(cl_uint type, cl_uint operation) : type_(element_type_index(type)), operation_(operation) {
     require(operation >= CL_REDUCE_SUM_FLOTILLA && operation <= CL_REDUCE_MAX_FLOTILLA, CL_INVALID_VALUE,
             "{:#x} is not a CL_REDUCE_..._FLOTILLA operation", operation);
+    require(!element_types[type_].complex || operation <= CL_REDUCE_PRODUCT_FLOTILLA, CL_INVALID_VALUE,
+            "complex numbers have no minimum or maximum");
     if (operation <= CL_REDUCE_PRODUCT_FLOTILLA) type_ = element_type_index(element_types[type_].wrapping);
 }
 
 uint64_t Combiner::element_size() const { return element_types[type_].size; }
 
 void Combiner::require_support(const Device& device) const {
-    require(element_types[type_].token != CL_ELEMENT_DOUBLE_FLOTILLA ||
+    require(std::string_view(element_types[type_].name) != "double" ||
                 device.facts().native<cl_device_fp_config>(CL_DEVICE_DOUBLE_FP_CONFIG) != 0,
             CL_INVALID_OPERATION, "device {} has no doubles", number(device.id()));
 }

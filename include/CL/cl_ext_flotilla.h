@@ -85,6 +85,9 @@ typedef struct cl_buffer_at_flotilla {
 #define CL_ELEMENT_ULONG_FLOTILLA 0x464C0023
 #define CL_ELEMENT_FLOAT_FLOTILLA 0x464C0024
 #define CL_ELEMENT_DOUBLE_FLOTILLA 0x464C0025
+/* Pairs of a real and an imaginary part. They have sums and products, but no minimum or maximum. */
+#define CL_ELEMENT_COMPLEX_FLOAT_FLOTILLA 0x464C0026
+#define CL_ELEMENT_COMPLEX_DOUBLE_FLOTILLA 0x464C0027
 
 #define CL_REDUCE_SUM_FLOTILLA 0x464C0030
 #define CL_REDUCE_PRODUCT_FLOTILLA 0x464C0031

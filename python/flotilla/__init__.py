@@ -1,9 +1,12 @@
 """Flotilla's OpenCL extensions, on PyOpenCL's own queues, buffers, arrays, kernels and events.
 
 Offsets and sizes are in bytes. A call that enqueues does not block, takes `wait_for` and returns an event.
+Data is a buffer, an SVM object, a contiguous pyopencl.array.Array, whose events are waited for and added to, or a
+place in one of those (`At`). The calls work in a program that `flotilla run` has started.
 """
 from ._calls import Error
-from .collectives import (At, Op, all_gather, all_reduce, all_to_all, all_to_all_v, broadcast, gather, reduce,
+from ._data import At
+from .collectives import (Op, all_gather, all_reduce, all_to_all, all_to_all_v, broadcast, gather, reduce,
                           reduce_scatter, scan, scatter)
 from .placement import (Access, Place, device_free_memory, device_machine, device_rank, evict, place, residency,
                         set_arg_access, spanning_buffer)

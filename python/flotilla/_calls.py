@@ -9,6 +9,8 @@ import pyopencl as cl
 
 Events = Sequence[cl.Event] | None
 
+HOW_TO_START = "this is not Flotilla's platform: start the program with `flotilla run -- python3 PROGRAM`"
+
 # A look-up in a library also searches the libraries that it needs.
 loader = ctypes.CDLL(cl._cl.__file__)
 loader.clGetExtensionFunctionAddressForPlatform.restype = ctypes.c_void_p
@@ -62,8 +64,14 @@ def uint(value: int) -> ctypes.c_uint32:
 def platform_function(platform: int, name: str, result: Any) -> Any:
     address = loader.clGetExtensionFunctionAddressForPlatform(ctypes.c_void_p(platform), name.encode())
     if not address:
-        raise Error(name, cl.status_code.INVALID_PLATFORM, "start the program with `flotilla run --`")
+        raise Error(name, cl.status_code.INVALID_PLATFORM, HOW_TO_START)
     return ctypes.CFUNCTYPE(result)(address)  # it has no argument types, so each argument comes as a ctypes value
+
+
+def require_flotilla(owner: cl.Context | cl.Device, routine: str) -> None:
+    device = owner.devices[0] if isinstance(owner, cl.Context) else owner
+    if device.platform.name != "Flotilla":
+        raise Error(routine, cl.status_code.INVALID_PLATFORM, HOW_TO_START)
 
 
 def function(context: cl.Context, name: str, result: Any = ctypes.c_int32) -> Any:

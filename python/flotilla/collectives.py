@@ -1,22 +1,21 @@
 """cl_flotilla_collectives: MPI's collectives. Participant i is queues[i] with src[i] and dst[i].
 
-Data is a buffer, a place in one, or a contiguous pyopencl.array.Array, whose events are waited for and added to.
 A single destination lands on the device of queues[0].
 """
 import ctypes
 import enum
 from collections.abc import Sequence
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any
 
 import numpy as np
 import pyopencl as cl
 from numpy.typing import DTypeLike
-from pyopencl.array import Array
 
-from ._calls import Events, enqueue_in_group, handle, size_t, size_ts, uint
+from ._calls import Events, enqueue_in_group, size_t, size_ts, uint
+from ._data import Data, Span, arguments_of, arrays_in, pending_events, span_of
 
-ELEMENT_TYPES = {np.dtype(name): 0x464C0020 + index
-                 for index, name in enumerate(("int32", "uint32", "int64", "uint64", "float32", "float64"))}
+ELEMENT_TYPES = {np.dtype(name): 0x464C0020 + index for index, name in enumerate(
+    ("int32", "uint32", "int64", "uint64", "float32", "float64", "complex64", "complex128"))}
 
 
 class Op(enum.IntEnum):
@@ -26,13 +25,6 @@ class Op(enum.IntEnum):
     MAX = 0x464C0033
 
 
-class At(NamedTuple):
-    """A place in a buffer."""
-    buffer: cl.Buffer
-    offset: int = 0
-
-
-Data: TypeAlias = cl.Buffer | At | Array
 Queues = Sequence[cl.CommandQueue]
 
 
@@ -40,28 +32,20 @@ class _BufferAt(ctypes.Structure):
     _fields_ = [("buffer", ctypes.c_void_p), ("offset", ctypes.c_size_t)]
 
 
-def _buffer_at(data: Data, size: int) -> _BufferAt:
-    if isinstance(data, Array):
-        # The runtime knows only the buffer, which may go on past the array.
-        if not data.flags.forc or data.nbytes < size:
-            raise ValueError(f"an array must be contiguous and have {size} bytes")
-        data = At(data.base_data, data.offset)
-    buffer, offset = data if isinstance(data, At) else (data, 0)
-    return _BufferAt(None if buffer is None else handle(buffer, cl.MemoryObjectHolder), size_t(offset))
-
-
-def _enqueue(name: str, queues: Queues, src: Sequence[Data], src_sizes: list[int], dst: Sequence[Data],
+def _enqueue(name: str, queues: Queues, src: Sequence[Data | None], src_sizes: list[int], dst: Sequence[Data | None],
              dst_sizes: list[int], amount: Sequence[Any], wait_for: Events) -> cl.Event:
-    places = []
+    context = queues[0].context if queues else None
+    places, spans = [], []  # the spans keep the buffers over SVM alive
     for role, entries, sizes in ("src", src, src_sizes), ("dst", dst, dst_sizes):
         if len(entries) != len(sizes):
             raise ValueError(f"{role} must have {len(sizes)} entries for {len(queues)} queues, not {len(entries)}")
-        places.append((_BufferAt * len(sizes))(*map(_buffer_at, entries, sizes)))
-    pending = [event for data in (*src, *dst) if isinstance(data, Array) for event in data.events]
-    done = enqueue_in_group(queues, f"clEnqueue{name}BufferFLOTILLA", (*places, *amount), [*(wait_for or ()), *pending])
-    for data in dst:
-        if isinstance(data, Array):
-            data.add_event(done)
+        spans.append([Span(None, 0, 0) if data is None else span_of(context, data) for data in entries])
+        places.append((_BufferAt * len(sizes))(*(_BufferAt(*arguments_of(span, 0, size)[:2])
+                                                 for span, size in zip(spans[-1], sizes))))
+    done = enqueue_in_group(queues, f"clEnqueue{name}BufferFLOTILLA", (*places, *amount),
+                            [*(wait_for or ()), *pending_events((*src, *dst))])
+    for array in arrays_in(dst):
+        array.add_event(done)
     return done
 
 
@@ -113,7 +97,9 @@ def _reduction(name: str, queues: Queues, src: Sequence[Data], src_blocks: int, 
     element = np.dtype(dtype)
     if element not in ELEMENT_TYPES:
         raise TypeError(f"cannot reduce {element}, only {', '.join(map(str, ELEMENT_TYPES))}")
-    if any(isinstance(data, Array) and data.dtype != element for data in (*src, *dst)):
+    if element.kind == "c" and op in (Op.MIN, Op.MAX):
+        raise TypeError("complex numbers have no minimum or maximum")
+    if any(array.dtype != element for array in arrays_in((*src, *dst))):
         raise TypeError(f"every array must hold {element}")
     size = elements * element.itemsize
     return _enqueue(name, queues, src, [size * src_blocks] * len(queues), dst, [size] * results,

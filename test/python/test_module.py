@@ -1,13 +1,17 @@
 """The Python module passes each argument to the right place. Run under `flotilla run -n 3 --device-memory 16M`."""
 import ctypes
 import gc
+import os
 import re
 import socket
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
 import pyopencl as cl
 import pyopencl.array
+import pyopencl.tools
 import pytest
 
 import flotilla
@@ -122,9 +126,12 @@ def test_all_to_all_v_leaves_out_empty_blocks():
 
 @pytest.mark.parametrize("dtype, op, ufunc", [
     (np.int32, Op.MIN, np.minimum), (np.uint32, Op.MIN, np.minimum), (np.int64, Op.MAX, np.maximum),
-    (np.uint64, Op.MAX, np.maximum), (np.float32, Op.PRODUCT, np.multiply), (np.float64, Op.SUM, np.add)])
+    (np.uint64, Op.MAX, np.maximum), (np.float32, Op.PRODUCT, np.multiply), (np.float64, Op.SUM, np.add),
+    (np.complex64, Op.PRODUCT, np.multiply), (np.complex128, Op.SUM, np.add)])
 def test_reductions(dtype, op, ufunc):
     values = (table(2 * N) - 4).astype(dtype)
+    if np.iscomplexobj(values):
+        values.imag = table(2 * N)[::-1]
     src, whole = on_devices(values), ufunc.reduce(values)
     flotilla.reduce(QUEUES, src, one := blank(2 * N, dtype)[0], 2 * N, dtype, op)
     assert one.get().tolist() == whole.tolist()
@@ -134,6 +141,40 @@ def test_reductions(dtype, op, ufunc):
     assert fetched(dst) == ufunc.accumulate(values).tolist()
     flotilla.all_reduce(QUEUES, src, src, 2 * N, dtype, op)
     assert fetched(src) == [whole.tolist()] * N
+
+
+def test_arrays_and_svm_stand_for_buffers():
+    values = table(8)
+    pools = [cl.tools.SVMPool(cl.tools.SVMAllocator(CONTEXT, queue=queue)) for queue in QUEUES]
+    arrays = [cl.array.to_device(*each) for each in zip(QUEUES, values, pools)]
+    flotilla.all_reduce(QUEUES, parts := [array[1:] for array in arrays], parts, 7, np.int32)
+    assert fetched(arrays) == [[row[0], *values.sum(0)[1:]] for row in values]
+
+    plain = cl.SVM(cl.csvm_empty(CONTEXT, 2 * N, np.int32))
+    flotilla.gather(QUEUES, arrays, At(plain, 4 * N), 4)
+    assert flotilla.residency(plain, DEVICES[0], offset=4 * N, context=CONTEXT) == 4 * N
+    with plain.map_ro(QUEUES[0]) as mapped:
+        assert mapped[N:].tolist() == values[:, 0].tolist()
+
+    for array in arrays[0], blank(8)[0]:
+        flotilla.place(QUEUES[1], array[2:6], flags=Place.MOVE)
+        assert residencies(array) == [16, 16, 0] and residencies(array[4:]) == [8, 8, 0]
+        flotilla.evict(QUEUES[1], array[2:], size=4)
+        assert residencies(array) == [16, 12, 0]
+
+
+@pytest.mark.parametrize("use", ["device_rank(context.devices[0])", "spanning_buffer(context, 8)",
+                                 "shared_array(context, 8, 'int8')"])
+def test_outside_a_run_the_first_call_says_how_to_start_one(use):
+    native = {name: value for name, value in os.environ.items() if not name.startswith(("OCL_ICD", "FLOTILLA"))}
+    program = f"import flotilla, pyopencl; context = pyopencl.create_some_context(False); print(1); flotilla.{use}"
+    done = subprocess.run([sys.executable, "-c", program], env=native, capture_output=True, text=True)
+    assert done.stdout == "1\n" and "start the program with `flotilla run" in done.stderr
+
+
+def test_the_package_has_the_projects_version():
+    version = re.search(r'^version = "(.*)"', (Path(__file__).parents[2] / "python/pyproject.toml").read_text(), re.M)
+    assert version[1] in DEVICES[0].platform.version
 
 
 def test_a_collective_waits_for_events():
@@ -202,6 +243,8 @@ def test_mistakes_are_exceptions():
         (ValueError, "have 12 bytes", lambda: flotilla.broadcast(QUEUES, arrays[0][:2], arrays, 12)),
         (ValueError, "contiguous", lambda: flotilla.broadcast(QUEUES, arrays[0][::2], arrays, 4)),
         (TypeError, "cannot reduce int8", lambda: flotilla.scan(QUEUES, arrays, arrays, 1, np.int8)),
+        (TypeError, "no minimum", lambda: flotilla.scan(QUEUES, arrays, arrays, 1, np.complex64, Op.MIN)),
+        (ValueError, "ordinary memory", lambda: flotilla.place(QUEUES[0], cl.SVM(np.zeros(4)))),
         (TypeError, "must hold float32", lambda: flotilla.scan(QUEUES, arrays, arrays, 1, np.float32)),
         (ValueError, "a weight for each", lambda: flotilla.enqueue_split(QUEUES, PROGRAM.add, (4,), weights=[1])),
         (ValueError, "dimensions", lambda: flotilla.enqueue_split(QUEUES, PROGRAM.add, (4, 4), (1,))),
