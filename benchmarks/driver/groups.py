@@ -126,8 +126,9 @@ def crowded(machine: Machine) -> Iterator[Run]:
 
 
 def enqueue(machine: Machine) -> Iterator[Run]:
-    """an enqueue's cost: alone, with 100,000 buffers, and after ten million commands"""
+    """an enqueue's cost: alone, with 100,000 buffers, after ten million commands, and with pointers"""
     yield yardstick(machine.cpu(8), "enqueue", "enqueue_after_many", "enqueue_with_live_buffers")
+    yield yardstick(machine.cpu(8), "enqueue_with_pointers")
 
 
 def scaling(machine: Machine) -> Iterator[Run]:

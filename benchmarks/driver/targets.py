@@ -97,6 +97,9 @@ def cost_targets() -> Iterator[Target]:
     yield Target("crowded", "crowded flotilla 3", "round_trip", True, of("crowded native", "round_trip"), "native", 5)
     for name in "enqueue", "enqueue_with_live_buffers", "enqueue_after_many":
         yield bound("enqueue", eight, name, 2)
+    for way in "pointer", "pointer_among_many", "indirect_among_many":
+        yield Target("enqueue", eight, f"enqueue_with_pointers_{way}", True, of(eight, "enqueue_with_pointers_buffer"),
+                     "with a buffer", margin=2)
     for role in "application", "rank":
         yield Target("enqueue", eight, f"{role}_memory_late", True, of(eight, f"{role}_memory_early"), "early",
                      margin=16)
