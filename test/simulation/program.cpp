@@ -23,6 +23,10 @@ bool any_overlap(const std::vector<RootBox>& some, const std::vector<RootBox>& o
     return false;
 }
 
+Ending ending_of(const Command& command) {
+    return command.skipped ? Ending::never_started : command.writes ? command.writes->ending() : Ending::done;
+}
+
 }  // namespace
 
 RandomProgram::RandomProgram(uint64_t seed, Hardships hardships)
@@ -164,6 +168,31 @@ void RandomProgram::note_copies(const Issued& done) {
         model_.keep(done.writes[0], rank_of(device));
 }
 
+// The model takes a command's word that it never started, so that must be for one of the manual's reasons. A kernel
+// whose input is gone has none: its old output must not pass for its result.
+void RandomProgram::check_causes() const {
+    if (hardships_.failing_work) return;
+    std::set<RootId> behind;  // that a command with a cause was to write
+    for (const Issued& issued : issued_)
+        if (!issued.command->skipped && ending_of(*issued.command) != Ending::done && !issued.kernel)
+            for (const RootBox& region : issued.writes) behind.insert(region.root);
+    const auto failed = [](const CommandRef& event) { return event->status != CL_COMPLETE; };
+    std::vector<const Issued*> unexplained;
+    for (const Issued& issued : issued_) {
+        if (!issued.kernel || issued.command->skipped || ending_of(*issued.command) != Ending::never_started) continue;
+        if (issued.refused || std::ranges::any_of(issued.events, failed)) behind.insert(issued.writes[0].root);
+        else unexplained.push_back(&issued);
+    }
+    const auto explained = [&](const Issued* issued) {
+        if (!behind.contains(issued->reads[0].root) && !behind.contains(issued->writes[0].root)) return false;
+        behind.insert(issued->writes[0].root);
+        return true;
+    };
+    while (std::erase_if(unexplained, explained) > 0) continue;
+    for (const Issued* issued : unexplained)
+        insist(false, "command {} never started, with no cause", issued->command->number);
+}
+
 void RandomProgram::check() {
     const bool faults = hardships_.failing_work || hardships_.dying_ranks || hardships_.refused_work;
     bool refusals = false;
@@ -175,9 +204,7 @@ void RandomProgram::check() {
             insist(hardships_.tight_memory && (refused ? issued.may_not_fit : refusals),
                    "command {} failed with {}: {}", command.number, command.failure, command.reason);
 
-        const Ending ending = command.skipped  ? Ending::never_started
-                              : command.writes ? command.writes->ending()
-                                               : Ending::done;
+        const Ending ending = ending_of(command);
         const auto failed_user_event = [](const CommandRef& event) { return event->status == CL_INVALID_VALUE; };
         const auto at_risk = [&](const RootBox& region) { return may_be_unreadable(region); };
         // A transfer that is under way can fail although its bytes have another copy.
@@ -237,6 +264,7 @@ void RandomProgram::run() {
         for (uint64_t events = dice_.below(pace); events > 0; --events) cluster_.advance();
     }
     drain();
+    check_causes();
     check();
     check_readable();
     heal();

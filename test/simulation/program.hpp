@@ -79,6 +79,7 @@ private:
     void heal();
     bool may_be_unreadable(const RootBox& region) const;
     void note_copies(const Issued& done);
+    void check_causes() const;
     void check();
     void check_readable();
     void check_nothing_is_left();
