@@ -4,8 +4,14 @@ file(GLOB workloads CONFIGURE_DEPENDS workloads/*.cpp)
 add_executable(yardstick ${workloads})
 target_link_libraries(yardstick PRIVATE flotilla_app)
 
-add_executable(list_devices list_devices.cpp)
-target_link_libraries(list_devices PRIVATE flotilla_app)
+foreach(name list_devices large_problems)
+    add_executable(${name} ${name}.cpp)
+    target_link_libraries(${name} PRIVATE flotilla_app)
+endforeach()
+
+add_library(stopwatch MODULE stopwatch.cpp)
+target_link_libraries(stopwatch PRIVATE flotilla_app ${CMAKE_DL_LIBS})
+set_target_properties(stopwatch PROPERTIES CXX_VISIBILITY_PRESET default)
 
 foreach(name mpi_floor mpi_collectives)
     add_executable(${name} ${name}.cpp)
@@ -16,4 +22,5 @@ endforeach()
 # All that scripts/benchmark runs.
 add_custom_target(benchmark-programs)
 add_dependencies(benchmark-programs
-    flotilla flotilla_icd yardstick list_devices mpi_floor mpi_collectives heat heat_split tiled_filter matrix_product fft)
+    flotilla flotilla_icd yardstick list_devices large_problems stopwatch mpi_floor mpi_collectives
+    heat heat_split tiled_filter matrix_product fft lattice_boltzmann histogram)

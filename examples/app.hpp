@@ -273,6 +273,13 @@ inline std::vector<float> random_floats(size_t count, unsigned seed) {
     return values;
 }
 
+// Of an array's bytes, and of those that gave `before`. It has 48 bits, which a double holds.
+template <class Array>
+size_t checksum(const Array& values, size_t before = 0) {
+    const std::string_view bytes(reinterpret_cast<const char*>(values.data()), values.size() * sizeof values[0]);
+    return (before * 31 + std::hash<std::string_view>()(bytes)) % (size_t{1} << 48);
+}
+
 inline size_t whole_number(const std::string& word, const std::string& name) {
     size_t value = 0;
     const auto [end, error] = std::from_chars(word.data(), word.data() + word.size(), value);

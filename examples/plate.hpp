@@ -2,9 +2,8 @@
 #pragma once
 #include <algorithm>
 #include <cmath>
-#include <fstream>
 
-#include "app.hpp"
+#include "picture.hpp"
 
 namespace app {
 
@@ -41,17 +40,6 @@ struct Plate {
     bool agrees_with(const Plate& other) const {
         return std::equal(cells.begin(), cells.end(), other.cells.begin(), other.cells.end(),
                           [](float a, float b) { return std::abs(a - b) <= 1e-5f; });
-    }
-
-    // A PPM picture, from black through red and yellow to white.
-    void draw(const std::string& path) const {
-        std::string pixels;
-        for (float heat : cells)
-            for (float threshold : {0.f, 1.f, 2.f})
-                pixels += char(int(255 * std::clamp(3 * heat - threshold, 0.f, 1.f)));
-        std::ofstream file(path, std::ios::binary);
-        file << "P6\n" << width << ' ' << height << "\n255\n" << pixels << std::flush;
-        if (!file) throw std::runtime_error("cannot write " + path + ": " + std::strerror(errno));
     }
 
 private:
@@ -91,8 +79,8 @@ void simulate(const Arguments& arguments) {
                 solver.size());
     std::printf("heat %.1f us/step\n", seconds / double(steps - untimed) * 1e6);
     if (picture == "none") return;
-    plate.draw(picture);
-    std::printf("The picture is in %s\n", picture.c_str());
+    // From black through red and yellow to white.
+    draw(picture, plate.cells, width, [](float heat) { return std::array{3 * heat, 3 * heat - 1, 3 * heat - 2}; });
 }
 
 }  // namespace app

@@ -88,6 +88,16 @@ class Bench:
             time.sleep(0.03)
         return result
 
+    def serve(self, *options):
+        """For a fixture: yields the socket of a pool."""
+        socket = self.folder / "pool"
+        server = self.start("flotilla", "serve", "--socket", socket, *options)
+        self.read_until(server.stdout, "ready")
+        yield socket
+        self.output("flotilla", "stop", "--socket", socket)
+        assert self.finish(server).returncode == 0
+        assert not socket.exists()
+
     def processes(self):
         """The living ones: {pid: (name, variables)}."""
         found = {}
@@ -141,10 +151,4 @@ def module_bench(tmp_path_factory):
 @pytest.fixture(scope="module")
 def pool(module_bench):
     """The socket of a pool with two devices of 64 MiB."""
-    socket = module_bench.folder / "pool"
-    server = module_bench.start("flotilla", "serve", "--socket", socket, "-n", 2, "--device-memory", "64M")
-    module_bench.read_until(server.stdout, "ready")
-    yield socket
-    module_bench.output("flotilla", "stop", "--socket", socket)
-    assert module_bench.finish(server).returncode == 0
-    assert not socket.exists()
+    yield from module_bench.serve("-n", 2, "--device-memory", "64M")

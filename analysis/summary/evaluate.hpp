@@ -41,11 +41,11 @@ struct AtomicUpdate {
 struct ArgumentFootprint {
     Region may_read;
     Region may_write;
-    Region must_write;                  // within `may_write`
-    std::vector<AtomicUpdate> atomics;  // one for each effect and width
-    bool unbounded_read = false;        // some read's address could not be bounded
-    bool unbounded_write = false;
-    const Place* write = nullptr;  // that write, or the likeliest to overlap other groups'; in the summary
+    Region must_write;                      // within `may_write`
+    std::vector<AtomicUpdate> atomics;      // one for each effect and width
+    const Place* unbounded_read = nullptr;  // a read whose address could not be bounded
+    bool unbounded_write = false;           // some write's could not
+    const Place* write = nullptr;           // that write, or the likeliest to overlap other groups'; in the summary
 };
 
 struct Footprint {

@@ -281,7 +281,7 @@ ArgumentFootprint Touches::footprint(std::span<Touch> touches) const {
         }
         if (access.effect == Effect::read) {
             reads.add(touch.box);
-            result.unbounded_read |= touch.suspicion == Suspicion::unbounded;
+            if (touch.suspicion == Suspicion::unbounded) result.unbounded_read = &kernel_.places[access.place];
         } else if (access.effect == Effect::write) {
             writes.add(touch.box);
             all_certain &= touch.certain;

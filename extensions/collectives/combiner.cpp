@@ -2,9 +2,7 @@
 
 #include <CL/cl_ext_flotilla.h>
 
-#include "host/programs/build.hpp"
-#include "runtime/base/log.hpp"
-#include "runtime/base/threads.hpp"
+#include "extensions/common/own_program.hpp"
 
 namespace flotilla::api {
 namespace {
@@ -69,73 +67,26 @@ kernel void flotilla_combine(global ELEMENT* result, global const ELEMENT* left,
 }
 )";
 
-OriginRef combine_origin(const ElementType& type) {
-    programs::Source source;
-    source.main.content = combine_source;
-    // Without -w a CPU's compiler prints a remark on the calling convention of wide vectors.
-    source.options = text("-w -DELEMENT={0}{2} -DELEMENTS={0}8 -DLESSER={1}min -DGREATER={1}max -DCOMPLEX={3:d}",
-                          type.name, type.floating ? "f" : "", type.complex ? "2" : "", type.complex);
-    return std::make_shared<Origin>(Origin{{std::move(source)}});
+// Without -w a CPU's compiler prints a remark on the calling convention of wide vectors.
+std::string options_for(const ElementType& type) {
+    return text("-w -DELEMENT={0}{2} -DELEMENTS={0}8 -DLESSER={1}min -DGREATER={1}max -DCOMPLEX={3:d}", type.name,
+                type.floating ? "f" : "", type.complex ? "2" : "", type.complex);
 }
 
-// One type's program on one device. `build` is written once, before `ready` is set.
-struct CombineProgram {
-    CommandRef ready;
-    BuildRef build;
-};
-using CombinePrograms = std::map<DeviceId, std::shared_ptr<CombineProgram>>;
-
-// Kept for the life of the process, since a context is only a list of devices.
-class CombineLibrary {
-public:
-    static CombineLibrary& instance() {
-        static auto* const library = new CombineLibrary;
-        return *library;
-    }
-
-    // Fills in each device's program, and starts to build those that are missing.
-    void provide(size_t type, CombinePrograms& wanted) {
-        const std::lock_guard lock(mutex_);
-        CombinePrograms missing;
-        for (auto& [device, program] : wanted) {
-            const auto kept = programs_[type].find(device);
-            if (kept != programs_[type].end()) program = kept->second;
-            else
-                missing[device] = program = std::make_shared<CombineProgram>(
-                    CombineProgram{session().create_user_event("the build of a reduction")});
-        }
-        if (missing.empty()) return;
-        start_thread("flotilla-reduce", [=, this] { build(type, missing); }).detach();
-        programs_[type].insert(missing.begin(), missing.end());
-    }
-
-private:
-    void build(size_t type, const CombinePrograms& missing) {
-        std::vector<const Device*> devices;
-        for (const auto& entry : missing) devices.push_back(&Platform::instance()->device(entry.first));
-        Status status = CL_SUCCESS;
-        try {
-            for (BuildRef& made : build_origin(combine_origin(element_types[type]), devices))
-                missing.at(made->device().id())->build = made;
-        } catch (const std::exception& error) {
-            log(LogLevel::notice, "cannot build the kernel that reduces {}: {}", element_types[type].name,
-                error.what());
-            status = CL_OUT_OF_RESOURCES;
-            // The next reduction may leave out the device that was at fault.
-            const std::lock_guard lock(mutex_);
-            for (const auto& entry : missing) programs_[type].erase(entry.first);
-        }
-        for (const auto& entry : missing) session().set_user_event(entry.second->ready, status);
-    }
-
-    std::mutex mutex_;
-    std::array<CombinePrograms, element_types.size()> programs_;
-};
+OwnProgram& program_for(size_t type) {
+    static auto* const programs = [] {
+        auto* made = new std::deque<OwnProgram>;
+        for (const ElementType& each : element_types)
+            made->emplace_back("the build of a reduction", combine_source, options_for(each), CL_OUT_OF_RESOURCES);
+        return made;
+    }();
+    return (*programs)[type];
+}
 
 // Gives the launches their programs, which are built by the time it is asked.
 class WithPrograms : public Lowering {
 public:
-    WithPrograms(std::vector<Task> tasks, CombinePrograms programs)
+    WithPrograms(std::vector<Task> tasks, OwnProgram::Builds programs)
         : tasks_(std::move(tasks)), programs_(std::move(programs)) {}
 
     std::vector<Task> lower(Workspace&) override {
@@ -147,7 +98,7 @@ public:
 
 private:
     std::vector<Task> tasks_;
-    CombinePrograms programs_;
+    OwnProgram::Builds programs_;
 };
 
 }  // namespace
@@ -186,10 +137,10 @@ KernelCall Combiner::call(DeviceId device, const collectives::Combination& combi
 }
 
 void Combiner::supply_kernel(Submission& submission) const {
-    CombinePrograms programs;
+    OwnProgram::Builds programs;
     for (const Task& task : submission.tasks)
         if (std::holds_alternative<task::Launch>(task.action)) programs[task.device];
-    CombineLibrary::instance().provide(type_, programs);
+    program_for(type_).provide(programs);
     for (const auto& entry : programs) submission.waits.push_back(entry.second->ready);
     submission.lowering = std::make_shared<WithPrograms>(std::move(submission.tasks), std::move(programs));
 }

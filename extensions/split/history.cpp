@@ -10,13 +10,13 @@ constexpr uint64_t learning_launches = 5;
 // that alternate between two buffers are both seen.
 constexpr uint64_t timing_interval = 7;
 
+}  // namespace
+
 // A GPU's compute unit has many more lanes than a core.
 double nominal_speed(const DeviceFacts& facts) {
     const double lanes = (facts.type & CL_DEVICE_TYPE_CPU) != 0 ? 8 : 128;
     return lanes * std::max(facts.native<cl_uint>(CL_DEVICE_MAX_COMPUTE_UNITS), 1U);
 }
-
-}  // namespace
 
 class Series::Launch : public Lowering {
 public:
@@ -26,9 +26,9 @@ public:
     }
     ~Launch() override { series_->being_timed_ -= timed_; }
 
-    std::vector<Task> lower(Workspace&) override {
+    std::vector<Task> lower(Workspace& workspace) override {
         const std::lock_guard lock(series_->mutex_);
-        return pieces_->tasks(series_->balancer_.next(pieces_->workload(), ticket_));
+        return pieces_->tasks(series_->balancer_.next(pieces_->workload(), ticket_), workspace);
     }
 
     std::string completed(std::span<const KernelTime> kernels) override {

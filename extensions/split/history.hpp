@@ -2,9 +2,12 @@
 #pragma once
 #include <atomic>
 
+#include "extensions/common/arguments.hpp"
 #include "extensions/split/pieces.hpp"
 
 namespace flotilla::split {
+
+double nominal_speed(const DeviceFacts& facts);
 
 // The launches of one kernel on one list of devices. The session calls it while it plans, so it never calls the session
 // with its own lock held.

@@ -3,7 +3,9 @@
 #include <cmath>
 
 #include "extensions/common/extensions.hpp"
+#include "extensions/split/fitting.hpp"
 #include "extensions/split/history.hpp"
+#include "extensions/split/slices.hpp"
 #include "host/api/call.hpp"
 #include "host/api/properties.hpp"
 
@@ -36,16 +38,36 @@ split::Weights fixed_weights(const cl_properties* properties, size_t count) {
     return weights;
 }
 
-class FixedShares : public Lowering {
-public:
-    FixedShares(std::shared_ptr<const split::Pieces> pieces, split::Shares shares)
-        : pieces_(std::move(pieces)), shares_(std::move(shares)) {}
+// A work-group size that suits every device and leaves enough layers to share out. Drivers would each choose their own,
+// and anew for each share.
+Size3 choose_group(const Kernel& kernel, const Group& group, const NdRange& range) {
+    constexpr uint64_t layers_for_each = 32;
+    uint64_t items = 256;
+    Size3 most = range.global;
+    most[range.dimensions - 1] /= layers_for_each * group.size();
+    for (size_t i = 0; i < group.size(); ++i) {
+        const Device& device = group[i].device();
+        items = std::min(items, kernel.code_on(device).facts().group_size);
+        for (size_t axis = 0; axis < 3; ++axis) most[axis] = std::min(most[axis], device.launch_limits().group[axis]);
+    }
+    return split::dividing_group(range, most, items);
+}
 
-    std::vector<Task> lower(Workspace&) override { return pieces_->tasks(shares_); }
+class FixedPlan : public Lowering {
+public:
+    FixedPlan(std::shared_ptr<const split::Pieces> pieces, split::Plan plan)
+        : pieces_(std::move(pieces)), plan_(std::move(plan)) {}
+
+    std::vector<Task> lower(Workspace& workspace) override {
+        const std::string lack =
+            plan_.layout != split::Layout::whole || !plan_.division->merges.empty() ? pieces_->lacks(plan_) : "";
+        require(lack.empty(), CL_INVALID_PROGRAM_EXECUTABLE, "the launch cannot be split: {}", lack);
+        return pieces_->tasks(plan_, workspace);
+    }
 
 private:
     std::shared_ptr<const split::Pieces> pieces_;
-    split::Shares shares_;
+    split::Plan plan_;
 };
 
 void check_splittable(const Build& build) {
@@ -53,6 +75,62 @@ void check_splittable(const Build& build) {
             "a split launch needs the program's source, but it came as IL or as a driver's own binary");
     require(build.result().global_variable_size == 0 || !build.origin()->is_past_opencl_c_1(), CL_INVALID_OPERATION,
             "the program has variables in global memory, and each device would change its own copy");
+}
+
+std::shared_ptr<split::Pieces> pieces_of(const Group& group, const Kernel& kernel, const NdRange& range,
+                                         uint64_t overhang, const std::vector<Binding>& declared,
+                                         Submission& submission) {
+    task::Launch whole{kernel_call(kernel, kernel.code_on(group[0].device()), range)};
+    const analysis::KernelSummary* checked = nullptr;
+    for (size_t i = 0; i < group.size(); ++i) {
+        const KernelCode& code = kernel.code_on(group[i].device());
+        const KernelAnalysis* analysis = analysis_if_ready(code);
+        if (analysis == nullptr) analysis = &await_analysis(code);
+        if (std::exchange(checked, analysis->summary) == analysis->summary && i > 0) continue;
+        whole.bindings = declared;
+        correct_declarations(analysis, whole.call, submission, whole.bindings);
+        split::require_slices(kernel, *analysis, whole.bindings, range.global[range.dimensions - 1], overhang);
+        if (has_side_effects(analysis) && code.build->origin()->may_mention("printf")) submission.side_effects = true;
+    }
+    split::Pieces::Slices slices;
+    for (const Binding& binding : declared) slices.push_back(kernel.parameters()[binding.argument].slice);
+    return std::make_shared<split::Pieces>(group.context().attachment<split::History>().code_for(kernel, group, range),
+                                           std::move(whole), submission.roots, std::move(slices));
+}
+
+void enqueue_split(const Group& group, const Kernel& kernel, const NdRange& range, uint64_t overhang,
+                   split::Weights weights, std::vector<Binding> bindings, Submission&& submission,
+                   const Events& events) {
+    const auto pieces = pieces_of(group, kernel, range, overhang, bindings, submission);
+    const uint32_t axis = range.dimensions - 1;
+    bool learns = weights.empty() && group.size() > 1;
+    bool fits = true;
+    for (size_t i = 0; i < group.size(); ++i) {
+        const DeviceFacts& device = pieces->device(i).facts();
+        if (weights.size() == i) weights.push_back(1);
+        fits = fits && (weights[i] == 0 || split::fits_whole(bindings, device));
+    }
+    // Where memory is short, it decides the shares.
+    std::optional<split::Plan> plan;
+    if (!fits && learns)
+        for (size_t i = 0; i < group.size(); ++i) weights[i] = static_cast<double>(pieces->device(i).facts().capacity);
+    if (!fits) plan = split::fit(*pieces, weights, 1 << axis);
+    learns = learns && !plan;
+    if (!plan) plan = {pieces->divide(split::Cut::of(axis, split::apportion(pieces->layers(axis), weights)))};
+    require(plan->division->mergeable, CL_INVALID_KERNEL_ARGS, "{} cannot be split: {}", kernel.name(),
+            plan->division->overlap);
+    pieces->check_slices(plan->division->cut);
+
+    submission.waits = pieces->prepare(*plan);
+    submission.launch = true;
+    submission.name = kernel.code_on(group[0].device()).facts().name;
+    if (learns)
+        return group.context()
+            .attachment<split::History>()
+            .series_of(kernel, group)
+            ->enqueue(group, std::move(submission), pieces, events);
+    submission.lowering = std::make_shared<FixedPlan>(pieces, *plan);
+    group.enqueue(CL_COMMAND_SPLIT_NDRANGE_KERNEL_FLOTILLA, std::move(submission), events);
 }
 
 cl_int clEnqueueSplitNDRangeKernelFLOTILLA(cl_uint count, const cl_command_queue* queues,
@@ -65,9 +143,8 @@ cl_int clEnqueueSplitNDRangeKernelFLOTILLA(cl_uint count, const cl_command_queue
         const Events events{wait_count, waits, event};
         const split::Weights weights = fixed_weights(properties, count);
         NdRange range = read_range(kernel.code_on(group[0].device()), dimensions, offset, global, local);
-        const uint32_t axis = dimensions - 1;
-        const uint64_t overhang = std::max<uint64_t>(range.local[axis], 1);
-        if (range.local[0] == 0 && !range.empty()) range.local = split::choose_group(kernel, group, range);
+        const uint64_t overhang = std::max<uint64_t>(range.local[dimensions - 1], 1);
+        if (range.local[0] == 0 && !range.empty()) range.local = choose_group(kernel, group, range);
 
         Submission submission;
         std::vector<Binding> bindings;
@@ -78,23 +155,10 @@ cl_int clEnqueueSplitNDRangeKernelFLOTILLA(cl_uint count, const cl_command_queue
             bindings = bind_arguments(kernel, group[i], submission.roots, true);
             check_range(kernel, code, range);
         }
-        if (range.empty()) {
-            submission.tasks.push_back({group[0].device().id(), task::Marker{}});
-            group.enqueue(CL_COMMAND_SPLIT_NDRANGE_KERNEL_FLOTILLA, std::move(submission), events);
-            return;
-        }
-        split::check_slices(kernel, bindings, range.global[axis], overhang);
-
-        auto& history = group.context().attachment<split::History>();
-        const auto pieces =
-            std::make_shared<split::Pieces>(kernel, history.code_for(kernel, group, range), range, std::move(bindings));
-        pieces->await_code(submission);
-        submission.name = kernel.code_on(group[0].device()).facts().name;
-        if (weights.empty() && count > 1)
-            return history.series_of(kernel, group)->enqueue(group, std::move(submission), pieces, events);
-        const split::Shares shares =
-            split::apportion(pieces->workload().layers, count > 1 ? weights : split::Weights{1});
-        submission.lowering = std::make_shared<FixedShares>(pieces, shares);
+        if (!range.empty())
+            return enqueue_split(group, kernel, range, overhang, weights, std::move(bindings), std::move(submission),
+                                 events);
+        submission.tasks.push_back({group[0].device().id(), task::Marker{}});
         group.enqueue(CL_COMMAND_SPLIT_NDRANGE_KERNEL_FLOTILLA, std::move(submission), events);
     });
 }

@@ -112,11 +112,12 @@ void build_variants(const std::vector<api::BuildRef>& originals, const Variants:
 
 }  // namespace
 
-KernelCall PieceCode::call_for(const KernelCall& whole, Range layers) const {
-    const uint32_t axis = whole.dimensions - 1;
-    analysis::Groups groups;
-    groups.begin[axis] = layers.begin;
-    groups.end[axis] = layers.end;
+bool PieceCode::runs(const KernelCall& whole, uint32_t axis) const {
+    const api::KernelAnalysis* analysis = api::analysis_if_ready(original);
+    return analysis != nullptr && (!api::needs_variant(*analysis, whole, 1 << axis) || runs_rewritten(original));
+}
+
+KernelCall PieceCode::call_for(const KernelCall& whole, uint32_t axis, const analysis::Groups& groups) const {
     const api::KernelAnalysis* analysis = api::analysis_if_ready(original);
     const bool as_it_is = analysis != nullptr && !api::needs_variant(*analysis, whole, 1 << axis);
     if (!as_it_is && runs_rewritten(original)) return api::variant_piece_call(original, whole, groups);

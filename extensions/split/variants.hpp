@@ -23,9 +23,10 @@ struct PieceCode {
     api::KernelCode original;
     VariantRef variant;  // null if there is nothing to wait for
 
-    // The call for some layers of work-groups along the last axis, once the variant is ready. Throws Error if that
-    // could not be built.
-    KernelCall call_for(const KernelCall& whole, Range layers) const;
+    // Whether the program as it is, or the analysis's variant of it, can run pieces that are cut along the axis.
+    bool runs(const KernelCall& whole, uint32_t axis) const;
+    // The call for such a piece, once the variant is ready. Throws Error if that could not be built.
+    KernelCall call_for(const KernelCall& whole, uint32_t axis, const analysis::Groups& groups) const;
 };
 
 // The variants of one program on one device. They depend on the whole launch and never on a share, so shares change

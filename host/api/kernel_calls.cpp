@@ -3,15 +3,22 @@
 #include "host/api/entry_points.hpp"
 #include "host/api/info.hpp"
 #include "host/objects/launch.hpp"
+#include "host/objects/lowerings.hpp"
 
 namespace flotilla::api {
 namespace {
+
+cl_kernel create_kernel(Program& program, const std::vector<BuildRef>& executables, std::string_view name) {
+    const auto kernel = std::make_shared<Kernel>(program, executables, name);
+    if (program.context().devices().front()->is_composite()) lowerings.one_device->expect(*kernel);
+    return kernel->retain();
+}
 
 cl_kernel clCreateKernel(cl_program handle, const char* name, cl_int* status) {
     return api_create(status, [&] {
         Program& program = object(handle);
         require(name != nullptr, CL_INVALID_VALUE, "the kernel's name is null");
-        return std::make_shared<Kernel>(program, program.executables(), name)->retain();
+        return create_kernel(program, program.executables(), name);
     });
 }
 
@@ -22,8 +29,7 @@ cl_int clCreateKernelsInProgram(cl_program handle, cl_uint capacity, cl_kernel* 
         const std::vector<std::string> names = kernel_names(executables);
         if (kernels != nullptr) {
             require(capacity >= names.size(), CL_INVALID_VALUE, "there are {} kernels, not {}", names.size(), capacity);
-            for (size_t i = 0; i < names.size(); ++i)
-                kernels[i] = std::make_shared<Kernel>(program, executables, names[i])->retain();
+            for (size_t i = 0; i < names.size(); ++i) kernels[i] = create_kernel(program, executables, names[i]);
         }
         if (count != nullptr) *count = static_cast<cl_uint>(names.size());
     });

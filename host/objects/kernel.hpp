@@ -75,6 +75,9 @@ public:
     const ExecInfo& exec_info() const { return exec_info_; }
     ExecInfo& exec_info() { return exec_info_; }
 
+    // What lowerings remember of it.
+    Attachments& attachments() const { return attachments_; }
+
     // As clSetKernelArg.
     void set(cl_uint index, size_t size, const void* value);
     // A pointer that lies `start` bytes into an allocation of SVM or USM.
@@ -96,6 +99,7 @@ private:
     std::vector<Parameter> parameters_;
     std::vector<Argument> values_;
     ExecInfo exec_info_;
+    mutable Attachments attachments_;
 };
 
 // Of the kernels that all the executables define alike.

@@ -28,6 +28,8 @@ class OneDevice {
 public:
     virtual ~OneDevice() = default;
 
+    // For a new kernel: starts to build what its pieces will need.
+    virtual void expect(const Kernel& kernel) = 0;
     // The launch has been checked, and the submission has its name and its roots.
     virtual void enqueue_launch(cl_command_type type, Queue& queue, const Kernel& kernel, NdRange range,
                                 std::vector<Binding> bindings, Submission&& submission, const Events& events) = 0;

@@ -1,6 +1,7 @@
 // Counts the bytes that move between nodes, and learns the links' speeds from some of the large transfers.
 #pragma once
 #include <array>
+#include <utility>
 
 #include "host/planner/holder.hpp"
 #include "runtime/base/clock.hpp"
@@ -10,6 +11,9 @@ namespace flotilla {
 class LinkMeter {
 public:
     uint64_t bytes_moved() const { return bytes_moved_; }
+    void count_spill(uint64_t bytes) { bytes_spilled_ += bytes; }
+    // Since the last call.
+    uint64_t take_bytes_spilled() { return std::exchange(bytes_spilled_, 0); }
 
     // In bytes a nanosecond. A transfer may have shared its link or waited for its sender, so the best one counts.
     double speed(bool between_machines) const {
@@ -51,6 +55,7 @@ private:
     };
 
     uint64_t bytes_moved_ = 0;
+    uint64_t bytes_spilled_ = 0;
     std::array<Link, 2> links_;
     std::vector<Timed> timed_;
 };

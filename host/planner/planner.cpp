@@ -108,8 +108,10 @@ void Planner::plan(task::Marker&, Context& context) { join(context.order.site.no
 Operand Planner::destination(const RootBox& box, DeviceId device) {
     RootState& root = storage_.root(box.root);
     Storage::Need need = storage_.need_for_write(device, root, box.box.extent());
-    if (!storage_.fits(device, {&need, 1}))
+    if (!storage_.fits(device, {&need, 1})) {
+        meter().count_spill(box.box.size());
         return root.at(&storage_.spill_holder(root, device, box.box.extent()), box.box);
+    }
     storage_.provide(device, {&need, 1});
     return root.at(need.holder, box.box);
 }

@@ -346,6 +346,7 @@ void Storage::spill(Store& store, RankHolder& holder, Range range) {
     Region sole = root.directory.held(range, holder, true);
     if (sole.empty()) return;
     Holder& target = spill_holder(stores_[store.spills_to], root, sole.hull());
+    mover_.meter().count_spill(sole.size());
     mover_.fetch(root.at(&target, std::move(sole)));
 }
 

@@ -120,6 +120,7 @@ control::Report ControlDesk::report(ClientId job) const {
         report.spans = found->second.spans;
         report.dropped_spans = found->second.dropped_spans;
         report.violations = found->second.violations;
+        report.bytes_spilled = found->second.bytes_spilled;
         for (const auto& [name, kernel] : found->second.kernels) {
             control::KernelTally& listed = report.kernels.emplace_back(kernel);
             if (listed.split_launches == listed.launches) listed.reason.clear();
@@ -235,6 +236,7 @@ void ControlDesk::handle(const Client& client, const msg::Tallies& tallies) {
     for (const ClientId id : std::set{client.job, roster_.recorder}) {
         const auto job = roster_.jobs.find(id);
         if (job == roster_.jobs.end() || !job->second.request.tally) continue;
+        job->second.bytes_spilled += tallies.bytes_spilled;
         auto& kernels = job->second.kernels;
         for (const control::KernelTally& more : tallies.kernels) {
             if (kernels.size() == limits::tallied_kernels && !kernels.contains(more.name)) continue;

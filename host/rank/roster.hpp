@@ -15,6 +15,7 @@ struct Job {
     std::vector<control::Span> spans;
     uint64_t dropped_spans = 0;
     control::Violations violations;
+    uint64_t bytes_spilled = 0;
     std::map<std::string, control::KernelTally> kernels;
 };
 

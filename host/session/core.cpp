@@ -153,7 +153,8 @@ void SessionCore::step_finished(const Outcome& outcome) {
            number(outcome.step));
     planner_.meter().ended(outcome.step, outcome.status == CL_SUCCESS ? outcome.ended - outcome.started : 0);
     if (tracer_) tracer_->step_finished(outcome);
-    if (!tallies_.empty()) port_.send(NodeId::host, msg::Tallies{std::exchange(tallies_, {})});
+    if (const uint64_t spilled = planner_.meter().take_bytes_spilled(); !tallies_.empty() || spilled > 0)
+        port_.send(NodeId::host, msg::Tallies{std::exchange(tallies_, {}), spilled});
     commands_.step_finished(outcome);
     if (retirements_.empty()) return;
     if (auto retirement = retirements_.extract(outcome.step)) hooks_.post(std::move(retirement.mapped()));

@@ -63,7 +63,10 @@ std::string time_by_track(const Timeline& timeline) {
 
 // Every kernel is listed, since the one that runs whole is the one that a user looks for.
 std::string splits_by_kernel(const std::vector<control::KernelTally>& kernels) {
-    if (kernels.empty()) return {};
+    const auto tells = [](const control::KernelTally& kernel) {
+        return kernel.split_launches > 0 || !kernel.reason.empty();
+    };
+    if (std::ranges::none_of(kernels, tells)) return {};
     std::vector<Row> rows{{"KERNEL", "LAUNCHES", "SPLIT", "MOST PIECES", "MOVED"}};
     for (const control::KernelTally& kernel : kernels)
         rows.push_back({kernel.name, std::to_string(kernel.launches), std::to_string(kernel.split_launches),
@@ -134,6 +137,8 @@ std::string summarize(const control::Report& report) {
         "  Moved {} to nodes, {} from nodes and {} between nodes.\n",
         format_duration(timeline.length()), format_size(total.from_application), format_size(total.to_application),
         format_size(total.to_nodes));
+    if (report.bytes_spilled != 0)
+        summary += text("  Devices spilled {} to the memory of their ranks.\n", format_size(report.bytes_spilled));
     if (report.dropped_spans != 0)
         summary +=
             text("  The tables leave out {} that did not fit in the record.\n", counted(report.dropped_spans, "span"));

@@ -142,6 +142,7 @@ struct Report {
     uint64_t dropped_spans = 0;
     Violations violations;
     std::vector<KernelTally> kernels;  // by name
+    uint64_t bytes_spilled = 0;        // from devices that were full to the memory of their ranks
 };
 // What this job's programs did. Ask once they have exited.
 struct GetReport {

@@ -84,6 +84,7 @@ struct Spans {
 // To be added to those that were sent before.
 struct Tallies {
     std::vector<control::KernelTally> kernels;
+    uint64_t bytes_spilled = 0;
 };
 // What the client may hold on a device that it shares with others. From a rank: what it needs to go on, or else zero.
 struct Lease {

@@ -1,0 +1,79 @@
+// Preloaded into an OpenCL program that times and checks nothing useful itself. At exit it prints a checksum of all
+// that the program read, and the time until its last read had ended: from its first launch, and from its first upload.
+#include <dlfcn.h>
+
+#include <optional>
+#include <span>
+
+#include "app.hpp"
+#include "timing.hpp"
+
+namespace {
+
+struct Stopwatch {
+    std::optional<double> first_upload, first_launch;
+    double last_read = 0;
+    double paused = 0;  // for checksums
+    size_t checksum = 0;
+    size_t blocking_calls = 0;  // from the first launch to the last read
+    size_t blocking_calls_so_far = 0;
+
+    double time() const { return app::now() - paused; }
+    void block() { blocking_calls_so_far += first_launch ? 1 : 0; }
+
+    ~Stopwatch() {
+        if (!first_launch) return;
+        std::puts("");
+        bench::report("time", (last_read - *first_launch) * 1e3, "ms");
+        bench::report("time_with_uploads",
+                      (last_read - std::min(first_upload.value_or(*first_launch), *first_launch)) * 1e3, "ms");
+        bench::report("time_blocking_calls", double(blocking_calls), "count");
+        bench::report("time_checksum", double(checksum), "hash");
+    }
+} watch;
+
+template <auto Function, class... Arguments>
+cl_int pass_on(const char* name, Arguments... arguments) {
+    static const auto real = reinterpret_cast<decltype(Function)>(dlsym(RTLD_NEXT, name));
+    return real(arguments...);
+}
+
+}  // namespace
+
+// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)
+
+cl_int clEnqueueWriteBuffer(cl_command_queue queue, cl_mem buffer, cl_bool blocking, size_t offset, size_t size,
+                            const void* from, cl_uint wait_count, const cl_event* waits, cl_event* event) {
+    if (!watch.first_upload) watch.first_upload = watch.time();
+    if (blocking != CL_FALSE) watch.block();
+    return pass_on<clEnqueueWriteBuffer>(__func__, queue, buffer, blocking, offset, size, from, wait_count, waits,
+                                         event);
+}
+
+cl_int clEnqueueNDRangeKernel(cl_command_queue queue, cl_kernel kernel, cl_uint dimensions, const size_t* offset,
+                              const size_t* global, const size_t* local, cl_uint wait_count, const cl_event* waits,
+                              cl_event* event) {
+    if (!watch.first_launch) watch.first_launch = watch.time();
+    return pass_on<clEnqueueNDRangeKernel>(__func__, queue, kernel, dimensions, offset, global, local, wait_count,
+                                           waits, event);
+}
+
+cl_int clFinish(cl_command_queue queue) {
+    watch.block();
+    return pass_on<clFinish>(__func__, queue);
+}
+
+// It always blocks, so that the bytes are there to be summed.
+cl_int clEnqueueReadBuffer(cl_command_queue queue, cl_mem buffer, cl_bool /*blocking*/, size_t offset, size_t size,
+                           void* to, cl_uint wait_count, const cl_event* waits, cl_event* event) {
+    watch.block();
+    const cl_int status = pass_on<clEnqueueReadBuffer>(__func__, queue, buffer, cl_bool(CL_TRUE), offset, size, to,
+                                                       wait_count, waits, event);
+    watch.last_read = watch.time();
+    watch.blocking_calls = watch.blocking_calls_so_far;
+    watch.checksum = app::checksum(std::span(static_cast<const char*>(to), size), watch.checksum + size_t(-status));
+    watch.paused += watch.time() - watch.last_read;
+    return status;
+}
+
+// NOLINTEND(readability-inconsistent-declaration-parameter-name)

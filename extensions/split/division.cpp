@@ -1,0 +1,206 @@
+#include "extensions/split/division.hpp"
+
+#include <map>
+
+#include "analysis/summary/describe.hpp"
+#include "host/objects/launch_shape.hpp"
+
+namespace flotilla::split {
+namespace {
+
+using analysis::Effect;
+
+// Each is merged by kernels of its own.
+constexpr uint64_t most_parts = 16;
+
+void widen(Range& range, const Region& more) {
+    if (!more.empty()) range = range.empty() ? more.hull() : hull(range, more.hull());
+}
+
+bool any_overlap(std::vector<Range> ranges) {
+    std::erase_if(ranges, [](Range range) { return range.empty(); });
+    std::ranges::sort(ranges, {}, &Range::begin);
+    return std::ranges::adjacent_find(ranges, [](Range a, Range b) { return a.end > b.begin; }) != ranges.end();
+}
+
+// What the pieces do with one root, through all the arguments that name it.
+class RootUse {
+public:
+    RootUse(Division& division, const std::vector<analysis::Footprint>& footprints,
+            const std::vector<Binding>& bindings, const std::vector<ArgumentFacts>& facts, uint32_t first)
+        : division_(division), footprints_(footprints), facts_(facts) {
+        for (uint32_t i = first; i < bindings.size(); ++i) {
+            if (bindings[i].root != bindings[first].root) continue;
+            arguments_.push_back(i);
+            end_ = std::max(end_, bindings[i].view.end);
+        }
+    }
+
+    void settle() {
+        std::vector<Region> writes;
+        std::vector<Range> hulls;
+        bool on_trust = true;
+        for (const Division::Piece& piece : division_.pieces) {
+            Region& written = writes.emplace_back();
+            for (const uint32_t i : arguments_) {
+                written |= piece.accesses[i].may_write;
+                on_trust = on_trust && (facts_[i].sliced || piece.accesses[i].may_write.empty());
+            }
+            widen(hulls.emplace_back(), written);
+        }
+        const bool apart = !any_overlap(hulls);
+        if (!apart && !on_trust && share_bytes(writes)) return merge();
+        for (Division::Piece& piece : division_.pieces) {
+            for (const uint32_t i : arguments_) {
+                Accesses& accesses = piece.accesses[i];
+                if (facts_[i].sliced) continue;
+                accesses.may_read = api::without_small_gaps(accesses.may_read);
+                if (apart) accesses.may_write = api::without_small_gaps(accesses.may_write);
+            }
+        }
+    }
+
+private:
+    static bool share_bytes(const std::vector<Region>& writes) {
+        std::vector<Block> blocks;
+        uint64_t size = 0;
+        for (const Region& written : writes) {
+            blocks.insert(blocks.end(), written.blocks().begin(), written.blocks().end());
+            size += written.size();
+        }
+        return Region::union_of(blocks).size() < size;
+    }
+
+    template <class Visit>
+    void for_each_footprint(Visit visit) const {
+        for (const analysis::Footprint& piece : footprints_)
+            for (const uint32_t i : arguments_) visit(facts_[i], piece.arguments[i]);
+    }
+
+    void blame(const analysis::Place* place, std::string_view deed, const ArgumentFacts& argument) {
+        division_.overlap =
+            text("{}{} {}", place != nullptr ? analysis::describe(*place) + ": " : "", deed, argument.name);
+    }
+
+    // Gaps are closed unless something else lies in them, as in a structure of counts and extremes.
+    void add_parts(Merge& merge, const Region& bytes, Effect effect, uint32_t width, const Region& others) const {
+        const auto add = [&](Range range) {
+            range = {round_down(range.begin, width), std::min(round_up(range.end, width), round_down(end_, width))};
+            if (!range.empty()) merge.parts.push_back({range, effect, width});
+        };
+        if (bytes.empty()) return;
+        uint64_t rows = 0;
+        for (const Block& block : bytes.blocks()) rows += block.rows;
+        if (rows > most_parts || !overlap(others, bytes.hull())) return add(bytes.hull());
+        for (const Block& block : bytes.blocks())
+            for (uint64_t row = 0; row < block.rows; ++row) add(block.row(row));
+    }
+
+    void merge() {
+        std::map<std::pair<Effect, uint32_t>, Region> updates;  // by effect and width
+        Range stores;
+        uint32_t store_width = 8;
+        Region read;
+        for_each_footprint([&](const ArgumentFacts& argument, const analysis::ArgumentFootprint& use) {
+            read |= use.may_read;
+            widen(stores, use.may_write);
+            if (!use.may_write.empty()) store_width = std::min(store_width, argument.narrowest_store);
+            if (!use.may_write.empty() && division_.overlap.empty())
+                blame(use.write,
+                      use.unbounded_write ? "it may write anywhere in" : "work-groups may write the same bytes of",
+                      argument);
+            for (const analysis::AtomicUpdate& update : use.atomics) {
+                updates[{update.effect, update.width}] |= update.bytes;
+                if (division_.overlap.empty()) blame(update.place, "work-groups update the same bytes of", argument);
+            }
+        });
+        Merge merge{arguments_.front()};
+        add_parts(merge, stores, Effect::write, store_width, {});
+        for (const auto& [kind, bytes] : updates) {
+            Region others = read | stores;
+            for (const auto& [other, more] : updates)
+                if (other != kind) others |= more;
+            add_parts(merge, bytes, kind.first, kind.second, others);
+        }
+        if (merge.parts.empty()) return;
+        check_atomics(merge, read);
+        division_.merges.push_back(std::move(merge));
+    }
+
+    // A device counts from the operator's identity, which nothing else in the kernel may see.
+    void check_atomics(const Merge& merge, const Region& read) {
+        std::vector<Range> parts;
+        bool seen = false;
+        for (const Merge::Part& part : merge.parts) {
+            parts.push_back(part.bytes);
+            seen = seen || (part.effect != Effect::write && overlap(read, part.bytes));
+        }
+        if ((!seen && !any_overlap(parts)) || !std::exchange(division_.mergeable, false)) return;
+        for_each_footprint([&](const ArgumentFacts& argument, const analysis::ArgumentFootprint& use) {
+            if (!use.atomics.empty())
+                blame(use.atomics.front().place,
+                      "atomics cannot be merged, since the kernel does more than that with the same bytes of",
+                      argument);
+        });
+    }
+
+    Division& division_;
+    const std::vector<analysis::Footprint>& footprints_;
+    const std::vector<ArgumentFacts>& facts_;
+    Few<uint32_t, 4> arguments_;
+    uint64_t end_ = 0;
+};
+
+}  // namespace
+
+Cut Cut::of(uint32_t axis, const Shares& shares, uint64_t rounds) {
+    Cut cut{axis};
+    cut.pieces.reserve(shares.size());
+    for (uint64_t round = 0; round < rounds; ++round) {
+        uint64_t first = 0;
+        for (uint32_t i = 0; i < shares.size(); first += shares[i++]) {
+            const auto start = [&](uint64_t part) {
+                return first + shares[i] / rounds * part + std::min(part, shares[i] % rounds);
+            };
+            if (start(round) < start(round + 1)) cut.pieces.push_back({i, {start(round), start(round + 1)}});
+        }
+    }
+    return cut;
+}
+
+analysis::Groups Cut::groups(size_t piece) const {
+    analysis::Groups box;
+    box.begin[axis] = pieces[piece].layers.begin;
+    box.end[axis] = pieces[piece].layers.end;
+    return box;
+}
+
+Range Merge::hull() const {
+    Range all;
+    for (const Part& part : parts) widen(all, part.bytes);
+    return all;
+}
+
+const Merge* Division::merge_of(RootId root, const std::vector<Binding>& bindings) const {
+    const auto found =
+        std::ranges::find_if(merges, [&](const Merge& merge) { return bindings[merge.binding].root == root; });
+    return found == merges.end() ? nullptr : &*found;
+}
+
+Division divide(Cut cut, const std::vector<analysis::Footprint>& footprints, const std::vector<Binding>& bindings,
+                const std::vector<ArgumentFacts>& facts) {
+    Division division{std::move(cut)};
+    division.pieces.reserve(footprints.size());
+    for (const analysis::Footprint& footprint : footprints) {
+        Division::Piece& piece = division.pieces.emplace_back(Division::Piece{{}, footprint.work});
+        piece.accesses.reserve(bindings.size());
+        for (const analysis::ArgumentFootprint& argument : footprint.arguments)
+            piece.accesses.push_back(api::accesses_of(argument));
+    }
+    for (uint32_t i = 0; i < bindings.size(); ++i)
+        if (std::ranges::find(bindings, bindings[i].root, &Binding::root) == bindings.begin() + i)
+            RootUse(division, footprints, bindings, facts, i).settle();
+    return division;
+}
+
+}  // namespace flotilla::split

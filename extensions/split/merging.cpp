@@ -1,0 +1,151 @@
+#include "extensions/split/merging.hpp"
+
+#include "host/planner/planner.hpp"
+
+namespace flotilla::split {
+namespace {
+
+using analysis::Effect;
+
+// Always the same, as some drivers compile a kernel again for each group size.
+constexpr uint64_t merge_group_size = 128;
+
+// The effects are numbered as analysis::Effect is.
+constexpr const char* merge_source = R"(
+#define MERGE(UNSIGNED, SIGNED) {                                                    \
+    global UNSIGNED* result = (global UNSIGNED*)(into + first) + i;                  \
+    const UNSIGNED a = *result, b = ((global const UNSIGNED*)(from + first))[i];     \
+    switch (effect) {                                                                \
+        case 1: if (b != ((global const UNSIGNED*)(old + first))[i]) *result = b; break; \
+        case 2: *result = a + b; break;                                              \
+        case 3: *result = (SIGNED)a < (SIGNED)b ? a : b; break;                      \
+        case 4: *result = a < b ? a : b; break;                                      \
+        case 5: *result = (SIGNED)a > (SIGNED)b ? a : b; break;                      \
+        case 6: *result = a > b ? a : b; break;                                      \
+        case 7: *result = a & b; break;                                              \
+        case 8: *result = a | b; break;                                              \
+        default: *result = a ^ b;                                                    \
+    }                                                                                \
+}
+
+kernel void flotilla_merge(global uchar* into, global const uchar* from, global const uchar* old, ulong first,
+                           ulong count, ulong width, ulong effect) {
+    const size_t i = get_global_id(0);
+    if (i >= count) return;
+    if (width == 4) MERGE(uint, int)
+    else if (width == 8) MERGE(ulong, long)
+    else if (width == 2) MERGE(ushort, short)
+    else MERGE(uchar, char)
+}
+)";
+static_assert(number(Effect::write) == 1 && number(Effect::signed_max) == 5 && number(Effect::bit_xor) == 9);
+
+Bytes identity_of(const Merge::Part& part) {
+    const uint64_t sign = uint64_t{1} << (8 * part.width - 1);
+    const uint64_t value = part.effect == Effect::signed_min                                       ? sign - 1
+                           : part.effect == Effect::signed_max                                     ? sign
+                           : part.effect == Effect::unsigned_min || part.effect == Effect::bit_and ? UINT64_MAX
+                                                                                                   : 0;
+    return copy_of(&value, part.width);
+}
+
+Task copy_on(DeviceId device, RootId from, RootId to, Range bytes) {
+    return {device, task::Copy{{from, Box::of(bytes)}, {to, Box::of(bytes)}}};
+}
+
+// One device's copy of the root, which all its pieces use in turn.
+struct Private {
+    DeviceId device{};
+    RootId root{};
+    Range span;
+    Region read;
+};
+
+std::vector<Private> make_private(task::Split& split, RootId root, const Merge& merge, Workspace& workspace) {
+    Region merged;
+    for (const Merge::Part& part : merge.parts) merged |= part.bytes;
+    std::vector<Private> copies;
+    std::map<DeviceId, size_t> positions;
+    const uint64_t size = workspace.planner().storage().root(root).shape.size;
+    for (auto& [device, launch] : split.pieces) {
+        const auto [position, added] = positions.emplace(device, copies.size());
+        if (added) copies.push_back({device, workspace.temporary(size), merge.hull()});
+        Private& copy = copies[position->second];
+        for (Binding& binding : launch.bindings) {
+            if (binding.root != root) continue;
+            Accesses& accesses = binding.accesses;
+            binding.root = copy.root;
+            binding.hull = false;
+            accesses.may_write = accesses.may_write & merged;
+            accesses.must_write = {};
+            copy.span = hull(copy.span, binding.view);
+            if (!accesses.may_read.empty()) copy.read |= Region(accesses.may_read.hull()) - merged;
+        }
+    }
+    return copies;
+}
+
+Task merge_task(const Private& into, const Private& from, RootId snapshot, const Merge::Part& part,
+                const api::OwnProgram::Builds& mergers) {
+    const DeviceFacts& device = api::session().devices()[number(into.device)];
+    const uint64_t group = std::min<uint64_t>(merge_group_size, device.native<size_t>(CL_DEVICE_MAX_WORK_GROUP_SIZE));
+    const uint64_t count = part.bytes.size() / part.width;
+    const Range view{round_down(part.bytes.begin, device.alignment), part.bytes.end};
+    task::Launch launch{{.program = mergers.at(into.device)->build->id(),
+                         .global = {round_up(count, group), 1, 1},
+                         .local = {group, 1, 1}}};
+    launch.call.arguments.assign(3, arg::Memory{});
+    for (const uint64_t value :
+         {part.bytes.begin - view.begin, count, uint64_t{part.width}, uint64_t{number(part.effect)}})
+        launch.call.arguments.emplace_back(arg::Value{copy_of(&value, sizeof value)});
+    launch.bindings = {
+        {0, into.root, view, Accesses::of(part.bytes, Access::read_write)},
+        {1, from.root, view, Accesses::of(part.bytes, Access::read)},
+        {2, part.effect == Effect::write ? snapshot : from.root, view, Accesses::of(part.bytes, Access::read)}};
+    return {into.device, std::move(launch)};
+}
+
+}  // namespace
+
+void provide_merger(api::OwnProgram::Builds& builds) {
+    // A launch that finds no merger runs whole.
+    static auto* const program =
+        new api::OwnProgram("the build of the kernel that merges", merge_source, "", CL_COMPLETE);
+    program->provide(builds);
+}
+
+void merge_around(task::Split& split, RootId root, const Merge& merge, const api::OwnProgram::Builds& mergers,
+                  Workspace& workspace, std::vector<Task>& before, std::vector<Task>& after) {
+    const std::vector<Private> copies = make_private(split, root, merge, workspace);
+    const Private& first = copies.front();
+    std::vector<DeviceId> devices;
+    for (const Private& copy : copies) {
+        devices.push_back(copy.device);
+        before.push_back(
+            {copy.device,
+             task::Place{.root = copy.root, .range = copy.span, .devices = {copy.device}, .discard = true}});
+        for (const Block& block : copy.read.blocks())
+            for (uint64_t row = 0; row < block.rows; ++row)
+                before.push_back(copy_on(copy.device, root, copy.root, block.row(row)));
+    }
+
+    // Bytes that were never written may differ from device to device, and a copy of them does not.
+    const RootId snapshot = workspace.temporary(merge.hull().end);
+    for (const Merge::Part& part : merge.parts) {
+        if (part.effect == Effect::write) {
+            before.push_back(copy_on(first.device, root, snapshot, part.bytes));
+            before.push_back({first.device, task::Place{snapshot, part.bytes, devices}});
+            for (const Private& copy : copies) before.push_back(copy_on(copy.device, snapshot, copy.root, part.bytes));
+        } else {
+            before.push_back(copy_on(first.device, root, first.root, part.bytes));
+            for (const Private& copy : std::span(copies).subspan(1))
+                before.push_back({copy.device, task::Fill{copy.root, part.bytes, identity_of(part)}});
+        }
+        for (size_t step = 1; step < copies.size(); step *= 2)
+            for (size_t i = 0; i + step < copies.size(); i += 2 * step)
+                after.push_back(merge_task(copies[i], copies[i + step], snapshot, part, mergers));
+        after.push_back(copy_on(first.device, first.root, root, part.bytes));
+    }
+}
+
+}  // namespace flotilla::split

@@ -1,0 +1,7 @@
+if(NOT TARGET flotilla-analyser AND NOT FLOTILLA_ANALYSER)
+    return()
+endif()
+
+flotilla_command_test(one-device test_splitting.py)
+flotilla_command_test(one-device-memory test_memory.py)
+set_property(TEST one-device one-device-memory APPEND PROPERTY ENVIRONMENT FLOTILLA_TEST_PYTHON=${FLOTILLA_PYOPENCL_PYTHON})

@@ -1,0 +1,57 @@
+"""Problems that are larger than a member, and members that are lost."""
+import os
+import signal
+import time
+
+import pytest
+from harness import ALWAYS, PROGRAMS, needs_pyopencl, run, ways
+
+pytestmark = needs_pyopencl
+SMALL = "-n", 4, "--device-type", "cpu", "--device-memory", "4M"
+
+
+@pytest.fixture(scope="module")
+def four(module_bench):
+    yield from module_bench.serve(*SMALL)
+
+
+@pytest.mark.parametrize("program, kernel", [("stencil", "blur"), ("planes", "drift")])
+def test_memory_adds_up(bench, four, program, kernel):
+    stats = run(bench, four, ["--one-device"], *PROGRAMS, program, 12)
+    assert (ways(stats), stats["bytes_spilled"]) == ({kernel: 4}, 0)
+
+
+@pytest.mark.parametrize("program, devices, mib", [("stencil", 4, 30), ("planes", 4, 30), ("stencil", 1, 7.5)])
+def test_what_fits_nowhere_is_streamed(bench, four, program, devices, mib):
+    stats = run(bench, four, ["--one-device", "--devices", devices], *PROGRAMS, program, mib, 3)
+    assert min(ways(stats).values()) > devices and stats["bytes_spilled"] > 0
+
+
+def test_a_program_sizes_itself_to_the_cluster(bench, four):
+    stats = run(bench, four, ["--one-device", "--report-memory", "sum"], *PROGRAMS, "sized_by_report")
+    assert (stats["bytes_to_nodes"], stats["bytes_spilled"]) == (12 << 20, 0)
+
+
+def test_a_refusal_names_the_argument_the_sizes_and_the_line(bench, four):
+    tickets, table = run(bench, four, ["--one-device"], *PROGRAMS, "too_large", 8)["err"].splitlines()
+    assert all(word in tickets for word in ("take_ticket", "(tickets) has 8388608", "holds 4194304", "line 3:"))
+    assert all(word in table for word in ("look_up", "(table) has 8388608", "holds 4194304", "line 25:"))
+
+
+def test_an_explicit_split_needs_no_slices_and_a_wrong_one_gets_a_warning(bench, four):
+    stats = run(bench, four, [], *PROGRAMS, "explicit", 8)
+    assert ways(stats) == {"increment": 4, "fold": 4}
+    assert stats["err"].count("increment contradicts the slice for its argument 0 (x)") == 1
+
+
+@pytest.mark.parametrize("kernel, mib", [("fold", 1), ("increment", 12)], ids=["merging", "streaming"])
+def test_a_killed_member_gives_errors_and_no_wrong_byte(bench, kernel, mib):
+    process = bench.start("flotilla", "run", *SMALL[2:], "-n", 3, "--timeout", 3, *ALWAYS, "--", *PROGRAMS, "survive",
+                          kernel, mib)
+    bench.read_until(process.stdout, "ready")
+    victim = bench.ranks()[2]
+    killed = time.time()
+    os.kill(victim, signal.SIGKILL)
+    done = bench.finish(process)
+    assert done.returncode == 0, done.stdout + done.stderr
+    print(f"the error came after {float(done.stdout.split()[2]) - killed:.2f} s")

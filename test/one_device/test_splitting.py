@@ -1,0 +1,57 @@
+"""What the one device splits, and what it says of the rest. The programs check their own bytes."""
+import os
+
+import pytest
+from harness import ALWAYS, PROGRAMS, MiB, needs_pyopencl, run, ways
+
+pytestmark = needs_pyopencl
+
+
+@pytest.fixture(scope="module")
+def three(module_bench):
+    yield from module_bench.serve("-n", 3, "--device-type", "cpu")
+
+
+def test_a_stencil_moves_only_its_edges(bench, three):
+    stats = run(bench, three, ALWAYS, *PROGRAMS, "stencil", 6, 10)
+    assert ways(stats) == {"blur": 3}
+    assert stats["bytes_to_nodes"] == stats["bytes_from_nodes"] == 3 * MiB
+    assert stats["bytes_between_nodes"] == 10 * 4 * 2048
+
+
+@pytest.mark.parametrize("program", ["planes", "rows_then_columns", "positions", "transfers", "merges", "search"])
+def test_pieces_give_the_bytes_of_the_whole(bench, three, program):
+    stats = run(bench, three, ALWAYS, *PROGRAMS, program)
+    assert set(ways(stats).values()) == {3}, stats["kernels"]
+
+
+def test_never_means_never(bench, three):
+    stats = run(bench, three, ["--one-device", "--split", "never"], *PROGRAMS, "stencil")
+    assert (ways(stats), stats["bytes_between_nodes"]) == ({"blur": 1}, 0)
+
+
+@pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="needs two cores")
+def test_auto_splits_a_long_kernel_at_its_first_launch_and_leaves_a_short_one(bench, three):
+    kernels = run(bench, three, ["--one-device"], *PROGRAMS, "heavy_and_light")["kernels"]
+    assert kernels["churn"]["split_launches"] == 1
+    assert kernels["increment"]["split_launches"] < 20 and "gain" in kernels["increment"]["reason"]
+
+
+def test_a_kernel_that_runs_whole_names_its_line(bench, three):
+    stats = run(bench, three, [*ALWAYS, "--summary"], *PROGRAMS, "obstacles")
+    assert set(ways(stats).values()) == {1} and stats["out"] == 4 * "group of 4\n"
+    for name, line, word in ("take_ticket", 3, "atomic"), ("announce", 7, "printf"):
+        reason = stats["kernels"][name]["reason"]
+        assert reason.startswith(f"line {line}:") and word in reason and reason in stats["err"]
+
+
+def test_groups_that_may_wait_for_each_other_get_a_notice(bench, three):
+    assert "--report-units member" in run(bench, three, ["--one-device"], *PROGRAMS, "wait_in_turn")["err"]
+    assert run(bench, three, ["--one-device", "--report-units", "member"], *PROGRAMS, "wait_in_turn")["err"] == ""
+
+
+def test_the_check_finds_a_race_and_nothing_else(bench, three):
+    found = run(bench, three, [*ALWAYS, "--check-split"], *PROGRAMS, "race", status=125)["err"]
+    assert "follow_neighbour gives other bytes split than whole: argument 1 (chain) differs first at byte" in found
+    for program in "stencil", "merges":
+        assert run(bench, three, [*ALWAYS, "--check-split"], *PROGRAMS, program)["err"] == ""
