@@ -50,25 +50,47 @@ bool Device::uses_host_memory(uint64_t size) {
 
 // OpenCL has no call for this, but drivers pin the memory of a mapped CL_MEM_USE_HOST_PTR buffer. With any other
 // flag, NVIDIA's writes its own copy back, over what another process has put there meanwhile.
-void Device::pin(const SharedRef& memory) {
-    const auto [entry, added] = pins_.try_emplace(memory.get(), Pin{memory});
-    if (!added) return;
-    Pin& pin = entry->second;
-    cl_int status = CL_SUCCESS;
-    pin.buffer.reset(clCreateBuffer(context(), CL_MEM_USE_HOST_PTR, memory->hot_size(), memory->data(), &status));
-    if (status == CL_SUCCESS)
-        pin.mapped = clEnqueueMapBuffer(service_queue(), pin.buffer.get(), CL_TRUE, CL_MAP_WRITE_INVALIDATE_REGION, 0,
+void Device::Pin::make(cl_context context, cl_command_queue queue) {
+    std::call_once(made, [&] {
+        cl_int status = CL_SUCCESS;
+        buffer.reset(clCreateBuffer(context, CL_MEM_USE_HOST_PTR, memory->hot_size(), memory->data(), &status));
+        if (status == CL_SUCCESS)
+            mapped = clEnqueueMapBuffer(queue, buffer.get(), CL_TRUE, CL_MAP_WRITE_INVALIDATE_REGION, 0,
                                         memory->hot_size(), 0, nullptr, nullptr, &status);
-    if (status != CL_SUCCESS) log(LogLevel::error, "transfers will be slow: pinning memory gave {}", status);
+        if (status != CL_SUCCESS) log(LogLevel::error, "transfers will be slow: pinning memory gave {}", status);
+    });
+}
+
+const std::shared_ptr<Device::Pin>& Device::pin_of(const SharedRef& memory) {
+    std::shared_ptr<Pin>& pin = pins_[memory.get()];
+    if (!pin) (pin = std::make_shared<Pin>())->memory = memory;
+    return pin;
+}
+
+void Device::provide_bounces() {
+    if (bounce_memory_) return;
+    bounce_memory_ = SharedMemory::create_private(bounce_size * bounce_count);
+    for (uint64_t i = 0; i < bounce_count; ++i) bounces_.push_back(bounce_memory_->data() + i * bounce_size);
+}
+
+void Device::pin_ahead(std::initializer_list<SharedRef> memories) {
+    provide_bounces();
+    const auto start = [&](const SharedRef& memory) {
+        if (memory)
+            reaper_.post(
+                [pin = pin_of(memory), context = context(), queue = service_queue()] { pin->make(context, queue); });
+    };
+    start(bounce_memory_);
+    std::ranges::for_each(memories, start);
 }
 
 void Device::tidy() {
     for (auto next = pins_.begin(); next != pins_.end();) {
         const auto entry = next++;
         // Memory of this process is not marked abandoned while a pin holds it.
-        const SharedRef& memory = entry->second.memory;
+        const SharedRef& memory = entry->second->memory;
         if (memory.use_count() > 1 && !memory->abandoned()) continue;
-        reaper_.post([queue = service_queue(), pin = std::make_shared<Pin>(std::move(pins_.extract(entry).mapped()))] {
+        reaper_.post([queue = service_queue(), pin = std::move(pins_.extract(entry).mapped())] {
             if (pin->mapped == nullptr) return;
             clEnqueueUnmapMemObject(queue, pin->buffer.get(), pin->mapped, 0, nullptr, nullptr);
             clFinish(queue);
@@ -77,16 +99,10 @@ void Device::tidy() {
 }
 
 std::shared_ptr<std::byte> Device::pin_or_bounce(const HostBytes& bytes, uint64_t size) {
-    if (direct_ || !pins_memory_) return nullptr;
-    if (bytes.pinnable) {
-        pin(bytes.pinnable);
-        return nullptr;
-    }
-    if (!bounce_memory_) {
-        pin(bounce_memory_ = SharedMemory::create_private(bounce_size * bounce_count));
-        for (uint64_t i = 0; i < bounce_count; ++i) bounces_.push_back(bounce_memory_->data() + i * bounce_size);
-    }
-    if (size > bounce_size || bounces_.empty()) return nullptr;
+    if (!pins_memory()) return nullptr;
+    if (!bytes.pinnable) provide_bounces();
+    pin_of(bytes.pinnable ? bytes.pinnable : bounce_memory_)->make(context(), service_queue());
+    if (bytes.pinnable || size > bounce_size || bounces_.empty()) return nullptr;
     std::byte* bounce = bounces_.back();
     bounces_.pop_back();
     return {bounce, [this](std::byte* used) { bounces_.push_back(used); }};

@@ -21,6 +21,9 @@ public:
     // Lets the device reach `bytes` by DMA, without which drivers copy slowly and synchronously. Memory that is worth
     // it is pinned for as long as its owner keeps it; for a small transfer, the result is pinned room to go through.
     std::shared_ptr<std::byte> pin_or_bounce(const HostBytes& bytes, uint64_t size);
+    bool pins_memory() const { return pins_memory_ && !direct_; }
+    // Pins, on another thread, what transfers are about to go through. Null entries are left out.
+    void pin_ahead(std::initializer_list<SharedRef> memories);
     // Unpins what has been abandoned.
     void tidy();
 
@@ -29,11 +32,16 @@ private:
         SharedRef memory;
         Native<cl_mem> buffer;
         void* mapped = nullptr;
+        std::once_flag made;
+
+        // Any thread. It returns when the memory is pinned, whoever does that.
+        void make(cl_context context, cl_command_queue queue);
     };
 
     cl_command_queue service_queue();
     bool uses_host_memory(uint64_t size);
-    void pin(const SharedRef& memory);
+    const std::shared_ptr<Pin>& pin_of(const SharedRef& memory);
+    void provide_bounces();
 
     const NativeDevice& native_;
     Worker& reaper_;
@@ -41,7 +49,7 @@ private:
     Native<cl_command_queue> service_queue_;
     bool direct_ = false;
     bool pins_memory_ = false;
-    std::map<const SharedMemory*, Pin> pins_;
+    std::map<const SharedMemory*, std::shared_ptr<Pin>> pins_;
     SharedRef bounce_memory_;
     std::vector<std::byte*> bounces_;
 };

@@ -139,6 +139,7 @@ bool ComputeNode::poll() {
     state.mailbox.collect(state.inbox);
     for (std::optional<Frame> frame; !state.shutdown && (frame = state.inbox.next()); active = true)
         state.handle(*frame);
+    state.for_each_tenancy([&](Tenancy& stay) { active = stay.receive() || active; });
     if (active) state.for_each_tenancy([](Tenancy& stay) { stay.start_ready(); });
     for (Device& device : state.hardware.devices) active = device.streams().poll() || active;
     active = state.hardware.copy_pool.poll() || active;
@@ -158,7 +159,7 @@ bool ComputeNode::needs_cores() const {
 bool ComputeNode::arm() {
     State& state = *state_;
     bool rings = std::none_of(state.tenancies.begin(), state.tenancies.end(),
-                              [](const auto& entry) { return entry.second->batching(); });
+                              [](const auto& entry) { return entry.second->holds_news(); });
     for (Device& device : state.hardware.devices) {
         // A GPU driver's callbacks come later than a nap ends, and from a thread that spins.
         if ((device.facts().type & CL_DEVICE_TYPE_CPU) != 0) device.streams().ring_when_done(state.hardware.doorbell);

@@ -19,8 +19,9 @@ Tenancy::Tenancy(ClientId client, Hardware& hardware, MemoryLedger& ledger, Mail
       mailbox_(mailbox),
       driver_(hardware, client,
               [this](const std::string& printed) {
+                  has_printed_ = true;
                   for (size_t sent = 0; sent < printed.size(); sent += printed_piece)
-                      send(NodeId::application, msg::Printed{printed.substr(sent, printed_piece)}, {});
+                      mailbox_.send(client_, NodeId::application, msg::Printed{printed.substr(sent, printed_piece)});
                   mailbox_.send(client_, NodeId::host, msg::Echo{});
               }),
       gate_(driver_, hardware, ledger,
@@ -31,15 +32,42 @@ Tenancy::Tenancy(ClientId client, Hardware& hardware, MemoryLedger& ledger, Mail
                 [this](const Step& step, Outcome&& outcome, bool urgent) { report(step, std::move(outcome), urgent); }),
       kernels_(hardware.devices.size()) {}
 
+void Tenancy::open_link(const msg::OpenLink& request) {
+    SharedRef rings = SharedMemory::open(request.rings);
+    std::optional<Doorbell> doorbell = Doorbell::open(request.doorbell);
+    expect(!link_ && rings && doorbell, "cannot open the link that the client offers");
+    link_.emplace(std::move(rings), Link::End::rank, std::move(*doorbell));
+    client_staging_ = executor_.memory_of_peer(request.staging);
+}
+
+// Pinning takes some twenty milliseconds, which the program's build can hide.
+void Tenancy::warm_up(DeviceSlot slot) {
+    if (slot == DeviceSlot::memory || !warm_.insert(slot).second) return;
+    if (Device& device = hardware_.device(slot); device.pins_memory()) device.pin_ahead({staging(), client_staging_});
+}
+
+bool Tenancy::receive() {
+    if (!link_ || !link_->read()) return false;
+    while (const std::optional<Frame> frame = link_->next()) {
+        Message message = frame->decode();
+        handle(NodeId::application, message);
+    }
+    return true;
+}
+
 void Tenancy::handle(NodeId from, Message& message) {
-    if (const auto* batch = std::get_if<msg::Steps>(&message))
-        for (const Step& step : batch->steps)
+    if (const auto* batch = std::get_if<msg::Steps>(&message)) {
+        for (const Step& step : batch->steps) {
             if (const auto* run = std::get_if<op::Run>(&step.operation))
                 ++kernels_[number(hardware_.device(run->device).facts().slot)];
+            else if (const auto* request = std::get_if<op::Allocate>(&step.operation)) warm_up(request->device);
+        }
+    }
     if (executor_.handle(from, message)) return;
+    if (const auto* request = std::get_if<msg::OpenLink>(&message)) return open_link(*request);
     const auto* question = std::get_if<msg::Question>(&message);
     expect(question != nullptr, "a message of kind {} is out of place", message.index());
-    hardware_.device(question->device);
+    warm_up(hardware_.device(question->device).facts().slot);
     const auto answer = [&mailbox = mailbox_, &doorbell = hardware_.doorbell, client = client_,
                          id = question->id](Bytes body) {
         mailbox.send(client, NodeId::application, msg::Answer{id, std::move(body)});
@@ -63,15 +91,23 @@ void Tenancy::report(const Step& step, Outcome&& outcome, bool urgent) {
     if (batch_since_ == 0) batch_since_ = now();
 }
 
-bool Tenancy::poll() {
-    const bool active = executor_.poll();
-    if (!batching()) return active;
-    batch_.sent = now();
-    if (!batch_urgent_ && batch_.sent - batch_since_ < batch_time) return active;
-    send(NodeId::application, std::exchange(batch_, {}), {});
+void Tenancy::send_batch() {
+    Message batch = std::exchange(batch_, {});
+    // A kernel's end must not overtake its text, which goes through the host rank to keep its order among ranks.
+    if (has_printed_) mailbox_.send(client_, NodeId::application, batch);
+    else send(NodeId::application, std::move(batch), {});
     batch_since_ = 0;
     batch_urgent_ = false;
-    return true;
+}
+
+bool Tenancy::poll() {
+    bool active = executor_.poll();
+    if (batch_since_ != 0) batch_.sent = now();
+    if (batch_since_ != 0 && (batch_urgent_ || batch_.sent - batch_since_ >= batch_time)) {
+        send_batch();
+        active = true;
+    }
+    return (link_ && link_->flush()) || active;
 }
 
 void Tenancy::tidy() {
@@ -90,7 +126,8 @@ msg::ClientLoad Tenancy::load(bool list_waiting) const {
 
 void Tenancy::send(NodeId to, Message&& message, Payload payload) {
     expect(to == NodeId::application || number(to) < mailbox_.ranks(), "there is no rank {}", number(to));
-    mailbox_.send(client_, to, message, payload);
+    if (to == NodeId::application && link_) link_->send({client_, mailbox_.self(), to}, message);
+    else mailbox_.send(client_, to, message, payload);
 }
 
 bool Tenancy::shares_memory(NodeId with) const {

@@ -3,6 +3,7 @@
 #include "compute-node/node/mailbox.hpp"
 #include "compute-node/node/memory_gate.hpp"
 #include "runtime/exec/executor.hpp"
+#include "runtime/link/link.hpp"
 
 namespace flotilla {
 
@@ -17,14 +18,16 @@ public:
 
     // These throw if the client has misbehaved.
     void handle(NodeId from, Message& message);
+    // Handles what has come through the link from a client on this machine, and tells whether that was anything.
+    bool receive();
     void start_ready() { executor_.start_ready(); }
     bool poll();
     void lose(NodeId rank) { executor_.lose(rank); }
     // The host rank has answered the Echo that follows each printed text.
     void text_passed() { driver_.text_passed(); }
 
-    // Completions are being held back for a moment, to go as one message.
-    bool batching() const { return batch_since_ != 0; }
+    // Completions are being held back for a moment, to go as one message, or the link is full.
+    bool holds_news() const { return batch_since_ != 0 || (link_ && link_->backlog() > 0); }
     void tidy();
     // For a client that is gone: tells whether this may now be destroyed.
     bool wind_down() { return driver_.wind_down(); }
@@ -37,6 +40,9 @@ private:
     bool shares_memory(NodeId with) const override;
     const SharedRef& staging() override;
 
+    void open_link(const msg::OpenLink& request);
+    void warm_up(DeviceSlot slot);
+    void send_batch();
     void report(const Step& step, Outcome&& outcome, bool urgent);
 
     ClientId client_;
@@ -44,6 +50,10 @@ private:
     Mailbox& mailbox_;
     msg::ClientOpened opened_;
     SharedRef staging_;
+    std::optional<Link> link_;
+    SharedRef client_staging_;  // if there is a link
+    bool has_printed_ = false;
+    std::set<DeviceSlot> warm_;
     NativeDriver driver_;
     MemoryGate gate_;
     Executor executor_;

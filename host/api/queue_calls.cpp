@@ -101,7 +101,9 @@ void enqueue_marker(Queue& queue, cl_command_type type, const Events& events) {
     Submission submission;
     submission.tasks.push_back({queue.device().id(), task::Marker{}});
     submission.after_all = events.wait_count == 0;
-    submission.barrier = type == CL_COMMAND_BARRIER;
+    // In an in-order queue a barrier adds nothing, and need not make each device wait for all.
+    submission.barrier =
+        type == CL_COMMAND_BARRIER && (queue.properties() & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE) != 0;
     queue.enqueue(type, std::move(submission), events);
 }
 

@@ -41,8 +41,11 @@ void HostRank::deliver(const Frame& frame) {
     else if (const auto* report = std::get_if<msg::Unreachable>(&message)) hear_report(envelope.from, *report);
     else if (const auto* needed = std::get_if<msg::Lease>(&message); needed != nullptr && client != nullptr)
         desk_.handle(*client, *needed);
-    else if (const auto* bad = std::get_if<msg::Expel>(&message); bad != nullptr && client != nullptr)
-        expel(*client, bad->reason);
+    else if (const auto* bad = std::get_if<msg::Expel>(&message); bad != nullptr && client != nullptr) {
+        // A rank cannot tell a client that has just exited from one that names memory which is not there.
+        client->link.check_socket();
+        if (!client->link.closed()) expel(*client, bad->reason);
+    }
 }
 
 SharedRef HostRank::landing(const Envelope& envelope) {
@@ -232,10 +235,11 @@ void HostRank::attach(Client& client, const msg::Attach& attach, msg::Welcome& w
     welcome.shared = rings && staging;
     for (const DeviceId device : client.devices) {
         const DeviceFacts& facts = welcome.devices.emplace_back(roster_.cluster.devices[number(device)]);
-        if (welcome.shared && roster_.transport.shares_memory(facts.rank)) welcome.neighbours.push_back(facts.rank);
+        if (welcome.shared && roster_.transport.shares_memory(facts.rank))
+            welcome.neighbours[facts.rank] = roster_.transport.doorbell_of(facts.rank);
     }
     client.tell(welcome);
-    if (welcome.shared) client.link.use_rings(rings, Link::End::host);
+    if (welcome.shared) client.link.use_rings(rings, Link::End::rank);
     client.link.use_staging(welcome.shared ? staging : SharedMemory::create_private(staging_size));
 
     client.role = Client::Role::application;

@@ -13,6 +13,13 @@
 
 namespace flotilla {
 
+namespace {
+
+// Each takes two of the program's descriptors, and a look at each poll.
+constexpr size_t most_direct_links = 64;
+
+}  // namespace
+
 std::unique_ptr<Connection> Connection::open() {
     const std::string name = settings::socket.value();
     Descriptor socket = name.empty() ? Descriptor() : connect_socket(name);
@@ -22,6 +29,7 @@ std::unique_ptr<Connection> Connection::open() {
 Connection::Connection(Descriptor socket) : link_(std::move(socket)) { welcome_ = attach(); }
 
 void Connection::reopen() {
+    doorbell_ = Doorbell();
     link_ = Link(connect_socket(settings::socket.value()));
     const auto place = [](const DeviceFacts& device) { return std::pair(device.rank, device.slot); };
     require(std::ranges::equal(attach().devices, welcome_.devices, {}, place, place), status_lost,
@@ -40,7 +48,6 @@ msg::Welcome Connection::attach() {
     auto& welcome = std::get<msg::Welcome>(answer);
     welcome.one_device.enabled |= settings::one_device.enabled();
     if (welcome.shared) link_.use_rings(rings, Link::End::client);
-    neighbours_ = {welcome.neighbours.begin(), welcome.neighbours.end()};
     report_stray_driver_variables(welcome.devices);
     return std::move(welcome);
 }
@@ -58,8 +65,84 @@ Message Connection::first_message() {
     fail(status_lost, "the host rank at {} does not answer", settings::socket.value());
 }
 
+Link* Connection::open_link(NodeId rank) {
+    const auto neighbour = welcome_.neighbours.find(rank);
+    if (neighbour == welcome_.neighbours.end() || rank == NodeId{0} || link_.closed() ||
+        direct_.size() >= std::min(most_direct_links, descriptor_limit() / 16))
+        return &link_;
+    try {
+        std::optional<Doorbell> doorbell = Doorbell::open(neighbour->second);
+        if (!doorbell) return &link_;
+        const SharedRef rings = SharedMemory::create(Link::rings_size());
+        link_.send({ClientId::none, NodeId::application, rank},
+                   msg::OpenLink{rings->name(), doorbell_.name(), staging()->name()});
+        return &direct_.emplace_back(rank, Link(rings, Link::End::client, std::move(*doorbell))).second;
+    } catch (const Error&) {
+        return &link_;  // the program has used up its descriptors
+    }
+}
+
+Link& Connection::link_to(NodeId node) {
+    if (node == NodeId::host || node == NodeId::application) return link_;
+    if (number(node) >= links_.size()) links_.resize(number(node) + 1);
+    Link*& link = links_[number(node)];
+    if (link == nullptr) link = open_link(node);
+    return *link;
+}
+
 void Connection::send(NodeId to, Message&& message, Payload payload) {
-    link_.send({ClientId::none, NodeId::application, to, payload}, message);
+    link_to(to).send({ClientId::none, NodeId::application, to, payload}, message);
+}
+
+// What a rank wrote before it was lost is taken before the news of its loss.
+bool Connection::receive(const std::function<void(NodeId, Message&)>& handle) {
+    bool any = more_from_host_ = link_.read();
+    heard_host_ = heard_host_ || any;
+    for (auto& [rank, link] : direct_) {
+        if (!link.read()) continue;
+        any = true;
+        while (const std::optional<Frame> frame = link.next()) {
+            Message message = frame->decode();
+            handle(rank, message);
+        }
+    }
+    while (const std::optional<Frame> frame = link_.next()) {
+        Message message = frame->decode();
+        handle(frame->envelope.from, message);
+    }
+    return any;
+}
+
+void Connection::close() {
+    link_.close();
+    links_.clear();
+    direct_.clear();
+}
+
+bool Connection::flush() {
+    bool any = link_.flush();
+    for (auto& [rank, link] : direct_) any = (link.backlog() > 0 && link.flush()) || any;
+    return any;
+}
+
+bool Connection::backlogged() const {
+    return link_.backlog() > 0 ||
+           std::ranges::any_of(direct_, [](const auto& each) { return each.second.backlog() > 0; });
+}
+
+void Connection::arm() {
+    link_.arm();
+    doorbell_.arm();
+}
+
+void Connection::disarm() {
+    link_.disarm();
+    doorbell_.disarm();
+}
+
+void Connection::take_wake_ups() {
+    link_.check_socket();
+    doorbell_.silence();
 }
 
 }  // namespace flotilla

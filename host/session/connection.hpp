@@ -1,6 +1,8 @@
-// The application's link to the host rank, and through it to the compute ranks. Guarded by the session's lock.
+// The application's links: one to the host rank, and through it to the compute ranks; and one straight to each compute
+// rank on its own machine. Guarded by the session's lock.
 #pragma once
-#include <set>
+#include <functional>
+#include <list>
 
 #include "runtime/exec/port.hpp"
 #include "runtime/link/link.hpp"
@@ -16,21 +18,42 @@ public:
     void reopen();
 
     const msg::Welcome& welcome() const { return welcome_; }
-    Link& link() { return link_; }
+
+    // Hands on the frames that have arrived, and tells whether there were any. Throws ProtocolError.
+    bool receive(const std::function<void(NodeId from, Message& message)>& handle);
+    // Whether the host rank has sent anything since the last call.
+    bool heard_host() { return std::exchange(heard_host_, false); }
+    // The host rank is gone, and all that it wrote has been read.
+    bool closed() const { return link_.closed() && !more_from_host_; }
+    void close();
+
+    // These are Link's, for all the links.
+    bool flush();
+    bool backlogged() const;
+    void arm();
+    void disarm();
+    std::vector<pollfd> interest() const { return {link_.interest(), doorbell_.interest()}; }
+    void take_wake_ups();
 
     using Port::send;
     void send(NodeId to, Message&& message, Payload payload) override;
-    bool shares_memory(NodeId with) const override { return neighbours_.contains(with); }
+    bool shares_memory(NodeId with) const override { return welcome_.neighbours.contains(with); }
     const SharedRef& staging() override { return link_.staging(); }
 
 private:
     explicit Connection(Descriptor socket);
     msg::Welcome attach();
     Message first_message();
+    Link& link_to(NodeId node);
+    Link* open_link(NodeId rank);
 
     Link link_;
     msg::Welcome welcome_;
-    std::set<NodeId> neighbours_;
+    Doorbell doorbell_;  // for the compute ranks to ring
+    std::list<std::pair<NodeId, Link>> direct_;
+    std::vector<Link*> links_;  // by rank; null until it is first sent to
+    bool heard_host_ = false;
+    bool more_from_host_ = false;
 };
 
 }  // namespace flotilla

@@ -40,26 +40,20 @@ void Session::State::post(std::function<void()> callback) {
 }
 
 bool Session::State::pump(bool reads) {
-    Link& link = connection->link();
     bool active = core.dispatch();
     if (host_loss.empty() && reads) {
-        link.flush();
+        connection->flush();
         try {
-            if (link.read()) {
+            if (connection->receive([this](NodeId from, Message& message) { core.handle(from, message); }))
                 active = true;
-                heard_ = silence_clock_.elapsed();
-            }
-            while (const std::optional<Frame> frame = link.next()) {
-                Message message = frame->decode();
-                core.handle(frame->envelope.from, message);
-            }
-            if (link.closed() && !active) lose_host("the host rank has gone");
+            if (connection->heard_host()) heard_ = silence_clock_.elapsed();
+            if (connection->closed()) lose_host("the host rank has gone");
         } catch (const std::exception& error) {
             lose_host(error.what());
         }
     }
     while (core.poll(!forked) || (!forked && copy_pool.has_reports())) active = true;
-    if (link.flush()) active = true;
+    if (connection->flush()) active = true;
     if (active) wake_sleepers();
     return active;
 }
@@ -68,24 +62,23 @@ void Session::State::lose_host(const std::string& reason) {
     if (!host_loss.empty()) return;
     host_loss = reason;
     log(LogLevel::error, "{}", reason);
-    connection->link().close();
+    connection->close();
     core.lose_all(reason);
     wake_sleepers();
 }
 
-// The host rank wakes the link thread only if something would otherwise be late: a completion that nobody waits for is
+// Ranks wake the link thread only if something would otherwise be late: a completion that nobody waits for is
 // picked up by the next call.
 void Session::State::hand_over_to_link_thread() {
     if (forked) return;
-    Link& link = connection->link();
-    const bool wanted = pollers_ == 0 && (sleepers_ > 0 || core.awaits_news() || link.backlog() > 0);
+    const bool wanted = pollers_ == 0 && (sleepers_ > 0 || core.awaits_news() || connection->backlogged());
     if (!wanted) {
-        if (std::exchange(armed_, false)) link.disarm();
+        if (std::exchange(armed_, false)) connection->disarm();
         return;
     }
     armed_ = true;
-    link.arm();
-    if (pump() || link.backlog() > 0 || !copy_pool.idle()) doorbell.ring();
+    connection->arm();
+    if (pump() || connection->backlogged() || !copy_pool.idle()) doorbell.ring();
 }
 
 void Session::State::check_host() {
@@ -95,13 +88,12 @@ void Session::State::check_host() {
 
 void Session::State::run_link_thread() {
     const Nanos period = heartbeat_period(connection->welcome().timeout);
-    Link& link = connection->link();
     Nanos last_active = now();
     for (Nanos next_tidy = 0;;) {
         std::unique_lock lock(mutex);
-        link.check_socket();
+        connection->take_wake_ups();
         doorbell.arm();
-        if (armed_) link.arm();
+        if (armed_) connection->arm();
         const bool active = pump();
         const Nanos time = now();
         if (active) last_active = time;
@@ -111,10 +103,10 @@ void Session::State::run_link_thread() {
             core.tidy();
             if (!core.commands().garbage().empty()) post([garbage = std::exchange(core.commands().garbage(), {})] {});
         }
-        const Nanos timeout = link.backlog() > 0 ? nap_after(time - last_active) : period;
-        const pollfd socket = link.interest();
+        const Nanos timeout = connection->backlogged() ? nap_after(time - last_active) : period;
+        std::vector<pollfd> links = connection->interest();
         lock.unlock();
-        if (!active) doorbell.sleep({socket}, timeout);
+        if (!active) doorbell.sleep(std::move(links), timeout);
     }
 }
 

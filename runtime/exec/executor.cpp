@@ -142,6 +142,8 @@ void Executor::consider(Live& live) {
     if (live.blockers == 0) return start(live, nullptr);
 
     Live* tail = may_follow ? stream_tail(live) : nullptr;
+    if (tail != nullptr && std::holds_alternative<op::Join>(step.operation) && !step.timed)
+        return join_stream(live, *tail);
     if (tail == nullptr || !context_.driver.can_follow(step.operation, tail->stream, step.timed)) return;
     tail->followed = true;
     start(live, tail);
@@ -162,6 +164,19 @@ Executor::Live* Executor::stream_tail(const Live& live) {
     return tail;
 }
 
+// Else a marker or a barrier between two kernels would cost the time from one's end to the other's start.
+void Executor::join_stream(Live& live, Live& tail) {
+    tail.followed = live.started = live.in_line = true;
+    live.watched = live.step.urgent || tail.watched || tail.dependents.size() > 1;
+    enter_stream(live, tail.stream);
+}
+
+void Executor::enter_stream(Live& live, StreamId stream) {
+    live.stream = stream;
+    for (const auto& [dependent, kind] : live.dependents)
+        if (--dependent->unstarted == 0) to_consider_.push_back(dependent->step.id);
+}
+
 void Executor::start(Live& live, const Live* behind) {
     Step& step = live.step;
     live.started = true;
@@ -169,7 +184,7 @@ void Executor::start(Live& live, const Live* behind) {
     Work work{.behind = behind != nullptr ? behind->stream : StreamId::none,
               .timed = step.timed,
               .unwatched = !step.urgent && !step.timed && std::holds_alternative<op::Run>(step.operation),
-              .watch_predecessor = behind != nullptr && behind->dependents.size() > 1,
+              .watch_predecessor = behind != nullptr && (behind->watched || behind->dependents.size() > 1),
               .done = [this, &live](const WorkResult& result) { finish(live, result); }};
     StreamId stream = StreamId::none;
     try {
@@ -185,10 +200,8 @@ void Executor::start(Live& live, const Live* behind) {
         live.started = false;
     }
     if (stream == StreamId::none) return;
-    live.stream = stream;
     ++handed_over_;
-    for (const auto& [dependent, kind] : live.dependents)
-        if (--dependent->unstarted == 0) to_consider_.push_back(dependent->step.id);
+    enter_stream(live, stream);
 }
 
 StreamId Executor::start_on_driver(Live& live, Work work) {
@@ -247,7 +260,17 @@ StreamId Executor::start_receive(Live& live, const op::Receive& receive, Work wo
     return stream;
 }
 
+// The driver may report a Join's follower next, so the Join ends now.
 void Executor::finish(Live& live, WorkResult result) {
+    retire(live, std::move(result));
+    while (!ended_joins_.empty()) {
+        Live& join = *ended_joins_.back();
+        ended_joins_.pop_back();
+        retire(join, {});
+    }
+}
+
+void Executor::retire(Live& live, WorkResult result) {
     const Step& step = live.step;
     if (result.status == CL_SUCCESS) result.status = step.status;
     const Ending ending = ending_of(live, result);
@@ -277,6 +300,7 @@ void Executor::finish(Live& live, WorkResult result) {
     for (const auto& [dependent, kind] : live.dependents) {
         --dependent->blockers;
         if (live.stream == StreamId::none) --dependent->unstarted;
+        if (dependent->in_line && dependent->blockers == 0) ended_joins_.push_back(dependent);
         if (!dependent->started && dependent->unstarted == 0) to_consider_.push_back(dependent->step.id);
     }
     report_(step, {id, result.status, ending, std::move(result.reason), result.started, result.ended},

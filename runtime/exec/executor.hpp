@@ -30,6 +30,9 @@ public:
     // Lets go of what is no longer needed. Call it a few times a second.
     void tidy() { context_.peers.sweep(); }
 
+    // The mapping that its transfers use. Throws Error if the owner is gone.
+    SharedRef memory_of_peer(const SharedName& name) { return context_.peers.open(name); }
+
     size_t unfinished() const { return steps_.size(); }
     // Steps that were not done, and that a later one may still name.
     size_t remembered_failures() const { return failed_.size(); }
@@ -55,6 +58,8 @@ private:
         bool touched = false;    // the driver has work of it, or had
         bool offered = false;    // a large transfer, which the sender has taken over
         bool followed = false;   // another step is behind it in its stream
+        bool in_line = false;    // a Join that stands in a stream, of which the driver knows nothing
+        bool watched = false;    // such a Join that others than its follower wait for, or one before it
         StreamId stream = StreamId::none;
         Nanos started_at = 0;
         Bytes parcel;
@@ -68,11 +73,14 @@ private:
     void arrive(StepId receive, Arrival&& arrival);
     void consider(Live& live);
     Live* stream_tail(const Live& live);
+    void join_stream(Live& live, Live& tail);
+    void enter_stream(Live& live, StreamId stream);
     void start(Live& live, const Live* behind);
     StreamId start_on_driver(Live& live, Work work);
     StreamId start_send(Live& live, const op::Send& send, Work work);
     StreamId start_receive(Live& live, const op::Receive& receive, Work work);
     void finish(Live& live, WorkResult result);
+    void retire(Live& live, WorkResult result);
     static Ending ending_of(const Live& live, const WorkResult& result);
     static void inherit(Live& waiter, WaitKind kind, const Failure& failure);
     bool is_parcel(const Location& location) const { return location.size() <= context_.tuning.parcel_limit; }
@@ -85,6 +93,7 @@ private:
     std::unordered_map<StepId, Failure> failed_;
     std::unordered_map<StepId, Arrival> arrivals_;  // may come before their Receive does
     std::deque<StepId> to_consider_;
+    std::vector<Live*> ended_joins_;
     uint32_t handed_over_ = 0;  // in this round
     StepId newest_{};
 };

@@ -1,7 +1,5 @@
 #include "runtime/exec/host_storage.hpp"
 
-#include <sys/resource.h>
-
 #include <algorithm>
 #include <bit>
 #include <cstdlib>
@@ -18,11 +16,7 @@ uint64_t heap_alignment(uint64_t size) { return std::clamp<uint64_t>(std::bit_fl
 std::atomic<uint64_t> shared_storages;
 
 // Each takes a descriptor, and most of those belong to the rest of the process.
-bool may_share_more() {
-    rlimit descriptors{};
-    getrlimit(RLIMIT_NOFILE, &descriptors);
-    return shared_storages < descriptors.rlim_cur / 4;
-}
+bool may_share_more() { return shared_storages < descriptor_limit() / 4; }
 
 }  // namespace
 

@@ -9,6 +9,7 @@ Doorbell::Doorbell() : flag_(SharedMemory::create(sizeof(uint32_t))) {
     check_system(pipe2(ends.data(), O_CLOEXEC | O_NONBLOCK), "create a pipe");
     in_ = Descriptor(ends[0]);
     out_ = Descriptor(ends[1]);
+    pipe_ = static_cast<uint32_t>(ends[0]);
 }
 
 std::optional<Doorbell> Doorbell::open(const DoorbellName& name) {
@@ -17,7 +18,7 @@ std::optional<Doorbell> Doorbell::open(const DoorbellName& name) {
     // Opened for reading too, so that ringing for a dead process raises no SIGPIPE.
     Descriptor pipe = open_descriptor_of(name.flag.pid, name.pipe, O_RDWR | O_NONBLOCK);
     if (!pipe) return std::nullopt;
-    return Doorbell(std::move(flag), std::move(pipe));
+    return Doorbell(std::move(flag), std::move(pipe), name.pipe);
 }
 
 void Doorbell::ring() const {
@@ -25,9 +26,12 @@ void Doorbell::ring() const {
 }
 
 void Doorbell::sleep(std::vector<pollfd> others, Nanos timeout) const {
-    others.push_back({in_.get(), POLLIN, 0});
+    others.push_back(interest());
     const timespec limit{timeout / 1000_ms, timeout % 1000_ms};
-    if (ppoll(others.data(), others.size(), &limit, nullptr) <= 0 || others.back().revents == 0) return;
+    if (ppoll(others.data(), others.size(), &limit, nullptr) > 0 && others.back().revents != 0) silence();
+}
+
+void Doorbell::silence() const {
     std::array<char, 64> rings{};
     std::ignore = read(in_.get(), rings.data(), rings.size());
 }

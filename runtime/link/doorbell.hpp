@@ -6,20 +6,15 @@
 
 namespace flotilla {
 
-struct DoorbellName {
-    SharedName flag;
-    uint32_t pipe = 0;
-};
-
 class Doorbell {
 public:
     Doorbell();
     // Another process's doorbell, only to be rung. Nothing if no memory can be shared with it.
     static std::optional<Doorbell> open(const DoorbellName& name);
-    DoorbellName name() const { return {flag_->name(), static_cast<uint32_t>(in_.get())}; }
+    DoorbellName name() const { return {flag_->name(), pipe_}; }
 
     // For a forked child, which must leave its parent's bell alone. Nothing else may be called afterwards.
-    void close() { *this = Doorbell(nullptr, {}); }
+    void close() { *this = Doorbell(nullptr, {}, 0); }
 
     // Any thread, after it has published the work.
     void ring() const;
@@ -29,14 +24,19 @@ public:
     void disarm() const { flag().store(0, std::memory_order_relaxed); }
     // Returns when rung, when one of `others` is ready, or after `timeout`.
     void sleep(std::vector<pollfd> others, Nanos timeout) const;
+    // For a thread that sleeps at another bell too.
+    pollfd interest() const { return {in_.get(), POLLIN, 0}; }
+    void silence() const;
 
 private:
-    Doorbell(SharedRef flag, Descriptor out) : flag_(std::move(flag)), out_(std::move(out)) {}
+    Doorbell(SharedRef flag, Descriptor out, uint32_t pipe)
+        : flag_(std::move(flag)), out_(std::move(out)), pipe_(pipe) {}
     std::atomic<uint32_t>& flag() const { return *reinterpret_cast<std::atomic<uint32_t>*>(flag_->data()); }
 
     SharedRef flag_;
     Descriptor in_;
     Descriptor out_;
+    uint32_t pipe_ = 0;  // in its owner
 };
 
 // Clears a sleeper's flag, and tells whether it was set. A read-modify-write, so that it is ordered after the work

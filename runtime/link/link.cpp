@@ -4,8 +4,6 @@
 
 #include <cerrno>
 
-#include "runtime/link/doorbell.hpp"
-
 namespace flotilla {
 
 uint64_t Link::rings_size() { return 2 * sizeof(Ring); }
@@ -13,8 +11,8 @@ uint64_t Link::rings_size() { return 2 * sizeof(Ring); }
 void Link::use_rings(SharedRef rings, End end) {
     auto* both = reinterpret_cast<Ring*>(rings->part(0, rings_size()).data());
     rings_ = std::move(rings);
-    in_ = &both[end == End::host ? 0 : 1];
-    out_ = &both[end == End::host ? 1 : 0];
+    in_ = &both[end == End::rank ? 0 : 1];
+    out_ = &both[end == End::rank ? 1 : 0];
 }
 
 void Link::send(const Envelope& envelope, const Message& message) {
@@ -58,7 +56,8 @@ bool Link::flush() {
     }
     if (to_ring_.size() > 0) {
         to_ring_.drop(out_->write(to_ring_.rest(), out_position_));
-        if (claim_wake_up(out_->reader_sleeps)) ::send(socket_.get(), "", 1, MSG_NOSIGNAL);
+        if (peer_) peer_->ring();
+        else if (claim_wake_up(out_->reader_sleeps)) ::send(socket_.get(), "", 1, MSG_NOSIGNAL);
     }
     return backlog() != before;
 }

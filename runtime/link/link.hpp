@@ -1,20 +1,24 @@
 // One end of the connection between a client and the host rank. Frames go over the socket until both ends switch to
 // rings in shared memory; the socket then only wakes a sleeper and shows that the peer exists. No call blocks. One
 // thread at a time may use it.
+//
+// A link between a client and a compute rank on its machine has only the rings. The host rank tells each if the other
+// is gone.
 #pragma once
 #include <poll.h>
 
+#include "runtime/link/doorbell.hpp"
 #include "runtime/link/ring.hpp"
-#include "runtime/link/shared_memory.hpp"
 #include "runtime/protocol/frames.hpp"
 
 namespace flotilla {
 
 class Link {
 public:
-    enum class End { client, host };
+    enum class End { client, rank };
 
     explicit Link(Descriptor socket) : socket_(std::move(socket)) {}
+    Link(SharedRef rings, End end, Doorbell peer) : peer_(std::move(peer)) { use_rings(std::move(rings), end); }
 
     static uint64_t rings_size();
     // Holds for frames that are sent from now on, and for those that are read after the ones already buffered.
@@ -63,6 +67,7 @@ private:
     size_t receive(ByteSpan into);
 
     Descriptor socket_;
+    std::optional<Doorbell> peer_;
     SharedRef rings_;
     SharedRef staging_;
     Ring* in_ = nullptr;

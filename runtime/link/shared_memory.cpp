@@ -32,6 +32,12 @@ std::string descriptor_path(uint32_t pid, uint32_t descriptor) { return text("/p
 
 }  // namespace
 
+uint64_t descriptor_limit() {
+    rlimit descriptors{};
+    getrlimit(RLIMIT_NOFILE, &descriptors);
+    return descriptors.rlim_cur;
+}
+
 Descriptor open_descriptor_of(uint32_t pid, uint32_t descriptor, int flags) {
     return Descriptor(::open(descriptor_path(pid, descriptor).c_str(), flags | O_CLOEXEC));
 }

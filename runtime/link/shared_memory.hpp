@@ -60,6 +60,9 @@ private:
     Descriptor file_;  // only its creator keeps it
 };
 
+// How many descriptors this process may have.
+uint64_t descriptor_limit();
+
 // Opens a descriptor of another process.
 Descriptor open_descriptor_of(uint32_t pid, uint32_t descriptor, int flags);
 

@@ -7,11 +7,9 @@
 
 namespace flotilla {
 
-// Names memory that another process of the machine can map.
-struct SharedName {
-    uint32_t pid = 0;
-    uint32_t descriptor = 0;
-    uint64_t token = 0;
+struct DoorbellName {
+    SharedName flag;
+    uint32_t pipe = 0;
 };
 
 // A position in shared memory.
@@ -64,7 +62,7 @@ struct Attach {
 struct Welcome {
     bool shared = false;  // from now on frames go through the rings
     std::vector<DeviceFacts> devices;
-    std::vector<NodeId> neighbours;  // the ranks that share memory with the application
+    std::map<NodeId, DoorbellName> neighbours;  // the ranks that share memory with the application
     Nanos timeout = 0;
     bool trace = false;
     bool check_access = false;
@@ -95,6 +93,12 @@ struct Lease {
 
 // Between an application and a compute rank.
 
+// The first frame for a rank on the application's machine. All later ones go through the rings, and not the host rank.
+struct OpenLink {
+    SharedName rings;
+    DoorbellName doorbell;
+    SharedName staging;
+};
 struct Steps {
     std::vector<Step> steps;
     std::vector<StepId> forgotten;  // failed steps that the application has heard of: no later step names them
@@ -221,7 +225,7 @@ using Message =
                  msg::Lease, msg::Steps, msg::Progress, msg::Question, msg::Answer, msg::Printed, msg::Parcel,
                  msg::Offer, msg::Grant, msg::Filled, msg::Taken, msg::Drained, msg::ClientOpened, msg::ClientClosed,
                  msg::JobClosed, msg::Expel, msg::Unreachable, msg::Violation, msg::Lost, msg::TakeCensus, msg::Census,
-                 msg::ProbeLink, msg::Echo, msg::LinkProbed, msg::Shutdown, msg::Tallies>;
+                 msg::ProbeLink, msg::Echo, msg::LinkProbed, msg::Shutdown, msg::Tallies, msg::OpenLink>;
 
 // What no working peer sends. It closes the client, where an Error only fails a step.
 class ProtocolError : public std::runtime_error {

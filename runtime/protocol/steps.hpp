@@ -9,6 +9,13 @@
 
 namespace flotilla {
 
+// Names memory that another process of the machine can map.
+struct SharedName {
+    uint32_t pid = 0;
+    uint32_t descriptor = 0;
+    uint64_t token = 0;
+};
+
 // Bytes of one allocation. They are counted block by block, which is how the two ends of a copy are paired.
 struct Location {
     AllocationId allocation{};

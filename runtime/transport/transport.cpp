@@ -329,6 +329,9 @@ NodeId Transport::self() const { return NodeId{state_->self}; }
 uint32_t Transport::size() const { return state_->size; }
 bool Transport::rung_by_all() const { return state_->neighbours.size() + 1 == size(); }
 bool Transport::shares_memory(NodeId rank) const { return rank == self() || state_->neighbours.contains(number(rank)); }
+DoorbellName Transport::doorbell_of(NodeId rank) const {
+    return rank == self() ? DoorbellName() : state_->neighbours.at(number(rank)).name();
+}
 bool Transport::in_flight() const { return !state_->requests.empty(); }
 
 bool Transport::all_sent() const {

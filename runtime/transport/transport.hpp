@@ -37,6 +37,8 @@ public:
     NodeId self() const;
     uint32_t size() const;
     bool shares_memory(NodeId rank) const;
+    // Of a rank that shares memory with this one. It names nothing for this rank itself.
+    DoorbellName doorbell_of(NodeId rank) const;
 
     // A payload lies in `staging`.
     void send(const Envelope& envelope, const Message& message, const SharedRef& staging = nullptr);
