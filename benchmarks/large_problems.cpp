@@ -66,6 +66,7 @@ struct Problem : Cluster {
         };
         advance(2);
         report(name, seconds_of([&] { advance(steps); }) / double(steps) * 1e3, "ms/step");
+        report(name + "_size", double(bytes) / MiB, "MiB");
         size_t sum = 0;
         for_each_part<cl_uint>(width * height, [&](size_t first, size_t length) {
             sum = checksum(read<cl_uint>(in_order, result, length, first), sum);

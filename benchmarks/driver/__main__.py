@@ -13,12 +13,14 @@ from .groups import DEFAULT_GROUPS, GROUPS, NEEDS
 from .results import Results
 from .runner import Runner
 from .setups import Machine
+from .suites import polybench_programs
+from .targets import add_means
 
 
 def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         "scripts/benchmark", description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter,
-        epilog="groups:\n" + "".join(f"  {name:14}{group.__doc__}\n" for name, group in GROUPS.items()) +
+        epilog="groups:\n" + "".join(f"  {name:17}{group.__doc__}\n" for name, group in GROUPS.items()) +
         "\nThe status is 1 if a run failed or was left out. A missed target is only reported.")
     parser.add_argument("groups", nargs="*", metavar="GROUP", help="only these groups of rows")
     parser.add_argument("--out", type=Path, metavar="FOLDER", help="for JSON, tables and plots (BUILD/results)")
@@ -26,6 +28,9 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("--rounds", type=int, default=1, help="repeats each group, and takes medians")
     parser.add_argument("--peer", type=Path, metavar="PREFIX", default=os.environ.get("FLOTILLA_PEER") or None,
                         help="where PoCL-Remote is installed (FLOTILLA_PEER)")
+    parser.add_argument("--polybench", type=Path, metavar="FOLDER",
+                        help="has each of PolyBench-ACC's OpenCL programs as NAME/NAME, beside its kernels")
+    parser.add_argument("--babelstream", type=Path, metavar="PROGRAM", help="BabelStream, built for OpenCL")
     parser.add_argument("--patience", type=float, default=30, metavar="S", help="stops a run that is this long silent")
     parser.add_argument("--budget", type=float, default=3600, metavar="S", help="stops everything after this long")
     parser.add_argument("--quick", action="store_true", help="tiny sizes and few ranks, to see that it all runs")
@@ -37,6 +42,8 @@ def parse_options() -> argparse.Namespace:
             parser.error(f"there is no group '{name}', only {', '.join(GROUPS)}")
     if options.peer and not (options.peer / "bin/pocld").exists():
         parser.error(f"--peer: there is no {options.peer / 'bin/pocld'}")
+    if options.polybench and not (options.polybench.is_dir() and polybench_programs(options.polybench)):
+        parser.error(f"--polybench: there is no program such as {options.polybench / 'gemm/gemm'}")
     if "peer" in options.groups and not options.peer:
         parser.error("the group 'peer' needs --peer")
     if min(options.rounds, options.patience, options.budget) <= 0:
@@ -48,6 +55,8 @@ def measure(options: argparse.Namespace, results: Results, path: Path) -> None:
     if options.quick:
         os.environ["BENCHMARK_SHRINK"] = "64"
     machine = Machine(options.build.resolve(), options.peer, 3 if options.quick else None)
+    machine.polybench, machine.babelstream = (path and path.resolve()
+                                              for path in (options.polybench, options.babelstream))
     results.machine = {"devices": "; ".join(machine.devices), "cores": str(len(machine.cores)),
                        "system": platform.platform(), "sizes": "tiny, so meaningless" if options.quick else "full"}
     wanted = options.groups or DEFAULT_GROUPS
@@ -78,6 +87,7 @@ def main() -> int:
             measure(options, results, folder / "results.json")
     except KeyboardInterrupt:
         results.failures.append("interrupted")
+    add_means(results)
     results.save(folder / "results.json")
     (folder / "results.md").write_text(tables.report(results), encoding="utf-8")
     print(tables.verdicts(results), flush=True)

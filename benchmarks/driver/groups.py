@@ -3,6 +3,7 @@ import shutil
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
+from . import suites
 from .runner import Run
 from .setups import Machine, Setup
 
@@ -92,11 +93,79 @@ def tiled_filter(machine: Machine) -> Iterator[Run]:
 def split(machine: Machine) -> Iterator[Run]:
     """the matrix product, the FFT and both heat programs on twelve one-core ranks, and shares of unequal devices"""
     for program, side, tiny in ("matrix_product", "1152", "64"), ("fft", "4096", "64"):
-        for setup, runs in (machine.native_core(), "1"), (machine.cpu(12), "3"):
-            yield Run(setup, program, (tiny if small(machine) else side, runs))
+        for setup in machine.native_core(), machine.cpu(12):
+            yield Run(setup, program, (tiny if small(machine) else side, "3"))
     for program, figure in ("heat", "heat_by_hand"), ("heat_split", "heat_split"):
         yield replace(heat(machine, machine.cpu(12), 6144, figure, program), count_bytes=True)
     yield yardstick(machine.cpu_cores("cpu 4+1+1", [min(4, len(machine.cores)), 1, 1]), "split_balance")
+
+
+def mapping(machine: Machine) -> Iterator[Run]:
+    """map and unmap 64 MiB on a CPU device of this machine"""
+    for setup in machine.native_core(), machine.cpu(1):
+        yield yardstick(setup, "map_and_unmap")
+
+
+def repeats(machine: Machine) -> Iterator[Run]:
+    """the application's CPU time for each device in a repeated split launch"""
+    for setup in machine.cpu(8), machine.one_device("always 8", 8, "--split", "always"):
+        yield yardstick(setup, "repeated_split")
+
+
+def one_device(machine: Machine) -> Iterator[Run]:
+    """the lattice-Boltzmann example and a histogram of 1 GiB, on twelve one-core ranks as one device"""
+    flow, mib = (("64", "5"), "1") if small(machine) else (("2048", "40"), "1024")
+    for setup in machine.native_cores(12), machine.one_device("auto", 12):
+        yield Run(setup, "lattice_boltzmann", (*flow, "none"), warm_up=True)
+    for setup in machine.native_core(), machine.native_cores(12), machine.one_device("auto", 12):
+        yield Run(setup, "histogram", (mib, "3"))
+
+
+def memory(machine: Machine) -> Iterator[Run]:
+    """data of six times a member's memory on eight members; a buffer of 6 GiB; a stencil out of core"""
+    cap, side = (1, 200) if small(machine) else (48, 2048)  # the lattice has 72 bytes for each cell
+    mib = "2" if small(machine) else str(6 * cap)
+    for setup in machine.native_cores(8), machine.one_device("capped", 8, "--device-memory", f"{cap}M"):
+        counted = "capped" in setup.name
+        for problem in "stencil", "product":
+            yield Run(setup, "large_problems", (problem, mib), problem, counted)
+        yield Run(setup, "lattice_boltzmann", (str(side), "6", "none"), "packed", counted)
+    yield Run(machine.one_device("1G", 8, "--device-memory", "1G"), "large_problems",
+              ("buffer", "16" if small(machine) else "6144"))
+
+    cap = 2 if small(machine) else 512
+    options = "-n", "1", "--device-type", machine.main_type, "--device-memory", f"{cap}M", "--one-device"
+    for setup in machine.native(), machine.flotilla("main streamed", *options):
+        yield Run(setup, "large_problems", ("stencil", str(4 * cap), "6"), "streamed")
+    yield yardstick(machine.native(), "mapped_transfers")
+
+
+def polybench(machine: Machine) -> Iterator[Run]:
+    """PolyBench and BabelStream on twelve one-core ranks as one device; needs --polybench or --babelstream"""
+    setups = machine.native_cores(12), machine.one_device("auto", 12)
+    yield from suites.polybench(machine, *setups)
+    yield from suites.babelstream(machine, *setups)
+
+
+def polybench_ways(machine: Machine) -> Iterator[Run]:
+    """the same over TCP, and with --split always"""
+    return suites.polybench(machine, machine.one_device("network", 12, "--network-only"),
+                            machine.one_device("always", 12, "--split", "always"), warm_up=False)
+
+
+def polybench_core(machine: Machine) -> Iterator[Run]:
+    """the same natively on one core"""
+    return suites.polybench(machine, machine.native_core(), warm_up=False)
+
+
+def polybench_never(machine: Machine) -> Iterator[Run]:
+    """the same with --split never"""
+    return suites.polybench(machine, machine.one_device("never", 12, "--split", "never"), warm_up=False)
+
+
+def polybench_main(machine: Machine) -> Iterator[Run]:
+    """PolyBench on one GPU; needs --polybench"""
+    return suites.polybench(machine, machine.native(), machine.main(1))
 
 
 def shared(machine: Machine) -> Iterator[Run]:
@@ -149,7 +218,8 @@ def many_ranks(machine: Machine) -> Iterator[Run]:
 
 GROUPS: dict[str, Callable[[Machine], Iterator[Run]]] = {
     group.__name__: group for group in (floor, latency, transfers, exchange, peer, halo, collectives, efficiency,
-                                        tiled_filter, split, shared, start, idle, crowded, enqueue, scaling,
-                                        many_ranks)}
+                                        tiled_filter, split, mapping, repeats, one_device, memory, polybench,
+                                        polybench_ways, polybench_core, polybench_never, polybench_main, shared, start,
+                                        idle, crowded, enqueue, scaling, many_ranks)}
 DEFAULT_GROUPS = [name for name in GROUPS if name != "many_ranks"]
 NEEDS = {"latency": "floor", "transfers": "floor", "exchange": "floor", "scaling": "efficiency"}

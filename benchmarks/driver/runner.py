@@ -12,6 +12,7 @@ from .processes import RANK_NAME, Child, Usage
 from .results import Results
 from .setups import Machine, Setup
 
+BABELSTREAM_ROW = re.compile(r"(Triad|Dot),\d+,\d+,\d+,([\d.e+]+),.*")
 FIGURE = re.compile(r"(\w+) (\d+(?:\.\d+)?) (\S+)")
 Figures = dict[str, tuple[float, str]]
 
@@ -24,6 +25,7 @@ class Run:
     figure: str = ""  # a name for the program's own figure, where two runs in one set-up would clash
     count_bytes: bool = False  # adds the figure <figure>_moved
     time_whole: bool = False  # the figure is the time from start to exit
+    warm_up: bool = False  # the first time, it is run once before, to fill the caches of kernels
 
 
 def sampled_figures(samples: dict[str, tuple[float, dict[int, Usage]]], program: str) -> Figures:
@@ -48,6 +50,7 @@ class Runner:
         self.patience = patience
         self.start = time.monotonic()
         self.deadline = self.start + budget
+        self.warm: set[tuple[str, str]] = set()
 
     def progress(self, text: str) -> None:
         print(f"{time.monotonic() - self.start:5.0f} s  {text}", file=sys.stderr, flush=True)
@@ -57,6 +60,9 @@ class Runner:
 
     def perform(self, run: Run) -> None:
         """After a workload of the yardstick fails, the rest get a new process."""
+        if run.warm_up and (run.setup.name, run.figure) not in self.warm:
+            self.warm.add((run.setup.name, run.figure))
+            self.attempt(run, [], {})
         while True:
             started: list[str] = []
             figures: Figures = {}
@@ -96,6 +102,7 @@ class Runner:
             if run.count_bytes:
                 moved = json.loads(stats.read_text())
                 total = sum(moved[f"bytes_{way}_nodes"] for way in ("to", "from", "between"))
+                figures[f"{run.figure}_spilled"] = moved["bytes_spilled"] / 1024, "KiB"
                 figures[f"{run.figure}_moved"] = total / 1024, "KiB"
         return None
 
@@ -110,6 +117,8 @@ class Runner:
                 elif (match := FIGURE.fullmatch(line)) and match[1] not in ("devices", "start_and_build"):
                     name = match[1] if run.program == "yardstick" or not run.figure else renamed(match[1], run.figure)
                     figures[name] = float(match[2]), match[3]
+                elif match := BABELSTREAM_ROW.fullmatch(line):
+                    figures[match[1].lower()] = float(match[2]) / 1000, "GB/s"
                 if self.out_of_time():
                     return "stopped at the end of --budget"
         except TimeoutError:

@@ -21,6 +21,9 @@ class Machine:
     With `most_ranks`, a set-up keeps its name but has no more ranks than that.
     """
 
+    polybench: Path | None = None
+    babelstream: Path | None = None
+
     def __init__(self, build: Path, peer: Path | None, most_ranks: int | None) -> None:
         self.build = build
         self.peer_prefix = peer
@@ -38,27 +41,36 @@ class Machine:
         return min(wanted, self.most_ranks or wanted)
 
     def native(self) -> Setup:
-        return Setup("main native", variables={"OPENCL_DEVICE_TYPE": self.main_type})
+        return Setup("main native", variables={"OPENCL_DEVICE_TYPE": self.main_type, **only_driver(self.main_type)})
+
+    def native_cores(self, count: int) -> Setup:
+        """One device that shares its memory among the cores, which is as well as `count` ranks can do."""
+        cores = self.cores[-self.ranks(count):]
+        return Setup(f"cpu native {count}", ("taskset", "-c", ",".join(map(str, cores))),
+                     {"OPENCL_DEVICE_TYPE": "cpu", **dict.fromkeys(ONE_CORE, str(len(cores))), **only_driver("cpu")})
 
     def native_core(self, copies: int = 1) -> Setup:
         count = self.ranks(copies)
-        spread = tuple(self.cores[i * len(self.cores) // count] for i in range(count))
+        spread = tuple(self.cores[-1 - i * len(self.cores) // count] for i in range(count))
         return Setup("cpu native" + (f" x{copies}" if copies > 1 else ""), (),
-                     {"OPENCL_DEVICE_TYPE": "cpu", **ONE_CORE, **only_pocl()}, spread if copies > 1 else ())
+                     {"OPENCL_DEVICE_TYPE": "cpu", **ONE_CORE, **only_driver("cpu")}, spread)
 
     def flotilla(self, name: str, *options: str, variables: dict[str, str] | None = None) -> Setup:
         return Setup(name, (str(self.build / "bin/flotilla"), "run", *options, "--"), variables or {})
 
     def main(self, ranks: int, transport: str = "flotilla") -> Setup:
         return self.flotilla(f"main {transport} {ranks}", "-n", str(ranks), "--device-type", self.main_type,
-                             *transport_options(transport))
+                             *transport_options(transport), variables=only_driver(self.main_type))
 
     def cpu(self, ranks: int, transport: str = "flotilla") -> Setup:
         return self.cpu_cores(f"cpu {transport} {ranks}", [1] * self.ranks(ranks), *transport_options(transport))
 
+    def one_device(self, name: str, ranks: int, *options: str) -> Setup:
+        return self.cpu_cores(f"one device {name}", [1] * self.ranks(ranks), "--one-device", *options)
+
     def cpu_cores(self, name: str, cores: list[int], *options: str) -> Setup:
         return self.flotilla(name, "--device-type", "cpu", "--cores", ",".join(map(str, cores)), *options,
-                             variables=only_pocl())
+                             variables=only_driver("cpu"))
 
     def on_two_cores(self, name: str, setup: Setup) -> Setup:
         return Setup(name, ("taskset", "-c", ",".join(map(str, self.cores[:2])), *setup.prefix), setup.variables)
@@ -86,7 +98,9 @@ def transport_options(transport: str) -> list[str]:
     return ["--network-only"] if transport == "network" else []
 
 
-def only_pocl() -> dict[str, str]:
-    """Loading a GPU's driver in a dozen CPU ranks would take longer than most workloads."""
-    pocl = [name for name in os.environ.get("OCL_ICD_FILENAMES", "").split(":") if "pocl" in name]
-    return {"OCL_ICD_FILENAMES": pocl[0]} if pocl else {}
+def only_driver(device_type: str) -> dict[str, str]:
+    """Loading a GPU's driver in a dozen CPU ranks would take longer than most workloads, and other people's programs
+    take the first platform."""
+    drivers = os.environ.get("OCL_ICD_FILENAMES", "").split(":")
+    wanted = [name for name in drivers if name and ("pocl" in name) == (device_type == "cpu")]
+    return {"OCL_ICD_FILENAMES": wanted[0]} if wanted else {}

@@ -23,6 +23,9 @@ def target_row(target: Target, results: Results) -> list[str]:
         return [*start, "", "", "", "", "not measured"]
     limit = target.limit(results)
     met = value <= limit if target.at_most else value >= limit
+    if target.exact:
+        met = set(results.values[target.setup][target.figure]) == {limit}
+        return [*start, "", "", "", "", "met" if met else "MISSED"]
     return [*start, f"{number(value)} {results.units[target.figure]}", number(reference) if reference else "",
             number(value / reference) if reference else "", number(limit), "met" if met else "MISSED"]
 

@@ -1,4 +1,5 @@
 """Flotilla's speed targets, each a bound on one figure that follows from others of the same session."""
+import statistics
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
@@ -6,6 +7,7 @@ from .results import Results
 
 Term = Callable[[Results], float]
 NATIVE, CORE, PEER = "main native", "cpu native", "compared peer"
+CORES, AUTO = "cpu native 12", "one device auto"
 
 
 @dataclass(frozen=True)
@@ -19,6 +21,7 @@ class Target:
     reference_name: str
     factor: float = 1
     margin: float = 0
+    exact: bool = False  # in every round
 
     def limit(self, results: Results) -> float:
         return self.factor * self.reference(results) + self.margin
@@ -26,7 +29,7 @@ class Target:
     def wording(self) -> str:
         terms = [f"{self.factor:g} × " * (self.factor != 1) + self.reference_name] if self.reference_name else []
         terms += [f"{self.margin:g}"] if self.margin else []
-        return ("≤ " if self.at_most else "≥ ") + " + ".join(terms)
+        return ("= " if self.exact else "≤ " if self.at_most else "≥ ") + " + ".join(terms)
 
 
 def of(setup: str, figure: str, times: float = 1) -> Term:
@@ -44,8 +47,8 @@ def bound(group: str, setup: str, figure: str, limit: float, at_most: bool = Tru
 def path_targets() -> Iterator[Target]:
     near, far, beside = "main flotilla 1", "main network 1", "round_trip_beside_transfer"
     trip_floor, bandwidth_floor = of("mpi network", "mpi_round_trip"), of("mpi network", "mpi_bandwidth")
-    for name in "round_trip", "kernel_then_read":
-        yield Target("latency", near, name, True, of(NATIVE, name), "native", margin=8)
+    for name, margin in ("round_trip", 6), ("kernel_then_read", 7):
+        yield Target("latency", near, name, True, of(NATIVE, name), "native", margin=margin)
         yield Target("latency", far, name, True, total(of(NATIVE, name), trip_floor), "native + floor", margin=10)
     for setup, name, factor in ((near, "stream", 1.05), (far, "stream", 1.15), (near, "many_queues", 1.1),
                                 (far, "many_queues", 1.1)):
@@ -65,12 +68,13 @@ def path_targets() -> Iterator[Target]:
 
 
 def cluster_targets() -> Iterator[Target]:
-    for transport, slowdown, share in ("flotilla", 1.2, 0.9), ("network", 1.35, 0.85):
+    for transport, slowdown, share in ("flotilla", 1.15, 0.9), ("network", 1.25, 0.85):
         yield Target("halo", f"cpu {transport} 8", "halo", True, of(f"{CORE} x8", "halo"), "8 native copies", slowdown)
         for name in "share_work", "nbody_strong", "nbody_weak":
             yield Target("efficiency", f"cpu {transport} 12", name, False, of(CORE, name, 12), "12 native cores", share)
         for name in "broadcast", "all_gather", "all_to_all", "all_reduce":
-            yield Target("collectives", f"cpu {transport} 8", name, True, of(f"mpi {transport}", name), "MPI", 1.5)
+            yield Target("collectives", f"cpu {transport} 8", name, True, of(f"mpi {transport}", name), "MPI",
+                         1.2 if name == "all_to_all" else 1.5)
 
 
 def extension_targets() -> Iterator[Target]:
@@ -86,6 +90,68 @@ def extension_targets() -> Iterator[Target]:
     yield Target("shared", main, "shared_touched_moved", True,
                  total(of(main, "shared_untouched_moved"), of(main, "touches", 256)), "untouched + 256 KiB a touch")
     yield Target("shared", main, "shared_scan", False, of(main, "plain_read"), "clEnqueueReadBuffer", 0.5)
+
+
+def same_bytes(group: str, setup: str, native: str, figure: str) -> Target:
+    return Target(group, setup, f"{figure}_checksum", True, of(native, f"{figure}_checksum"), "native", exact=True)
+
+
+def transfer_bound(results: Results) -> float:
+    """Milliseconds in which the driver moves a step's input up and its output down, both at once."""
+    slower = min(results(NATIVE, "mapped_upload"), results(NATIVE, "mapped_download"))
+    return results(NATIVE, "streamed_size") / 2 * 2**20 / slower / 1e6
+
+
+def one_device_targets() -> Iterator[Target]:
+    yield bound("mapping", "cpu flotilla 1", "map_and_unmap", 0.5)
+    for setup in "cpu flotilla 8", "one device always 8":
+        yield bound("repeats", setup, "repeated_split", 3)
+    yield Target("one_device", AUTO, "flow", True, of(CORES, "flow", 1 / 0.7), "12 native cores / 0.7")
+    yield same_bytes("one_device", AUTO, CORES, "flow")
+    yield Target("one_device", AUTO, "histogram", True, of(CORE, "histogram", 1 / 9), "a native core / 9")
+    for name in "stencil", "product", "packed":
+        yield same_bytes("memory", "one device capped", f"{CORE} 8", name)
+        yield bound("memory", "one device capped", f"{name}_spilled", 0)
+    yield bound("memory", "one device 1G", "buffer_application_memory", 512)
+    yield same_bytes("memory", "main streamed", NATIVE, "streamed")
+    yield Target("memory", "main streamed", "streamed", True, transfer_bound, "transfers", 1 / 0.7)
+
+
+def polybench_names(results: Results, setup: str) -> list[str]:
+    return [figure.removesuffix("_blocking_calls") for figure in results.values.get(setup, ())
+            if figure.endswith("_blocking_calls")]
+
+
+def allowance(name: str) -> Term:
+    return lambda results: 1.05 * results(NATIVE, name) + 1 + 0.006 * results(NATIVE, f"{name}_blocking_calls")
+
+
+def polybench_targets(results: Results) -> Iterator[Target]:
+    for name in polybench_names(results, CORES):
+        yield same_bytes("polybench", AUTO, CORES, name)
+        yield same_bytes("polybench_ways", "one device always", CORES, name)
+        yield Target("polybench_never", AUTO, name, True, of("one device never", name, 1 / 0.9), "never split / 0.9")
+        if name in ("2mm", "3mm", "gemm", "syrk", "syr2k", "fdtd-2d"):
+            yield Target("polybench_core", AUTO, name, True, of(CORE, name, 1 / 9), "a native core / 9")
+    if polybench_names(results, CORES):
+        yield bound("polybench", AUTO, "share_of_native", 0.75, at_most=False)
+        yield bound("polybench_ways", "one device network", "share_of_native", 0.6, at_most=False)
+    if "triad" in results.units:
+        yield Target("polybench", AUTO, "triad", False, of(CORES, "triad"), "12 native cores", 0.8)
+    for name in polybench_names(results, NATIVE):
+        yield same_bytes("polybench_main", "main flotilla 1", NATIVE, name)
+        yield Target("polybench_main", "main flotilla 1", name, True, allowance(name),
+                     "1.05 × native + 1 ms + 6 µs a blocking call")
+
+
+def add_means(results: Results) -> None:
+    """The geometric mean over PolyBench of the speed as a share of twelve native cores'."""
+    names = polybench_names(results, CORES)
+    for setup in AUTO, "one device network":
+        if names and set(names) <= set(polybench_names(results, setup)):
+            results.values[setup].pop("share_of_native", None)
+            shares = [results(CORES, name) / results(setup, name) for name in names]
+            results.add(setup, "share_of_native", statistics.geometric_mean(shares), "×")
 
 
 def cost_targets() -> Iterator[Target]:
@@ -117,6 +183,7 @@ def peer_targets() -> Iterator[Target]:
 
 
 def targets_for(results: Results) -> list[Target]:
-    targets = [*path_targets(), *cluster_targets(), *extension_targets(), *cost_targets()]
+    targets = [*path_targets(), *cluster_targets(), *extension_targets(), *cost_targets(), *one_device_targets(),
+               *polybench_targets(results)]
     targets += peer_targets() if PEER in results.values else []
     return [target for group in results.groups for target in targets if target.group == group]

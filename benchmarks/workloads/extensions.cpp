@@ -80,6 +80,35 @@ void split_balance(const Bench& b, const std::string& name) {
     for (size_t i = 0; i < items; i += 509) EXPECT(got[i] == churned(uint32_t(i), rounds));
 }
 
+// What the application spends on each device for a step of a small stencil: with explicit split launches, or on the one
+// device with plain ones. The bursts are too short to be slowed for outrunning the devices.
+double repeated_split(const Bench& b) {
+    const Fleet fleet({"cl_flotilla_split"}, b);
+    const size_t members =
+        b.size() > 1 ? b.size() : info<cl_uint>(clGetDeviceInfo, b.devices[0], CL_DEVICE_MAX_COMPUTE_UNITS);
+    const size_t width = 16, work_group = 64, items = 256 * members, words = items + 2 * width, burst = 50;
+    const Kernel smooth = kernel_of(b.code, "smooth");
+    Memory in = b.zeroed(words * 4), out = b.zeroed(words * 4);
+    std::vector<uint32_t> expected(words), next(words);
+    const auto enqueue = [&] {
+        for (size_t step = 0; step < burst; ++step, std::swap(in, out)) {
+            set_args(smooth, in, out, cl_uint(width));
+            CL(b.size() > 1
+                   ? fleet.clEnqueueSplitNDRangeKernelFLOTILLA(fleet.count, fleet.group.data(), nullptr, smooth, 1,
+                                                               nullptr, &items, &work_group, 0, nullptr, nullptr)
+                   : clEnqueueNDRangeKernel(b.queues[0], smooth, 1, nullptr, &items, &work_group, 0, nullptr, nullptr));
+        }
+    };
+    const auto catch_up = [&] {
+        b.finish();
+        EXPECT(read<uint32_t>(b.queues[0], in, words) == expected);
+        for (size_t step = 0; step < burst; ++step, expected.swap(next))
+            for (size_t i = width; i < width + items; ++i)
+                next[i] = (expected[i - width] + 2 * expected[i] + expected[i + width]) / 4 + 1;
+    };
+    return median_seconds(21, enqueue, catch_up) / double(burst * members) * 1e6;
+}
+
 // A 1 GiB shared allocation that a kernel has filled, each word with its index.
 struct SharedWords {
     const Fleet fleet;
@@ -156,6 +185,7 @@ Workloads extension_workloads() {
     return {
         {"collectives", 2, collectives, Workload::on_request},
         {"split_balance", 2, split_balance, Workload::on_request},
+        {"repeated_split", 1, single(repeated_split, "us"), Workload::on_request},
         {"shared_untouched", 1, shared_touches(0), Workload::on_request},
         {"shared_touched", 1, shared_touches(16), Workload::on_request},
         {"shared_scan", 1, shared_scan, Workload::on_request},

@@ -89,6 +89,25 @@ void mapped_transfers(const Bench& b, const std::string&) {
     report("mapped_download", bytes / down / 1e9, "GB/s");
 }
 
+// The host and a kernel take turns to add one to the first word of 64 MiB.
+double map_and_unmap(const Bench& b) {
+    const size_t bytes = scaled(64 * MiB);
+    const Queue& queue = b.queues[0];
+    const Memory x = b.zeroed(bytes);
+    set_args(b.add, x, 1u);
+    uint32_t expected = 0;
+    const auto on_host = [&] {
+        auto* words = static_cast<uint32_t*>(CL_CREATE(clEnqueueMapBuffer, queue, x, CL_TRUE,
+                                                       CL_MAP_READ | CL_MAP_WRITE, 0, bytes, 0, nullptr, nullptr));
+        EXPECT(words[0]++ == expected);
+        CL(clEnqueueUnmapMemObject(queue, x, words, 0, nullptr, nullptr));
+        launch(queue, b.add, 1);
+        CL(clFinish(queue));
+        expected += 2;
+    };
+    return median_seconds(21, on_host) * 1e3;
+}
+
 void transfers_by_size(const Bench& b, const std::string&) {
     for (size_t bytes = KiB; bytes <= scaled(64 * MiB); bytes *= 4) {
         const auto runs = int(std::clamp<size_t>(scaled(32 * MiB) / bytes, 5, 101));
@@ -163,6 +182,7 @@ Workloads one_device_workloads() {
         {"upload", 1, single(upload, "GB/s")},
         {"download", 1, single(download, "GB/s")},
         {"mapped_transfers", 1, mapped_transfers, Workload::on_request},
+        {"map_and_unmap", 1, single(map_and_unmap, "ms"), Workload::on_request},
         {"transfers_by_size", 1, transfers_by_size, Workload::on_request},
         {"many_queues", 1, single(many_queues, "ms"), Workload::on_request},
         {"round_trip_beside_transfer", 1, single(round_trip_beside_transfer, "us"), Workload::on_request},

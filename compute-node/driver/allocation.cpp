@@ -24,6 +24,12 @@ Native<cl_mem> create_image(const Device& device, const ImageShape& shape, cl_me
     fail(status, "the driver's clCreateImage returned {}", status);
 }
 
+std::unique_ptr<HostStorage> host_storage(const op::Allocate& request, uint64_t size, bool share) {
+    SharedRef mirror = request.mirror ? SharedMemory::open(*request.mirror) : nullptr;
+    if (mirror && mirror->size() >= size) return std::make_unique<HostStorage>(std::move(mirror));
+    return std::make_unique<HostStorage>(size, share);
+}
+
 }  // namespace
 
 Allocation allocate(Device* device, const op::Allocate& request, bool share, const Reservations& reservations) {
@@ -52,7 +58,7 @@ Allocation allocate(Device* device, const op::Allocate& request, bool share, con
         require(made.svm != nullptr, CL_MEM_OBJECT_ALLOCATION_FAILURE, "the driver has no room for {} bytes of SVM",
                 size);
     } else if (device == nullptr || device->direct()) {
-        made.host = std::make_unique<HostStorage>(size, share);
+        made.host = host_storage(request, size, share);
     }
     if (device == nullptr) return made;
     std::byte* const bytes = made.host ? made.host->data() : made.pointer;

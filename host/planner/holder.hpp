@@ -39,6 +39,10 @@ struct Holder {
     FateRef creation;
     Uses uses;  // but not in the application, where they go by address
 
+    // A root's mirror and a CPU device's holder may be the same memory. Transfers between them then move nothing, and a
+    // write to either waits for the uses of both.
+    Holder* twin = nullptr;
+
     // Its latest transfer, and how many others lie before that in the tree that spreads the bytes.
     StepId last_transfer{};
     uint8_t round = 0;

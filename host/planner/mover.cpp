@@ -60,6 +60,11 @@ void Mover::depend(const Operand& operand, const Intent& intent, Dependencies& d
         dependencies.waits.push_back({holder.created, WaitKind::needs});
     dependencies.prevent(holder.failure());
     uses_of(holder).collect_waits(operand.region, holder.shift(), for_holder(operand, intent), dependencies.waits);
+    if (holder.twin != nullptr && intent.access != Access::read) {
+        Waits uses;
+        uses_of(*holder.twin).collect_waits(operand.region, holder.twin->shift(), {Access::overwrite}, uses);
+        for (const Wait& use : uses) dependencies.waits.push_back({use.step});
+    }
     if (intent.access != Access::read && dependencies.before == Content::good &&
         (operand.directory == nullptr || !operand.directory->missing(operand.region, holder).empty()))
         dependencies.before = Content::absent;
@@ -68,6 +73,11 @@ void Mover::depend(const Operand& operand, const Intent& intent, Dependencies& d
 void Mover::record(const Operand& operand, const Intent& intent, StepId step) {
     Holder& holder = *operand.holder;
     uses_of(holder).record(operand.region, holder.shift(), for_holder(operand, intent), step, holder.site.node, graph_);
+}
+
+void Mover::outlive(Holder& mirror, StepId free) {
+    mirror.twin = nullptr;
+    address_space_.uses.record(mirror.extent, mirror.shift(), {Access::read}, free, NodeId::application, graph_);
 }
 
 FateRef Mover::fate_of_write(const TaskOrder& order, Planned& planned, bool lasting) {

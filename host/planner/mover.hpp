@@ -69,6 +69,9 @@ public:
     // `lasting` unless the step writes only temporary roots.
     static FateRef fate_of_write(const TaskOrder& order, Planned& planned, bool lasting);
 
+    // The mirror's twin is being freed. Until then its steps may still use the mirror's bytes.
+    void outlive(Holder& mirror, StepId free);
+
     LinkMeter& meter() { return meter_; }
     const LinkMeter& meter() const { return meter_; }
 

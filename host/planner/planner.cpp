@@ -13,8 +13,9 @@ Planner::Planner(const std::vector<DeviceShape>& devices, PlannerOptions options
     }
 }
 
-void Planner::set_mirror(RootId id, uint64_t address, bool holds_content) {
+void Planner::set_mirror(RootId id, uint64_t address, bool holds_content, const SharedName* name) {
     RootState& root = storage_.root(id);
+    if (name != nullptr) root.mirror_name = std::make_unique<SharedName>(*name);
     root.mirror = std::make_unique<Holder>(
         Holder{{NodeId::application}, AllocationId::address_space, {0, root.shape.size}, address});
     if (holds_content) root.directory.change(Directory::Change::overwrite, root.mirror->extent, *root.mirror);
@@ -168,9 +169,10 @@ void Planner::plan(task::FillImage& fill, Context& context) {
 // Bytes that are mapped for writing are the application's from the map on, since it changes them before any unmap.
 void Planner::plan(task::Map& map, Context& context) {
     RootState& root = storage_.root(map.region.root);
+    storage_.lend_mirror(context.device, root);
     const Operand mirror = root.at(root.mirror.get(), map.region.box);
     Dependencies dependencies = context.order.writing({});
-    if (map.access != Access::overwrite) dependencies.lose_input(mover_.fetch(mirror));
+    if (map.access != Access::overwrite) dependencies.lose_input(mover_.fetch(mirror, root.mirror->twin));
     if (map.access != Access::read) {
         dependencies.add(context.order.waits);
         write(mirror, map.access, op::Join{}, std::move(dependencies), context);

@@ -61,7 +61,7 @@ public:
     const LinkMeter& meter() const { return mover_.meter(); }
 
     // Says where the root's mirror lies in the application, and whether it holds the root's first content.
-    void set_mirror(RootId root, uint64_t address, bool holds_content);
+    void set_mirror(RootId root, uint64_t address, bool holds_content, const SharedName* name = nullptr);
 
     // Throws Error, with nothing changed, if a task's device is lost or has no room for it.
     void check(const std::vector<Task>& tasks);

@@ -240,14 +240,25 @@ void Storage::provide(DeviceId id, std::span<Need> needs) {
     }
 }
 
+void Storage::lend_mirror(DeviceId id, RootState& root) {
+    Store& store = stores_.at(number(id));
+    const RootShape& shape = root.shape;
+    if (!store.shape.takes_mirrors || !root.mirror_name || root.mirror->twin != nullptr || shape.image ||
+        shape.spanning || shape.size > std::min(store.shape.max_allocation, free_bytes(id)) || store.pinned > 0)
+        return;
+    ++provisions_;
+    absorb_smaller(store, allocate(store, {.root = &root, .extent = {0, shape.size}, .in_mirror = true}));
+}
+
 // Nothing that was to be written into a failed allocation has started.
 void Storage::retry_if_failed(RootState& root, Holder& holder) {
     if (holder.failure() != CL_SUCCESS) emit_allocation(root, holder, {{emit_free(holder)}});
 }
 
 void Storage::emit_allocation(RootState& root, Holder& holder, Waits waits) {
-    const op::Allocate request{holder.allocation, holder.site.slot, holder.size(), root.shape.image,
+    op::Allocate request{holder.allocation, holder.site.slot, holder.size(), root.shape.image,
                                root.shape.address};
+    if (holder.twin != nullptr) request.mirror = *root.mirror_name;
     holder.created = graph_.emit(holder.site.node, request, {std::move(waits)});
     graph_.watch(holder.created, holder.creation = std::make_shared<Fate>());
 }
@@ -293,6 +304,7 @@ RankHolder& Storage::allocate(Store& store, const Request& request) {
     static_cast<Holder&>(holder) = {store.shape.site, last_allocation_, request.extent};
     holder.stretches.assign(request.stretches.begin(), request.stretches.end());
     holder.root = &root;
+    if (request.in_mirror) (holder.twin = root.mirror.get())->twin = &holder;
     holder.age = store.by_age.insert(store.by_age.end(), &holder);
     holder.needed_by = provisions_;
     emit_allocation(root, holder, std::move(waits));
@@ -365,6 +377,7 @@ void Storage::free_holder(Store& store, RankHolder& holder) {
     store.coming.push_back({emit_free(holder), size});
     if (const uint64_t address = holder.root->shape.address; address != 0)
         store.vacating.update(Range::sized(address, size), [&](StepId& free) { free = store.coming.back().free; });
+    if (holder.twin != nullptr) mover_.outlive(*holder.twin, store.coming.back().free);
     store.coming_size += size;
     store.used -= size;
     if (holder.pinned()) store.pinned -= size;

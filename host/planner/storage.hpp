@@ -14,6 +14,7 @@ struct DeviceShape {
     uint64_t capacity = 0;
     uint64_t max_allocation = 0;
     uint64_t alignment = 1;
+    bool takes_mirrors = false;  // it is a CPU, and can map the application's memory
 };
 
 struct RootState {
@@ -21,6 +22,7 @@ struct RootState {
     RootShape shape;
     Directory directory;
     std::unique_ptr<Holder> mirror;
+    std::unique_ptr<SharedName> mirror_name;  // if ranks can map it
     std::map<size_t, HolderIndex> holders;  // by their store's index
     RankHolder* resident = nullptr;         // while its residency set stands for it
 
@@ -73,6 +75,9 @@ public:
     // Finds or makes holders for needs that fit. Needs that overlap share a holder.
     void provide(DeviceId id, std::span<Need> needs);
 
+    // Makes the mirror the device's storage, if it can and there is room, so that maps copy nothing.
+    void lend_mirror(DeviceId id, RootState& root);
+
     // Storage in the memory of a device's rank, whose pages are taken only when written.
     Holder& spill_holder(RootState& root, DeviceId id, Range range);
     std::vector<Holder*> spill_holders(RootState& root, DeviceId id, Range range);
@@ -117,6 +122,7 @@ private:
         bool hull = false;
         std::span<const Range> stretches;
         RankHolder* holder = nullptr;  // if there is one already
+        bool in_mirror = false;
 
         uint64_t size() const { return stretches.empty() ? extent.size() : size_of(stretches); }
     };

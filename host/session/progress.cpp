@@ -8,13 +8,20 @@ namespace flotilla {
 
 namespace {
 
-std::vector<DeviceShape> shapes_of(const std::vector<DeviceFacts>& devices) {
+bool takes_mirrors(const msg::Welcome& welcome, const DeviceFacts& device) {
+    return (device.type & CL_DEVICE_TYPE_CPU) != 0 && welcome.neighbours.contains(device.rank);
+}
+
+std::vector<DeviceShape> shapes_of(const msg::Welcome& welcome) {
     std::map<std::string, uint32_t> machines;
     std::vector<DeviceShape> shapes;
-    for (const DeviceFacts& device : devices) {
+    for (const DeviceFacts& device : welcome.devices) {
         const uint32_t machine = machines.emplace(device.machine, machines.size()).first->second;
-        shapes.push_back(
-            {{device.rank, device.slot, machine}, device.capacity, device.max_allocation, device.alignment});
+        shapes.push_back({{device.rank, device.slot, machine},
+                          device.capacity,
+                          device.max_allocation,
+                          device.alignment,
+                          takes_mirrors(welcome, device)});
     }
     return shapes;
 }
@@ -24,9 +31,10 @@ std::vector<DeviceShape> shapes_of(const std::vector<DeviceFacts>& devices) {
 Session::State::State(std::unique_ptr<Connection> opened)
     : connection(std::move(opened)),
       devices(connection->welcome().devices),
+      shares_mirrors(std::ranges::any_of(devices, std::bind_front(takes_mirrors, std::cref(connection->welcome())))),
       copy_pool([this] { doorbell.ring(); }),
       driver(copy_pool),
-      core(shapes_of(devices), *connection, driver,
+      core(shapes_of(connection->welcome()), *connection, driver,
            {{connection->welcome().check_access, connection->welcome().trace},
             {},
             connection->welcome().trace,

@@ -13,12 +13,14 @@ struct Root::State {
     std::optional<HostStorage> storage;
     std::vector<std::function<void()>> callbacks;
 
-    void allocate(uint64_t size) { mirror = storage.emplace(size, pinned).data(); }
+    void allocate(uint64_t size, bool share) { mirror = storage.emplace(size, pinned || share).data(); }
     SharedRef shared() const { return storage ? storage->shared() : nullptr; }
 
     void announce_mirror(Session::State& session, RootId root, bool holds_content) const {
-        session.core.planner().set_mirror(root, reinterpret_cast<uintptr_t>(mirror), holds_content);
-        if (const SharedRef memory = shared()) session.driver.offer(memory);
+        const SharedRef memory = shared();
+        session.core.planner().set_mirror(root, reinterpret_cast<uintptr_t>(mirror), holds_content,
+                                          memory ? &memory->name() : nullptr);
+        if (memory) session.driver.offer(memory, pinned);
     }
     void run_callbacks() const {
         for (auto callback = callbacks.rbegin(); callback != callbacks.rend(); ++callback) (*callback)();
@@ -30,7 +32,7 @@ Root::Root(Session& session, const RootShape& shape, const MirrorOptions& option
     state_->pinned = options.pinned;
     state_->mirror = static_cast<std::byte*>(options.adopt);
     if (options.adopt == nullptr && options.initialise) {
-        state_->allocate(shape.size);
+        state_->allocate(shape.size, session.state_->shares_mirrors);
         options.initialise(state_->mirror);
     }
     Session::State& shared = *session.state_;
@@ -46,9 +48,11 @@ Root::~Root() {
     Session::State& shared = *session_.state_;
     {
         const Session::State::Call call(shared);
-        if (const SharedRef memory = state_->shared()) shared.driver.withdraw(memory);
-        if (shared.core.release_root(id_, !state_->callbacks.empty(), [state = state_] { state->run_callbacks(); }))
-            return;
+        const SharedRef memory = state_->shared();
+        if (memory) shared.driver.withdraw(memory);
+        // Ranks may yet have to open a mirror that is a device's storage.
+        const bool everywhere = !state_->callbacks.empty() || (memory && shared.shares_mirrors);
+        if (shared.core.release_root(id_, everywhere, [state = state_] { state->run_callbacks(); })) return;
     }
     state_->run_callbacks();
 }
@@ -56,7 +60,7 @@ Root::~Root() {
 std::byte* Root::mirror() {
     const Session::State::Call call(*session_.state_);
     if (state_->mirror == nullptr) {
-        state_->allocate(shape_.size);
+        state_->allocate(shape_.size, session_.state_->shares_mirrors);
         state_->announce_mirror(*session_.state_, id_, false);
     }
     return state_->mirror;

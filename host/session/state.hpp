@@ -52,6 +52,7 @@ struct Session::State {
 
     std::unique_ptr<Connection> connection;
     const std::vector<DeviceFacts>& devices;
+    const bool shares_mirrors;  // see DeviceShape::takes_mirrors
     const control::OneDevice one_device = connection->welcome().one_device;
     std::mutex mutex;
     Doorbell doorbell;

@@ -29,7 +29,8 @@ HostStorage::HostStorage(uint64_t size, bool share) {
         return;
     }
     mapping_ = share && may_share_more() ? SharedMemory::create(size) : SharedMemory::create_private(size);
-    if (mapping_->shareable()) ++shared_storages;
+    has_descriptor_ = mapping_->shareable();
+    if (has_descriptor_) ++shared_storages;
     data_ = mapping_->data();
 }
 
@@ -42,7 +43,7 @@ HostStorage::HostStorage(std::shared_ptr<Reservation> reservation, Range address
 HostStorage::~HostStorage() {
     if (reservation_) Reservation::clear(reserved_);
     else if (!mapping_) std::free(data_);
-    else if (mapping_->shareable()) --shared_storages;
+    else if (has_descriptor_) --shared_storages;
 }
 
 }  // namespace flotilla

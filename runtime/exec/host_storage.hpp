@@ -11,6 +11,8 @@ public:
     HostStorage(uint64_t size, bool share);
     // Lies at these addresses, which nothing else may use meanwhile.
     HostStorage(std::shared_ptr<Reservation> reservation, Range addresses);
+    // Another process's memory, as it is.
+    explicit HostStorage(SharedRef borrowed) : data_(borrowed->data()), mapping_(std::move(borrowed)) {}
     HostStorage(const HostStorage&) = delete;
     ~HostStorage();
 
@@ -23,6 +25,7 @@ private:
     SharedRef mapping_;
     std::shared_ptr<Reservation> reservation_;
     Range reserved_;
+    bool has_descriptor_ = false;
 };
 
 }  // namespace flotilla

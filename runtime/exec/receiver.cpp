@@ -8,6 +8,9 @@ void Receiver::start(StepId step, const op::Receive& receive, const msg::Offer& 
     const bool shared = context_.port.shares_memory(receive.from);
     Incoming& incoming = incoming_[step] = {&receive, offer.send, !shared};
 
+    if (offer.source && reach.window && offer.source->memory.token == reach.window->memory.token &&
+        offer.source->offset == reach.window->offset)
+        return finish_if_done(step);  // both ends are the same memory
     if (shared && offer.source && (reach.addressable || offer.source->pinnable)) {
         try {
             const SharedRef memory = context_.peers.open(offer.source->memory);

@@ -44,6 +44,7 @@ struct Allocate {
     uint64_t size = 0;
     std::optional<ImageShape> image;
     uint64_t address = 0;  // for SVM: kernels take pointers into it, and find it there if the device matches addresses
+    std::optional<SharedName> mirror;  // the application's memory, which a CPU device may take as it is
 };
 struct Free {
     AllocationId allocation{};

@@ -5,7 +5,13 @@ target_link_libraries(flotilla_generator PUBLIC flotilla_runtime)
 
 add_executable(generated-kernels device/generated_kernels.cpp)
 target_link_libraries(generated-kernels PRIVATE flotilla_generator flotilla_app)
-flotilla_run_test(generated-kernels OPTIONS -n 2 COMMAND generated-kernels 1 19)
+if(TARGET flotilla-analyser OR FLOTILLA_ANALYSER)
+    foreach(memory ample hulls)
+        add_test(NAME generated-kernels-${memory}
+            COMMAND ${PROJECT_SOURCE_DIR}/scripts/generated-kernels 38 -j 1 --memory ${memory} --build ${PROJECT_BINARY_DIR})
+        set_tests_properties(generated-kernels-${memory} PROPERTIES ENVIRONMENT "${FLOTILLA_TEST_ENVIRONMENT}" TIMEOUT 300)
+    endforeach()
+endif()
 
 if(TARGET flotilla_frontend)
     flotilla_test_program(summary-tests flotilla_generator flotilla_frontend flotilla_accesses)

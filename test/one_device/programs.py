@@ -101,46 +101,51 @@ def transfers():
     code, size = kernels("regular"), 3 * MiB
     models = [noise(size, 256, np.uint8) for _ in range(2)]
     buffers = [upload(model) for model in models]
+    queues, queue = [cl.CommandQueue(CONTEXT, device) for device in CONTEXT.devices], QUEUE
     for _ in range(150):
         own = DICE.integers(2)
         model, buffer, kind = models[own], buffers[own], DICE.integers(8)
+        queue, before = queues[DICE.integers(len(queues))], [cl.enqueue_marker(queue)]
+        cl.enqueue_barrier(queue, wait_for=before)
         begin, end = sorted(map(int, DICE.choice(size // 4096 + 1, 2, replace=False) * 4096))
         odd = begin + int(DICE.integers(100))
         if kind == 0:
             model[odd:end] = noise(end - odd, 256)
-            cl.enqueue_copy(QUEUE, buffer, model[odd:end].copy(), dst_offset=odd)
+            cl.enqueue_copy(queue, buffer, model[odd:end].copy(), dst_offset=odd)
         elif kind == 1:
             pattern = noise(1 << DICE.integers(8), 256, np.uint8)
             model[begin:end] = np.tile(pattern, (end - begin) // len(pattern))
-            cl.enqueue_fill_buffer(QUEUE, buffer, pattern, begin, end - begin)
+            cl.enqueue_fill_buffer(queue, buffer, pattern, begin, end - begin)
         elif kind == 2:
             source = int(DICE.integers(size - (end - odd) + 1))
             model[odd:end] = models[1 - own][source:source + end - odd]
-            cl.enqueue_copy(QUEUE, buffer, buffers[1 - own], byte_count=end - odd, src_offset=source, dst_offset=odd)
+            cl.enqueue_copy(queue, buffer, buffers[1 - own], byte_count=end - odd, src_offset=source, dst_offset=odd)
         elif kind in (3, 4):
             pitches, slices = (1024, 1024 * 96), int(DICE.choice([1, 29]))
             region, origin = (300, 90, slices), (7, 3, int(DICE.integers(32 - slices)))
             box = model.reshape(32, 96, 1024)[origin[2]:origin[2] + slices, 3:93, 7:307]
             box[:] = models[1 - own].reshape(32, 96, 1024)[:slices, :90, :300]
             if kind == 3:
-                cl.enqueue_copy(QUEUE, buffer, box.copy(), buffer_origin=origin, host_origin=(0, 0, 0), region=region,
+                cl.enqueue_copy(queue, buffer, box.copy(), buffer_origin=origin, host_origin=(0, 0, 0), region=region,
                                 buffer_pitches=pitches)
             else:
-                cl.enqueue_copy(QUEUE, buffer, buffers[1 - own], src_origin=(0, 0, 0), dst_origin=origin,
+                cl.enqueue_copy(queue, buffer, buffers[1 - own], src_origin=(0, 0, 0), dst_origin=origin,
                                 region=region, src_pitches=pitches, dst_pitches=pitches)
         elif kind == 5:
-            mapped, _ = cl.enqueue_map_buffer(QUEUE, buffer, cl.map_flags.READ | cl.map_flags.WRITE, odd, end - odd,
+            mapped, _ = cl.enqueue_map_buffer(queue, buffer, cl.map_flags.READ | cl.map_flags.WRITE, odd, end - odd,
                                               np.uint8)
             mapped += 1
             model[odd:end] += 1
-            mapped.base.release(QUEUE)
+            mapped.base.release(queue)
         elif kind == 6:
-            cl.enqueue_migrate_mem_objects(QUEUE, [buffer], int(DICE.choice([0, cl.mem_migration_flags.HOST])))
+            cl.enqueue_migrate_mem_objects(queue, [buffer], int(DICE.choice([0, cl.mem_migration_flags.HOST])))
         else:
             model[begin:end].view(U32)[:] += 1
-            code["increment"](QUEUE, ((end - begin) // 4,), (64,), buffer[begin:end])
+            code["increment"](queue, ((end - begin) // 4,), (64,), buffer[begin:end])
         if DICE.integers(10) == 0:
+            queue.finish()
             check(buffer, model)
+    queue.finish()
     for buffer, model in zip(buffers, models):
         check(buffer, model)
 

@@ -25,6 +25,10 @@ def test_pieces_give_the_bytes_of_the_whole(bench, three, program):
     assert set(ways(stats).values()) == {3}, stats["kernels"]
 
 
+def test_maps_that_share_a_devices_memory_give_the_same_bytes(bench, three):
+    run(bench, three, [], *PROGRAMS, "transfers")
+
+
 def test_never_means_never(bench, three):
     stats = run(bench, three, ["--one-device", "--split", "never"], *PROGRAMS, "stencil")
     assert (ways(stats), stats["bytes_between_nodes"]) == ({"blur": 1}, 0)

@@ -17,13 +17,17 @@ int skew_of(const app::Cluster& cluster) {
     return app::read<cl_int>(cluster.queues[0], out, 1)[0];
 }
 
-// Empty if all bytes are right.
-std::string difference(const app::Cluster& cluster, cl_program program, const Sample& sample) {
+// Empty if all bytes are right, and nothing if the launch was refused for want of memory.
+std::optional<std::string> difference(const app::Cluster& cluster, cl_program program, const Sample& sample,
+                                      size_t padding) {
     const auto& [kernel, outcome] = sample;
     std::array<app::Memory, buffer_count> roots;
-    for (size_t root = 0; root < roots.size(); ++root)
-        if (const size_t size = outcome.roots[root].size())
-            roots[root] = cluster.buffer_of(first_contents(static_cast<int>(root), size));
+    for (size_t root = 0; root < roots.size(); ++root) {
+        const size_t size = outcome.roots[root].size();
+        if (size == 0) continue;
+        roots[root] = cluster.buffer(size + padding);
+        app::write(cluster.queues[0], roots[root], first_contents(static_cast<int>(root), size));
+    }
 
     const app::Kernel made = app::kernel_of(program, kernel.name.c_str());
     std::vector<app::Memory> buffers;
@@ -34,8 +38,10 @@ std::string difference(const app::Cluster& cluster, cl_program program, const Sa
     cl_uint index = 0;
     for (const app::Memory& buffer : buffers) CL(clSetKernelArg(made, index++, sizeof(cl_mem), buffer.address()));
     for (const Bytes& value : kernel.values()) CL(clSetKernelArg(made, index++, value.size(), value.data()));
-    CL(clEnqueueNDRangeKernel(cluster.queues[0], made, kernel.dimensions, kernel.offset.data(), kernel.global().data(),
-                              kernel.local.data(), 0, nullptr, nullptr));
+    const cl_int status = clEnqueueNDRangeKernel(cluster.queues[0], made, kernel.dimensions, kernel.offset.data(),
+                                                 kernel.global().data(), kernel.local.data(), 0, nullptr, nullptr);
+    if (status == CL_MEM_OBJECT_ALLOCATION_FAILURE) return std::nullopt;
+    app::check(status, "clEnqueueNDRangeKernel");
 
     for (size_t root = 0; root < roots.size(); ++root) {
         const Bytes& expected = outcome.roots[root];
@@ -54,7 +60,9 @@ void run(const app::Arguments& arguments) {
     const size_t end = first + arguments.count(1, "COUNT", kernels_in_a_program);
     const app::Cluster cluster;
     const int skew = skew_of(cluster);
+    const size_t padding = arguments.words.size() > 2 ? arguments.count(2, "PADDING", 0) : 0;
     size_t wrong = 0;
+    size_t refused = 0;
     for (size_t seed = first; seed < end;) {
         std::vector<Sample> samples;
         std::string source = preamble;
@@ -62,17 +70,22 @@ void run(const app::Arguments& arguments) {
             source += source_of(samples.emplace_back(tame_sample(seed++, skew)).kernel);
         const app::Program program = cluster.program(source.c_str());
         for (const Sample& sample : samples) {
-            const std::string found = difference(cluster, program, sample);
-            if (found.empty()) continue;
-            std::printf("%s: %s\n%s", sample.kernel.name.c_str(), found.c_str(), source_of(sample.kernel).c_str());
+            const std::optional<std::string> found = difference(cluster, program, sample, padding);
+            if (!found) ++refused;
+            if (!found || found->empty()) continue;
+            std::printf("%s: %s\n%s", sample.kernel.name.c_str(), found->c_str(), source_of(sample.kernel).c_str());
             ++wrong;
         }
     }
-    std::printf("%zu kernels from seed %zu on: %zu wrong\n", end - first, first, wrong);
+    std::printf("%zu kernels from seed %zu on: %zu wrong, %zu refused for want of memory\n", end - first, first, wrong,
+                refused);
+    app::expect(refused < end - first, "no kernel ran");
     app::expect(wrong == 0, "some kernels gave wrong bytes");
 }
 
 }  // namespace
 }  // namespace flotilla::test::generated
 
-int main(int argc, char** argv) { return app::run(argc, argv, "[FIRST_SEED [COUNT]]", flotilla::test::generated::run); }
+int main(int argc, char** argv) {
+    return app::run(argc, argv, "[FIRST_SEED [COUNT [PADDING]]]", flotilla::test::generated::run);
+}
