@@ -9,7 +9,7 @@ _flotilla() {
         return 0
     done
     if ((COMP_CWORD == 1)); then
-        choices="run devices serve status stop map doctor --help --version"
+        choices="run devices serve status stop map explain doctor --help --version"
     elif [[ $previous == --device-type ]]; then
         choices="gpu cpu all"
     elif [[ $previous == --split ]]; then
