@@ -123,10 +123,28 @@ void Planner::plan(task::Launch& launch, Context& context) {
     run(kernel, context);
 }
 
+// Inputs that lie in other holders change hands before the outputs take those holders' room, so nothing is spilled.
+void Planner::pack_inputs(task::Split& split, const Waits& events) {
+    for (const auto& [device, launch] : split.pieces)
+        if (&launch != &split.pieces.front().launch && device == split.pieces.front().device) return;
+    for (size_t i = 0; i < split.pieces.front().launch.bindings.size(); ++i) {
+        for (const auto& [device, launch] : split.pieces) {
+            if (i >= launch.bindings.size() || launch.bindings[i].stretches.empty()) continue;
+            const Binding& binding = launch.bindings[i];
+            const Region inputs = binding.accesses.inputs();
+            Storage::Need need{&storage_.root(binding.root), binding.view, true, binding.stretches};
+            if (inputs.empty()) continue;
+            storage_.provide(device, {&need, 1});
+            mover_.fetch(need.root->at(need.holder, inputs), nullptr, events);
+        }
+    }
+}
+
 // A device's second piece may take the room of its first, so it starts a new round.
 void Planner::plan(task::Split& split, Context& context) {
     context.order.ordering = Ordering::by_bytes;
     context.order.several_writes = context.order.several_writes || split.pieces.size() > 1;
+    pack_inputs(split, context.order.waits);
     std::vector<Kernel> kernels;
     kernels.reserve(split.pieces.size());
     std::vector<bool> busy;

@@ -122,6 +122,7 @@ private:
     Needs needs_of(const task::Launch& launch);
     Kernel provide(DeviceId device, task::Launch& launch);
     void fetch_inputs(std::span<Kernel> kernels, const Waits& events);
+    void pack_inputs(task::Split& split, const Waits& events);
     void run(Kernel& kernel, Context& context);
     static void locate(KernelCall& call, const Binding& binding, const Holder& holder);
     // indirect_launches.cpp

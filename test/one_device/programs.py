@@ -215,9 +215,9 @@ def race():
 def too_large(mib):
     code, words = kernels("obstacles"), noise(int(mib) * MiB // 4)
     x, small = upload(words), upload(np.zeros(1024, U32))
-    for name, arguments in ("take_ticket", (small, x)), ("look_up", (x, small)):
+    for name, items, arguments in ("take_ticket", len(words), (small, x)), ("look_up", 1024, (x, small)):
         try:
-            code[name](QUEUE, (1024,), (8,), *arguments).wait()
+            code[name](QUEUE, (items,), (8,), *arguments).wait()
             sys.exit(f"{name} ran")
         except cl.Error as error:
             assert error.code == cl.status_code.MEM_OBJECT_ALLOCATION_FAILURE
@@ -267,16 +267,16 @@ def survive(kernel, mib):
     except cl.Error:
         print("failed at", time.time(), flush=True)
 
-    # The launch that failed may never have started, and then leaves the bytes as they were.
-    expected, part, lost = words + U32(0 if kernel == "fold" else done), len(words) // 64, 0
+    # The launch that failed never started and left all bytes as they were, or else has its result wherever it has any.
+    part, increments, lost = len(words) // 64, set(), 0
     for first in range(0, len(words), part):
         try:
             found = np.empty(part, U32)
             cl.enqueue_copy(QUEUE, found, x, src_offset=4 * first)
-            np.testing.assert_array_equal(found, expected[first:first + part])
+            increments |= set(np.unique(found - words[first:first + part]))
         except cl.Error:
             lost += 1
-    assert lost > 0
+    assert lost > 0 and increments in ([{0}] if kernel == "fold" else [{done}, {done + 1}])
     try:
         assert kernel != "fold" or download(totals, words[:8])[0] == int(words.sum(dtype=U32)) * done % (1 << 32)
     except cl.Error:

@@ -59,3 +59,11 @@ def test_the_check_finds_a_race_and_nothing_else(bench, three):
     assert "follow_neighbour gives other bytes split than whole: argument 1 (chain) differs first at byte" in found
     for program in "stencil", "merges":
         assert run(bench, three, [*ALWAYS, "--check-split"], *PROGRAMS, program)["err"] == ""
+
+
+def test_explain_tells_each_access_and_each_verdict(bench):
+    folder = PROGRAMS[-1].parent
+    told = bench.output("flotilla", "explain", folder / "obstacles.cl")
+    assert "kernel take_ticket (line 2)\n  counter: read and written" in told
+    assert "Runs whole: it calls printf (line 7).\n  To change that, remove the call" in told
+    assert "each piece updates a copy of totals" in bench.output("flotilla", "explain", folder / "scatters.cl")
