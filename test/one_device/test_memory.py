@@ -33,7 +33,7 @@ def test_a_program_sizes_itself_to_the_cluster(bench, four):
 
 
 def test_a_refusal_names_the_argument_the_sizes_and_the_line(bench, four):
-    tickets, table = run(bench, four, ["--one-device"], *PROGRAMS, "too_large", 8)["err"].splitlines()
+    tickets, *_, table = run(bench, four, ["--one-device"], *PROGRAMS, "too_large", 8)["err"].splitlines()
     assert all(word in tickets for word in ("take_ticket", "(tickets) has 8388608", "holds 4194304", "line 3:"))
     assert all(word in table for word in ("look_up", "(table) has 8388608", "holds 4194304", "line 25:"))
 
