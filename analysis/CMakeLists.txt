@@ -3,7 +3,7 @@ set(FLOTILLA_ANALYSER "" CACHE FILEPATH "An analyser that was built elsewhere fr
 option(FLOTILLA_LLVM "Build the analyser, if Clang and LLVM 16 are there" ON)
 
 flotilla_library(flotilla_summary FOLDERS summary USES flotilla_runtime)
-flotilla_library(flotilla_analysis FOLDERS client USES flotilla_summary ${CMAKE_DL_LIBS})
+flotilla_library(flotilla_analysis FOLDERS client sources USES flotilla_summary ${CMAKE_DL_LIBS})
 target_compile_definitions(flotilla_analysis PRIVATE
     FLOTILLA_PRIVATE_DIR="${FLOTILLA_PRIVATE_DIR}" FLOTILLA_SANITIZE="${FLOTILLA_SANITIZE}")
 

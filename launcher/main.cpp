@@ -244,10 +244,11 @@ std::string main_footer() {
            "\n`flotilla SUBCOMMAND --help` lists a subcommand's options.";
 }
 
-// What follows "--" is the program's, exactly as it was given.
+// What follows "--" is the program's or its compiler's, exactly as it was given.
 Arguments take_program(Arguments& arguments) {
     const auto dashes = std::find(arguments.begin(), arguments.end(), "--");
-    if (arguments.empty() || arguments[0] != "run" || dashes == arguments.end()) return {};
+    if (arguments.empty() || (arguments[0] != "run" && arguments[0] != "explain") || dashes == arguments.end())
+        return {};
     Arguments program(dashes, arguments.end());
     arguments.erase(dashes, arguments.end());
     return program;
@@ -277,6 +278,10 @@ int run_command_line(Arguments arguments) {
     CLI::App& map =
         add_cluster_command(app, "map", "Run many independent programs, each on the best free device", cluster);
     add_map_options(map, map_options);
+    CLI::App& explain = *app.add_subcommand("explain", "Say what each kernel touches, and whether it can be split");
+    std::string kernels;
+    add_value(explain, "FILE", "FILE.cl", "The kernels' source. Build options may follow, after --", into(kernels))
+        ->required();
     CLI::App& doctor = add_cluster_command(app, "doctor", "Check MPI, drivers, devices and links", cluster);
     for (CLI::App* command : {&status, &stop})
         add_value(*command, "--socket", "PATH", "The pool's socket, unless $FLOTILLA_SOCKET names it", into(socket))
@@ -309,6 +314,7 @@ int run_command_line(Arguments arguments) {
     if (status) status_command(socket, json);
     if (stop) stop_command(socket);
     if (map) map_command(cluster, map_options);
+    if (explain) explain_command(kernels, {after_dashes.begin() + (after_dashes.empty() ? 0 : 1), after_dashes.end()});
     if (doctor) doctor_command(cluster);
     std::cerr << app.help();
     return exit_usage;

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "host/programs/source.hpp"
+#include "analysis/sources/source.hpp"
 #include "runtime/base/threads.hpp"
 
 namespace flotilla::split {
@@ -86,7 +86,7 @@ std::vector<api::BuildRef> build_for_shape(const std::vector<api::BuildRef>& ori
     const api::Build& original = *originals.front();
     const auto origin = std::make_shared<api::Origin>(*original.origin());
     for (size_t unit = 0; unit < origin->units.size(); ++unit)
-        api::prepend(origin->units[unit], prelude_for(shape, unit, original.allows_partial_groups()));
+        programs::prepend(origin->units[unit], prelude_for(shape, unit, original.allows_partial_groups()));
     std::vector<const api::Device*> devices;
     devices.reserve(originals.size());
     for (const api::BuildRef& each : originals) devices.push_back(&each->device());

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "host/programs/source.hpp"
+#include "analysis/sources/source.hpp"
 #include "runtime/base/limits.hpp"
 
 namespace flotilla::api {
@@ -142,7 +142,7 @@ std::vector<BuildRef> Program::build(const Devices& devices, const BuildOptions&
     require(made_ != Made::by_linking, CL_INVALID_OPERATION, "a linked program cannot be built");
     if (made_ != Made::from_binary) return from_content(devices, options, {}, false);
 
-    const std::string driver_options = gather_source({}, options.text, {}).options;
+    const std::string driver_options = programs::gather_source({}, options.text, {}).options;
     std::vector<BuildOrder> orders;
     for (const Device* device : members_of(devices)) {
         const std::shared_ptr<const Binary> given = part(*device).given;
@@ -167,7 +167,7 @@ std::vector<BuildRef> Program::from_content(const Devices& devices, const BuildO
                                             std::vector<programs::SourceText> headers, bool compile_only) {
     const auto origin = std::make_shared<Origin>(Origin{{}, compile_only});
     programs::Source& source = origin->units.emplace_back(
-        gather_source(made_ == Made::from_il ? "" : content_, options.text, std::move(headers)));
+        programs::gather_source(made_ == Made::from_il ? "" : content_, options.text, std::move(headers)));
     if (made_ == Made::from_il) {
         source.il = copy_of(content_.data(), content_.size());
         const std::lock_guard lock(mutex_);

@@ -256,8 +256,7 @@ void Storage::retry_if_failed(RootState& root, Holder& holder) {
 }
 
 void Storage::emit_allocation(RootState& root, Holder& holder, Waits waits) {
-    op::Allocate request{holder.allocation, holder.site.slot, holder.size(), root.shape.image,
-                               root.shape.address};
+    op::Allocate request{holder.allocation, holder.site.slot, holder.size(), root.shape.image, root.shape.address};
     if (holder.twin != nullptr) request.mirror = *root.mirror_name;
     holder.created = graph_.emit(holder.site.node, request, {std::move(waits)});
     graph_.watch(holder.created, holder.creation = std::make_shared<Fate>());

@@ -23,8 +23,8 @@ struct RootState {
     Directory directory;
     std::unique_ptr<Holder> mirror;
     std::unique_ptr<SharedName> mirror_name;  // if ranks can map it
-    std::map<size_t, HolderIndex> holders;  // by their store's index
-    RankHolder* resident = nullptr;         // while its residency set stands for it
+    std::map<size_t, HolderIndex> holders;    // by their store's index
+    RankHolder* resident = nullptr;           // while its residency set stands for it
 
     Operand at(Holder* holder, Region region) { return {id, &directory, holder, std::move(region), shape.temporary}; }
 };

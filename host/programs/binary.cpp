@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <boost/crc.hpp>
 
-#include "host/programs/source.hpp"
+#include "analysis/sources/source.hpp"
 #include "runtime/protocol/codec.hpp"
 
 namespace flotilla::api {
@@ -57,7 +57,7 @@ bool Origin::has_source() const {
 }
 
 bool Origin::may_mention(std::string_view name) const {
-    const auto mentions = [&](const programs::Source& unit) { return api::may_mention(unit, name); };
+    const auto mentions = [&](const programs::Source& unit) { return programs::may_mention(unit, name); };
     return has_foreign_part || std::any_of(units.begin(), units.end(), mentions);
 }
 

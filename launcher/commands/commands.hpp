@@ -22,6 +22,7 @@ struct RunOptions {
 [[noreturn]] void map_command(ClusterOptions cluster, const MapOptions& options);
 [[noreturn]] void devices_command(const ClusterOptions& cluster, bool json);
 [[noreturn]] void doctor_command(ClusterOptions cluster);
+[[noreturn]] void explain_command(const std::string& file, const std::vector<std::string>& build_options);
 [[noreturn]] void status_command(const std::string& socket, bool json);
 [[noreturn]] void stop_command(const std::string& socket);
 

@@ -7,10 +7,14 @@
 
 namespace flotilla::launcher {
 
-std::vector<Line> meaningful_lines(std::string_view content, const std::string& name) {
+void require_plain_text(std::string_view content, const std::string& name) {
     if (content.starts_with("\xFF\xFE") || content.starts_with("\xFE\xFF"))
         refuse("{} is UTF-16 text: save it as UTF-8", name);
     if (content.find('\0') != std::string_view::npos) refuse("{} holds NUL bytes: it must be plain UTF-8 text", name);
+}
+
+std::vector<Line> meaningful_lines(std::string_view content, const std::string& name) {
+    require_plain_text(content, name);
     if (content.ends_with('\x1A')) content.remove_suffix(1);  // the end-of-file mark of DOS
 
     std::vector<Line> lines;

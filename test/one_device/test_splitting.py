@@ -67,3 +67,17 @@ def test_explain_tells_each_access_and_each_verdict(bench):
     assert "kernel take_ticket (line 2)\n  counter: read and written" in told
     assert "Runs whole: it calls printf (line 7).\n  To change that, remove the call" in told
     assert "each piece updates a copy of totals" in bench.output("flotilla", "explain", folder / "scatters.cl")
+
+
+def test_explain_takes_options_headers_and_files_as_editors_save_them(bench):
+    (bench.folder / "sub dir").mkdir()
+    (bench.folder / "sub dir/step.h").write_text("#define STEP (2 * WIDE)\n")
+    source = '#include "step.h"\nkernel void k(global int* x) {\n  x[STEP * get_global_id(0)] = 1;\n}\n'
+    told = set()
+    for saved in source.encode(), source.replace("\n", "\r\n").encode("utf-8-sig"):
+        (bench.folder / "sub dir/k.cl").write_bytes(saved)
+        told.add(bench.output("flotilla", "explain", "sub dir/k.cl", "--", "-D", "WIDE=3"))
+    assert len(told) == 1 and "line 3: writes" in (only := told.pop()) and "24" in only
+    assert "WIDE" in bench.refusal("flotilla", "explain", "sub dir/k.cl")
+    (bench.folder / "wide.cl").write_text(source, encoding="utf-16")
+    assert "UTF-16" in bench.refusal("flotilla", "explain", "wide.cl")

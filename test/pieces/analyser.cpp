@@ -4,8 +4,8 @@
 
 #include "analysis/client/analyse.hpp"
 #include "analysis/client/cache.hpp"
+#include "analysis/sources/source.hpp"
 #include "catch.hpp"
-#include "host/programs/source.hpp"
 #include "runtime/base/settings.hpp"
 
 namespace flotilla::analysis {
@@ -51,7 +51,7 @@ struct AnalyserRig {
         compiler.ask = [this](const std::string&, const DriverQuestions& open, const Patience&) {
             return answer(open);
         };
-        return analyse({api::gather_source(source, options, {})}, compiler, stop);
+        return analyse({programs::gather_source(source, options, {})}, compiler, stop);
     }
 
     VariantKernel kernel(const std::string& source, const char* options = "") {
@@ -105,8 +105,8 @@ TEST_CASE_METHOD(AnalyserRig, "headers are found through links and macros, as th
     fs::create_directory_symlink("../real/deep", folder + "/searched/short");
     fs::create_symlink("../real/name.h", folder + "/links/third.h");
     const programs::Source source =
-        api::gather_source("#include <short/first.h>\nkernel void NAME(int x) {}",
-                           text("-I {0}/searched -I {0}/links -DTHIRD=<third.h>", folder), {});
+        programs::gather_source("#include <short/first.h>\nkernel void NAME(int x) {}",
+                                text("-I {0}/searched -I {0}/links -DTHIRD=<third.h>", folder), {});
     fs::remove_all(folder + "/real");
     const Findings found = analyse({source});
     REQUIRE(found.failure + found.variant.failure == "");
@@ -174,7 +174,7 @@ TEST_CASE_METHOD(AnalyserRig, "an access that cannot be looked up prevents the p
         {"kernel void j(global int* x) {} kernel void k(global int* x) { j(x); }", "called"},
     }));
     const Findings found =
-        analyse({api::gather_source(source, "-cl-std=CL2.0", {})}, {}, {}, programs::Addressing::packed);
+        analyse({programs::gather_source(source, "-cl-std=CL2.0", {})}, {}, {}, programs::Addressing::packed);
     CAPTURE(source, found.failure, found.variant.failure);
     CHECK(has(found.variant.failure, reason));
 }

@@ -3,8 +3,8 @@
 #include <filesystem>
 #include <numeric>
 
+#include "analysis/sources/source.hpp"
 #include "host/objects/piece.hpp"
-#include "host/programs/source.hpp"
 #include "opencl.hpp"
 
 namespace flotilla::testing {
@@ -13,7 +13,7 @@ namespace {
 api::KernelCode analysed_kernel(const std::string& source, const char* options = "",
                                 const std::vector<programs::SourceText>& headers = {}, const Bytes& stored = {}) {
     const auto origin = std::make_shared<api::Origin>();
-    origin->units = {api::gather_source(source, options, headers)};
+    origin->units = {programs::gather_source(source, options, headers)};
     origin->compiled_apart = !headers.empty();
     const api::Device& device = api::Platform::instance()->device(DeviceId{0});
     const api::BuildRef plain = api::build_origin(origin, {&device}).front();

@@ -2,11 +2,11 @@
 #include <filesystem>
 #include <fstream>
 
+#include "analysis/sources/source.hpp"
 #include "catch.hpp"
 #include "compute-node/devices/acquire.hpp"
 #include "compute-node/programs/native_program.hpp"
 #include "host/programs/binary.hpp"
-#include "host/programs/source.hpp"
 
 namespace flotilla::api {
 namespace {
@@ -60,12 +60,12 @@ TEST_CASE("headers reach a driver that cannot see them", "[native]") {
                                {"second/same.h", "#error the later folder was searched first\n"},
                                {"absolute.h", "#define E 16\n#warning from afar\n"}});
         root = fs::canonical(project.root());
-        source = gather_source("\xEF\xBB\xBF#include \"here.h\"\n#include <outer.h>\n#include\"same.h\"\n#include \"" +
-                                   root +
-                                   "/absolute.h\"\n#if 0\n#include \"absent.h\"\n#endif\n"
-                                   "kernel __attribute__((reqd_work_group_size(A + B + C + D + E, F, __LINE__)))\n"
-                                   "void k() {}",
-                               "-I \"with space\" -Ifirst -I ./second -I absent -D F=1", {});
+        source = programs::gather_source(
+            "\xEF\xBB\xBF#include \"here.h\"\n#include <outer.h>\n#include\"same.h\"\n#include \"" + root +
+                "/absolute.h\"\n#if 0\n#include \"absent.h\"\n#endif\n"
+                "kernel __attribute__((reqd_work_group_size(A + B + C + D + E, F, __LINE__)))\n"
+                "void k() {}",
+            "-I \"with space\" -Ifirst -I ./second -I absent -D F=1", {});
     }
     prepend(source, "#define UNUSED\n#define ALSO_UNUSED");
     const programs::Built built = built_natively(source);
@@ -83,7 +83,7 @@ uint64_t value_from_afar(const std::map<std::string, std::string>& files, const 
         const Project project(files);
         for (const auto& [link, target] : links) fs::create_symlink(target, link);
         if (const size_t at = options.find('@'); at != std::string::npos) options.replace(at, 1, project.root());
-        source = gather_source(
+        source = programs::gather_source(
             preamble + "\nkernel __attribute__((reqd_work_group_size(VALUE, 1, 1))) void k(int n) {}", options, {});
     }
     const programs::Built built = built_natively(source);
@@ -124,7 +124,7 @@ TEST_CASE("a header that a macro names reaches the driver", "[native]") {
 TEST_CASE("macros that never end or that double cost a bounded effort", "[native]") {
     std::string tangle = "#define LOOP(x) LOOP(x)(x)\n#define A B\n#define B A\n#define M0 x\n";
     for (int i = 1; i < 60; ++i) tangle += text("#define M{0} M{1} M{1}\n#define M{0} (M{1})\n", i, i - 1);
-    CHECK(gather_source(tangle + "#include M59\n#include LOOP(A)(\n#include", "-D", {}).files.empty());
+    CHECK(programs::gather_source(tangle + "#include M59\n#include LOOP(A)(\n#include", "-D", {}).files.empty());
 }
 
 // Each was stored by the first Flotilla that wrote its version.
@@ -153,7 +153,7 @@ TEST_CASE("binaries of every version load whole", "[native]") {
 TEST_CASE("a name may be mentioned wherever the source cannot be seen whole", "[native]") {
     const Project project({{"say.h", "#define SAY printf"}, {"quiet.h", "// nothing to include"}});
     const auto prints = [](const char* main, const char* options = "") {
-        return may_mention(gather_source(main, options, {}), "printf");
+        return may_mention(programs::gather_source(main, options, {}), "printf");
     };
     CHECK_FALSE(prints("#include \"quiet.h\"\nkernel void k() {}"));
     CHECK(prints("#include \"say.h\""));
@@ -162,7 +162,8 @@ TEST_CASE("a name may be mentioned wherever the source cannot be seen whole", "[
 }
 
 TEST_CASE("no change of a byte or of its length gets a binary past its checks", "[native]") {
-    const Binary binary{"kind", CL_PROGRAM_BINARY_TYPE_LIBRARY, {{gather_source("text", "-w", {})}}, Bytes(40)};
+    const Binary binary{
+        "kind", CL_PROGRAM_BINARY_TYPE_LIBRARY, {{programs::gather_source("text", "-w", {})}}, Bytes(40)};
     const Bytes packed = pack_binary(binary);
     CHECK(pack_binary(unpack_binary(packed)) == packed);
     CHECK(unpack_binary(packed).origin.units.at(0).main.content == "text");

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-namespace flotilla::api {
+namespace flotilla::programs {
 
 class Macros {
 public:
@@ -42,4 +42,4 @@ private:
 // The rest of the directive that `text` starts in, with its continued lines.
 std::string_view rest_of_directive(std::string_view text);
 
-}  // namespace flotilla::api
+}  // namespace flotilla::programs

@@ -1,4 +1,4 @@
-#include "host/programs/source.hpp"
+#include "analysis/sources/source.hpp"
 
 #include <unistd.h>
 
@@ -7,10 +7,10 @@
 #include <fstream>
 #include <set>
 
-#include "host/programs/macros.hpp"
+#include "analysis/sources/macros.hpp"
 #include "runtime/base/limits.hpp"
 
-namespace flotilla::api {
+namespace flotilla::programs {
 namespace {
 
 namespace fs = std::filesystem;
@@ -32,7 +32,7 @@ std::string unquoted(std::string_view option) {
     return bare;
 }
 
-void read_options(std::string_view rest, programs::Source& source) {
+void read_options(std::string_view rest, Source& source) {
     while (!rest.empty()) {
         const std::string_view typed = take_option(rest);
         const std::string option = unquoted(typed);
@@ -82,7 +82,7 @@ std::vector<IncludeLine> include_lines(std::string_view content) {
 
 class IncludeWalk {
 public:
-    explicit IncludeWalk(programs::Source& source) : source_(source) {}
+    explicit IncludeWalk(Source& source) : source_(source) {}
 
     void run() {
         count(source_.main.content.size());
@@ -93,7 +93,7 @@ public:
             source_.folders.insert(source_.folders.begin(), here);
 
         unfollowed_.push_back({&source_.main});
-        for (programs::SourceText& header : source_.headers) {
+        for (SourceText& header : source_.headers) {
             count(header.content.size());
             unfollowed_.push_back({&header});
         }
@@ -104,14 +104,14 @@ public:
             follow_macros();
         }
         spell_out_absolute_names();
-        for (programs::SourceText* text : texts_) note_absolute_includes(*text);
+        for (SourceText* text : texts_) note_absolute_includes(*text);
         for (auto& [name, file] : files_) source_.files.push_back(std::move(file));
     }
 
 private:
     // A file that is reached through a link includes from the link's folder.
     struct Visit {
-        programs::SourceText* file = nullptr;
+        SourceText* file = nullptr;
         fs::path folder;
     };
     struct MacroInclude {
@@ -134,7 +134,7 @@ private:
     void follow_macros() {
         if (macro_includes_.empty()) return;
         if (!macros_) macros_ = macros_of(source_.options);
-        for (const programs::SourceText* text : std::exchange(unscanned_, {})) macros_->add_directives(text->content);
+        for (const SourceText* text : std::exchange(unscanned_, {})) macros_->add_directives(text->content);
         for (MacroInclude& line : macro_includes_)
             for (const std::string& name : macros_->header_names(line.operand()))
                 if (include(name.substr(1, name.size() - 2), name.front(), line.visit.folder)) line.found.insert(name);
@@ -142,7 +142,7 @@ private:
 
     // A rank can redirect an absolute name only if it is written out.
     void spell_out_absolute_names() {
-        std::map<std::pair<size_t, programs::SourceText*>, MacroInclude, std::greater<>> last_first;
+        std::map<std::pair<size_t, SourceText*>, MacroInclude, std::greater<>> last_first;
         for (const MacroInclude& line : macro_includes_)
             last_first.try_emplace({line.at, line.visit.file}, line)
                 .first->second.found.insert(line.found.begin(), line.found.end());
@@ -154,7 +154,7 @@ private:
         }
     }
 
-    void note_absolute_includes(programs::SourceText& text) {
+    void note_absolute_includes(SourceText& text) {
         for (const IncludeLine& line : include_lines(text.content))
             if (line.name.starts_with('/') && is_readable(line.name))
                 text.absolute_includes.push_back(static_cast<uint32_t>(line.at));
@@ -201,10 +201,10 @@ private:
         return here;
     }
 
-    programs::SourceText read(const fs::path& path) {
+    SourceText read(const fs::path& path) {
         const size_t size = fs::file_size(path);
         count(size);
-        programs::SourceText file{path, std::string(size, '\0')};
+        SourceText file{path, std::string(size, '\0')};
         std::ifstream stream(path, std::ios::binary);
         stream.read(file.content.data(), static_cast<std::streamsize>(size));
         file.content.resize(static_cast<size_t>(stream.gcount()));
@@ -217,13 +217,13 @@ private:
                 "a source with its headers may take {} MiB at most", limits::program_size / 1_MiB);
     }
 
-    programs::Source& source_;
-    std::map<fs::path, programs::SourceText> files_;  // by their real paths
-    std::set<programs::SourceText*> texts_;           // those, the main text and the header programs
+    Source& source_;
+    std::map<fs::path, SourceText> files_;  // by their real paths
+    std::set<SourceText*> texts_;           // those, the main text and the header programs
     std::set<fs::path> asked_;
     std::set<fs::path> seen_;  // a real folder and a name in it
     std::vector<Visit> unfollowed_;
-    std::vector<const programs::SourceText*> unscanned_;  // for definitions
+    std::vector<const SourceText*> unscanned_;  // for definitions
     std::vector<MacroInclude> macro_includes_;
     std::optional<Macros> macros_;
     uint64_t total_ = 0;
@@ -231,8 +231,8 @@ private:
 
 }  // namespace
 
-programs::Source gather_source(std::string main, std::string_view options, std::vector<programs::SourceText> headers) {
-    programs::Source source;
+Source gather_source(std::string main, std::string_view options, std::vector<SourceText> headers) {
+    Source source;
     source.main.content = std::move(main);
     source.headers = std::move(headers);
     read_options(options, source);
@@ -240,8 +240,8 @@ programs::Source gather_source(std::string main, std::string_view options, std::
     return source;
 }
 
-bool may_mention(const programs::Source& source, std::string_view name) {
-    const auto mentions = [&](const programs::SourceText& file) {
+bool may_mention(const Source& source, std::string_view name) {
+    const auto mentions = [&](const SourceText& file) {
         if (file.content.find(name) != std::string::npos) return true;
         const std::vector<IncludeLine> lines = include_lines(file.content);
         return std::any_of(lines.begin(), lines.end(), [](const IncludeLine& line) { return line.name.empty(); });
@@ -251,7 +251,7 @@ bool may_mention(const programs::Source& source, std::string_view name) {
            std::any_of(source.files.begin(), source.files.end(), mentions);
 }
 
-void prepend(programs::Source& source, std::string_view prelude) {
+void prepend(Source& source, std::string_view prelude) {
     std::string& content = source.main.content;
     const size_t size_before = content.size();
     content.replace(0, content.starts_with(byte_order_mark) ? byte_order_mark.size() : 0,
@@ -259,4 +259,4 @@ void prepend(programs::Source& source, std::string_view prelude) {
     for (uint32_t& at : source.main.absolute_includes) at += static_cast<uint32_t>(content.size() - size_before);
 }
 
-}  // namespace flotilla::api
+}  // namespace flotilla::programs

@@ -1,10 +1,10 @@
-#include "host/programs/macros.hpp"
+#include "analysis/sources/macros.hpp"
 
 #include <algorithm>
 #include <deque>
 #include <utility>
 
-namespace flotilla::api {
+namespace flotilla::programs {
 namespace {
 
 using Token = Macros::Token;
@@ -204,4 +204,4 @@ std::string_view rest_of_directive(std::string_view text) {
     return text;
 }
 
-}  // namespace flotilla::api
+}  // namespace flotilla::programs
