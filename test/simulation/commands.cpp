@@ -106,7 +106,7 @@ RandomProgram::Draft RandomProgram::copy(DeviceId device) {
 RandomProgram::Draft RandomProgram::launch(DeviceId device, const RootBox& from, const RootBox& to,
                                            const Box& may_write) {
     const auto view_around = [&](RootId root, Range bytes) {
-        const uint64_t size = cluster_.planner().storage().root(root).shape.size;
+        const uint64_t size = std::as_const(cluster_.planner().storage()).root(root).shape.size;
         return Range{round_down(dice_.between(0, bytes.begin), device_alignment), dice_.between(bytes.end, size)};
     };
     const Binding in{0, from.root, view_around(from.root, from.box.extent()), {from.box}};
@@ -127,7 +127,14 @@ RandomProgram::Draft RandomProgram::launch(DeviceId device, const RootBox& from,
 
 RandomProgram::Draft RandomProgram::launch(DeviceId device) {
     const RootBox to = draw_region();
-    return launch(device, draw_region(), to, dice_.one_in(4) ? Box::of(to.box.extent()) : to.box);
+    Draft draft = launch(device, draw_region(), to, dice_.one_in(4) ? Box::of(to.box.extent()) : to.box);
+    if (!hardships_.pointers || dice_.one_in(3)) return draft;
+    IndirectAccess indirect;
+    for (uint32_t set = 0; set < 2; ++set)
+        if (!dice_.one_in(3)) indirect.sets.push_back({0, set});
+    if (dice_.one_in(3)) indirect.roots.push_back(dice_.among(buffers_).root);
+    std::get<task::Launch>(draft.tasks[0].action).indirect = std::make_shared<IndirectAccess>(std::move(indirect));
+    return draft;
 }
 
 // Pieces write rows or columns of their own, and all read one table or each its own part, of another buffer.
@@ -204,6 +211,9 @@ RandomProgram::Draft RandomProgram::several() {
     std::vector<Draft> parts;
     for (uint64_t left = dice_.between(2, 6); left > 0; --left)
         parts.push_back(dice_.one_in(2) ? launch(draw_device()) : copy(draw_device()));
+    // A launch with indirect access is a command of its own.
+    for (Draft& part : parts)
+        if (auto* kernel = std::get_if<task::Launch>(&part.tasks[0].action)) kernel->indirect = nullptr;
     return together(parts);
 }
 

@@ -97,7 +97,11 @@ StreamId FakeDriver::allocate(const op::Allocate& request, Work&& work) {
     std::fill(bytes.begin(), bytes.end(), std::byte{0xAA});
     const auto clear = [bytes] { std::fill(bytes.begin(), bytes.end(), std::byte{0}); };
     const StreamId stream = submit(queued, std::move(work), [clear] { return clear; });
-    allocations_[request.allocation] = {request.device, bytes};
+    for (const auto& [id, other] : allocations_)
+        insist(request.address == 0 || request.device == DeviceSlot::memory || other.device != request.device ||
+                   other.address != request.address,
+               "two allocations of a device lie at one address");
+    allocations_[request.allocation] = {request.device, bytes, request.address};
     used_[request.device] += request.size;
     insist(request.device == DeviceSlot::memory || used_[request.device] <= traits_.capacity,
            "a device of {} bytes holds {}", traits_.capacity, used_[request.device]);

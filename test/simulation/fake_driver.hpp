@@ -58,6 +58,7 @@ private:
     struct Allocation {
         DeviceSlot device{};
         ByteSpan bytes;
+        uint64_t address = 0;
     };
     struct Stream {
         DeviceSlot device{};

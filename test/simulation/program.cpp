@@ -37,9 +37,18 @@ RandomProgram::RandomProgram(uint64_t seed, Hardships hardships)
     if (hardships.failing_work) cluster_.set_failure_odds(dice_.between(10, 200));
 }
 
+// A released root's addresses are used again at once.
+RootShape RandomProgram::draw_root(uint64_t size) {
+    if (!hardships_.pointers || dice_.one_in(4)) return {size, {}, dice_.one_in(3)};
+    RootShape shape{.size = size, .address = 4_KiB};
+    while (std::ranges::count(buffers_, shape.address, &Buffer::address) > 0) shape.address += 4_KiB;
+    if (!dice_.one_in(4)) shape.set = {0, static_cast<uint32_t>(dice_.below(2))};
+    return shape;
+}
+
 RootId RandomProgram::create_buffer(uint64_t size) {
-    Buffer buffer{{}, size};
-    buffer.root = cluster_.planner().storage().create_root({buffer.size, {}, dice_.one_in(3)});
+    const RootShape shape = draw_root(size);
+    Buffer buffer{cluster_.planner().storage().create_root(shape), size, {}, shape.address};
     Bytes content(buffer.size);
     if (dice_.one_in(3)) {
         content = dice_.bytes(buffer.size);
@@ -153,6 +162,8 @@ bool RandomProgram::may_be_unreadable(const RootBox& region) const {
     Damage damage{hardships_.tight_memory, hardships_.failing_work};
     for (const DeviceShape& device : cluster_.devices())
         if (!cluster_.alive(device.site.node)) damage.lost.insert(device.site.node);
+    // A launch with indirect access takes any bytes along, and may spoil them.
+    if (hardships_.pointers && (damage.broken_transfers || !damage.lost.empty())) return true;
     return model_.may_be_unreadable(region, damage);
 }
 

@@ -10,6 +10,7 @@ struct Hardships {
     bool failing_work = false;
     bool dying_ranks = false;
     bool refused_work = false;  // kernels that the driver does not take, and user events that are set to errors
+    bool pointers = false;      // roots with addresses, and launches with indirect access
 };
 
 class RandomProgram {
@@ -24,6 +25,7 @@ private:
         RootId root{};
         uint64_t size = 0;
         ByteSpan mirror;
+        uint64_t address = 0;
     };
     // A command that is being drawn.
     struct Draft {
@@ -67,6 +69,7 @@ private:
 
     // program.cpp
     DeviceId draw_device() { return DeviceId{static_cast<uint32_t>(dice_.below(cluster_.devices().size()))}; }
+    RootShape draw_root(uint64_t size);
     RootId create_buffer(uint64_t size);
     void replace_buffer();
     std::vector<CommandRef> waits_for(const Issued& next);

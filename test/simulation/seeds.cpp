@@ -41,6 +41,14 @@ TEST_CASE("on full devices, a command that never starts harms no other buffer") 
 
 TEST_CASE("lost ranks take only the bytes that had no other copy") { run_seeds({.dying_ranks = true}); }
 
+TEST_CASE("launches with indirect access find every byte, under each hardship") {
+    Hardships hardships =
+        GENERATE(Hardships{}, Hardships{.tight_memory = true}, Hardships{.refused_work = true},
+                 Hardships{.failing_work = true}, Hardships{.dying_ranks = true}, Hardships{true, true, true, true});
+    hardships.pointers = true;
+    run_seeds(hardships);
+}
+
 TEST_CASE("all hardships at once give errors and never wrong bytes") { run_seeds({true, true, true, true}); }
 
 }  // namespace flotilla::test
