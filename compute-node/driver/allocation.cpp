@@ -50,7 +50,8 @@ Allocation allocate(Device* device, const op::Allocate& request, bool share, con
     const uint64_t size = padded_size(request.size);
     const bool pointed_into = device != nullptr && request.address != 0 && device->facts().has_native_svm();
     if (pointed_into && device->facts().matches_addresses) {
-        made.host = reservations.storage_at(request.address, size);
+        made.host = request.address == any_address ? std::make_unique<HostStorage>(size, share)
+                                                   : reservations.storage_at(request.address, size);
         made.pointer = made.host->data();
     } else if (pointed_into) {
         made.pointer = static_cast<std::byte*>(clSVMAlloc(device->context(), CL_MEM_READ_WRITE, size, 0));

@@ -17,6 +17,12 @@ size_t Launch::usual_participant(const Planner& planner) const {
 
 size_t Launch::best_participant(const Planner& planner) {
     if (best_participant_) return *best_participant_;
+    // Changing the member would take all USM along.
+    if (whole_.indirect && !whole_.indirect->sets.empty() && !stays_home) {
+        size_t& first = best_participant_.emplace(0);
+        while (first + 1 < kernel_->codes.size() && !planner.available(kernel_->member(first))) ++first;
+        return first;
+    }
     size_t& best = best_participant_.emplace(stays_home ? 0 : usual_participant(planner));
     if (api::has_arguments(planner, kernel_->member(best), whole_, !members_.are_several())) return best;
     if (analysis_ != nullptr && api::can_narrow(*analysis_, whole_))

@@ -7,6 +7,7 @@
 #include "extensions/split/history.hpp"
 #include "extensions/split/slices.hpp"
 #include "host/objects/narrowing.hpp"
+#include "host/objects/pointers.hpp"
 #include "runtime/base/threads.hpp"
 
 namespace flotilla::one_device {
@@ -96,15 +97,18 @@ public:
         uint64_t bytes = 0;
         for (const Binding& binding : bindings) bytes += binding.view.size();
         const DeviceFacts& member = code_.build->device().facts();
-        const bool fits = split::fits_whole(bindings, member);
-        const bool tight = !fits || (bytes > member.capacity / 16 && api::session().crowded(on_members_.member(0)));
+        // Such a launch runs whole, and the planner tells whether all that it may reach fits.
+        std::shared_ptr<const IndirectAccess> indirect = api::indirect_access(kernel_, queue_.device(), submission_);
+        const bool fits = indirect || split::fits_whole(bindings, member);
+        const bool tight =
+            !indirect && (!fits || (bytes > member.capacity / 16 && api::session().crowded(on_members_.member(0))));
         const bool stays_home = may_have_variables(*code_.build);
         analysis_ = api::analysis_if_ready(code_);
         if (analysis_ == nullptr &&
             (tight || (members_.are_several() && (groups_ > 1 || bytes >= least_analysed_bytes))))
             analysis_ = &api::await_analysis(code_);
 
-        task::Launch whole{api::kernel_call(kernel_, code_, range), std::move(bindings)};
+        task::Launch whole{api::kernel_call(kernel_, code_, range), std::move(bindings), std::move(indirect)};
         api::correct_declarations(analysis_, whole.call, submission_, whole.bindings);
         submission_.side_effects = api::has_side_effects(analysis_);
         if (analysis_ != nullptr) api::check_promises(code_, *analysis_, whole);
@@ -144,6 +148,7 @@ private:
         }
         if (api::session().one_device().split == SplitPolicy::never) return "--split never";
         if (groups_ == 1) return "one work-group";
+        if (launch_->whole().indirect) return "it may follow stored pointers into other allocations";
         return analysis_ != nullptr ? attachment_.why_unsplittable : std::string();
     }
 

@@ -23,7 +23,7 @@ std::vector<Task> SplitCheck::surround(std::vector<Task> pieces, task::Launch la
         const RootShape& shape = workspace.planner().storage().root(binding.root).shape;
         if (shape.image) continue;
         RootId& copy = copies[binding.root];
-        if (copy == RootId::none) copy = workspace.temporary(shape.size);
+        if (copy == RootId::none) copy = workspace.temporary_like(binding.root);
         const RootBox original{binding.root, Box::of(binding.view)};
         tasks.push_back({member, task::Copy{original, {copy, original.box}}});
         // Bytes that were never written must be the same for both.

@@ -102,7 +102,7 @@ std::optional<Plan> fit(const Pieces& pieces, const Weights& weights, uint8_t ax
     std::vector<uint64_t> key = pieces.given_words();
     key.push_back(axes);
     for (size_t i = 0; i < weights.size(); ++i) key.push_back(number(pieces.device(i).id()));
-    for (const BoundRoot& root : pieces.roots()) key.push_back(root.size);
+    for (const BoundRoot& root : pieces.roots()) key.insert(key.end(), {root.size, uint64_t{root.pointed_into}});
     auto& last = memory->attachment<LastFit>();
     const std::lock_guard lock(last.mutex);
     if (last.key != key || last.weights != weights) {

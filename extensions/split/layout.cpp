@@ -27,7 +27,7 @@ void close_smallest_gaps(std::vector<Range>& stretches) {
 
 Range PieceMemory::hull_of(size_t binding) const {
     const Range view = bindings[binding].view;
-    if (!roots[binding].buffer) return view;
+    if (!roots[binding].divisible()) return view;
     const Accesses& accesses = division.pieces[piece].accesses[binding];
     Range touched;
     for (const Region* region : {&accesses.may_read, &accesses.may_write})
@@ -73,9 +73,10 @@ PieceMemory::Room PieceMemory::room(Layout layout) const {
         for (size_t i = first; i < bindings.size(); ++i)
             if (bindings[i].root == root) spans.push_back(layout == Layout::whole ? bindings[i].view : hull_of(i));
         const Merge* merge = division.merge_of(root, bindings);
-        const bool packs = layout == Layout::packed && roots[first].buffer;
+        const bool packs = layout == Layout::packed && roots[first].divisible();
         spans = packs ? stretches_of(first) : joined(std::move(spans));
         if (merge != nullptr) spans = {hull(merge->hull(), {spans.front().begin, spans.back().end})};
+        if (roots[first].pointed_into) spans = {{0, roots[first].size}};
 
         const uint64_t size = size_of(spans);
         const uint64_t taken = merge != nullptr ? size + (copies_in_a_merge - 1) * merge->hull().size() : size;

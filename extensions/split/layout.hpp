@@ -13,7 +13,10 @@ enum class Layout : uint8_t {
 
 struct BoundRoot {
     uint64_t size = 0;
-    bool buffer = true;  // or else an image, which a device holds whole
+    bool buffer = true;         // or else an image, which a device holds whole
+    bool pointed_into = false;  // SVM or USM, likewise
+
+    bool divisible() const { return buffer && !pointed_into; }
 };
 
 // One piece on its device.

@@ -66,10 +66,9 @@ std::vector<Private> make_private(task::Split& split, RootId root, const Merge& 
     for (const Merge::Part& part : merge.parts) merged |= part.bytes;
     std::vector<Private> copies;
     std::map<DeviceId, size_t> positions;
-    const uint64_t size = workspace.planner().storage().root(root).shape.size;
     for (auto& [device, launch] : split.pieces) {
         const auto [position, added] = positions.emplace(device, copies.size());
-        if (added) copies.push_back({device, workspace.temporary(size), merge.hull()});
+        if (added) copies.push_back({device, workspace.temporary_like(root), merge.hull()});
         Private& copy = copies[position->second];
         for (Binding& binding : launch.bindings) {
             if (binding.root != root) continue;

@@ -63,7 +63,8 @@ Pieces::Pieces(std::vector<PieceCode> codes, task::Launch whole, const std::vect
         const RootShape& shape = roots[i]->shape();
         roots_.push_back(
             {shape.size,
-             !shape.image && !std::get<arg::Memory>(whole_.call.arguments[whole_.bindings[i].argument]).buffer_image});
+             !shape.image && !std::get<arg::Memory>(whole_.call.arguments[whole_.bindings[i].argument]).buffer_image,
+             shape.address != 0});
     }
     // Devices of different kinds may see different programs in one source.
     const analysis::KernelSummary* first = analysis_of(0).summary;
@@ -265,7 +266,7 @@ task::Launch Pieces::launch_of(const Plan& plan, size_t piece, const Planner& pl
         const Binding& given = whole_.bindings[i];
         Binding& binding = launch.bindings.emplace_back(
             Binding{given.argument, given.root, given.view, division.pieces[piece].accesses[i]});
-        if (plan.layout == Layout::whole || !roots_[i].buffer) {
+        if (plan.layout == Layout::whole || !roots_[i].divisible()) {
             // Bytes that stay on their device cost nothing to keep.
             if (binding.accesses.may_write.contiguous() && !binding.accesses.must_write.contiguous())
                 binding.accesses.must_write = {};

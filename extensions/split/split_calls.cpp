@@ -8,6 +8,7 @@
 #include "extensions/split/slices.hpp"
 #include "host/api/call.hpp"
 #include "host/api/properties.hpp"
+#include "host/objects/pointers.hpp"
 
 namespace flotilla::api {
 namespace {
@@ -154,6 +155,8 @@ cl_int clEnqueueSplitNDRangeKernelFLOTILLA(cl_uint count, const cl_command_queue
             submission.roots.clear();
             bindings = bind_arguments(kernel, group[i], submission.roots, true);
             check_range(kernel, code, range);
+            require(!indirect_access(kernel, group[i].device(), submission), CL_INVALID_OPERATION,
+                    "{} may follow stored pointers into other allocations, so it cannot be split", kernel.name());
         }
         if (!range.empty())
             return enqueue_split(group, kernel, range, overhang, weights, std::move(bindings), std::move(submission),

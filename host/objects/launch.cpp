@@ -125,11 +125,11 @@ void enqueue_launch(cl_command_type type, Queue& queue, const Kernel& kernel, co
     submission.launch = true;
     submission.name = code.facts().name;
     submission.until_done = code.build;
-    std::shared_ptr<const IndirectAccess> indirect = indirect_access(kernel, device, submission);
-    if (device.is_composite() && !indirect)
+    if (device.is_composite())
         return lowerings.one_device->enqueue_launch(type, queue, kernel, range, std::move(bindings),
                                                     std::move(submission), events);
 
+    std::shared_ptr<const IndirectAccess> indirect = indirect_access(kernel, device, submission);
     // Between devices, what moves must not depend on how long the analysis took.
     const KernelAnalysis* analysis = analysis_if_ready(code);
     if (analysis == nullptr && !alone && !bindings.empty()) analysis = &await_analysis(code);

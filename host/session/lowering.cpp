@@ -1,6 +1,7 @@
 #include "host/session/lowering.hpp"
 
 #include "host/planner/planner.hpp"
+#include "runtime/exec/reservation.hpp"
 
 namespace flotilla {
 
@@ -11,6 +12,13 @@ Workspace::~Workspace() {
 RootId Workspace::temporary(uint64_t size) {
     return temporaries_.emplace_back(
         planner_.storage().create_root({.size = size, .spanning = true, .temporary = true}));
+}
+
+RootId Workspace::temporary_like(RootId root) {
+    const RootShape& like = planner().storage().root(root).shape;
+    if (like.address == 0) return temporary(like.size);
+    return temporaries_.emplace_back(
+        planner_.storage().create_root({.size = like.size, .temporary = true, .address = any_address}));
 }
 
 }  // namespace flotilla

@@ -32,6 +32,8 @@ public:
     const Planner& planner() const { return planner_; }
     // A root for this command's tasks alone.
     RootId temporary(uint64_t size);
+    // One that can take the place of this root among a kernel's arguments.
+    RootId temporary_like(RootId root);
 
     // What --summary is to say of a launch.
     uint64_t pieces = 1;

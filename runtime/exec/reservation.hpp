@@ -12,6 +12,9 @@ inline std::byte* pointer_to(uint64_t address) {
     return reinterpret_cast<std::byte*>(address);  // NOLINT(performance-no-int-to-ptr)
 }
 
+// In place of an address, for storage that kernels take pointers into and that may lie anywhere.
+constexpr uint64_t any_address = 1;
+
 // It reads as zeros, and takes a page of memory when that is first written. Any thread may use it.
 class Reservation {
 public:

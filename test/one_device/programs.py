@@ -191,6 +191,28 @@ def search():
     check(seen, levels)
 
 
+def in_svm(array):
+    """A pointer to a copy, which begins three elements into its allocation."""
+    pointer = cl.SVM(cl.csvm_empty(CONTEXT, array.size + 3, array.dtype)[3:])
+    cl.enqueue_copy(QUEUE, pointer, array)
+    return pointer
+
+
+def pointers(mib=1):
+    code, words = {**kernels("regular"), **kernels("scatters")}, noise(6144)
+    x = in_svm(words)
+    code["increment"](QUEUE, words.shape, (64,), x)
+    check(x, words + 1)
+
+    # A merge into SVM, and SVM beside a buffer that may be too large for a member.
+    matrix = noise((6144, int(mib) * MiB // 4 // 6144))
+    large, totals = upload(matrix), in_svm(np.zeros(8, U32))
+    code["sum_rows"](QUEUE, words.shape, (64,), large, x, I32(matrix.shape[1]))
+    check(x, matrix.sum(1, dtype=U32))
+    code["fold"](QUEUE, (matrix.size,), (64,), large, totals)
+    assert download(totals, words[:8])[0] == matrix.sum(dtype=U32)
+
+
 def obstacles():
     code, count = kernels("obstacles"), 1024
     counter, tickets = upload(np.zeros(1, U32)), cl.Buffer(CONTEXT, 0, 4 * count)

@@ -27,6 +27,11 @@ def test_what_fits_nowhere_is_streamed(bench, four, program, devices, mib):
     assert min(ways(stats).values()) > devices and stats["bytes_spilled"] > 0
 
 
+def test_svm_stays_whole_beside_buffers_that_do_not_fit(bench, four):
+    stats = run(bench, four, ["--one-device"], *PROGRAMS, "pointers", 9)
+    assert ways(stats)["sum_rows"] == ways(stats)["fold"] == 4
+
+
 def test_a_program_sizes_itself_to_the_cluster(bench, four):
     stats = run(bench, four, ["--one-device", "--report-memory", "sum"], *PROGRAMS, "sized_by_report")
     assert (stats["bytes_to_nodes"], stats["bytes_spilled"]) == (12 << 20, 0)

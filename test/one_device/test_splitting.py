@@ -25,6 +25,11 @@ def test_pieces_give_the_bytes_of_the_whole(bench, three, program):
     assert set(ways(stats).values()) == {3}, stats["kernels"]
 
 
+def test_pointer_arguments_split_as_buffers_do(bench, three):
+    stats = run(bench, three, [*ALWAYS, "--check-split"], *PROGRAMS, "pointers")
+    assert ways(stats) == {"increment": 3, "sum_rows": 3, "fold": 3}
+
+
 def test_maps_that_share_a_devices_memory_give_the_same_bytes(bench, three):
     run(bench, three, [], *PROGRAMS, "transfers")
 
