@@ -155,7 +155,7 @@ void CommandGraph::plan(const CommandRef& command) {
     std::vector<Task> tasks = lower(*command, workspace);
     command->device = only_device(tasks);
     command->split = tasks.size() == 1 && std::holds_alternative<task::Split>(tasks[0].action);
-    const CommandOrder order = order_of(*command);
+    const CommandOrder order = order_of(*command, tasks);
     const uint64_t moved = planner_.meter().bytes_moved();
     Planned planned = planner_.plan(std::move(tasks), order);
     if (hooks_.launched && command->submission.launch && !command->skipped)

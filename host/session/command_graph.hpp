@@ -130,9 +130,10 @@ private:
     void plan(const CommandRef& command);
     std::vector<Task> lower(Command& command, Workspace& workspace);
     // ordering.cpp
-    CommandOrder order_of(Command& command);
+    CommandOrder order_of(Command& command, const std::vector<Task>& tasks);
     void set_fence(Command& command);
     StepIds steps_that_end(Command& command, bool with_predecessors);
+    StepId completion_of(Command& command);
 
     void complete(Command& command);
     void report_failure(Command& command);

@@ -10,16 +10,23 @@ constexpr size_t most_awaited_steps = 4;
 
 }  // namespace
 
+StepId CommandGraph::completion_of(Command& command) {
+    if (command.completion == StepId::none)
+        command.completion = planner_.graph().emit(NodeId::application, op::Receive{{}, NodeId::application}, {});
+    return command.completion;
+}
+
 StepIds CommandGraph::steps_that_end(Command& command, bool with_predecessors) {
     const bool enough = !command.order.empty() && !(with_predecessors && command.ancestry.overtaken());
     if (enough && command.order.size() <= most_awaited_steps) return command.order;
-    if (command.completion == StepId::none)
-        command.completion = planner_.graph().emit(NodeId::application, op::Receive{{}, NodeId::application}, {});
-    return {command.completion};
+    return {completion_of(command)};
 }
 
 // Leaves in the command's fence what it inherits, and its events.
-CommandOrder CommandGraph::order_of(Command& command) {
+CommandOrder CommandGraph::order_of(Command& command, const std::vector<Task>& tasks) {
+    // It drops the bytes and gives nothing for them if it fails, so it must be certain of its events.
+    const auto* map = tasks.empty() ? nullptr : std::get_if<task::Map>(&tasks[0].action);
+    const bool invalidates = map != nullptr && map->access == Access::overwrite;
     CommandOrder order{{}, command.ordered_in, {command.submission.observed, command.timed}};
     for (Command::Edge& edge : command.edges) {
         const CommandRef before = std::move(edge.before);
@@ -28,7 +35,9 @@ CommandOrder CommandGraph::order_of(Command& command) {
         const bool event = edge.link == Command::Link::event;
         const bool waits = event || command.strict() || (command.device && command.device == before->device);
         if (!waits) order.ancestry.overtake();
-        const StepIds steps = waits ? steps_that_end(*before, command.strict()) : before->fence;
+        const StepIds steps = event && invalidates ? StepIds{completion_of(*before)}
+                              : waits              ? steps_that_end(*before, command.strict())
+                                                   : before->fence;
         for (const StepId step : steps) order.waits.push_back({step, event ? WaitKind::needs : WaitKind::after});
         const StepIds& fence = event ? steps : before->fence;
         command.fence.insert(command.fence.end(), fence.begin(), fence.end());

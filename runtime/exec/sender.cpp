@@ -58,6 +58,7 @@ void Sender::filled(const msg::Grant& grant, uint32_t slot, const WorkResult& re
     Outgoing& outgoing = outgoing_.at(grant.send);
     const op::Send& send = *outgoing.send;
     --outgoing.loads;
+    if (outgoing.status == CL_SUCCESS) outgoing.status = result.status;
     const bool good = outgoing.wanted && result.status == CL_SUCCESS;
     Payload payload;
     if (!grant.target && good) {
@@ -105,8 +106,9 @@ void Sender::finish_if_done(StepId step) {
     if (outgoing.wanted || outgoing.loads > 0) return;
     control::Traffic& traffic = context_.traffic;
     context_.count(outgoing.send->to, outgoing.send->from.size(), traffic.to_application, traffic.to_nodes);
+    const Status status = outgoing.status;
     outgoing_.erase(step);
-    context_.finished(step, {});
+    context_.finished(step, {status});
 }
 
 }  // namespace flotilla

@@ -24,6 +24,7 @@ private:
         const op::Send* send = nullptr;
         uint32_t loads = 0;
         bool wanted = true;
+        Status status = CL_SUCCESS;  // of its loads: the commands behind a read wait only for this end
     };
 
     Outgoing* find(NodeId from, StepId step);

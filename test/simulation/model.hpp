@@ -56,7 +56,9 @@ public:
     // For bytes that a command may write and does not.
     void risk(const RootBox& region) {
         Root& root = roots_.at(region.root);
-        if (ending_ == Ending::never_started) return void(root.missed_a_write = true);
+        root.missed_a_write = root.missed_a_write || ending_ != Ending::done;
+        root.had_spoiled_bytes = root.had_spoiled_bytes || spoils(ending_);
+        if (ending_ == Ending::never_started) return;
         for (const uint64_t byte : offsets_of(region.box)) {
             root.bytes[byte].keepers.clear();
             if (spoils(ending_)) root.bytes[byte].may_be_spoiled = true;
@@ -69,6 +71,9 @@ public:
     }
 
     void evict(RootId root) { roots_.at(root).evicted = true; }
+
+    // A transfer that is under way fails whole.
+    bool may_fail_in_transit(RootId root) const { return roots_.at(root).had_spoiled_bytes; }
 
     bool may_be_unreadable(const RootBox& region, const Damage& damage) const {
         const Root& root = roots_.at(region.root);
@@ -92,7 +97,8 @@ private:
     struct Root {
         std::vector<Byte> bytes;
         bool evicted = false;
-        bool missed_a_write = false;  // of a command that never started
+        bool missed_a_write = false;  // of a command that was not done
+        bool had_spoiled_bytes = false;
     };
 
     std::map<RootId, Root> roots_;

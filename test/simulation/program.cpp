@@ -191,7 +191,10 @@ void RandomProgram::check_causes() const {
     std::vector<const Issued*> unexplained;
     for (const Issued& issued : issued_) {
         if (!issued.kernel || issued.command->skipped || ending_of(*issued.command) != Ending::never_started) continue;
-        if (issued.refused || std::ranges::any_of(issued.events, failed)) behind.insert(issued.writes[0].root);
+        // The word of an event's success can be lost with its rank.
+        const bool unheard = hardships_.dying_ranks && !issued.events.empty();
+        if (issued.refused || unheard || std::ranges::any_of(issued.events, failed))
+            behind.insert(issued.writes[0].root);
         else unexplained.push_back(&issued);
     }
     const auto explained = [&](const Issued* issued) {
@@ -217,7 +220,9 @@ void RandomProgram::check() {
 
         const Ending ending = ending_of(command);
         const auto failed_user_event = [](const CommandRef& event) { return event->status == CL_INVALID_VALUE; };
-        const auto at_risk = [&](const RootBox& region) { return may_be_unreadable(region); };
+        const auto at_risk = [&](const RootBox& region) {
+            return may_be_unreadable(region) || model_.may_fail_in_transit(region.root);
+        };
         // A transfer that is under way can fail although its bytes have another copy.
         const bool may_lack_input = hardships_.failing_work || hardships_.dying_ranks ||
                                     std::ranges::any_of(issued.reads, at_risk) ||

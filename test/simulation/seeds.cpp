@@ -49,6 +49,11 @@ TEST_CASE("launches with indirect access find every byte, under each hardship") 
     run_seeds(hardships);
 }
 
+TEST_CASE("a map that fails behind a failed read drops no bytes") {
+    run_seed(2897, {.failing_work = true, .refused_work = true});
+    run_seed(637, {true, true, true, true});
+}
+
 TEST_CASE("all hardships at once give errors and never wrong bytes") { run_seeds({true, true, true, true}); }
 
 }  // namespace flotilla::test
