@@ -20,6 +20,7 @@ void explain_command(const std::string& file, const std::vector<std::string>& bu
     const analysis::Findings findings = analysis::analyse({programs::gather_source(std::move(source), options, {})});
     if (!findings.failure.empty()) refuse("cannot explain {}: {}", file, findings.failure);
     fmt::print("{}", analysis::describe(analysis::decode_summary(findings.summary)));
+    std::fflush(stdout);
     exit_like({});
 }
 
