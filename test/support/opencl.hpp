@@ -35,7 +35,7 @@ inline size_t sub_buffer_alignment(const Cluster& cluster) {
 }
 
 // Launches work-groups of one item: PoCL compiles a kernel again for each new group size.
-inline Event run_items(cl_command_queue queue, cl_kernel kernel, size_t items, const Waits& after = {}) {
+inline Event run_items(cl_command_queue queue, cl_kernel kernel, size_t items, const app::Waits& after = {}) {
     const size_t one = 1;
     Event done;
     CL(clEnqueueNDRangeKernel(queue, kernel, 1, nullptr, &items, &one, after.count(), after.list(), done.out()));
@@ -57,7 +57,7 @@ struct Rig : Cluster {
     // Runs one of `word_kernels` over the whole of x.
     template <class Operand>
     Event apply(cl_command_queue on, const char* name, cl_mem x, const Operand& operand,
-                const Waits& after = {}) const {
+                const app::Waits& after = {}) const {
         const Kernel kernel = kernel_of(code, name);
         set_args(kernel, x, operand);
         return run_items(on, kernel, words_in(x), after);
