@@ -119,6 +119,12 @@ void Connection::close() {
     direct_.clear();
 }
 
+void Connection::leave_to_parent() {
+    close();
+    link_ = Link({});
+    doorbell_.close();
+}
+
 bool Connection::flush() {
     bool any = link_.flush();
     for (auto& [rank, link] : direct_) any = (link.backlog() > 0 && link.flush()) || any;

@@ -26,6 +26,8 @@ public:
     // The host rank is gone, and all that it wrote has been read.
     bool closed() const { return link_.closed() && !more_from_host_; }
     void close();
+    // In a forked child, which may close its descriptors itself. Only reopen() may follow.
+    void leave_to_parent();
 
     // These are Link's, for all the links.
     bool flush();

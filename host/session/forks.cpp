@@ -26,7 +26,7 @@ void Session::State::leave_parent() {
     // So far the parent has only looked at the devices, so the ranks hold nothing that the child would miss.
     reconnects_ = host_loss.empty() && last_lane == LaneId{} && !core.has_state();
     if (!reconnects_) return lose_host("OpenCL was already in use when this process was forked");
-    connection->close();
+    connection->leave_to_parent();
     doorbell.close();
 }
 

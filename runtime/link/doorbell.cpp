@@ -9,7 +9,7 @@ Doorbell::Doorbell() : flag_(SharedMemory::create(sizeof(uint32_t))) {
     check_system(pipe2(ends.data(), O_CLOEXEC | O_NONBLOCK), "create a pipe");
     in_ = Descriptor(ends[0]);
     out_ = Descriptor(ends[1]);
-    pipe_ = static_cast<uint32_t>(ends[0]);
+    pipe_ = static_cast<uint32_t>(in_.get());
 }
 
 std::optional<Doorbell> Doorbell::open(const DoorbellName& name) {
