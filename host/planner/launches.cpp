@@ -113,6 +113,8 @@ void Planner::run(Kernel& kernel, Context& context) {
         if (!fate) fate = Mover::fate_of_write(order, context.planned, lasting);
         mover_.record_write(output, accesses.must_write - accesses.may_read, step, fate);
     }
+    if (!fate && !kernel.sets.empty())
+        graph_.watch(step, Mover::fate_of_write(order, context.planned, true), RootId::none);
     context.planned.add(step);
     if (order.flags.timed) context.planned.kernels.emplace_back(step, kernel.device);
 }

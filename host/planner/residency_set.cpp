@@ -92,7 +92,8 @@ void Storage::recall(RootState& root) {
     Dependencies dependencies{.before = Content::good};
     set.uses.collect_waits(all_members, 0, modifying, dependencies.waits);
     mover_.depend(whole, modifying, dependencies);
-    const StepId departure = graph_.emit(whole.holder->site.node, op::Join{}, std::move(dependencies));
+    if (dependencies.before != Content::good) dependencies.prevent(status_lost);  // the root never arrived
+    const StepId departure = graph_.emit(whole.holder->site.node, op::Join{.writes = true}, std::move(dependencies));
     mover_.record(whole, modifying, departure);
     mover_.record_write(whole, {}, departure, std::make_shared<Fate>());
 }

@@ -216,7 +216,9 @@ void Storage::provide(DeviceId id, std::span<Need> needs) {
     if (!std::all_of(needs.begin(), needs.end(), find_whole)) {
         const Requests least = merge_needs(store, needs);
         Requests requests = least;
-        if (!choose_holders(store, requests, false)) choose_holders(store, requests = least, true);
+        uint64_t kept = 0;
+        for (const auto& [name, set] : sets_) kept += set.in_use ? set.bytes : 0;
+        if (!choose_holders(store, requests, false, kept)) choose_holders(store, requests = least, true);
         ++provisions_;
         for (const Request& request : requests)
             if (request.holder != nullptr) request.holder->needed_by = provisions_;

@@ -80,8 +80,8 @@ Ending Executor::ending_of(const Live& live, const WorkResult& result) {
     const Step& step = live.step;
     if (result.status == CL_SUCCESS) return Ending::done;
     if (live.touched && !result.refused) return Ending::failed;
-    // A Join writes nothing, so it has nothing to lose.
-    const bool lost = step.input_lost && !live.prevented && !std::holds_alternative<op::Join>(step.operation);
+    const auto* join = std::get_if<op::Join>(&step.operation);
+    const bool lost = step.input_lost && (join != nullptr ? join->writes : !live.prevented);
     return lost ? Ending::lost : Ending::never_started;
 }
 

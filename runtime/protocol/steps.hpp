@@ -36,7 +36,9 @@ struct WriteGuard {
 
 namespace op {
 
-struct Join {};
+struct Join {
+    bool writes = false;  // it stands for writes of the steps that it waits for, so it is lost with its input
+};
 // New storage reads as zeros.
 struct Allocate {
     AllocationId allocation{};

@@ -73,12 +73,15 @@ void SimulatedCluster::Node::wake() {
 void SimulatedCluster::Node::deliver(NodeId to, Message& message) {
     Node& target = cluster_.node(to);
     if (!target.alive) return;
+    if (const auto* progress = std::get_if<msg::Progress>(&message); progress && cluster_.planner().graph().lost(id_))
+        cluster_.missed_a_refusal_ |= progress->outcomes[0].ending == Ending::never_started;
     if (!target.executor) cluster_.core_->handle(id_, message);
     else insist(target.executor->handle(id_, message), "a message of kind {} was not taken", message.index());
     target.wake();
 }
 
 void SimulatedCluster::Node::send(NodeId to, Message&& message, Payload payload) {
+    if (to == NodeId::host) return;  // statistics
     if (payload.size == 0)
         return post(to, [this, to, message = std::move(message)]() mutable { deliver(to, message); });
     post(to, [this, to, message = std::move(message), payload] {

@@ -30,6 +30,9 @@ public:
     void kill(NodeId rank);
     bool alive(NodeId rank) const { return nodes_.at(rank).alive; }
 
+    // Whether a rank's word that a step never started came after the news of its loss.
+    bool missed_a_refusal() const { return missed_a_refusal_; }
+
     // On ranks that live.
     size_t allocations() const;
     size_t remembered_failures() const;
@@ -79,6 +82,7 @@ private:
     std::vector<DeviceShape> devices_;
     std::map<NodeId, Node> nodes_;
     std::optional<SessionCore> core_;
+    bool missed_a_refusal_ = false;
 };
 
 }  // namespace flotilla::test

@@ -35,8 +35,12 @@ public:
     }
 
     // How the command ended whose writes come next. One that never started changes nothing. Of one that failed, each
-    // byte is either as if it had been done or cannot be read.
-    void begin(Ending ending) { ending_ = ending; }
+    // byte is either as if it had been done or cannot be read. If it `may_be_misjudged`, one that counts as lost may
+    // never have started.
+    void begin(Ending ending, bool may_be_misjudged = false) {
+        ending_ = ending;
+        uncertain_ = may_be_misjudged && spoils(ending);
+    }
 
     Cells read(const RootBox& region) const {
         Cells cells;
@@ -50,7 +54,8 @@ public:
         if (ending_ == Ending::never_started) return;
         size_t next = 0;
         for (const uint64_t byte : offsets_of(region.box))
-            roots_.at(region.root).bytes[byte] = {cells[next++ % cells.size()], ending_ != Ending::done, {}};
+            roots_.at(region.root).bytes[byte] = {
+                uncertain_ ? Cell() : cells[next++ % cells.size()], ending_ != Ending::done, {}};
     }
 
     // For bytes that a command may write and does not.
@@ -74,6 +79,13 @@ public:
 
     // A transfer that is under way fails whole.
     bool may_fail_in_transit(RootId root) const { return roots_.at(root).had_spoiled_bytes; }
+
+    bool any_may_be_unreadable(const Damage& damage) const {
+        return damage.broken_transfers || !damage.lost.empty() || std::ranges::any_of(roots_, [&](const auto& entry) {
+                   const Root& root = entry.second;
+                   return root.had_spoiled_bytes || ((root.evicted || damage.evictions) && root.missed_a_write);
+               });
+    }
 
     bool may_be_unreadable(const RootBox& region, const Damage& damage) const {
         const Root& root = roots_.at(region.root);
@@ -103,6 +115,7 @@ private:
 
     std::map<RootId, Root> roots_;
     Ending ending_ = Ending::done;
+    bool uncertain_ = false;
 };
 
 inline Cells cells_of(ByteView bytes) { return {bytes.begin(), bytes.end()}; }

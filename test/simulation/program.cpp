@@ -163,7 +163,7 @@ bool RandomProgram::may_be_unreadable(const RootBox& region) const {
     for (const DeviceShape& device : cluster_.devices())
         if (!cluster_.alive(device.site.node)) damage.lost.insert(device.site.node);
     // A launch with indirect access takes any bytes along, and may spoil them.
-    if (hardships_.pointers && (damage.broken_transfers || !damage.lost.empty())) return true;
+    if (hardships_.pointers) return model_.any_may_be_unreadable(damage);
     return model_.may_be_unreadable(region, damage);
 }
 
@@ -187,20 +187,29 @@ void RandomProgram::check_causes() const {
     for (const Issued& issued : issued_)
         if (!issued.command->skipped && ending_of(*issued.command) != Ending::done && !issued.kernel)
             for (const RootBox& region : issued.writes) behind.insert(region.root);
+    // A launch with indirect access may read and write any root.
+    const auto is_indirect = [](const Issued& issued) {
+        return std::get<task::Launch>(issued.tasks[0].action).indirect != nullptr;
+    };
+    bool all_behind = false;
+    const auto put_behind = [&](const Issued& kernel) {
+        behind.insert(kernel.writes[0].root);
+        all_behind = all_behind || is_indirect(kernel);
+    };
     const auto failed = [](const CommandRef& event) { return event->status != CL_COMPLETE; };
     std::vector<const Issued*> unexplained;
     for (const Issued& issued : issued_) {
         if (!issued.kernel || issued.command->skipped || ending_of(*issued.command) != Ending::never_started) continue;
         // The word of an event's success can be lost with its rank.
         const bool unheard = hardships_.dying_ranks && !issued.events.empty();
-        if (issued.refused || unheard || std::ranges::any_of(issued.events, failed))
-            behind.insert(issued.writes[0].root);
+        if (issued.refused || unheard || std::ranges::any_of(issued.events, failed)) put_behind(issued);
         else unexplained.push_back(&issued);
     }
     const auto explained = [&](const Issued* issued) {
-        if (!behind.contains(issued->reads[0].root) && !behind.contains(issued->writes[0].root)) return false;
-        behind.insert(issued->writes[0].root);
-        return true;
+        const bool is_behind = all_behind || (is_indirect(*issued) && !behind.empty()) ||
+                               behind.contains(issued->reads[0].root) || behind.contains(issued->writes[0].root);
+        if (is_behind) put_behind(*issued);
+        return is_behind;
     };
     while (std::erase_if(unexplained, explained) > 0) continue;
     for (const Issued* issued : unexplained)
@@ -234,7 +243,7 @@ void RandomProgram::check() {
         insist(ending != Ending::lost || may_lack_input || issued.tasks.size() > 1, "command {} was lost with no cause",
                command.number);
         insist(command.status != CL_COMPLETE || ending == Ending::done, "command {} hides its failure", command.number);
-        model_.begin(ending);
+        model_.begin(ending, cluster_.missed_a_refusal());
         if (!command.skipped && issued.meaning) issued.meaning(model_, command.status == CL_COMPLETE);
         if (command.status == CL_COMPLETE) note_copies(issued);
     }
@@ -260,6 +269,7 @@ void RandomProgram::check_readable() {
 
 // A node forgets its failures with the next steps that it gets.
 void RandomProgram::check_nothing_is_left() {
+    drain();
     Storage& storage = cluster_.planner().storage();
     for (const Buffer& buffer : buffers_) {
         insist(storage.root(buffer.root).directory.unsettled_changes() == 0, "a directory keeps its history");

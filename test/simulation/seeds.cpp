@@ -49,6 +49,11 @@ TEST_CASE("launches with indirect access find every byte, under each hardship") 
     run_seeds(hardships);
 }
 
+TEST_CASE("a root is spoiled with an indirect launch, and not held where it never arrived") {
+    run_seed(660, {.failing_work = true, .pointers = true});
+    run_seed(528, {.refused_work = true, .pointers = true});
+}
+
 TEST_CASE("a map that fails behind a failed read drops no bytes") {
     run_seed(2897, {.failing_work = true, .refused_work = true});
     run_seed(637, {true, true, true, true});
