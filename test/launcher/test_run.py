@@ -180,5 +180,5 @@ def test_the_man_page_and_completion_know_every_option(bench):
     for command in re.findall(r"^  ([a-z]+)  ", bench.output("flotilla", "--help"), re.M):
         script = f'. "$0"; COMP_WORDS=(flotilla {command} -) COMP_CWORD=2; _flotilla flotilla; echo "${{COMPREPLY[@]}}"'
         options = set(bench.output("bash", "-c", script, PACKAGING / "flotilla.bash").split())
-        assert "--socket" in options and f"flotilla {command}" in manual
+        assert ("--socket" in options) == (command != "explain") and f"flotilla {command}" in manual
         assert [option for option in options - {"-h", "--help"} if option not in manual] == []

@@ -82,7 +82,7 @@ def test_explain_takes_options_headers_and_files_as_editors_save_them(bench):
     for saved in source.encode(), source.replace("\n", "\r\n").encode("utf-8-sig"):
         (bench.folder / "sub dir/k.cl").write_bytes(saved)
         told.add(bench.output("flotilla", "explain", "sub dir/k.cl", "--", "-D", "WIDE=3"))
-    assert len(told) == 1 and "line 3: writes" in (only := told.pop()) and "24" in only
+    assert len(told) == 1 and "line 3: writes x[global_id(0) * 6]" in told.pop()
     assert "WIDE" in bench.refusal("flotilla", "explain", "sub dir/k.cl")
     (bench.folder / "wide.cl").write_text(source, encoding="utf-16")
     assert "UTF-16" in bench.refusal("flotilla", "explain", "wide.cl")

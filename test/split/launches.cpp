@@ -10,6 +10,8 @@
 namespace flotilla::testing {
 namespace {
 
+bool analysed() { return std::getenv("FLOTILLA_ANALYSIS") == nullptr; }
+
 // `blend` writes a digest of all that a work-item can learn of its launch, its work-group and its neighbours.
 const char* const split_source = R"(
 uint digest(void) {
@@ -140,7 +142,8 @@ TEST_CASE_METHOD(SplitRig, "random split launches give the bytes of the uncut la
     }
 }
 
-TEST_CASE_METHOD(SplitRig, "each device gets its slice and halo, and all of an argument with no slice", "[launches]") {
+TEST_CASE_METHOD(SplitRig, "each device gets its slice and halo, and what it may read of an argument with no slice",
+                 "[launches]") {
     group = {queues[0], queues[1]};
     const Kernel add = kernel_of(code, "add_from");
     const Memory x = buffer_of(counting(400, 0)), y = buffer_of(counting(400, 0));
@@ -149,6 +152,7 @@ TEST_CASE_METHOD(SplitRig, "each device gets its slice and halo, and all of an a
     slice(add, 1, CL_ACCESS_READ_FLOTILLA, 4, 0, 40);
     const std::array<float, 2> weights{3, 1};
     CL(split(add, 400, 1, weights.data()));
+    CL(clFinish(group[0]));
     CHECK(std::array{resident(x, 0), resident(x, 1), resident(y, 0), resident(y, 1)} ==
           std::array<size_t, 4>{300, 100, 310, 110});
 
@@ -156,7 +160,7 @@ TEST_CASE_METHOD(SplitRig, "each device gets its slice and halo, and all of an a
     set_args(plain, x, y);
     slice(plain, 0, CL_ACCESS_READ_WRITE_FLOTILLA, 4);
     CL(split(plain, 400, 1, weights.data()));
-    CHECK(std::array{resident(x, 1), resident(y, 1)} == std::array<size_t, 2>{100, 400});
+    CHECK(std::array{resident(x, 1), resident(y, 1)} == std::array<size_t, 2>{100, analysed() ? 110U : 400U});
     CHECK(contents(group[0], x)[399] == 3 * 399);
 }
 
@@ -270,7 +274,7 @@ TEST_CASE_METHOD(SplitRig, "what cannot be split is refused", "[launches]") {
     const auto set_slice = fl.clSetKernelArgSliceFLOTILLA;
     CHECK(split(add, 64, 1) == CL_INVALID_KERNEL_ARGS);
     set_args(add, x, cl_uint{1});
-    CHECK(split(add, 64, 1) == CL_INVALID_KERNEL_ARGS);
+    CHECK(split(add, 64, 1) == (analysed() ? CL_SUCCESS : CL_INVALID_KERNEL_ARGS));
 
     CHECK(set_slice(nullptr, 0, CL_ACCESS_READ_FLOTILLA, 0, 4, 0, 0) == CL_INVALID_KERNEL);
     CHECK(set_slice(add, 2, CL_ACCESS_READ_FLOTILLA, 0, 4, 0, 0) == CL_INVALID_ARG_INDEX);
@@ -287,7 +291,7 @@ TEST_CASE_METHOD(SplitRig, "what cannot be split is refused", "[launches]") {
     for (const float weight : {0.0F, -1.0F, NAN, INFINITY})
         CHECK(split(add, 64, 1, std::vector(size(), weight).data()) == CL_INVALID_VALUE);
     CL(split(add, 64, 1));
-    CHECK(contents(group[0], x) == Words(64, 1));
+    CHECK(contents(group[0], x) == Words(64, analysed() ? 2 : 1));
 
     const Cluster other;
     group.back() = other.queues[0];
