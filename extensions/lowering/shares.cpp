@@ -4,6 +4,7 @@
 #include <cmath>
 #include <numeric>
 #include <queue>
+#include <utility>
 
 namespace flotilla::split {
 namespace {
@@ -74,6 +75,20 @@ Shares apportion(uint64_t layers, const Weights& weights) {
         bids.pop();
         ++shares[best];
         bids.emplace(end_with_one_more(best), best);
+    }
+    return shares;
+}
+
+Shares apportion_by_position(uint64_t layers, const Weights& weights) {
+    const long double total = std::accumulate(weights.begin(), weights.end(), 0.0L);
+    Shares shares;
+    shares.reserve(weights.size());
+    long double so_far = 0;
+    uint64_t cut = 0;
+    for (const double weight : weights) {
+        so_far += weight;
+        const auto next = std::min(layers, static_cast<uint64_t>(std::roundl(so_far / total * layers)));
+        shares.push_back(next - std::exchange(cut, next));
     }
     return shares;
 }

@@ -15,6 +15,8 @@ using Shares = std::vector<uint64_t>;
 
 // The shares that finish first if the weights are speeds. At least one weight is positive.
 Shares apportion(uint64_t layers, const Weights& weights);
+// Each cut lies as near as it can to where the weights put it, so launches of any size find their bytes in place.
+Shares apportion_by_position(uint64_t layers, const Weights& weights);
 
 // A launch, as far as its shares depend on it.
 struct Workload {

@@ -61,10 +61,13 @@ bool writes_rows(const split::Division& division) {
     });
 }
 
-split::Weights first_of(split::Weights speeds, size_t count) {
-    for (double& speed : speeds)
-        if (count == 0) speed = 0;
-        else if (speed > 0) --count;
+// They are spread evenly, so that each has some of its bytes from a cut for all.
+split::Weights some_of(split::Weights speeds, uint64_t count) {
+    split::Weights present = speeds;
+    for (double& weight : present) weight = weight > 0 ? 1 : 0;
+    const split::Shares chosen = split::apportion_by_position(count, present);
+    for (size_t i = 0; i < speeds.size(); ++i)
+        if (chosen[i] == 0) speeds[i] = 0;
     return speeds;
 }
 
@@ -134,7 +137,7 @@ Chooser::Candidate Chooser::try_way(const Options& options, uint32_t axis, split
                                     const Planner& planner) {
     const split::Pieces& pieces = options.pieces;
     const split::DivisionRef division =
-        pieces.divide(split::Cut::of(axis, split::apportion(pieces.layers(axis), weights)));
+        pieces.divide(split::Cut::of(axis, split::apportion_by_position(pieces.layers(axis), weights)));
     Candidate candidate{{axis, division->pieces.size()}, std::move(weights), division, HUGE_VAL};
     if (!division->mergeable || division->pieces.size() < 2) return candidate;
     const auto known = experience_.find(candidate.way);
@@ -167,7 +170,7 @@ Chooser::Candidate Chooser::best_split(const Options& options, const Outlook& ou
     const double each = overhead_of(*best.division, 1) / static_cast<double>(all);
     const auto thrifty = static_cast<uint64_t>(std::sqrt(outlook.guess * factor_of(whole) / each));
     for (const uint64_t count : std::set{(layers - 1) / ((layers - 1) / all + 1) + 1, std::max<uint64_t>(thrifty, 2)})
-        if (count < all) consider(axis, first_of(options.speeds, count));
+        if (count < all) consider(axis, some_of(options.speeds, count));
 
     const split::DivisionRef even = best.division;
     if (longest_guess(pieces, *even) * static_cast<double>(even->pieces.size()) > 1.25 * outlook.guess &&
@@ -224,7 +227,7 @@ Chooser::Decision Chooser::decide(const Options& options, const Outlook& outlook
     if (way_ == whole) return {nullptr, why_whole_, whole, outlook.guess};
 
     const split::Plan plan{
-        pieces.divide(split::Cut::of(way_.first, split::apportion(pieces.layers(way_.first), weights_)))};
+        pieces.divide(split::Cut::of(way_.first, split::apportion_by_position(pieces.layers(way_.first), weights_)))};
     const split::Division& division = *plan.division;
     if (!division.merges.empty()) want_merger();
     if (std::string lack = pieces.lacks(plan); !lack.empty()) {

@@ -69,7 +69,7 @@ split::Plan widest_plan(const split::Pieces& pieces, const split::Weights& weigh
     split::DivisionRef best;
     for (uint32_t axis = pieces.whole().call.dimensions; axis-- > 0;) {
         if (pieces.layers(axis) < 2) continue;
-        split::Shares shares = split::apportion(pieces.layers(axis), weights);
+        split::Shares shares = split::apportion_by_position(pieces.layers(axis), weights);
         const split::DivisionRef division = pieces.divide(split::Cut::of(axis, shares));
         if (!best || rank(*division) > rank(*best)) best = division;
         if (rank(*best) == std::tuple(true, true, weights.size())) break;

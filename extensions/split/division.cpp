@@ -58,6 +58,7 @@ public:
                 if (apart) accesses.may_write = api::without_small_gaps(accesses.may_write);
             }
         }
+        for (const uint32_t i : arguments_) division_.apart[i] = apart;
     }
 
 private:
@@ -190,6 +191,7 @@ const Merge* Division::merge_of(RootId root, const std::vector<Binding>& binding
 Division divide(Cut cut, const std::vector<analysis::Footprint>& footprints, const std::vector<Binding>& bindings,
                 const std::vector<ArgumentFacts>& facts) {
     Division division{std::move(cut)};
+    division.apart.resize(bindings.size());
     division.pieces.reserve(footprints.size());
     for (const analysis::Footprint& footprint : footprints) {
         Division::Piece& piece = division.pieces.emplace_back(Division::Piece{{}, footprint.work});

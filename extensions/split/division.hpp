@@ -43,6 +43,7 @@ struct Division {
     };
     Cut cut;
     std::vector<Piece> pieces;
+    std::vector<bool> apart;  // for each binding: the hulls of the pieces' writes to its root share no byte
     std::vector<Merge> merges;
     std::string overlap;    // which line makes the writes overlap, if they may
     bool mergeable = true;  // or else the pieces cannot run

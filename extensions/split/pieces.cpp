@@ -33,6 +33,22 @@ void keep_within(analysis::ArgumentFootprint& use, const Region& promised) {
     for (analysis::AtomicUpdate& update : use.atomics) update.bytes = update.bytes & promised;
 }
 
+// A region that shifts from launch to launch, as in a factorisation, leaves ever more parts in the directory. Taking the
+// gaps between its rows along makes one of them, and pays unless much of the gaps has to move.
+void take_gaps_along(Binding& binding, DeviceId device, const Planner& planner) {
+    constexpr uint64_t bytes_as_dear_as_a_part = 16_KiB;
+    Region& written = binding.accesses.may_write;
+    if (written.empty() || written.contiguous()) return;
+    uint64_t parts = 0;
+    uint64_t elsewhere = 0;
+    planner.visit_copies(binding.root, Region(written.hull()) - written,
+                         [&](const Block& part, std::optional<DeviceId> holder) {
+                             ++parts;
+                             if (holder != device) elsewhere += part.size();
+                         });
+    if (elsewhere <= parts * bytes_as_dear_as_a_part) written = written.hull();
+}
+
 api::Packing packing_of(Range view, const std::vector<Range>& stretches) {
     api::Packing packing;
     uint64_t at = 0;
@@ -267,6 +283,8 @@ task::Launch Pieces::launch_of(const Plan& plan, size_t piece, const Planner& pl
         Binding& binding = launch.bindings.emplace_back(
             Binding{given.argument, given.root, given.view, division.pieces[piece].accesses[i]});
         if (plan.layout == Layout::whole || !roots_[i].divisible()) {
+            if (division.apart[i] && !api::session().checks_access())
+                take_gaps_along(binding, code.original.build->device().id(), planner);
             // Bytes that stay on their device cost nothing to keep.
             if (binding.accesses.may_write.contiguous() && !binding.accesses.must_write.contiguous())
                 binding.accesses.must_write = {};

@@ -198,16 +198,14 @@ Region Directory::held(const Region& region, const Holder& holder, bool sole) co
 }
 
 bool Directory::lies_at(Range range, const Site& site, bool alone) const {
-    bool lies = true;
-    planned().visit(Block::of(range), [&](const Block&, const Copies& copies) {
+    return planned().all_of(range, [&](const Copies& copies) {
         bool here = false;
         for (const Replica& replica : copies.replicas) {
             if (replica.node == site.node && replica.holder->site == site) here = true;
-            else if (alone && replica.node != NodeId::application) lies = false;
+            else if (alone && replica.node != NodeId::application) return false;
         }
-        lies = lies && (copies.written ? here : !alone);
+        return copies.written ? here : !alone;
     });
-    return lies;
 }
 
 void Directory::visit_copies(const Region& region,

@@ -23,6 +23,19 @@ public:
         for_each_stripes(block, [&](const Stripes& stripes) { visit_stripes(stripes, visit); });
     }
 
+    // It stops at the first band that fails.
+    template <class Test>
+    bool all_of(Range range, Test test) const {
+        bool all = true;
+        const auto visit = [&](const Block&, const Value& value) { all = all && test(value); };
+        for (uint64_t next = range.begin; all && next < range.end;) {
+            const auto [run, band] = bands_.run_at(next);
+            visit_band(band, intersection(run, range), visit);
+            next = run.end;
+        }
+        return all;
+    }
+
     // Changes the values of exactly the block's bytes. `change` may also be given values that no byte has. `settle` is
     // applied to neighbours, so that those which have become equal can merge.
     template <class Change, class Settle>

@@ -35,6 +35,14 @@ TEST_CASE("shares add up, and go where they finish first", "[shares]") {
     CHECK(std::accumulate(huge.begin(), huge.end(), uint64_t{0}) == UINT64_MAX);
 }
 
+TEST_CASE("cuts by position lie within half a layer of their place", "[shares]") {
+    CHECK(apportion_by_position(16, Weights(12, 1)) == Shares{1, 2, 1, 1, 2, 1, 1, 2, 1, 1, 2, 1});
+    CHECK(apportion_by_position(2, Weights(6, 1)) == Shares{0, 1, 0, 0, 1, 0});
+    CHECK(apportion_by_position(7, {0, 1, 0}) == Shares{0, 7, 0});
+    const Shares huge = apportion_by_position(UINT64_MAX, {1, 3, 3});
+    CHECK(std::accumulate(huge.begin(), huge.end(), uint64_t{0}) == UINT64_MAX);
+}
+
 TEST_CASE("a wrong first guess is mended by the third launch", "[shares]") {
     Balancer balancer({1, 1, 1});
     CHECK(run_often(balancer, 2, heavy, {4, 1, 1}) == Shares{200, 200, 200});
