@@ -1,9 +1,9 @@
 // How every benchmark program times its work and prints its figures.
 #pragma once
 #include <algorithm>
-#include <chrono>
 #include <cstdio>
 #include <cstdlib>
+#include <ctime>
 #include <functional>
 #include <string>
 #include <vector>
@@ -16,10 +16,12 @@ inline size_t scaled(size_t amount) {
     return amount / size_t(std::clamp(shrink != nullptr ? std::atoi(shrink) : 1, 1, 64));
 }
 
-inline double seconds_of(const std::function<void()>& work) {
-    const auto start = std::chrono::steady_clock::now();
+inline double seconds_of(const std::function<void()>& work, clockid_t clock = CLOCK_MONOTONIC) {
+    timespec start{}, end{};
+    clock_gettime(clock, &start);
     work();
-    return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+    clock_gettime(clock, &end);
+    return double(end.tv_sec - start.tv_sec) + double(end.tv_nsec - start.tv_nsec) * 1e-9;
 }
 
 inline double median(std::vector<double> values) {
@@ -28,11 +30,11 @@ inline double median(std::vector<double> values) {
 }
 
 // One warm-up run, then the median of `runs`. `prepare` comes before each, and is not timed.
-inline double median_seconds(int runs, const std::function<void()>& work, const std::function<void()>& prepare = {}) {
+inline double median_seconds(int runs, const std::function<void()>& work, const std::function<void()>& prepare = {}, clockid_t clock = CLOCK_MONOTONIC) {
     std::vector<double> times;
     for (int run = 0; run <= runs; ++run) {
         if (prepare) prepare();
-        const double seconds = seconds_of(work);
+        const double seconds = seconds_of(work, clock);
         if (run > 0) times.push_back(seconds);
     }
     return median(times);

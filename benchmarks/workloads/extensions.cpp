@@ -106,7 +106,7 @@ double repeated_split(const Bench& b) {
             for (size_t i = width; i < width + items; ++i)
                 next[i] = (expected[i - width] + 2 * expected[i] + expected[i + width]) / 4 + 1;
     };
-    return median_seconds(21, enqueue, catch_up) / double(burst * members) * 1e6;
+    return median_seconds(21, enqueue, catch_up, CLOCK_THREAD_CPUTIME_ID) / double(burst * members) * 1e6;
 }
 
 // A 1 GiB shared allocation that a kernel has filled, each word with its index.

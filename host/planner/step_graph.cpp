@@ -9,6 +9,9 @@ namespace {
 // A small transfer's bytes wait at the receiver until it is ready, so they count towards the backlog.
 uint64_t backlog_weight(uint64_t sends) { return 1 + (sends <= 64_KiB ? sends / 4_KiB : 0); }
 
+// The application's number is the highest, so it comes first.
+size_t index_of(NodeId node) { return number(node) + 1U; }
+
 // Leaves one wait for each step, of the kind that does all that its waits did.
 void merge_waits(Waits& waits) {
     if (waits.size() < 2) return;
@@ -50,8 +53,7 @@ StepGraph::Transfer StepGraph::emit_transfer(End&& from, End&& to, RootId root) 
     send.operation = op::Send{std::move(from.location), to.node, StepId{number(last_) + 2}};
     receive.operation = op::Receive{std::move(to.location), from.node};
     const Transfer transfer{add(from.node, std::move(send)), add(to.node, std::move(receive), root)};
-    if (const auto found = running_.find(transfer.receive); found != running_.end())
-        found->second.implied = std::move(before);
+    if (Running* found = running_.find(transfer.receive)) found->implied = std::move(before);
     return transfer;
 }
 
@@ -66,10 +68,10 @@ Step StepGraph::localise(NodeId node, Dependencies&& dependencies, StepFlags fla
     merge_waits(step.waits);
     std::vector<std::pair<NodeId, Wait>> remote;
     erase_where(step.waits, [&](const Wait& wait) {
-        const auto found = running_.find(wait.step);
-        if (found == running_.end()) return true;
-        if (found->second.node != node) remote.emplace_back(found->second.node, wait);
-        return found->second.node != node;
+        Running* const found = running_.find(wait.step);
+        if (found == nullptr) return true;
+        if (found->node != node) remote.emplace_back(found->node, wait);
+        return found->node != node;
     });
     if (remote.empty()) return step;
 
@@ -89,7 +91,7 @@ bool StepGraph::implied(const Wait& remote, const Waits& local) const {
     if (local.size() > 16) return false;
     for (const Wait& wait : local) {
         if (!has(wait.kind, WaitKind::after)) continue;
-        for (const Wait& further : running_.at(wait.step).implied) {
+        for (const Wait& further : running_.find(wait.step)->implied) {
             const bool passes_failure =
                 has(further.kind, WaitKind::success) && has(wait.kind, WaitKind::success | WaitKind::input);
             if (further.step == remote.step && (remote.kind == WaitKind::after || passes_failure)) return true;
@@ -103,34 +105,34 @@ StepId StepGraph::add(NodeId node, Step&& step, RootId root) {
     if (lost(node)) return last_;
     const auto* send = std::get_if<op::Send>(&step.operation);
     const uint64_t sends = send != nullptr ? send->from.size() : 0;
-    Load& load = loads_[node];
+    if (index_of(node) >= loads_.size()) loads_.resize(index_of(node) + 1);
+    Load& load = loads_[index_of(node)];
     load.sending += sends;
     load.backlog += backlog_weight(sends);
     if (load.backlog > most_backlog && !std::exchange(load.congested, true)) ++congested_nodes_;
-    running_.emplace(last_, Running{node, sends});
+    running_.add(last_, {node, sends});
     output_.push_back({node, std::move(step), root});
     return last_;
 }
 
 void StepGraph::watch(StepId step, const FateRef& fate, RootId root) {
-    const auto found = running_.find(step);
-    if (found == running_.end() || !found->second.fate) {
+    Running* const found = running_.find(step);
+    if (found == nullptr || !found->fate) {
         for (Fate* each = fate.get(); each != nullptr; each = each->command.get()) {
             ++each->unfinished;
-            if (found == running_.end()) each->note(Ending::lost, status_lost);
+            if (found == nullptr) each->note(Ending::lost, status_lost);
         }
     }
-    if (found == running_.end()) return;
-    found->second.fate = fate;
-    Roots& roots = found->second.roots;
+    if (found == nullptr) return;
+    found->fate = fate;
+    Roots& roots = found->roots;
     if (root != RootId::none && std::find(roots.begin(), roots.end(), root) == roots.end()) roots.push_back(root);
 }
 
 std::optional<StepGraph::Roots> StepGraph::finish(StepId step, Ending ending, Status status) {
-    const auto entry = running_.extract(step);
-    if (entry.empty()) return std::nullopt;
-    Running& ended = entry.mapped();
-    Load& load = loads_[ended.node];
+    if (!running(step)) return std::nullopt;
+    Running& ended = *running_.find(step);
+    Load& load = loads_[index_of(ended.node)];
     load.sending -= ended.sends;
     load.backlog -= backlog_weight(ended.sends);
     if (load.backlog <= most_backlog * 7 / 8 && std::exchange(load.congested, false)) --congested_nodes_;
@@ -142,26 +144,27 @@ std::optional<StepGraph::Roots> StepGraph::finish(StepId step, Ending ending, St
         if (ending == Ending::never_started) undecided.insert(undecided.end(), ended.roots.begin(), ended.roots.end());
         if (command->unfinished == 0) ended.roots.insert(ended.roots.end(), undecided.begin(), undecided.end());
     }
-    return std::move(ended.roots);
+    std::optional<Roots> roots = std::move(ended.roots);
+    running_.erase(step);
+    return roots;
 }
 
 std::vector<StepId> StepGraph::lose(NodeId node) {
     lost_.insert(node);
     std::vector<StepId> ended;
-    for (const auto& [step, state] : running_)
+    running_.for_each([&](StepId step, const Running& state) {
         if (state.node == node) ended.push_back(step);
-    std::sort(ended.begin(), ended.end());
+    });
     return ended;
 }
 
 std::optional<NodeId> StepGraph::node_of(StepId step) const {
-    const auto found = running_.find(step);
-    return found == running_.end() ? std::nullopt : std::optional(found->second.node);
+    Running* const found = running_.find(step);
+    return found == nullptr ? std::nullopt : std::optional(found->node);
 }
 
 uint64_t StepGraph::sending(NodeId node) const {
-    const auto found = loads_.find(node);
-    return found == loads_.end() ? 0 : found->second.sending;
+    return index_of(node) < loads_.size() ? loads_[index_of(node)].sending : 0;
 }
 
 }  // namespace flotilla

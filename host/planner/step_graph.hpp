@@ -4,6 +4,7 @@
 #include <unordered_map>
 
 #include "host/planner/fate.hpp"
+#include "host/planner/step_table.hpp"
 
 namespace flotilla {
 
@@ -70,7 +71,7 @@ public:
     // Gives the node's unfinished steps, which the caller finishes. Later steps for it are lost at once.
     std::vector<StepId> lose(NodeId node);
 
-    bool running(StepId step) const { return running_.contains(step); }
+    bool running(StepId step) const { return running_.find(step) != nullptr; }
     // Nothing once it has finished.
     std::optional<NodeId> node_of(StepId step) const;
     bool lost(NodeId node) const { return !lost_.empty() && lost_.contains(node); }
@@ -99,8 +100,8 @@ private:
     bool implied(const Wait& remote, const Waits& local) const;
 
     StepId last_{};
-    std::unordered_map<StepId, Running> running_;
-    std::unordered_map<NodeId, Load> loads_;
+    StepTable<Running> running_;
+    std::vector<Load> loads_;  // see index_of
     std::set<NodeId> lost_;
     size_t congested_nodes_ = 0;
     std::vector<PlannedStep> output_;

@@ -168,9 +168,12 @@ void CommandGraph::plan(const CommandRef& command) {
     for (const StepId step : command->order)
         if (const std::optional<NodeId> node = planner_.graph().node_of(step)) command->ancestry.add(*node);
     set_fence(*command);
-    for (const StepId step : planned.final)
-        if (owners_.emplace(step, Owner{command}).second) ++command->pending;
-    for (const auto& [step, device] : planned.kernels) owners_[step].kernel_on = device;
+    for (const StepId step : planned.final) {
+        if (owners_.find(step) != nullptr) continue;
+        owners_.add(step, {command});
+        ++command->pending;
+    }
+    for (const auto& [step, device] : planned.kernels) owners_.find(step)->kernel_on = device;
     for (std::shared_ptr<Root>& root : command->submission.roots) garbage_.push_back(std::move(root));
     command->submission.tasks = {};
 
@@ -182,12 +185,13 @@ void CommandGraph::plan(const CommandRef& command) {
 }
 
 void CommandGraph::step_finished(const Outcome& outcome) {
-    const auto owner = owners_.extract(outcome.step);
-    if (owner.empty()) {
+    Owner* const owner = owners_.find(outcome.step);
+    if (owner == nullptr) {
         if (!outcome.reason.empty()) log(LogLevel::error, "{}", outcome.reason);
         return;
     }
-    const auto& [command, kernel_on] = owner.mapped();
+    const auto [command, kernel_on] = std::move(*owner);
+    owners_.erase(outcome.step);
     if (outcome.status != CL_SUCCESS) {
         if (command->reason.empty()) command->reason = outcome.reason;
         if (command->failure == CL_SUCCESS) command->failure = outcome.status;

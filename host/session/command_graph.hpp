@@ -143,7 +143,7 @@ private:
     Planner& planner_;
     Hooks hooks_;
     uint64_t last_number_ = 0;
-    std::unordered_map<StepId, Owner> owners_;
+    StepTable<Owner> owners_;
     std::set<CommandRef> awaited_user_events_;
     std::priority_queue<CommandRef, std::vector<CommandRef>, Later> released_;
     std::vector<CommandRef> completable_;
