@@ -30,7 +30,8 @@ inline double median(std::vector<double> values) {
 }
 
 // One warm-up run, then the median of `runs`. `prepare` comes before each, and is not timed.
-inline double median_seconds(int runs, const std::function<void()>& work, const std::function<void()>& prepare = {}, clockid_t clock = CLOCK_MONOTONIC) {
+inline double median_seconds(int runs, const std::function<void()>& work, const std::function<void()>& prepare = {},
+                             clockid_t clock = CLOCK_MONOTONIC) {
     std::vector<double> times;
     for (int run = 0; run <= runs; ++run) {
         if (prepare) prepare();

@@ -146,9 +146,10 @@ StreamId NativeDriver::store(const Location& to, Range part, const HostBytes& fr
 Reach NativeDriver::reach(const Location& location) {
     const Allocation& allocation = allocations_.find(location);
     if (!allocation.host) return {};
+    if (location.blocks.size() != 1 || location.blocks[0].rows != 1) return {true};
+    const uint64_t offset = location.blocks[0].offset;
     const SharedRef shared = allocation.host->shared();
-    if (!shared || location.blocks.size() != 1 || location.blocks[0].rows != 1) return {true};
-    return {true, Window{shared->name(), location.blocks[0].offset}};
+    return {true, shared ? std::optional(Window{shared->name(), offset}) : std::nullopt, allocation.host->lend(offset)};
 }
 
 bool NativeDriver::grant(DeviceSlot slot, const AddressRequest& request) {

@@ -17,9 +17,10 @@ public:
     bool shares_memory(NodeId rank) const { return transport_.shares_memory(rank); }
 
     // For any thread; they take the lock.
-    void send(ClientId client, NodeId to, const Message& message, Payload payload = {}) {
+    void send(ClientId client, NodeId to, const Message& message, Payload payload = {}, Lent bytes = nullptr) {
         const std::lock_guard lock(lock_);
-        transport_.send({client, self(), to, payload}, message, payload.size > 0 ? stagings_.at(client) : nullptr);
+        if (payload.size > 0 && !bytes) bytes = staged(stagings_.at(client), payload);
+        transport_.send({client, self(), to, payload}, message, bytes);
     }
     void set_staging(ClientId client, SharedRef staging) {
         const std::lock_guard lock(lock_);

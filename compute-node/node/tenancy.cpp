@@ -95,7 +95,7 @@ void Tenancy::send_batch() {
     Message batch = std::exchange(batch_, {});
     // A kernel's end must not overtake its text, which goes through the host rank to keep its order among ranks.
     if (has_printed_) mailbox_.send(client_, NodeId::application, batch);
-    else send(NodeId::application, std::move(batch), {});
+    else send(NodeId::application, std::move(batch), {}, nullptr);
     batch_since_ = 0;
     batch_urgent_ = false;
 }
@@ -124,10 +124,10 @@ msg::ClientLoad Tenancy::load(bool list_waiting) const {
     return load;
 }
 
-void Tenancy::send(NodeId to, Message&& message, Payload payload) {
+void Tenancy::send(NodeId to, Message&& message, Payload payload, Lent lent) {
     expect(to == NodeId::application || number(to) < mailbox_.ranks(), "there is no rank {}", number(to));
     if (to == NodeId::application && link_) link_->send({client_, mailbox_.self(), to}, message);
-    else mailbox_.send(client_, to, message, payload);
+    else mailbox_.send(client_, to, message, payload, std::move(lent));
 }
 
 bool Tenancy::shares_memory(NodeId with) const {

@@ -36,7 +36,7 @@ public:
     const control::Traffic& traffic() const { return executor_.traffic(); }
 
 private:
-    void send(NodeId to, Message&& message, Payload payload) override;
+    void send(NodeId to, Message&& message, Payload payload, Lent lent) override;
     bool shares_memory(NodeId with) const override;
     const SharedRef& staging() override;
 

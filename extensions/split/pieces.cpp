@@ -33,8 +33,8 @@ void keep_within(analysis::ArgumentFootprint& use, const Region& promised) {
     for (analysis::AtomicUpdate& update : use.atomics) update.bytes = update.bytes & promised;
 }
 
-// A region that shifts from launch to launch, as in a factorisation, leaves ever more parts in the directory. Taking the
-// gaps between its rows along makes one of them, and pays unless much of the gaps has to move.
+// A region that shifts from launch to launch, as in a factorisation, leaves ever more parts in the directory. Taking
+// the gaps between its rows along makes one of them, and pays unless much of the gaps has to move.
 void take_gaps_along(Binding& binding, DeviceId device, const Planner& planner) {
     constexpr uint64_t bytes_as_dear_as_a_part = 16_KiB;
     Region& written = binding.accesses.may_write;

@@ -161,7 +161,7 @@ void HostRank::handle(Client& client, const Frame& frame) {
         expect(number(envelope.to) < roster_.transport.size(), "there is no rank {}", number(envelope.to));
         expect(!frame.body.empty() && envelope.payload.size <= slot_size, "a frame has a senseless size");
         return roster_.transport.forward({client.id, NodeId::application, envelope.to, envelope.payload}, frame.body,
-                                         client.link.staging());
+                                         staged(client.link.staging(), envelope.payload));
     }
     Message message = frame.decode();
     const auto* hello = std::get_if<msg::Hello>(&message);

@@ -38,7 +38,7 @@ public:
     void take_wake_ups();
 
     using Port::send;
-    void send(NodeId to, Message&& message, Payload payload) override;
+    void send(NodeId to, Message&& message, Payload payload, Lent lent) override;
     bool shares_memory(NodeId with) const override { return welcome_.neighbours.contains(with); }
     const SharedRef& staging() override { return link_.staging(); }
 

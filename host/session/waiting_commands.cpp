@@ -21,7 +21,8 @@ std::vector<std::string> CommandGraph::describe_oldest(size_t count) const {
         const Command* oldest_awaited = nullptr;
     };
     std::map<uint64_t, Waiter> unfinished;
-    owners_.for_each([&](StepId, const Owner& owner) { unfinished[owner.command->number].command = owner.command.get(); });
+    owners_.for_each(
+        [&](StepId, const Owner& owner) { unfinished[owner.command->number].command = owner.command.get(); });
     for (const CommandRef& event : awaited_user_events_) unfinished[event->number].command = event.get();
 
     std::vector<std::string> lines;

@@ -4,6 +4,7 @@
 #include <functional>
 
 #include "runtime/link/shared_memory.hpp"
+#include "runtime/protocol/frames.hpp"
 
 namespace flotilla {
 
@@ -37,6 +38,7 @@ struct HostBytes {
 struct Reach {
     bool addressable = false;
     std::optional<Window> window;  // if they are contiguous and in shared memory
+    Lent lent;                     // if they are contiguous, and the network may read them in place
 };
 
 class Driver {

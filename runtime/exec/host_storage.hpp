@@ -17,6 +17,10 @@ public:
     ~HostStorage();
 
     std::byte* data() const { return data_; }
+    // It keeps the memory from being unmapped. Null for small storage, and for that at a reserved address.
+    std::shared_ptr<const std::byte> lend(uint64_t offset) const {
+        return mapping_ ? std::shared_ptr<const std::byte>(mapping_, data_ + offset) : nullptr;
+    }
     // Null unless others can map it.
     SharedRef shared() const { return mapping_ && mapping_->shareable() ? mapping_ : nullptr; }
 

@@ -10,8 +10,9 @@ public:
     virtual ~Port() = default;
 
     // Never blocks. Messages to one node arrive in order, but for those with a payload, which is answered by a Drained.
-    virtual void send(NodeId to, Message&& message, Payload payload) = 0;
-    void send(NodeId to, Message&& message) { send(to, std::move(message), {}); }
+    // A payload lies in the staging memory, or else at `lent` (see Reach).
+    virtual void send(NodeId to, Message&& message, Payload payload, Lent lent) = 0;
+    void send(NodeId to, Message&& message) { send(to, std::move(message), {}, nullptr); }
 
     virtual bool shares_memory(NodeId with) const = 0;
 

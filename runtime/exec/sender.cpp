@@ -8,7 +8,7 @@ void Sender::start(StepId step, const op::Send& send) {
     if (context_.lost.contains(send.to)) return context_.finished(step, {});
     Reach reach = context_.driver.reach(send.from);
     if (!context_.port.shares_memory(send.to)) reach.window.reset();
-    outgoing_[step] = {&send};
+    outgoing_[step] = {&send, std::move(reach.lent)};
     context_.port.send(send.to, msg::Offer{send.receive, step, reach.addressable, reach.window});
 }
 
@@ -25,6 +25,10 @@ void Sender::handle(NodeId from, const msg::Grant& grant) {
     expect(!grant.target || context_.port.shares_memory(from), "a grant names memory that is not shared");
     if (grant.target) return fill(*outgoing, grant, 0);
     expect(grant.part.size() <= slot_size, "a grant is larger than a slot");
+    if (const Lent& lent = outgoing->lent)
+        return context_.port.send(from, msg::Filled{outgoing->send->receive, grant.part.begin},
+                                  {static_cast<uint32_t>(grant.part.size()), no_slot, grant.slot},
+                                  Lent(lent, lent.get() + grant.part.begin));
     backlog_.push_back(grant);
     serve_backlog();
 }
@@ -69,7 +73,7 @@ void Sender::filled(const msg::Grant& grant, uint32_t slot, const WorkResult& re
     }
     if (!result.reason.empty()) log(LogLevel::error, "a transfer failed: {}", result.reason);
     if (outgoing.wanted)
-        context_.port.send(send.to, msg::Filled{send.receive, grant.part.begin, result.status}, payload);
+        context_.port.send(send.to, msg::Filled{send.receive, grant.part.begin, result.status}, payload, nullptr);
     finish_if_done(grant.send);
 }
 

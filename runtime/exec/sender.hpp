@@ -22,6 +22,7 @@ public:
 private:
     struct Outgoing {
         const op::Send* send = nullptr;
+        Lent lent;
         uint32_t loads = 0;
         bool wanted = true;
         Status status = CL_SUCCESS;  // of its loads: the commands behind a read wait only for this end

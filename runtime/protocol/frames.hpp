@@ -1,5 +1,7 @@
 // Messages travel as frames in byte streams: a link's ring or socket, or MPI between two ranks.
 #pragma once
+#include <memory>
+
 #include "runtime/protocol/messages.hpp"
 
 namespace flotilla {
@@ -11,6 +13,9 @@ struct Payload {
     uint32_t from = 0;
     uint32_t to = 0;
 };
+// As `from`, for bytes that are sent from where they lie.
+constexpr uint32_t no_slot = UINT32_MAX;
+using Lent = std::shared_ptr<const std::byte>;
 
 struct Envelope {
     ClientId client{};

@@ -45,7 +45,7 @@ struct Transport::State {
         Peer* peer = nullptr;
         Bytes bytes;  // a message, or the body of a payload's frame
         Envelope envelope;
-        SharedRef memory;
+        std::shared_ptr<const void> memory;
         bool wanted = true;
         Network::Request handle{};
     };
@@ -68,7 +68,7 @@ struct Transport::State {
     std::vector<Breakage> unreported;
     Bytes own_frames;
     FrameBuffer own_inbox;
-    std::deque<SharedRef> own_payloads;
+    std::deque<Lent> own_payloads;
     Nanos next_heartbeat = 0;
     bool in_burst = false;
     bool probe_failed = false;
@@ -139,12 +139,12 @@ struct Transport::State {
         requests.push_back(std::move(request));
     }
 
-    void send_payload(const Envelope& envelope, const SharedRef& staging) {
+    void send_payload(const Envelope& envelope, const Lent& from) {
         if (envelope.payload.size == 0) return;
-        if (rank_of(envelope.to) == self) return own_payloads.push_back(staging);
+        if (rank_of(envelope.to) == self) return own_payloads.push_back(from);
         Peer& peer = peer_of(rank_of(envelope.to));
-        Request sent{Request::send_payload, &peer, {}, envelope, staging};
-        const ByteView bytes(staging->data() + envelope.payload.from, envelope.payload.size);
+        Request sent{Request::send_payload, &peer, {}, envelope, from};
+        const ByteView bytes(from.get(), envelope.payload.size);
         attempt(peer, [&] { sent.handle = network.send(peer.rank, Channel::payloads, bytes); });
         keep(std::move(sent));
     }
@@ -175,11 +175,11 @@ struct Transport::State {
 
     void receive_payload(Peer& peer, const Frame& frame, FrameHandler& handler) {
         const Payload& payload = frame.envelope.payload;
-        Request received{Request::receive_payload, &peer, Bytes(frame.body.begin(), frame.body.end()), frame.envelope,
-                         landing_of(frame.envelope, handler)};
-        received.wanted = received.memory != nullptr;
-        if (!received.wanted) received.memory = SharedMemory::create_private(payload.size);
-        const ByteSpan into(received.memory->data() + (received.wanted ? payload.to : 0), payload.size);
+        const SharedRef landing = landing_of(frame.envelope, handler);
+        const SharedRef memory = landing ? landing : SharedMemory::create_private(payload.size);
+        Request received{Request::receive_payload, &peer,  Bytes(frame.body.begin(), frame.body.end()),
+                         frame.envelope,           memory, landing != nullptr};
+        const ByteSpan into(memory->data() + (landing ? payload.to : 0), payload.size);
         attempt(peer, [&] { received.handle = network.receive(peer.rank, Channel::payloads, into); });
         keep(std::move(received));
     }
@@ -191,8 +191,7 @@ struct Transport::State {
         while (const std::optional<Frame> frame = own_inbox.next()) {
             if (const Payload& payload = frame->envelope.payload; payload.size > 0) {
                 const SharedRef memory = landing_of(frame->envelope, handler);
-                if (memory)
-                    std::memcpy(memory->data() + payload.to, own_payloads.front()->data() + payload.from, payload.size);
+                if (memory) std::memcpy(memory->data() + payload.to, own_payloads.front().get(), payload.size);
                 own_payloads.pop_front();
                 handler.drained(frame->envelope);
                 if (!memory) continue;
@@ -338,18 +337,18 @@ bool Transport::all_sent() const {
     return !in_flight() && std::ranges::all_of(state_->watched, [](const auto* peer) { return peer->outbox.empty(); });
 }
 
-void Transport::send(const Envelope& envelope, const Message& message, const SharedRef& staging) {
+void Transport::send(const Envelope& envelope, const Message& message, const Lent& bytes) {
     Bytes* frames = state_->frames_for(rank_of(envelope.to));
     if (frames == nullptr) return;
     append_frame(*frames, envelope, message);
-    state_->send_payload(envelope, staging);
+    state_->send_payload(envelope, bytes);
 }
 
-void Transport::forward(const Envelope& envelope, ByteView body, const SharedRef& staging) {
+void Transport::forward(const Envelope& envelope, ByteView body, const Lent& bytes) {
     Bytes* frames = state_->frames_for(rank_of(envelope.to));
     if (frames == nullptr) return;
     append_frame(*frames, envelope, body);
-    state_->send_payload(envelope, staging);
+    state_->send_payload(envelope, bytes);
 }
 
 void Transport::flush() {

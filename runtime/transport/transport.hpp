@@ -13,6 +13,10 @@
 
 namespace flotilla {
 
+inline Lent staged(const SharedRef& staging, const Payload& payload) {
+    return payload.size > 0 ? Lent(staging, staging->part(payload.from, payload.size).data()) : nullptr;
+}
+
 class FrameHandler {
 public:
     virtual ~FrameHandler() = default;
@@ -40,9 +44,9 @@ public:
     // Of a rank that shares memory with this one. It names nothing for this rank itself.
     DoorbellName doorbell_of(NodeId rank) const;
 
-    // A payload lies in `staging`.
-    void send(const Envelope& envelope, const Message& message, const SharedRef& staging = nullptr);
-    void forward(const Envelope& envelope, ByteView body, const SharedRef& staging);
+    // A payload lies at `bytes`.
+    void send(const Envelope& envelope, const Message& message, const Lent& bytes = nullptr);
+    void forward(const Envelope& envelope, ByteView body, const Lent& bytes);
     // Hands MPI what was sent, each rank's frames as one message, and what a poll has made due.
     void flush();
 

@@ -32,7 +32,7 @@ private:
 };
 
 class DeafPort : public Port {
-    void send(NodeId, Message&&, Payload) override {}
+    void send(NodeId, Message&&, Payload, Lent) override {}
     bool shares_memory(NodeId) const override { return false; }
     const SharedRef& staging() override {
         static const SharedRef memory = SharedMemory::create_private(staging_size);

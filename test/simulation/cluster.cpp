@@ -80,14 +80,15 @@ void SimulatedCluster::Node::deliver(NodeId to, Message& message) {
     target.wake();
 }
 
-void SimulatedCluster::Node::send(NodeId to, Message&& message, Payload payload) {
+void SimulatedCluster::Node::send(NodeId to, Message&& message, Payload payload, Lent lent) {
     if (to == NodeId::host) return;  // statistics
     if (payload.size == 0)
         return post(to, [this, to, message = std::move(message)]() mutable { deliver(to, message); });
-    post(to, [this, to, message = std::move(message), payload] {
-        cluster_.schedule_.post([this, to, message, payload]() mutable {
+    post(to, [this, to, message = std::move(message), payload, lent] {
+        cluster_.schedule_.post([this, to, message, payload, lent]() mutable {
             if (!alive) return;
-            std::memcpy(cluster_.node(to).staging_->data() + payload.to, staging_->data() + payload.from, payload.size);
+            std::memcpy(cluster_.node(to).staging_->data() + payload.to,
+                        lent ? lent.get() : staging_->data() + payload.from, payload.size);
             post(id_, [this, drained = Message(msg::Drained{payload.from})]() mutable { deliver(id_, drained); });
             cluster_.schedule_.post([this, to, message = Message(message)]() mutable { deliver(to, message); });
         });
@@ -95,7 +96,7 @@ void SimulatedCluster::Node::send(NodeId to, Message&& message, Payload payload)
 }
 
 void SimulatedCluster::Node::report(Outcome&& outcome) {
-    send(NodeId::application, msg::Progress{.outcomes = {std::move(outcome)}}, {});
+    send(NodeId::application, msg::Progress{.outcomes = {std::move(outcome)}}, {}, nullptr);
 }
 
 SimulatedCluster::SimulatedCluster(Dice& dice, const ClusterShape& shape, const FakeKernel& kernel)

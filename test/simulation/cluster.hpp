@@ -43,7 +43,7 @@ private:
     public:
         Node(SimulatedCluster& cluster, NodeId id, size_t index, uint32_t machine, const FakeKernel& kernel);
 
-        void send(NodeId to, Message&& message, Payload payload) override;
+        void send(NodeId to, Message&& message, Payload payload, Lent lent) override;
         bool shares_memory(NodeId with) const override { return cluster_.node(with).machine_ == machine_; }
         const SharedRef& staging() override { return staging_; }
 

@@ -169,7 +169,8 @@ Reach FakeDriver::reach(const Location& location) {
     if (device_of(location) != DeviceSlot::memory) return {};
     const std::vector<ByteSpan> all = runs(location, {0, location.size()});
     if (all.size() > 1 || dice_.one_in(2)) return {true};
-    return {true, arena_.window(all[0].data(), location.allocation == AllocationId::address_space)};
+    const bool in_application = location.allocation == AllocationId::address_space;
+    return {true, arena_.window(all[0].data(), in_application), in_application ? nullptr : Lent(Lent(), all[0].data())};
 }
 
 bool FakeDriver::poll() {

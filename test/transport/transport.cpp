@@ -16,7 +16,8 @@ struct Station : FrameHandler {
     Station(Fabric& fabric, uint32_t rank) : network(fabric, rank), transport(network, {}, timeout) {}
 
     void say(uint32_t to, const std::string& words, Payload payload = {}) {
-        transport.send({ClientId::none, transport.self(), NodeId{to}, payload}, msg::Printed{words}, staging);
+        transport.send({ClientId::none, transport.self(), NodeId{to}, payload}, msg::Printed{words},
+                       staged(staging, payload));
         transport.flush();
     }
 

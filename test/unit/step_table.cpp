@@ -12,7 +12,8 @@ TEST_CASE("a step table agrees with a map, in whatever order steps come and go")
     StepTable<uint64_t> table;
     std::map<StepId, uint64_t> expected;
     for (uint64_t turn = 0; turn < 3000; ++turn) {
-        const StepId step = dice.one_in(2) && !expected.empty() ? expected.begin()->first : StepId{turn + dice.below(300)};
+        const StepId step =
+            dice.one_in(2) && !expected.empty() ? expected.begin()->first : StepId{turn + dice.below(300)};
         const auto there = expected.find(step);
         REQUIRE((table.find(step) != nullptr) == (there != expected.end()));
         if (there == expected.end()) {
