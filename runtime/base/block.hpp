@@ -28,6 +28,13 @@ struct Stripes {
     uint64_t pitch = 0;
     Range columns;
 
+    // Its first byte from `byte` on, if the extent went that far.
+    uint64_t first_from(uint64_t byte) const {
+        const uint64_t column = byte % pitch;
+        return column >= columns.end ? byte - column + pitch + columns.begin
+                                     : byte - column + std::max(column, columns.begin);
+    }
+
     // As at most three blocks, in order: only the first row and the last can be cut short.
     template <class Visit>
     void for_each_block(Visit visit) const {

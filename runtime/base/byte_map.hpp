@@ -138,12 +138,22 @@ private:
         bands_.visit(range, [&](Range part, const Band& band) { visit_band(band, part, visit); });
     }
 
+    // For the bands that have bytes of the stripes: one row can have thousands of others. `visit` may change them, and
+    // gives the byte to go on from.
+    template <class Visit>
+    void for_each_band(const Stripes& stripes, Visit visit) const {
+        for (uint64_t next = stripes.extent.begin; stripes.first_from(next) < stripes.extent.end;) {
+            const auto [run, band] = bands_.run_at(stripes.first_from(next));
+            next = visit(intersection(run, {next, stripes.extent.end}), band);
+        }
+    }
+
     template <class Visit>
     void visit_stripes(const Stripes& stripes, Visit& visit) const {
         const auto visit_part = [&](Range part, const Value& value) {
             Stripes{part, stripes.pitch, stripes.columns}.for_each_block([&](const Block& b) { visit(b, value); });
         };
-        bands_.visit(stripes.extent, [&](Range part, const Band& band) {
+        const auto visit_in = [&](Range part, const Band& band) {
             const Stripes here{part, stripes.pitch, stripes.columns};
             if (band.pitch() == 0) return visit_part(part, band.value());
             if (band.pitch() == here.pitch) return visit_columns(band, part, here.columns, visit);
@@ -156,6 +166,10 @@ private:
             } else {
                 visit_rows(band, part, visit_part);
             }
+        };
+        for_each_band(stripes, [&](Range part, const Band& band) {
+            visit_in(part, band);
+            return part.end;
         });
     }
 
@@ -196,9 +210,8 @@ private:
     template <class Change, class Settle>
     void update_stripes(const Stripes& stripes, Change& change, Settle& settle) {
         strided_ = true;
-        for (uint64_t next = stripes.extent.begin; next < stripes.extent.end;) {
-            const auto [run, band] = bands_.run_at(next);
-            const Stripes here{{next, std::min(run.end, stripes.extent.end)}, stripes.pitch, stripes.columns};
+        for_each_band(stripes, [&](Range part, const Band& band) {
+            const Stripes here{part, stripes.pitch, stripes.columns};
             const uint64_t pitch = band.pitch() != 0 ? band.pitch() : here.pitch;
             const uint64_t common =
                 band.pitch() == here.pitch ? pitch : common_pitch(pitch, here.pitch, here.extent.size());
@@ -214,10 +227,10 @@ private:
                 here.for_each_row([&](Range row) { update_range(row, change, settle); });
             } else {
                 flatten(here.extent);
-                continue;
+                return part.begin;
             }
-            next = here.extent.end;
-        }
+            return part.end;
+        });
     }
 
     IntervalMap<Band> bands_;
