@@ -33,6 +33,7 @@ constexpr size_t part_size = 16 * MiB;
 struct Problem : Cluster {
     size_t bytes = 0;
     size_t steps = 0;
+    size_t fields = 1;  // of the stencil, each with buffers of its own
     Program code = program(source);
     Queue in_order = queues[0];
 
@@ -52,37 +53,44 @@ struct Problem : Cluster {
         return made;
     }
 
-    // The first two steps are not timed.
-    void measure(const std::string& name, const Kernel& kernel, size_t width, size_t height,
-                 const std::function<cl_mem()>& set_step) const {
-        cl_mem result = nullptr;
+    void launch_2d(const Kernel& kernel, size_t width, size_t height) const {
+        const size_t range[] = {width, height};
+        CL(clEnqueueNDRangeKernel(in_order, kernel, 2, nullptr, range, nullptr, 0, nullptr, nullptr));
+    }
+
+    // The first two steps are not timed. The last leaves `words` in each of the results.
+    void measure(const std::string& name, const std::vector<Memory>& results, size_t words,
+                 const std::function<void()>& step) const {
         const auto advance = [&](size_t by) {
-            const size_t range[] = {width, height};
-            for (size_t step = 0; step < by; ++step) {
-                result = set_step();
-                CL(clEnqueueNDRangeKernel(in_order, kernel, 2, nullptr, range, nullptr, 0, nullptr, nullptr));
-            }
+            for (; by > 0; --by) step();
             finish();
         };
         advance(2);
         report(name, seconds_of([&] { advance(steps); }) / double(steps) * 1e3, "ms/step");
         report(name + "_size", double(bytes) / MiB, "MiB");
         size_t sum = 0;
-        for_each_part<cl_uint>(width * height, [&](size_t first, size_t length) {
-            sum = checksum(read<cl_uint>(in_order, result, length, first), sum);
-        });
+        for (const Memory& result : results)
+            for_each_part<cl_uint>(words, [&](size_t first, size_t length) {
+                sum = checksum(read<cl_uint>(in_order, result, length, first), sum);
+            });
         report(name + "_checksum", double(sum), "hash");
     }
 };
 
 void stencil(const Problem& problem) {
-    const size_t width = 2048, height = problem.bytes / 2 / sizeof(cl_uint) / width;
-    Memory in = problem.buffer(width * height * sizeof(cl_uint)), out = problem.noise(width * height);
+    const size_t width = 2048, height = problem.bytes / problem.fields / 2 / sizeof(cl_uint) / width;
+    std::vector<Memory> in, out;
+    for (size_t field = 0; field < problem.fields; ++field) {
+        in.push_back(problem.buffer(width * height * sizeof(cl_uint)));
+        out.push_back(problem.noise(width * height));
+    }
     const Kernel blur = kernel_of(problem.code, "blur");
-    problem.measure("stencil", blur, width, height, [&]() -> cl_mem {
+    problem.measure("stencil", out, width * height, [&] {
         std::swap(in, out);
-        set_args(blur, in, out, cl_ulong(width), cl_ulong(height));
-        return out;
+        for (size_t field = 0; field < problem.fields; ++field) {
+            set_args(blur, in[field], out[field], cl_ulong(width), cl_ulong(height));
+            problem.launch_2d(blur, width, height);
+        }
     });
 }
 
@@ -92,7 +100,7 @@ void product(const Problem& problem) {
     const Memory result = problem.buffer(side * height * sizeof(cl_uint));
     const Kernel multiply = kernel_of(problem.code, "multiply");
     set_args(multiply, tall, small, result, cl_uint(side));
-    problem.measure("product", multiply, side, height, [&]() -> cl_mem { return result; });
+    problem.measure("product", {result}, side * height, [&] { problem.launch_2d(multiply, side, height); });
 }
 
 // One buffer is filled, updated and read.
@@ -122,10 +130,13 @@ void solve(const Arguments& arguments) {
         {"stencil", stencil}, {"product", product}, {"buffer", buffer}};
     const auto found = problems.find(arguments.text(0, "stencil"));
     expect(found != problems.end(), "the problem must be stencil, product or buffer");
-    found->second({{}, arguments.count(1, "MIB", 64) * MiB, arguments.count(2, "STEPS", 4)});
+    found->second(
+        {{}, arguments.count(1, "MIB", 64) * MiB, arguments.count(2, "STEPS", 4), arguments.count(3, "FIELDS", 1)});
 }
 
 }  // namespace
 }  // namespace bench
 
-int main(int argc, char** argv) { return app::run(argc, argv, "[stencil|product|buffer [MIB [STEPS]]]", bench::solve); }
+int main(int argc, char** argv) {
+    return app::run(argc, argv, "[stencil|product|buffer [MIB [STEPS [FIELDS]]]]", bench::solve);
+}

@@ -136,7 +136,7 @@ def memory(machine: Machine) -> Iterator[Run]:
     cap = 2 if small(machine) else 512
     options = "-n", "1", "--device-type", machine.main_type, "--device-memory", f"{cap}M", "--one-device"
     for setup in machine.native(), machine.flotilla("main streamed", *options):
-        yield Run(setup, "large_problems", ("stencil", str(4 * cap), "6"), "streamed")
+        yield Run(setup, "large_problems", ("stencil", str(4 * cap), "6", "2"), "streamed")  # no buffer above the cap
     yield yardstick(machine.native(), "mapped_transfers")
 
 

@@ -18,6 +18,7 @@ public:
     StreamId start(const Operation& operation, Work work) override;
     StreamId load(const Location& from, Range part, const HostBytes& to, Work work) override;
     StreamId store(const Location& to, Range part, const HostBytes& from, Work work) override;
+    void prepare(const Location& to, Range part) override;
     Reach reach(const Location& location) override;
     bool poll() override;
 

@@ -22,6 +22,10 @@ public:
         if (payload.size > 0 && !bytes) bytes = staged(stagings_.at(client), payload);
         transport_.send({client, self(), to, payload}, message, bytes);
     }
+    void flush() {
+        const std::lock_guard lock(lock_);
+        transport_.flush();
+    }
     void set_staging(ClientId client, SharedRef staging) {
         const std::lock_guard lock(lock_);
         if (staging) stagings_[client] = std::move(staging);

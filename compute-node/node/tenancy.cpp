@@ -130,6 +130,11 @@ void Tenancy::send(NodeId to, Message&& message, Payload payload, Lent lent) {
     else mailbox_.send(client_, to, message, payload, std::move(lent));
 }
 
+void Tenancy::hurry() {
+    mailbox_.flush();
+    if (link_) link_->flush();
+}
+
 bool Tenancy::shares_memory(NodeId with) const {
     return with == NodeId::application ? opened_.shares_memory && mailbox_.shares_memory(NodeId{0})
                                        : mailbox_.shares_memory(with);

@@ -37,6 +37,7 @@ public:
 
 private:
     void send(NodeId to, Message&& message, Payload payload, Lent lent) override;
+    void hurry() override;
     bool shares_memory(NodeId with) const override;
     const SharedRef& staging() override;
 

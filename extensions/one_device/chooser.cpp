@@ -55,11 +55,7 @@ double traffic_of(const split::Pieces& pieces, const split::Division& division, 
     return traffic.time();
 }
 
-bool writes_rows(const split::Division& division) {
-    return std::ranges::any_of(division.pieces.front().accesses, [](const Accesses& accesses) {
-        return !accesses.may_write.empty() && !accesses.may_write.contiguous();
-    });
-}
+bool interleaves(const split::Division& division) { return std::ranges::count(division.apart, false) > 0; }
 
 // They are spread evenly, so that each has some of its bytes from a cut for all.
 split::Weights some_of(split::Weights speeds, uint64_t count) {
@@ -146,7 +142,7 @@ Chooser::Candidate Chooser::try_way(const Options& options, uint32_t axis, split
     const Site& last = planner.storage().device(pieces.device(division->cut.pieces.back().participant).id()).site;
     const Site& first = planner.storage().device(pieces.device(0).id()).site;
     // Short rows waste cache lines, and cost more to keep track of.
-    candidate.time = longest_guess(pieces, *division) * factor_of(candidate.way) * (writes_rows(*division) ? 1.15 : 1) +
+    candidate.time = longest_guess(pieces, *division) * factor_of(candidate.way) * (interleaves(*division) ? 1.15 : 1) +
                      overhead_of(*division, planner.meter().speed(first.machine != last.machine)) + traffic;
     return candidate;
 }
@@ -196,13 +192,15 @@ void Chooser::review(const Options& options, const Outlook& outlook, const Plann
     }
     const double traffic =
         std::max(options.traffic_of_whole(false) / static_cast<double>(enqueued_), experience_[whole].traffic);
-    Candidate best{.time = outlook.guess * factor_of(whole) + traffic};
+    const double breadth = sweep_.breadth(planner);
+    Candidate best{.time = (outlook.guess * factor_of(whole) + traffic) / breadth};
     if (has_way && way_ == whole) present = best;
 
     Candidate split = best_split(options, outlook, planner);
     const std::string& overlap = split.division->overlap;
-    why_whole_ = !split.division->mergeable      ? overlap
-                 : !overlap.empty()              ? text("{}, and merging would cost more than splitting gains", overlap)
+    why_whole_ = !split.division->mergeable ? overlap
+                 : !overlap.empty()         ? text("{}, and merging would cost more than splitting gains", overlap)
+                 : breadth > 1 ? "its launches run side by side instead, each on the member that has its bytes"
                  : outlook.time < 4 * least_time ? std::string(too_short)
                                                  : "moving its bytes would cost more than splitting gains";
     if (split.time < best.time) best = std::move(split);

@@ -4,6 +4,7 @@
 #include <deque>
 
 #include "extensions/one_device/costs.hpp"
+#include "extensions/one_device/sweep.hpp"
 #include "extensions/split/pieces.hpp"
 
 namespace flotilla::one_device {
@@ -39,6 +40,8 @@ public:
     };
     Decision decide(const Options& options, const Outlook& outlook, const Planner& planner);
 
+    Sweep& sweep() { return sweep_; }
+
     // `busy` is the time of the longest piece.
     void record(Way way, double guess, Nanos busy);
 
@@ -65,6 +68,7 @@ private:
     Candidate best_split(const Options& options, const Outlook& outlook, const Planner& planner);
     void review(const Options& options, const Outlook& outlook, const Planner& planner);
 
+    Sweep sweep_;
     std::mutex mutex_;
     uint64_t enqueued_ = 0;
     uint64_t short_streak_ = 0;

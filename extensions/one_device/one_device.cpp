@@ -8,6 +8,7 @@
 #include "extensions/split/slices.hpp"
 #include "host/objects/narrowing.hpp"
 #include "host/objects/pointers.hpp"
+#include "host/session/command_graph.hpp"
 #include "runtime/base/threads.hpp"
 
 namespace flotilla::one_device {
@@ -26,7 +27,7 @@ struct KernelState {
     std::atomic<bool> has_looked_ahead = false;
     std::atomic<bool> warned = false;
     std::mutex mutex;
-    std::weak_ptr<Command> last;  // of the launches that learn
+    std::weak_ptr<Command> last;  // of the launches that may gain
     std::weak_ptr<Lane> last_lane;
 };
 
@@ -130,7 +131,7 @@ public:
     }
 
     void enqueued(const CommandRef& command) {
-        if (!launch_->outlook || !launch_->outlook->learns) return;
+        if (!launch_->outlook || !launch_->outlook->may_gain) return;
         const std::lock_guard lock(state_.mutex);
         state_.last = command;
         state_.last_lane = queue_.lane();
@@ -227,10 +228,16 @@ private:
             std::vector<CommandRef> builds = pieces().prepare_any_cut(state_.chooser.wants_merger());
             if (!builds.empty() && state_.chooser.is_worth_waiting(outlook)) submission_.waits = std::move(builds);
         }
+        std::unique_lock lock(state_.mutex);
+        const CommandRef last = state_.last.lock();
+        const bool same_queue = state_.last_lane.lock() == queue_.lane();
+        lock.unlock();
+        const auto shape = api::LaunchShape::of(code_, *analysis_->summary, whole);
+        const auto& accesses = shape->whole().accesses;
+        state_.chooser.sweep().note(whole.bindings, {accesses.data(), accesses.size()}, last && !last->complete());
         // Else a program that enqueues its whole loop at once would keep the first guess.
-        if (!outlook.learns || (queue_.properties() & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE) != 0) return;
-        const std::lock_guard lock(state_.mutex);
-        if (state_.last_lane.lock() == queue_.lane()) submission_.lowered_after = state_.last.lock();
+        if (outlook.learns && same_queue && (queue_.properties() & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE) == 0)
+            submission_.lowered_after = last;
     }
 
     Members& members_;

@@ -11,6 +11,8 @@ using Change = Directory::Change;
 
 // Below this, a transfer's cost is its message and not its bytes.
 constexpr uint64_t small_transfer = 64_KiB;
+// A node can start this many of those in the time that another takes to get one and pass it on.
+constexpr int sends_in_a_hop = 8;
 
 bool in_application(const Operand& operand) { return operand.holder->site.node == NodeId::application; }
 
@@ -130,16 +132,42 @@ void Mover::replicate(const Operand& from, Holder& to, const FateRef& fate, cons
     graph_.watch(transfer.receive, fate, from.root);
     record(from, {Access::read}, transfer.send);
     record(target, {Access::overwrite}, transfer.receive);
-    source.round = to.round = static_cast<uint8_t>(std::min(round, UINT8_MAX));
+    source.round = static_cast<uint8_t>(std::min(round, UINT8_MAX));
+    const int delay = from.region.size() <= small_transfer ? sends_in_a_hop : 0;
+    to.round = static_cast<uint8_t>(std::min(round + delay, UINT8_MAX));
     source.last_transfer = transfer.send;
     to.last_transfer = transfer.receive;
 }
 
 Status Mover::fetch(const Operand& target, const Holder* preferred, const Waits& events) {
-    Directory& directory = *target.directory;
+    find_sources(target, preferred);
+    return fetch_from_sources(target, events);
+}
+
+void Mover::find_sources(const Operand& target, const Holder* preferred) {
     sources_.clear();
     for (const Block& block : target.region.blocks())
-        directory.find_sources(block, target.holder->site, target.holder, preferred, sources_);
+        target.directory->find_sources(block, target.holder->site, target.holder, preferred, sources_);
+}
+
+// No target takes a share from another that has yet to get it.
+Status Mover::exchange(const Operand& bytes, const std::vector<Holder*>& targets) {
+    std::vector<std::vector<Directory::Source>> found;
+    for (Holder* target : targets) {
+        find_sources(bytes.at(target), nullptr);
+        found.push_back(sources_);
+    }
+    Status status = CL_SUCCESS;
+    for (size_t i = 0; i < targets.size(); ++i) {
+        sources_ = std::move(found[i]);
+        if (const Status fetched = fetch_from_sources(bytes.at(targets[i]), {}); fetched != CL_SUCCESS)
+            status = fetched;
+    }
+    return status;
+}
+
+Status Mover::fetch_from_sources(const Operand& target, const Waits& events) {
+    Directory& directory = *target.directory;
     std::erase_if(sources_, [&](const Directory::Source& source) { return source.holder == target.holder; });
     const auto by_source = [](const Directory::Source& a, const Directory::Source& b) {
         return source_key(a.holder, a.failure) < source_key(b.holder, b.failure);
@@ -180,23 +208,22 @@ Status Mover::broadcast(const Operand& bytes, std::vector<Holder*> targets, uint
     // Where many own a share each, large shares go from each to each. Small ones are gathered and then passed on whole,
     // which takes two transfers for each target and not one for each pair.
     const bool scattered = owners > 4 && targets.size() > 4 && held[targets[targets.size() / 2]] < size / 2;
-    const bool direct = targets.size() == 1 || (scattered && size / owners > small_transfer);
+    if (targets.size() == 1 || (scattered && size / owners > small_transfer)) return exchange(bytes, targets);
     const Range hull = bytes.region.hull();
     const uint64_t chunk = round_up(std::clamp(size / 16, largest_chunk_ / 8, largest_chunk_), unit);
-    const Broadcast tree(hull, direct || !bytes.region.contiguous() ? hull.size() : chunk, targets.size());
+    const Broadcast tree(hull, bytes.region.contiguous() ? chunk : hull.size(), targets.size());
     Status status = CL_SUCCESS;
     for (const Range range : tree.chunks) {
         const Operand part = bytes.with(bytes.region & range);
         const Status gathered = fetch(part.at(targets[0]));
         if (gathered != CL_SUCCESS) status = gathered;
-        if (scattered && !direct && gathered == CL_SUCCESS) {
+        if (scattered && gathered == CL_SUCCESS) {
             const auto fate = std::make_shared<Fate>();
             for (size_t i = 1; i < targets.size(); ++i) replicate(part.at(targets[tree.parent(i)]), *targets[i], fate);
             directory.change(Change::copy, part.region, {targets.begin() + 1, targets.end()}, fate);
             continue;
         }
-        for (size_t i = 1; i < targets.size(); ++i)
-            fetch(part.at(targets[i]), direct ? nullptr : targets[tree.parent(i)]);
+        for (size_t i = 1; i < targets.size(); ++i) fetch(part.at(targets[i]), targets[tree.parent(i)]);
     }
     return status;
 }

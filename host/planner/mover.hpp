@@ -89,6 +89,9 @@ private:
     Uses& uses_of(Holder& holder) {
         return holder.site.node == NodeId::application ? address_space_.uses : holder.uses;
     }
+    void find_sources(const Operand& target, const Holder* preferred);
+    Status fetch_from_sources(const Operand& target, const Waits& events);
+    Status exchange(const Operand& bytes, const std::vector<Holder*>& targets);
     std::vector<Part> parts_of_copy(const Operand& from, const Operand& to, const Site& site);
     void copy_part(const Part& part, const TaskOrder& order, Planned& planned);
     void replicate(const Operand& from, Holder& to, const FateRef& fate, const Waits& events = {});

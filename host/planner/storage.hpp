@@ -43,6 +43,7 @@ public:
     const RootState& root(RootId id) const { return roots_.at(id); }
     // Null once it is released.
     RootState* find_root(RootId id);
+    bool has_root(RootId id) const { return roots_.contains(id); }
     size_t root_count() const { return roots_.size(); }
     Waits uses_of(RootId id);
     // Frees its storage, and gives the steps that still use it.

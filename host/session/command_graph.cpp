@@ -255,6 +255,7 @@ void CommandGraph::settle() {
             const CommandRef command = released_.top();
             released_.pop();
             plan(command);
+            if (!released_.empty() && hooks_.planning_on) hooks_.planning_on();
         } else {
             const CommandRef command = std::move(completable_.back());
             completable_.pop_back();

@@ -91,6 +91,7 @@ public:
         std::function<void(const Command&)> completed;         // set only when tracing
         std::function<void(control::KernelTally&&)> launched;  // set only when they are counted
         std::function<void(std::string)> violation;
+        std::function<void()> planning_on;  // between commands that were held back, and are planned in one go
     };
 
     CommandGraph(Planner& planner, Hooks hooks) : planner_(planner), hooks_(std::move(hooks)) {}

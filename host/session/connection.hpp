@@ -39,6 +39,7 @@ public:
 
     using Port::send;
     void send(NodeId to, Message&& message, Payload payload, Lent lent) override;
+    void hurry() override { flush(); }
     bool shares_memory(NodeId with) const override { return welcome_.neighbours.contains(with); }
     const SharedRef& staging() override { return link_.staging(); }
 

@@ -5,6 +5,7 @@ namespace flotilla {
 namespace {
 
 constexpr size_t most_steps_in_a_message = 1024;
+constexpr size_t least_steps_to_hurry = 32;
 
 }  // namespace
 
@@ -25,6 +26,11 @@ CommandGraph::Hooks SessionCore::graph_hooks(bool tally) {
     CommandGraph::Hooks hooks{.post = hooks_.post, .violation = [this](std::string reason) {
                                   port_.send(NodeId::host, msg::Violation{{}, std::move(reason)});
                               }};
+    hooks.planning_on = [this] {
+        if (planner_.graph().output().size() < least_steps_to_hurry) return;
+        dispatch();
+        port_.hurry();
+    };
     if (tracer_) hooks.completed = [this](const Command& command) { tracer_->command_completed(command); };
     if (tally) hooks.launched = [this](control::KernelTally&& launch) { tallies_.push_back(std::move(launch)); };
     return hooks;

@@ -129,6 +129,12 @@ void CopyPool::work() {
         if (!copy_a_piece(lock)) more_.wait(lock);
 }
 
+void CopyPool::report_done_at_once() {
+    if (done_at_once_.empty()) return;
+    unreported_ -= done_at_once_.size();
+    for (const auto& report : std::exchange(done_at_once_, {})) report();
+}
+
 bool CopyPool::poll() {
     if (idle()) return false;
     bool active = false;

@@ -32,6 +32,8 @@ public:
     void add(CopyJob&& job);
     // Tells whether anything happened.
     bool poll();
+    // The part of poll() that copies nothing.
+    void report_done_at_once();
     bool has_reports() const { return !done_at_once_.empty(); }
     bool idle() const { return unreported_ == 0; }
 

@@ -121,6 +121,13 @@ bool Executor::start_ready() {
     const bool any = !to_consider_.empty();
     for (handed_over_ = 0; !to_consider_.empty() && handed_over_ < most_in_a_round;) {
         const auto found = steps_.find(to_consider_.front());
+        // A CPU device's kernel takes this thread's core, so what others wait for leaves first.
+        if (sending_ && found != steps_.end() && std::holds_alternative<op::Run>(found->second.step.operation)) {
+            sending_ = false;
+            context_.driver.poll();
+            context_.port.hurry();
+            continue;
+        }
         to_consider_.pop_front();
         if (found != steps_.end()) consider(found->second);
     }
@@ -213,6 +220,7 @@ StreamId Executor::start_on_driver(Live& live, Work work) {
 }
 
 StreamId Executor::start_send(Live& live, const op::Send& send, Work work) {
+    sending_ = sending_ || send.to != NodeId::application;
     if (live.step.status != CL_SUCCESS || send.from.blocks.empty()) {
         finish(live, {});
     } else if (is_parcel(send.from)) {

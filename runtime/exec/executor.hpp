@@ -89,6 +89,7 @@ private:
     Sender sender_{context_};
     Receiver receiver_{context_};
     Report report_;
+    bool sending_ = false;  // to another rank, since the last kernel was started
     std::unordered_map<StepId, Live> steps_;
     std::unordered_map<StepId, Failure> failed_;
     std::unordered_map<StepId, Arrival> arrivals_;  // may come before their Receive does

@@ -14,6 +14,9 @@ public:
     virtual void send(NodeId to, Message&& message, Payload payload, Lent lent) = 0;
     void send(NodeId to, Message&& message) { send(to, std::move(message), {}, nullptr); }
 
+    // Sends at once what would wait for the end of this round of the node's loop.
+    virtual void hurry() = 0;
+
     virtual bool shares_memory(NodeId with) const = 0;
 
     // This node's staging memory for the client (see create_staging).

@@ -45,7 +45,8 @@ void Sender::serve_backlog() {
 void Sender::fill(Outgoing& outgoing, const msg::Grant& grant, uint32_t slot) {
     ++outgoing.loads;
     try {
-        const SharedRef memory = grant.target ? context_.peers.open(grant.target->memory) : context_.port.staging();
+        const SharedRef memory =
+            grant.target ? context_.peers.open(*grant.target, grant.part.size()) : context_.port.staging();
         const HostBytes to{memory->part(grant.target ? grant.target->offset : slot, grant.part.size()).data(),
                            !grant.target || grant.target->pinnable ? memory : nullptr};
         const auto done = [this, grant, slot, memory](const WorkResult& result) {

@@ -3,6 +3,7 @@
 #include <set>
 
 #include "runtime/exec/driver.hpp"
+#include "runtime/exec/peer_memory.hpp"
 #include "runtime/exec/port.hpp"
 
 namespace flotilla {
@@ -12,28 +13,6 @@ struct TransferTuning {
     uint64_t least_chunk = 120_KiB;
     uint64_t network_chunk = 480_KiB;
     uint32_t network_chunks = 4;  // on their way to a node at once; a control message can be behind all of them
-};
-
-// Other processes' memory, kept mapped since the next transfer is likely to use it again.
-class PeerMemory {
-public:
-    // Throws Error if the owner is gone.
-    SharedRef open(const SharedName& name) {
-        if (const auto found = mapped_.find(name.token); found != mapped_.end()) return found->second;
-        sweep();
-        SharedRef memory = SharedMemory::open(name);
-        require(memory != nullptr, status_lost, "cannot map the memory of process {}", name.pid);
-        if (mapped_.size() >= most_mappings) mapped_.erase(mapped_.begin());
-        return mapped_[name.token] = memory;
-    }
-
-    void sweep() {
-        std::erase_if(mapped_, [](const auto& entry) { return entry.second->abandoned(); });
-    }
-
-private:
-    static constexpr size_t most_mappings = 4096;
-    std::map<uint64_t, SharedRef> mapped_;
 };
 
 struct TransferContext {

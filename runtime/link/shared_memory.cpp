@@ -22,6 +22,11 @@ namespace {
 // In a SharedName's descriptor, beside a segment's id.
 constexpr uint32_t segment_mark = 1U << 31;
 
+constexpr uint64_t huge_page = 2_MiB;
+constexpr int most_huge_pages_at_once = 32;
+// Linux's MADV_POPULATE_WRITE and MADV_COLLAPSE, which older C libraries do not name.
+constexpr int populate_write = 23, collapse = 25;
+
 uint64_t page_size() { return static_cast<uint64_t>(getpagesize()); }
 
 bool holds_trailer(uint64_t size) { return size > page_size() && size % page_size() == 0; }
@@ -29,6 +34,17 @@ bool holds_trailer(uint64_t size) { return size > page_size() && size % page_siz
 std::string memfd_name(uint64_t token) { return text("flotilla-{:x}", token); }
 
 std::string descriptor_path(uint32_t pid, uint32_t descriptor) { return text("/proc/{}/fd/{}", pid, descriptor); }
+
+// Addresses that begin on a huge page, or null.
+void* reserve_aligned(uint64_t length) {
+    void* wide = mmap(nullptr, length + huge_page, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (wide == MAP_FAILED) return nullptr;
+    const uint64_t before = -reinterpret_cast<uintptr_t>(wide) % huge_page;
+    std::byte* const start = static_cast<std::byte*>(wide) + before;
+    if (before > 0) munmap(wide, before);
+    munmap(start + length, huge_page - before);
+    return start;
+}
 
 }  // namespace
 
@@ -44,7 +60,11 @@ Descriptor open_descriptor_of(uint32_t pid, uint32_t descriptor, int flags) {
 
 SharedRef SharedMemory::map(uint64_t size, int descriptor) {
     const int sharing = descriptor < 0 ? MAP_PRIVATE | MAP_ANONYMOUS : MAP_SHARED;
-    void* mapped = mmap(nullptr, size + page_size(), PROT_READ | PROT_WRITE, sharing | MAP_NORESERVE, descriptor, 0);
+    const uint64_t length = size + page_size();
+    void* const place = size >= huge_page ? reserve_aligned(length) : nullptr;
+    const int flags = sharing | MAP_NORESERVE | (place != nullptr ? MAP_FIXED : 0);
+    void* mapped = mmap(place, length, PROT_READ | PROT_WRITE, flags, descriptor, 0);
+    if (mapped == MAP_FAILED && place != nullptr) munmap(place, length);
     check_system(mapped == MAP_FAILED ? -1 : 0, text("map {} bytes of memory", size));
     return SharedRef(new SharedMemory(mapped, size));
 }
@@ -145,6 +165,22 @@ ByteSpan SharedMemory::part(uint64_t offset, uint64_t size) const {
     expect(offset <= size_ && size <= size_ - offset, "{} bytes at {} lie outside shared memory", size, offset);
     return {data_ + offset, size};
 }
+
+// Shared memory gets huge pages in no other way on most systems. A page is made of at least one that is there.
+void SharedMemory::take_huge_pages(Range range) {
+    huge_.resize(size_ / huge_page);
+    const uint64_t end = std::min<uint64_t>(round_up(range.end, huge_page) / huge_page, huge_.size());
+    int left = most_huge_pages_at_once;
+    for (uint64_t page = range.begin / huge_page; page < end && left > 0; ++page) {
+        if (huge_[page]) continue;
+        huge_[page] = true;
+        --left;
+        madvise(data_ + page * huge_page, page_size(), populate_write);
+        madvise(data_ + page * huge_page, huge_page, collapse);
+    }
+}
+
+void SharedMemory::forget_pages() const { madvise(data_, size_, MADV_DONTNEED); }
 
 bool SharedMemory::abandoned() const { return trailer().abandoned != 0; }
 

@@ -4,6 +4,7 @@
 #pragma once
 #include <atomic>
 #include <memory>
+#include <vector>
 
 #include "runtime/base/descriptor.hpp"
 #include "runtime/protocol/messages.hpp"
@@ -18,7 +19,7 @@ public:
     // Zeroed; pages are taken when first touched. A device that pins it takes only the first `hot_size` bytes.
     static SharedRef create(uint64_t size, uint64_t hot_size);
     static SharedRef create(uint64_t size) { return create(size, size); }
-    // The same, for this process alone. It takes no descriptor and can have huge pages.
+    // The same, for this process alone. It takes no descriptor.
     static SharedRef create_private(uint64_t size);
     // Null if the owner is gone, is on another machine, or names something else.
     static SharedRef open(const SharedName& name);
@@ -34,6 +35,12 @@ public:
 
     // Throws ProtocolError unless the bytes lie inside.
     ByteSpan part(uint64_t offset, uint64_t size) const;
+
+    // For bytes that are about to be written: huge pages spare their faults, and later the kernels' misses in the TLB.
+    // It does what takes no more than some milliseconds, and nothing before Linux 6.1.
+    void take_huge_pages(Range range);
+    // The pages stay with the owner, and no longer count as this process's.
+    void forget_pages() const;
 
     // The owner has let go of it, so mappings that are kept for reuse should be dropped.
     bool abandoned() const;
@@ -57,7 +64,8 @@ private:
     uint64_t hot_size_ = 0;
     SharedName name_;
     bool created_here_ = false;
-    Descriptor file_;  // only its creator keeps it
+    std::vector<bool> huge_;  // which pages were asked for
+    Descriptor file_;         // only its creator keeps it
 };
 
 // How many descriptors this process may have.

@@ -33,6 +33,7 @@ private:
 
 class DeafPort : public Port {
     void send(NodeId, Message&&, Payload, Lent) override {}
+    void hurry() override {}
     bool shares_memory(NodeId) const override { return false; }
     const SharedRef& staging() override {
         static const SharedRef memory = SharedMemory::create_private(staging_size);
