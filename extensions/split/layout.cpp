@@ -75,11 +75,13 @@ PieceMemory::Room PieceMemory::room(Layout layout) const {
         const Merge* merge = division.merge_of(root, bindings);
         const bool packs = layout == Layout::packed && roots[first].divisible();
         spans = packs ? stretches_of(first) : joined(std::move(spans));
-        if (merge != nullptr) spans = {hull(merge->hull(), {spans.front().begin, spans.back().end})};
+        const Range merged =
+            merge != nullptr ? Range{round_down(merge->hull().begin, device.alignment), merge->hull().end} : Range();
+        if (merge != nullptr) spans = {hull(merged, {spans.front().begin, spans.back().end})};
         if (roots[first].pointed_into) spans = {{0, roots[first].size}};
 
         const uint64_t size = size_of(spans);
-        const uint64_t taken = merge != nullptr ? size + (copies_in_a_merge - 1) * merge->hull().size() : size;
+        const uint64_t taken = size + (copies_in_a_merge - 1) * merged.size();
         room.total += taken;
         for (const Range span : spans)
             if (roots[first].buffer) room.largest = std::max(room.largest, packs ? size : span.size());

@@ -256,6 +256,9 @@ std::vector<CommandRef> Pieces::prepare(Layout layout, uint8_t axes, bool merges
 std::string Pieces::lacks(const Plan& plan) const {
     const Division& division = *plan.division;
     if (!division.mergeable) return division.overlap;
+    for (size_t piece = 0; piece < division.pieces.size() && !division.merges.empty(); ++piece)
+        if (const PieceMemory room = memory(division, piece); room.room(plan.layout).total > room.device.capacity)
+            return text("{}, and the copies for merging do not fit a device", division.overlap);
     for (const Cut::Piece& piece : division.cut.pieces) {
         const PieceCode& code = codes_[piece.participant];
         const auto merger = mergers_.find(device(piece.participant).id());

@@ -49,7 +49,7 @@ public:
     std::vector<CommandRef> prepare(const Plan& plan);
     // The same for a plan with whole arguments that is yet to be chosen.
     std::vector<CommandRef> prepare_any_cut(bool merges);
-    // Why the plan cannot run, for want of a build; empty if it can.
+    // Why the plan cannot run, for want of a build or of room to merge; empty if it can.
     std::string lacks(const Plan& plan) const;
     std::vector<Task> tasks(const Plan& plan, Workspace& workspace) const;
     // Along the last axis. It runs whole if it cannot run with these shares.

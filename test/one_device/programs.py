@@ -51,6 +51,26 @@ def stencil(mib=2, steps=6):
     check(a, cells)
 
 
+def elimination(side=600):
+    eliminate, cells = kernels("regular")["eliminate"], noise((side, side))
+    a = upload(cells)
+    for k in range(side - 1):
+        eliminate(QUEUE, (-(-(side - k - 1) // 8) * 8,) * 2, (8, 8), a, U32(k), U32(side))
+        cells[k + 1:, k + 1:] -= np.outer(cells[k + 1:, k], cells[k, k + 1:])
+    check(a, cells)
+
+
+def sweep(slices=96, items=32768):
+    stir, cells = kernels("regular")["stir_slice"], noise(slices * items)
+    x, go = upload(cells), cl.UserEvent(CONTEXT)
+    for index in range(slices):
+        stir(QUEUE, (items,), None, x, U32(index * items), wait_for=[go])
+    go.set_status(cl.command_execution_status.COMPLETE)
+    for _ in range(32):
+        cells = (cells ^ (cells >> 7)) * U32(2654435761)
+    check(x, cells)
+
+
 def planes(mib=2, steps=4):
     drift, width = kernels("regular")["drift"], 256
     cells = noise((3, int(float(mib) * MiB) // 24 // width, width))

@@ -46,3 +46,14 @@ kernel void churn(global uint* x, int turns) {
     for (int turn = 0; turn < turns; ++turn) word = (word ^ word >> 7) * 2654435761u + turn;
     x[get_global_id(0)] = word;
 }
+
+kernel void eliminate(global uint* a, uint k, uint n) {
+    const uint column = k + 1 + get_global_id(0), row = k + 1 + get_global_id(1);
+    if (row < n && column < n) a[row * n + column] -= a[row * n + k] * a[k * n + column];
+}
+
+kernel void stir_slice(global uint* x, uint first) {
+    uint value = x[first + get_global_id(0)];
+    for (uint round = 0; round < 32; ++round) value = (value ^ (value >> 7)) * 2654435761u;
+    x[first + get_global_id(0)] = value;
+}

@@ -25,6 +25,12 @@ def test_pieces_give_the_bytes_of_the_whole(bench, three, program):
     assert set(ways(stats).values()) == {3}, stats["kernels"]
 
 
+def test_a_region_that_shrinks_stays_with_its_members(bench, three):
+    stats = run(bench, three, ALWAYS, *PROGRAMS, "elimination")
+    assert stats["kernels"]["eliminate"]["split_launches"] == 599 - 8  # the last have one work-group
+    assert stats["bytes_between_nodes"] < 20 * stats["bytes_to_nodes"]
+
+
 def test_pointer_arguments_split_as_buffers_do(bench, three):
     stats = run(bench, three, [*ALWAYS, "--check-split"], *PROGRAMS, "pointers")
     assert ways(stats) == {"increment": 3, "sum_rows": 3, "fold": 3}
@@ -44,6 +50,12 @@ def test_auto_splits_a_long_kernel_at_its_first_launch_and_leaves_a_short_one(be
     kernels = run(bench, three, ["--one-device"], *PROGRAMS, "heavy_and_light")["kernels"]
     assert kernels["churn"]["split_launches"] == 1
     assert kernels["increment"]["split_launches"] < 20 and "gain" in kernels["increment"]["reason"]
+
+
+@pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="needs two cores")
+def test_auto_runs_the_slices_of_a_sweep_where_they_lie(bench, three):
+    stats = run(bench, three, ["--one-device"], *PROGRAMS, "sweep")
+    assert "side by side" in stats["kernels"]["stir_slice"]["reason"] and stats["bytes_between_nodes"] < MiB
 
 
 def test_a_kernel_that_runs_whole_names_its_line(bench, three):

@@ -17,7 +17,7 @@ int skew_of(const app::Cluster& cluster) {
     return app::read<cl_int>(cluster.queues[0], out, 1)[0];
 }
 
-// Empty if all bytes are right, and nothing if the launch was refused for want of memory.
+// Empty if all bytes are right, and nothing if a buffer or the launch was refused for want of memory.
 std::optional<std::string> difference(const app::Cluster& cluster, cl_program program, const Sample& sample,
                                       size_t padding) {
     const auto& [kernel, outcome] = sample;
@@ -25,7 +25,11 @@ std::optional<std::string> difference(const app::Cluster& cluster, cl_program pr
     for (size_t root = 0; root < roots.size(); ++root) {
         const size_t size = outcome.roots[root].size();
         if (size == 0) continue;
-        roots[root] = cluster.buffer(size + padding);
+        cl_int created = CL_SUCCESS;
+        roots[root] =
+            app::Memory(clCreateBuffer(cluster.context, CL_MEM_READ_WRITE, size + padding, nullptr, &created));
+        if (created == CL_INVALID_BUFFER_SIZE) return std::nullopt;
+        app::check(created, "clCreateBuffer");
         app::write(cluster.queues[0], roots[root], first_contents(static_cast<int>(root), size));
     }
 
@@ -38,21 +42,24 @@ std::optional<std::string> difference(const app::Cluster& cluster, cl_program pr
     cl_uint index = 0;
     for (const app::Memory& buffer : buffers) CL(clSetKernelArg(made, index++, sizeof(cl_mem), buffer.address()));
     for (const Bytes& value : kernel.values()) CL(clSetKernelArg(made, index++, value.size(), value.data()));
-    const cl_int status = clEnqueueNDRangeKernel(cluster.queues[0], made, kernel.dimensions, kernel.offset.data(),
-                                                 kernel.global().data(), kernel.local.data(), 0, nullptr, nullptr);
-    if (status == CL_MEM_OBJECT_ALLOCATION_FAILURE) return std::nullopt;
-    app::check(status, "clEnqueueNDRangeKernel");
+    cl_int status = clEnqueueNDRangeKernel(cluster.queues[0], made, kernel.dimensions, kernel.offset.data(),
+                                           kernel.global().data(), kernel.local.data(), 0, nullptr, nullptr);
+    // A launch that waits for a variant is refused only when that cannot be built.
+    if (status == CL_SUCCESS) status = clFinish(cluster.queues[0]);
+    const bool refused = status == CL_MEM_OBJECT_ALLOCATION_FAILURE;
+    if (!refused) app::check(status, "the launch");
 
     for (size_t root = 0; root < roots.size(); ++root) {
-        const Bytes& expected = outcome.roots[root];
-        if (expected.empty()) continue;
+        const size_t size = outcome.roots[root].size();
+        if (size == 0) continue;
+        const Bytes expected = refused ? first_contents(static_cast<int>(root), size) : outcome.roots[root];
         const Bytes found = app::read<std::byte>(cluster.queues[0], roots[root], expected.size());
         const auto [wrong, right] = std::ranges::mismatch(found, expected);
         if (wrong != found.end())
             return text("byte {} of buffer {} is {}, and not {}", wrong - found.begin(), root, static_cast<int>(*wrong),
                         static_cast<int>(*right));
     }
-    return "";
+    return refused ? std::nullopt : std::optional<std::string>("");
 }
 
 void run(const app::Arguments& arguments) {
