@@ -20,7 +20,7 @@ from .targets import add_means
 def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         "scripts/benchmark", description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter,
-        epilog="groups:\n" + "".join(f"  {name:17}{group.__doc__}\n" for name, group in GROUPS.items()) +
+        epilog="groups:\n" + "".join(f"  {name:19}{group.__doc__}\n" for name, group in GROUPS.items()) +
         "\nThe status is 1 if a run failed or was left out. A missed target is only reported.")
     parser.add_argument("groups", nargs="*", metavar="GROUP", help="only these groups of rows")
     parser.add_argument("--out", type=Path, metavar="FOLDER", help="for JSON, tables and plots (BUILD/results)")
@@ -33,6 +33,7 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("--babelstream", type=Path, metavar="PROGRAM", help="BabelStream, built for OpenCL")
     parser.add_argument("--patience", type=float, default=30, metavar="S", help="stops a run that is this long silent")
     parser.add_argument("--budget", type=float, default=3600, metavar="S", help="stops everything after this long")
+    parser.add_argument("--warm", action="store_true", help="the drivers' caches have the kernels: no run to fill them")
     parser.add_argument("--quick", action="store_true", help="tiny sizes and few ranks, to see that it all runs")
     parser.add_argument("--report", type=Path, nargs="+", metavar="JSON",
                         help="runs nothing: makes tables and plots of these results, where later figures win")
@@ -61,7 +62,7 @@ def measure(options: argparse.Namespace, results: Results, path: Path) -> None:
                        "system": platform.platform(), "sizes": "tiny, so meaningless" if options.quick else "full"}
     wanted = options.groups or DEFAULT_GROUPS
     results.groups = [name for name in GROUPS if name in wanted or name in map(NEEDS.get, wanted)]
-    runner = Runner(machine, results, options.patience, options.budget)
+    runner = Runner(machine, results, options.patience, options.budget, options.warm)
     for index, name in enumerate(results.groups, 1):
         runner.progress(f"[{index}/{len(results.groups)}] {name}")
         start = time.monotonic()

@@ -118,7 +118,7 @@ def one_device(machine: Machine) -> Iterator[Run]:
     for setup in machine.native_cores(12), machine.one_device("auto", 12):
         yield Run(setup, "lattice_boltzmann", (*flow, "none"), warm_up=True)
     for setup in machine.native_core(), machine.native_cores(12), machine.one_device("auto", 12):
-        yield Run(setup, "histogram", (mib, "3"))
+        yield Run(setup, "histogram", (mib, "1"))
 
 
 def memory(machine: Machine) -> Iterator[Run]:
@@ -147,10 +147,14 @@ def polybench(machine: Machine) -> Iterator[Run]:
     yield from suites.babelstream(machine, *setups)
 
 
-def polybench_ways(machine: Machine) -> Iterator[Run]:
-    """the same over TCP, and with --split always"""
-    return suites.polybench(machine, machine.one_device("network", 12, "--network-only"),
-                            machine.one_device("always", 12, "--split", "always"), warm_up=False)
+def polybench_network(machine: Machine) -> Iterator[Run]:
+    """PolyBench as one device over TCP"""
+    return suites.polybench(machine, machine.one_device("network", 12, "--network-only"), warm_up=False)
+
+
+def polybench_always(machine: Machine) -> Iterator[Run]:
+    """the same with --split always"""
+    return suites.polybench(machine, machine.one_device("always", 12, "--split", "always"), warm_up=False)
 
 
 def polybench_core(machine: Machine) -> Iterator[Run]:
@@ -219,7 +223,7 @@ def many_ranks(machine: Machine) -> Iterator[Run]:
 GROUPS: dict[str, Callable[[Machine], Iterator[Run]]] = {
     group.__name__: group for group in (floor, latency, transfers, exchange, peer, halo, collectives, efficiency,
                                         tiled_filter, split, mapping, repeats, one_device, memory, polybench,
-                                        polybench_ways, polybench_core, polybench_never, polybench_main, shared, start,
-                                        idle, crowded, enqueue, scaling, many_ranks)}
+                                        polybench_network, polybench_always, polybench_core, polybench_never,
+                                        polybench_main, shared, start, idle, crowded, enqueue, scaling, many_ranks)}
 DEFAULT_GROUPS = [name for name in GROUPS if name != "many_ranks"]
 NEEDS = {"latency": "floor", "transfers": "floor", "exchange": "floor", "scaling": "efficiency"}

@@ -44,12 +44,13 @@ def sampled_figures(samples: dict[str, tuple[float, dict[int, Usage]]], program:
 
 
 class Runner:
-    def __init__(self, machine: Machine, results: Results, patience: float, budget: float) -> None:
+    def __init__(self, machine: Machine, results: Results, patience: float, budget: float, all_warm: bool) -> None:
         self.machine = machine
         self.results = results
         self.patience = patience
         self.start = time.monotonic()
         self.deadline = self.start + budget
+        self.all_warm = all_warm
         self.warm: set[tuple[str, str]] = set()
 
     def progress(self, text: str) -> None:
@@ -60,7 +61,7 @@ class Runner:
 
     def perform(self, run: Run) -> None:
         """After a workload of the yardstick fails, the rest get a new process."""
-        if run.warm_up and (run.setup.name, run.figure) not in self.warm:
+        if run.warm_up and not self.all_warm and (run.setup.name, run.figure) not in self.warm:
             self.warm.add((run.setup.name, run.figure))
             self.attempt(run, [], {})
         while True:

@@ -28,7 +28,7 @@ class Target:
 
     def wording(self) -> str:
         terms = [f"{self.factor:g} × " * (self.factor != 1) + self.reference_name] if self.reference_name else []
-        terms += [f"{self.margin:g}"] if self.margin else []
+        terms += [f"{self.margin:g}"] if self.margin or not terms else []
         return ("= " if self.exact else "≤ " if self.at_most else "≥ ") + " + ".join(terms)
 
 
@@ -129,13 +129,13 @@ def allowance(name: str) -> Term:
 def polybench_targets(results: Results) -> Iterator[Target]:
     for name in polybench_names(results, CORES):
         yield same_bytes("polybench", AUTO, CORES, name)
-        yield same_bytes("polybench_ways", "one device always", CORES, name)
+        yield same_bytes("polybench_always", "one device always", CORES, name)
         yield Target("polybench_never", AUTO, name, True, of("one device never", name, 1 / 0.9), "never split / 0.9")
         if name in ("2mm", "3mm", "gemm", "syrk", "syr2k", "fdtd-2d"):
             yield Target("polybench_core", AUTO, name, True, of(CORE, name, 1 / 9), "a native core / 9")
     if polybench_names(results, CORES):
         yield bound("polybench", AUTO, "share_of_native", 0.75, at_most=False)
-        yield bound("polybench_ways", "one device network", "share_of_native", 0.6, at_most=False)
+        yield bound("polybench_network", "one device network", "share_of_native", 0.6, at_most=False)
     if "triad" in results.units:
         yield Target("polybench", AUTO, "triad", False, of(CORES, "triad"), "12 native cores", 0.8)
     for name in polybench_names(results, NATIVE):

@@ -59,10 +59,13 @@ Streams::Stream& Streams::pick(bool timed) {
 }
 
 StreamId Streams::submit(Work&& work, const Enqueue& enqueue, bool sealed) {
-    if (idle()) last_news_ = now();
+    const bool alone = idle();
+    if (alone) last_news_ = now();
+    // After one short kernel that nothing followed, the next is likely the same, and its event is quicker than a marker.
+    const bool likely_awaited = std::exchange(last_was_alone_, alone) && alone && !slow_;
     Stream& stream = work.behind == StreamId::none ? pick(work.timed) : *find(work.behind);
     if (work.watch_predecessor) mark_end(stream);
-    const bool spared = spares_events_ && work.unwatched && !sealed;
+    const bool spared = spares_events_ && work.unwatched && !sealed && !likely_awaited;
     const Nanos enqueued = work.timed ? now() : 0;
     cl_event event = nullptr;
     enqueue(stream.queue.get(), spared ? nullptr : &event);

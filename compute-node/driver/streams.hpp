@@ -62,6 +62,7 @@ private:
     Nanos burst_began_ = 0;
     Nanos last_news_ = 0;  // when work last finished, or came after a rest
     bool slow_ = false;
+    bool last_was_alone_ = false;
     std::deque<Stream> all_;
     std::vector<Stream*> busy_;
     std::array<std::vector<Stream*>, 2> idle_;  // without and with profiling
