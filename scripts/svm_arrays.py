@@ -1,4 +1,4 @@
-"""A pytest plugin with which PyOpenCL's arrays lie in SVM unless they name an allocator. scripts/conformance uses it."""
+"""For scripts/conformance: a pytest plugin with which PyOpenCL's arrays lie in SVM unless they name an allocator."""
 from typing import Any
 
 import pyopencl as cl

@@ -61,7 +61,7 @@ Streams::Stream& Streams::pick(bool timed) {
 StreamId Streams::submit(Work&& work, const Enqueue& enqueue, bool sealed) {
     const bool alone = idle();
     if (alone) last_news_ = now();
-    // After one short kernel that nothing followed, the next is likely the same, and its event is quicker than a marker.
+    // After one short kernel that nothing followed, the next is likely alike. Its event is quicker than a marker.
     const bool likely_awaited = std::exchange(last_was_alone_, alone) && alone && !slow_;
     Stream& stream = work.behind == StreamId::none ? pick(work.timed) : *find(work.behind);
     if (work.watch_predecessor) mark_end(stream);

@@ -27,7 +27,7 @@ public:
     Expr call(Helper helper, std::vector<Expr> arguments, const std::function<void(const std::vector<Expr>&)>& write);
 
     int between(int least, int most) {
-        return least + static_cast<int>(dice.below(static_cast<uint64_t>(most - least + 1)));
+        return least + static_cast<int>(dice.below(static_cast<uint64_t>(most - least) + 1));
     }
     template <class T>
     T one_of(std::initializer_list<T> choices) {
