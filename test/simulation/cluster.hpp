@@ -44,7 +44,7 @@ private:
         Node(SimulatedCluster& cluster, NodeId id, size_t index, uint32_t machine, const FakeKernel& kernel);
 
         void send(NodeId to, Message&& message, Payload payload, Lent lent) override;
-        void hurry() override {}
+        void hurry() override { wake(); }
         bool shares_memory(NodeId with) const override { return cluster_.node(with).machine_ == machine_; }
         const SharedRef& staging() override { return staging_; }
 
