@@ -15,6 +15,7 @@ struct Bench : Cluster {
     static const char* const source;
     Program code = program(source);
     Kernel add = kernel_of(code, "add");
+    Memory zero = buffer_of(std::vector<uint32_t>(1));
 
     Memory zeroed(size_t bytes) const {
         Memory made = buffer(bytes);
@@ -23,21 +24,28 @@ struct Bench : Cluster {
         return made;
     }
 
+    // It adds to the first word, but a runtime that reads kernels must take it to use and change any.
+    Kernel add_anywhere(const Memory& x, uint32_t amount) const {
+        Kernel made = kernel_of(code, "add_at");
+        set_args(made, x, amount, zero);
+        return made;
+    }
+
     // Until a kernel, which adds one to the first word, has seen the bytes.
     double upload_seconds(const Memory& x, const void* host, size_t bytes, int runs) const {
-        set_args(add, x, 1u);
+        const Kernel touch = add_anywhere(x, 1);
         return median_seconds(runs, [&] {
             CL(clEnqueueWriteBuffer(queues[0], x, CL_FALSE, 0, bytes, host, 0, nullptr, nullptr));
-            launch(queues[0], add, 1);
+            launch(queues[0], touch, 1);
             CL(clFinish(queues[0]));
         });
     }
 
-    // Each run follows a kernel that adds one to the first word, and so might have changed any.
+    // Each run follows a kernel that adds one to the first word.
     double download_seconds(const Memory& x, void* host, size_t bytes, int runs) const {
-        set_args(add, x, 1u);
+        const Kernel touch = add_anywhere(x, 1);
         return median_seconds(runs, [&] {
-            launch(queues[0], add, 1);
+            launch(queues[0], touch, 1);
             CL(clEnqueueReadBuffer(queues[0], x, CL_TRUE, 0, bytes, host, 0, nullptr, nullptr));
         });
     }

@@ -32,8 +32,7 @@ void collectives(const Bench& b, const std::string&) {
     const auto touch_all = [&] {
         for (size_t d = 0; d < b.size(); ++d) {
             for (const Memory& buffer : {in[d], out[d]}) {
-                set_args(b.add, buffer, 0u);
-                launch(b.queues[d], b.add, 1);
+                launch(b.queues[d], b.add_anywhere(buffer, 0), 1);
             }
         }
         b.finish();

@@ -5,6 +5,7 @@ namespace bench {
 
 const char* const Bench::source = R"(
 kernel void add(global uint* x, uint n) { x[get_global_id(0)] += n; }
+kernel void add_at(global uint* x, uint n, global const uint* at) { x[*at] += n; }
 kernel void sample(global const uint* table, global uint* sum) { sum[0] += table[12345]; }
 kernel void smooth(global const uint* in, global uint* out, uint width) {
     size_t i = get_global_id(0) + width;

@@ -7,12 +7,12 @@ namespace {
 // Kernels on two devices take turns at one buffer, ordered by events alone. Seconds per turn.
 double take_turns(const Bench& b, size_t bytes, uint32_t turns) {
     auto x = b.zeroed(bytes);
-    set_args(b.add, x, 1u);
+    const Kernel touch = b.add_anywhere(x, 1);
     double t = median_seconds(3, [&] {
         std::vector<Event> previous;
         for (uint32_t i = 0; i < turns; ++i) {
             Event done;
-            launch(b.queues[i % 2], b.add, 1, previous, done.out());
+            launch(b.queues[i % 2], touch, 1, previous, done.out());
             CL(clFlush(b.queues[i % 2]));
             previous = {done};
         }

@@ -94,14 +94,14 @@ double map_and_unmap(const Bench& b) {
     const size_t bytes = scaled(64 * MiB);
     const Queue& queue = b.queues[0];
     const Memory x = b.zeroed(bytes);
-    set_args(b.add, x, 1u);
+    const Kernel touch = b.add_anywhere(x, 1);
     uint32_t expected = 0;
     const auto on_host = [&] {
         auto* words = static_cast<uint32_t*>(CL_CREATE(clEnqueueMapBuffer, queue, x, CL_TRUE,
                                                        CL_MAP_READ | CL_MAP_WRITE, 0, bytes, 0, nullptr, nullptr));
         EXPECT(words[0]++ == expected);
         CL(clEnqueueUnmapMemObject(queue, x, words, 0, nullptr, nullptr));
-        launch(queue, b.add, 1);
+        launch(queue, touch, 1);
         CL(clFinish(queue));
         expected += 2;
     };
