@@ -76,6 +76,8 @@ void Planner::fetch_inputs(std::span<Kernel> kernels, const Waits& events) {
 }
 
 void Planner::run(Kernel& kernel, Context& context) {
+    // Its outputs count as good until it has ended, so what may run beside it must wait and see.
+    if (kernel.status != CL_SUCCESS) context.order.ordering = Ordering::by_bytes;
     const TaskOrder& order = context.order;
     const Site& site = storage_.device(kernel.device).site;
     const std::vector<Binding>& bindings = kernel.launch->bindings;

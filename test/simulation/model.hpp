@@ -77,6 +77,9 @@ public:
 
     void evict(RootId root) { roots_.at(root).evicted = true; }
 
+    // A command of several parts that never starts counts as failed until the last of them has ended.
+    void doubt(RootId root) { roots_.at(root).had_spoiled_bytes = true; }
+
     // A transfer that is under way fails whole.
     bool may_fail_in_transit(RootId root) const { return roots_.at(root).had_spoiled_bytes; }
 

@@ -245,6 +245,8 @@ void RandomProgram::check() {
         insist(command.status != CL_COMPLETE || ending == Ending::done, "command {} hides its failure", command.number);
         model_.begin(ending, cluster_.missed_a_refusal());
         if (!command.skipped && issued.meaning) issued.meaning(model_, command.status == CL_COMPLETE);
+        if (ending == Ending::never_started && !command.skipped && !issued.kernel)
+            for (const RootBox& region : issued.writes) model_.doubt(region.root);
         if (command.status == CL_COMPLETE) note_copies(issued);
     }
     issued_.clear();

@@ -54,6 +54,10 @@ TEST_CASE("a root is spoiled with an indirect launch, and not held where it neve
     run_seed(528, {.refused_work = true, .pointers = true});
 }
 
+TEST_CASE("a read beside a kernel whose input is lost gives no wrong byte") {
+    run_seed(1734, {.dying_ranks = true, .pointers = true});
+}
+
 TEST_CASE("a map that fails behind a failed read drops no bytes") {
     run_seed(2897, {.failing_work = true, .refused_work = true});
     run_seed(637, {true, true, true, true});
