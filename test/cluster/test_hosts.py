@@ -33,8 +33,8 @@ class Hosts:
             self.holders[name] = bench.start("unshare", "--net", "--uts", "--mount", "sh", "-c", BECOME_HOST, "sh",
                                              name, bench.build, Path(shutil.which(bench.launcher)).parents[1])
             bench.read_until(self.holders[name].stdout, "up")
-        self.shell("alpha", "ip link add hub type bridge; ip address add 10.77.0.1/24 dev hub; ip link set hub up")
-        for i, name in enumerate(NAMES[1:], 2):
+        self.shell("alpha", "ip link add hub type bridge; ip link set hub up")
+        for i, name in enumerate(NAMES, 1):  # alpha too, since UCX does not use a bridge itself
             self.shell("alpha", f"ip link add {name} type veth peer name eth0 netns {self.holders[name].pid}; "
                                 f"ip link set {name} master hub up")
             self.shell(name, f"ip address add 10.77.0.{i}/24 dev eth0; ip link set eth0 up")

@@ -14,7 +14,9 @@ target_link_libraries(flotilla_mpich PRIVATE flotilla_transport PkgConfig::mpich
 set(root ${PROJECT_BINARY_DIR}/mpich)
 flotilla_programs(flotilla-mpich ${root} PkgConfig::mpich flotilla_mpich ${FLOTILLA_MPICH_MPIRUN})
 file(MAKE_DIRECTORY ${root}/${FLOTILLA_PRIVATE_DIR})
-foreach(shared test examples ${FLOTILLA_PRIVATE_DIR}/libflotilla_icd.so)
+set(private_parts libflotilla_icd.so flotilla-analyser flotilla-probe python)
+list(TRANSFORM private_parts PREPEND ${FLOTILLA_PRIVATE_DIR}/)
+foreach(shared test examples ${private_parts})
     file(CREATE_LINK ${PROJECT_BINARY_DIR}/${shared} ${root}/${shared} SYMBOLIC)
 endforeach()
 
