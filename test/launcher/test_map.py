@@ -2,6 +2,7 @@
 import json
 import os
 import signal
+from pathlib import Path
 
 import pytest
 
@@ -102,6 +103,11 @@ def test_resume_after_a_kill_runs_only_what_has_not_succeeded(bench, pool):
     assert bench.output(*arguments, "--dry-run").splitlines() == jobs[1:]
     assert bench.output(*arguments) == "second\nthird\n"
     assert bench.output(*arguments) == ""
+
+
+def test_a_journal_of_version_1_is_resumed(bench, pool):
+    (bench.folder / "jobs.journal").write_bytes((Path(__file__).parent / "samples/journal-1").read_bytes())
+    assert bench.output(*command(bench, ["echo first", "echo second"], "--socket", pool, "--resume")) == "second\n"
 
 
 def test_resume_keeps_the_results_of_a_job_whose_line_has_moved(bench, pool):

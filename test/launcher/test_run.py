@@ -48,11 +48,9 @@ def test_stats_trace_and_summary_tell_of_a_bouncing_buffer(bench, transport):
     done = bench.run("flotilla", "run", "-n", 2, *transport, "--stats", "stats", "--trace", "trace", "--summary", "--",
                      "launcher-workload", "bounce", 7)
     assert done.returncode == 0, done.stderr
-    size = 256 << 10
     stats = json.loads((bench.folder / "stats").read_text())
-    assert [stats[key] for key in ("version", "bytes_to_nodes", "bytes_from_nodes", "bytes_between_nodes")] == [
-        1, size, size, 6 * size]
-    assert [rank["bytes_sent"] for rank in stats["ranks"]] == [0, 3 * size, 3 * size]
+    first_version = json.loads((Path(__file__).parent / "samples/stats-1.json").read_text())
+    assert {key: stats[key] for key in first_version} == first_version
 
     events = json.loads((bench.folder / "trace").read_text())["traceEvents"]
     assert sum(event["name"] == "increment" for event in events) == 7
