@@ -32,6 +32,7 @@ public:
         if (!launch.agent.empty()) {
             prefer({"-launcher", "rsh"});
             prefer({"-launcher-exec", launch.agent});
+            prefer({"-genvnone"});  // srun passes them on, but with each node's own CUDA_VISIBLE_DEVICES
             environment.erase("HYDRA_LAUNCHER_EXTRA_ARGS");  // Slurm sets it, for srun
         }
         for (const std::string& name : launch.exported) append(arguments, {"-genv", name, environment.at(name)});

@@ -83,11 +83,13 @@ public:
     // A transfer that is under way fails whole.
     bool may_fail_in_transit(RootId root) const { return roots_.at(root).had_spoiled_bytes; }
 
+    // Where a launch may write any root.
     bool any_may_be_unreadable(const Damage& damage) const {
-        return damage.broken_transfers || !damage.lost.empty() || std::ranges::any_of(roots_, [&](const auto& entry) {
-                   const Root& root = entry.second;
-                   return root.had_spoiled_bytes || ((root.evicted || damage.evictions) && root.missed_a_write);
-               });
+        const auto any = [&](bool Root::*flag) {
+            return std::ranges::any_of(roots_, [&](const auto& entry) { return entry.second.*flag; });
+        };
+        return damage.broken_transfers || !damage.lost.empty() || any(&Root::had_spoiled_bytes) ||
+               ((damage.evictions || any(&Root::evicted)) && any(&Root::missed_a_write));
     }
 
     bool may_be_unreadable(const RootBox& region, const Damage& damage) const {
