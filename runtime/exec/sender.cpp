@@ -9,6 +9,8 @@ void Sender::start(StepId step, const op::Send& send) {
     Reach reach = context_.driver.reach(send.from);
     if (!context_.port.shares_memory(send.to)) reach.window.reset();
     outgoing_[step] = {&send, std::move(reach.lent)};
+    // The client may be gone before word comes that the bytes were taken.
+    context_.count(send.to, send.from.size(), context_.traffic.to_application, context_.traffic.to_nodes);
     context_.port.send(send.to, msg::Offer{send.receive, step, reach.addressable, reach.window});
 }
 
@@ -109,8 +111,6 @@ void Sender::lose(NodeId node) {
 void Sender::finish_if_done(StepId step) {
     const Outgoing& outgoing = outgoing_.at(step);
     if (outgoing.wanted || outgoing.loads > 0) return;
-    control::Traffic& traffic = context_.traffic;
-    context_.count(outgoing.send->to, outgoing.send->from.size(), traffic.to_application, traffic.to_nodes);
     const Status status = outgoing.status;
     outgoing_.erase(step);
     context_.finished(step, {status});

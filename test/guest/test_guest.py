@@ -1,5 +1,6 @@
 """What a program does with its own process works as it does on a native driver."""
 import re
+import shutil
 from pathlib import Path
 
 import pytest
@@ -78,6 +79,9 @@ def test_a_driver_may_bring_its_own_cxx_runtime(bench):
     logs = [path.read_text().rpartition("transferring control: ")[::2] for path in bench.folder.glob("loaded.*")]
     ranks = [(start, rest) for start, rest in logs if "flotilla-rank" in rest.splitlines()[0] and "libOpenCL" in rest]
     assert ranks
+    prefix_of_mpi = str(Path(shutil.which(bench.launcher)).parents[1])  # conda's MPI needs conda's own, which is new
     for start, rest in ranks:
-        assert "libstdc++" not in start.rpartition("transferring control: ")[2]
-        assert "libstdc++" not in re.split(r"dynamically loaded by \S*libOpenCL", rest)[0]
+        until_driver = re.split(r"dynamically loaded by \S*libOpenCL", rest)[0]
+        before = start.rpartition("transferring control: ")[2] + until_driver
+        users = re.findall(r"file=libstdc\+\+.*(?:needed|loaded) by (\S+)", before)
+        assert [user for user in users if not user.startswith(prefix_of_mpi + "/") or prefix_of_mpi == "/usr"] == []
