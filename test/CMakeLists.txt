@@ -52,6 +52,15 @@ function(flotilla_command_test name file)
         ENVIRONMENT "${FLOTILLA_TEST_ENVIRONMENT};${variables}")
 endfunction()
 
+# PyOpenCL may belong to the system's Python and not to the first one on the PATH.
+function(flotilla_has_pyopencl result python)
+    execute_process(COMMAND ${python} -c "import pyopencl, pytest" RESULT_VARIABLE failed OUTPUT_QUIET ERROR_QUIET)
+    if(failed)
+        set(${result} FALSE PARENT_SCOPE)
+    endif()
+endfunction()
+find_program(FLOTILLA_PYOPENCL_PYTHON python3 VALIDATOR flotilla_has_pyopencl)
+
 file(GLOB suites CONFIGURE_DEPENDS */CMakeLists.txt)
 foreach(suite ${suites})
     cmake_path(GET suite PARENT_PATH folder)
