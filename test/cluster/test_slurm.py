@@ -90,6 +90,8 @@ def slurm(bench, configuration):
                      PRTE_MCA_prte_do_not_resolve="1",
                      SLURM_MPI_TYPE="pmi2" if bench.mpi == "mpich" else "pmix",
                      OMPI_MCA_btl_tcp_if_include="lo", UCX_NET_DEVICES="lo")
+    # The nodes share a host name, so Open MPI's daemons would map one topology file, and crash as they truncate it.
+    bench.env["OMPI_MCA_rtc_hwloc_vmhole"] = "none"
     return bench
 
 
