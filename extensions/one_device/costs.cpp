@@ -18,6 +18,8 @@ constexpr double planning_a_piece = 5_us;
 constexpr double transfer_latency = 12_us;
 constexpr double planning_a_transfer = 3_us;
 constexpr double merging_a_byte = 0.5;
+// Its accesses are worked out, and the member that has those bytes may be asleep.
+constexpr double scattered_launch = 10_us;
 
 }  // namespace
 
@@ -40,6 +42,14 @@ double overhead_of(const split::Division& division, double link_speed) {
         }
     }
     return time;
+}
+
+uint64_t launches_worth_gathering(const std::vector<Binding>& bindings, double link_speed) {
+    double time = split_latency;
+    for (const Binding& binding : bindings)
+        time += (binding.accesses.may_write.empty() ? 1 : 2) *
+                (transfer_latency + static_cast<double>(binding.view.size()) / link_speed);
+    return static_cast<uint64_t>(time / scattered_launch);
 }
 
 double Traffic::speed(DeviceId member, std::optional<DeviceId> other) const {

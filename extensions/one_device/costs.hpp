@@ -12,6 +12,10 @@ double compute_time(const analysis::Work& work, uint64_t groups, const DeviceFac
 // What it costs to start the pieces and to put their writes together, besides fetching their inputs.
 double overhead_of(const split::Division& division, double link_speed);
 
+// How many whole launches, whose arguments lie on several members, lose as much time as it takes to bring those to one
+// member and to hand out again what it may write.
+uint64_t launches_worth_gathering(const std::vector<Binding>& bindings, double link_speed);
+
 // The transfers that one launch causes. Members send and receive at the same time.
 class Traffic {
 public:

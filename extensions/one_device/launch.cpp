@@ -25,7 +25,7 @@ size_t Launch::best_participant(const Planner& planner) {
     }
     size_t& best = best_participant_.emplace(stays_home ? 0 : usual_participant(planner));
     if (api::has_arguments(planner, kernel_->member(best), whole_, !members_.are_several())) return best;
-    if (analysis_ != nullptr && api::can_narrow(*analysis_, whole_))
+    if (analysis_ != nullptr && api::can_narrow(*analysis_, whole_) && !gathers(planner))
         api::narrow(whole_, *api::LaunchShape::of(kernel_->codes.front().original, *analysis_->summary, whole_));
     if (stays_home) return best;
 
@@ -44,6 +44,17 @@ size_t Launch::best_participant(const Planner& planner) {
         best = i;
     }
     return best;
+}
+
+// Short launches follow their bytes from member to member until that has cost as much as gathering them would. So it
+// never costs more than twice what foresight would.
+bool Launch::gathers(const Planner& planner) {
+    if (!outlook || outlook->may_gain) return false;
+    const auto machine = [&](DeviceId member) { return planner.storage().device(member).site.machine; };
+    const double speed = planner.meter().speed(machine(members_.all().front()) != machine(members_.all().back()));
+    if (++members_.scattered_launches < launches_worth_gathering(whole_.bindings, speed)) return false;
+    members_.scattered_launches = 0;
+    return true;
 }
 
 double Launch::traffic_of_whole(const Planner& planner, bool steady) {
@@ -106,7 +117,10 @@ std::vector<Task> Launch::lower(Workspace& workspace) {
         choose(planner);
     }
     if (!plan || plan->division->pieces.size() == 1) workspace.why_whole = why_whole;
-    if (plan) return split_tasks(*plan, workspace);
+    if (plan) {
+        members_.scattered_launches = 0;
+        return split_tasks(*plan, workspace);
+    }
 
     const size_t participant = best_participant(planner);
     members_.use(kernel_->member(participant));

@@ -36,8 +36,9 @@ public:
 
 private:
     size_t usual_participant(const Planner& planner) const;
-    // Narrows the launch, unless the usual member has all that it needs.
+    // Narrows the launch, unless the usual member has all that it needs or is to get it.
     size_t best_participant(const Planner& planner);
+    bool gathers(const Planner& planner);
     double traffic_of_whole(const Planner& planner, bool steady);
     void choose(const Planner& planner);
     task::Launch whole_on(size_t participant, task::Launch launch) const;

@@ -25,6 +25,9 @@ public:
     DeviceId usual(const Planner& planner) const;
     void use(DeviceId member) { usual_.store(member, std::memory_order_relaxed); }
 
+    // Short launches in a row whose arguments lie on several members. Only lowerings count them.
+    uint64_t scattered_launches = 0;
+
 private:
     std::vector<DeviceId> all_;
     std::vector<bool> adds_speed_;  // by DeviceId

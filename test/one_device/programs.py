@@ -71,6 +71,16 @@ def sweep(slices=96, items=32768):
     check(x, cells)
 
 
+def walk(rows=8192, width=64):
+    """One short launch for each row, each of which needs the row before."""
+    add, cells = kernels("regular")["add_row_before"], noise((rows, width))
+    x = upload(cells)
+    for row in range(1, rows // 4):
+        add(QUEUE, (width,), (8,), x, U32(row * width), U32(width)).wait()
+    cells[:rows // 4] = cells[:rows // 4].cumsum(0, dtype=U32)
+    check(x, cells)
+
+
 def planes(mib=2, steps=4):
     drift, width = kernels("regular")["drift"], 256
     cells = noise((3, int(float(mib) * MiB) // 24 // width, width))

@@ -57,3 +57,7 @@ kernel void stir_slice(global uint* x, uint first) {
     for (uint round = 0; round < 32; ++round) value = (value ^ (value >> 7)) * 2654435761u;
     x[first + get_global_id(0)] = value;
 }
+
+kernel void add_row_before(global uint* x, uint first, uint width) {
+    x[first + get_global_id(0)] += x[first - width + get_global_id(0)];
+}

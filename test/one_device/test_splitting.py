@@ -58,6 +58,12 @@ def test_auto_runs_the_slices_of_a_sweep_where_they_lie(bench, three):
     assert "side by side" in stats["kernels"]["stir_slice"]["reason"] and stats["bytes_between_nodes"] < MiB
 
 
+@pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="needs two cores")
+def test_a_long_run_of_short_launches_gathers_its_buffer_once(bench, three):
+    stats = run(bench, three, ["--one-device"], *PROGRAMS, "walk")
+    assert MiB <= stats["bytes_between_nodes"] < 2 * MiB  # all of them stay within the first member's third
+
+
 def test_a_kernel_that_runs_whole_names_its_line(bench, three):
     stats = run(bench, three, [*ALWAYS, "--summary"], *PROGRAMS, "obstacles")
     assert set(ways(stats).values()) == {1} and stats["out"] == 4 * "group of 4\n"
