@@ -43,6 +43,14 @@ def test_devices_has_a_rank_for_each_device_by_default(bench):
     assert [(each["rank"], each["type"], each["memory"]) for each in devices["devices"]] == [(1, "cpu", 64 << 20)]
 
 
+@pytest.mark.skipif(not shutil.which("clinfo"), reason="needs clinfo")
+def test_no_limit_of_a_capped_device_is_above_its_memory(bench):
+    listing = bench.output("flotilla", "run", "-n", 1, "--device-type", "cpu", "--device-memory", "64K", "--",
+                           "clinfo", "--raw")
+    for limit in "GLOBAL_MEM_SIZE", "MAX_MEM_ALLOC_SIZE", "MAX_CONSTANT_BUFFER_SIZE", "IMAGE_MAX_BUFFER_SIZE":
+        assert re.findall(rf"CL_DEVICE_{limit} +(\d+)", listing) == [str(64 << 10)], limit
+
+
 @pytest.mark.parametrize("transport", [[], ["--network-only"]])
 def test_stats_trace_and_summary_tell_of_a_bouncing_buffer(bench, transport):
     done = bench.run("flotilla", "run", "-n", 2, *transport, "--stats", "stats", "--trace", "trace", "--summary", "--",
