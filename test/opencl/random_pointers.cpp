@@ -35,7 +35,7 @@ void RandomProgram::touch() {
     const Piece piece = any_piece();
     if (!piece.buffer.is_tracked() || faults_) return;
     const Touch whole{piece.buffer.storage, {{0, piece.buffer.model.size()}}, true};
-    wait({schedule_.submit({whole}, Need::completion, [&](const Slot& s) {
+    wait({schedule_.submit({whole}, Need::marker, [&](const Slot& s) {
         CL(clEnqueueMarkerWithWaitList(s.queue, s.wait_count, s.waits, s.event));
     })});
     compare(piece.pointer(), piece.model(), piece.size, "touch");

@@ -58,9 +58,11 @@ Event Schedule::submit(const std::vector<Touch>& touches, Need need, const std::
         gates |= Gates{1} << gates_.size();
         waits.add(gates_.emplace_back(cluster_.user_event()));
     }
+    // A marker with no wait list waits for its whole queue, even one that is out of order.
+    if (need == Need::marker && waits.count() == 0) gates |= lane.all_gates;
     // Only the user events that it depends on are set: it has to get past the commands that the others hold back.
     const std::vector<Event> keep_alive = gates_;
-    if (need == Need::completion) open(gates);
+    if (need >= Need::completion) open(gates);
 
     Event event;
     const bool with_event = spell_out_ || need != Need::nothing || !dice_.one_in(3);

@@ -57,7 +57,7 @@ public:
     bool open_queues();
     cl_command_queue any_queue() { return dice_.pick(lanes_).queue; }
 
-    enum class Need { nothing, event, completion };  // completion: the caller will block on the command
+    enum class Need { nothing, event, completion, marker };  // for the last two, the caller will block on the command
     Event submit(const std::vector<Touch>& touches, Need need, const std::function<void(const Slot&)>& enqueue);
 
     void barrier();
