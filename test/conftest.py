@@ -2,6 +2,7 @@
 import contextlib
 import os
 import select
+import shutil
 import signal
 import subprocess
 import time
@@ -12,6 +13,8 @@ import pytest
 
 # Only a hang takes this long.
 PATIENCE = float(os.environ.get("FLOTILLA_TEST_PATIENCE", 60))
+
+needs_clinfo = pytest.mark.skipif(not shutil.which("clinfo"), reason="needs clinfo")
 
 
 def kind_of(launcher):

@@ -49,11 +49,6 @@ std::map<cl_device_info, Bytes> native_answers(cl_device_id device) {
     return answers;
 }
 
-template <class T>
-void lower_answer(DeviceFacts& facts, cl_device_info query, T most) {
-    if (facts.native<T>(query) > most) facts.info[query] = copy_of(&most, sizeof most);
-}
-
 // A driver before OpenCL 2.1, such as ROCm's, may have sub-groups as an extension. An OpenCL 3.0 device must then
 // answer the core queries too.
 void add_sub_group_answers(DeviceFacts& facts, const std::string& extensions) {
@@ -112,12 +107,12 @@ DeviceFacts collect_facts(cl_device_id device, cl_context context, uint64_t memo
     facts.hardware.capacity = facts.capacity;
     if (memory_cap != 0 && memory_cap < facts.capacity) {
         facts.capacity = memory_cap;
-        lower_answer<cl_ulong>(facts, CL_DEVICE_GLOBAL_MEM_SIZE, memory_cap);
+        facts.lower_answer<cl_ulong>(CL_DEVICE_GLOBAL_MEM_SIZE, memory_cap);
     }
     facts.max_allocation = std::min(facts.native<cl_ulong>(CL_DEVICE_MAX_MEM_ALLOC_SIZE), facts.capacity);
     // Each of these is one allocation, and a pixel takes a byte at least.
-    lower_answer<cl_ulong>(facts, CL_DEVICE_MAX_CONSTANT_BUFFER_SIZE, facts.max_allocation);
-    lower_answer<size_t>(facts, CL_DEVICE_IMAGE_MAX_BUFFER_SIZE, facts.max_allocation);
+    facts.lower_answer<cl_ulong>(CL_DEVICE_MAX_CONSTANT_BUFFER_SIZE, facts.max_allocation);
+    facts.lower_answer<size_t>(CL_DEVICE_IMAGE_MAX_BUFFER_SIZE, facts.max_allocation);
     facts.matches_addresses = takes_any_address(facts) && settings::direct_memory.enabled();
     return facts;
 }

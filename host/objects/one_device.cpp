@@ -32,16 +32,6 @@ private:
     uint64_t lanes_ = 0;
 };
 
-template <class T>
-void set_answer(DeviceFacts& facts, cl_device_info query, T value) {
-    facts.info[query] = copy_of(&value, sizeof value);
-}
-
-template <class T>
-void keep_least(DeviceFacts& facts, const DeviceFacts& member, cl_device_info query) {
-    set_answer(facts, query, std::min(facts.native<T>(query), member.native<T>(query)));
-}
-
 }  // namespace
 
 Composition compose(std::span<const DeviceFacts> devices, const control::OneDevice& options) {
@@ -59,13 +49,13 @@ Composition compose(std::span<const DeviceFacts> devices, const control::OneDevi
         made.members.push_back(DeviceId{i});
         facts.capacity = std::min(facts.capacity, devices[i].capacity);
         facts.max_allocation = std::min(facts.max_allocation, devices[i].max_allocation);
-        keep_least<cl_ulong>(facts, devices[i], CL_DEVICE_GLOBAL_MEM_SIZE);
-        keep_least<cl_uint>(facts, devices[i], CL_DEVICE_MAX_COMPUTE_UNITS);
+        facts.lower_answer(CL_DEVICE_GLOBAL_MEM_SIZE, devices[i].native<cl_ulong>(CL_DEVICE_GLOBAL_MEM_SIZE));
+        facts.lower_answer(CL_DEVICE_MAX_COMPUTE_UNITS, devices[i].native<cl_uint>(CL_DEVICE_MAX_COMPUTE_UNITS));
     }
-    if (options.sum_units) set_answer(facts, CL_DEVICE_MAX_COMPUTE_UNITS, total.units());
+    if (options.sum_units) facts.set_answer(CL_DEVICE_MAX_COMPUTE_UNITS, total.units());
     if (options.sum_memory) {
         facts.capacity = facts.max_allocation = made.memory;
-        set_answer<cl_ulong>(facts, CL_DEVICE_GLOBAL_MEM_SIZE, made.memory);
+        facts.set_answer<cl_ulong>(CL_DEVICE_GLOBAL_MEM_SIZE, made.memory);
     }
     return made;
 }

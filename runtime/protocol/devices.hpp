@@ -50,6 +50,14 @@ struct DeviceFacts {
             std::memcpy(&value, found->second.data(), sizeof value);
         return value;
     }
+    template <class T>
+    void set_answer(cl_device_info query, T value) {
+        info[query] = copy_of(&value, sizeof value);
+    }
+    template <class T>
+    void lower_answer(cl_device_info query, T most) {
+        if (native<T>(query) > most) set_answer(query, most);
+    }
     bool has_native_svm() const {
         return (native<cl_bitfield>(CL_DEVICE_SVM_CAPABILITIES) & CL_DEVICE_SVM_COARSE_GRAIN_BUFFER) != 0;
     }

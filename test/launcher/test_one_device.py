@@ -1,13 +1,11 @@
 """The options of the one device, as a program sees them."""
 import re
-import shutil
 
 import pytest
+from conftest import needs_clinfo
 
 MEMBER = 64 << 20
 NO_ANALYSIS = {"FLOTILLA_ANALYSIS": "0"}  # so that these also run where there is no analyser
-
-needs_clinfo = pytest.mark.skipif(not shutil.which("clinfo"), reason="needs clinfo")
 
 
 def answers(listing):

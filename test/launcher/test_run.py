@@ -5,6 +5,7 @@ import shutil
 from pathlib import Path
 
 import pytest
+from conftest import needs_clinfo
 
 PACKAGING = Path(__file__).parents[2] / "packaging"
 
@@ -43,7 +44,7 @@ def test_devices_has_a_rank_for_each_device_by_default(bench):
     assert [(each["rank"], each["type"], each["memory"]) for each in devices["devices"]] == [(1, "cpu", 64 << 20)]
 
 
-@pytest.mark.skipif(not shutil.which("clinfo"), reason="needs clinfo")
+@needs_clinfo
 def test_no_limit_of_a_capped_device_is_above_its_memory(bench):
     listing = bench.output("flotilla", "run", "-n", 1, "--device-type", "cpu", "--device-memory", "64K", "--",
                            "clinfo", "--raw")
