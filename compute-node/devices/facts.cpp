@@ -109,10 +109,7 @@ DeviceFacts collect_facts(cl_device_id device, cl_context context, uint64_t memo
         facts.capacity = memory_cap;
         facts.lower_answer<cl_ulong>(CL_DEVICE_GLOBAL_MEM_SIZE, memory_cap);
     }
-    facts.max_allocation = std::min(facts.native<cl_ulong>(CL_DEVICE_MAX_MEM_ALLOC_SIZE), facts.capacity);
-    // Each of these is one allocation, and a pixel takes a byte at least.
-    facts.lower_answer<cl_ulong>(CL_DEVICE_MAX_CONSTANT_BUFFER_SIZE, facts.max_allocation);
-    facts.lower_answer<size_t>(CL_DEVICE_IMAGE_MAX_BUFFER_SIZE, facts.max_allocation);
+    facts.limit_allocations(std::min(facts.native<cl_ulong>(CL_DEVICE_MAX_MEM_ALLOC_SIZE), facts.capacity));
     facts.matches_addresses = takes_any_address(facts) && settings::direct_memory.enabled();
     return facts;
 }

@@ -48,7 +48,7 @@ Composition compose(std::span<const DeviceFacts> devices, const control::OneDevi
         if (devices[i].kind != facts.kind) continue;
         made.members.push_back(DeviceId{i});
         facts.capacity = std::min(facts.capacity, devices[i].capacity);
-        facts.max_allocation = std::min(facts.max_allocation, devices[i].max_allocation);
+        facts.limit_allocations(std::min(facts.max_allocation, devices[i].max_allocation));
         facts.lower_answer(CL_DEVICE_GLOBAL_MEM_SIZE, devices[i].native<cl_ulong>(CL_DEVICE_GLOBAL_MEM_SIZE));
         facts.lower_answer(CL_DEVICE_MAX_COMPUTE_UNITS, devices[i].native<cl_uint>(CL_DEVICE_MAX_COMPUTE_UNITS));
     }

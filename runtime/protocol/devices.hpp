@@ -58,6 +58,12 @@ struct DeviceFacts {
     void lower_answer(cl_device_info query, T most) {
         if (native<T>(query) > most) set_answer(query, most);
     }
+    void limit_allocations(uint64_t most) {
+        max_allocation = most;
+        // Each of these is one allocation, and a pixel takes a byte at least.
+        lower_answer<cl_ulong>(CL_DEVICE_MAX_CONSTANT_BUFFER_SIZE, most);
+        lower_answer<size_t>(CL_DEVICE_IMAGE_MAX_BUFFER_SIZE, most);
+    }
     bool has_native_svm() const {
         return (native<cl_bitfield>(CL_DEVICE_SVM_CAPABILITIES) & CL_DEVICE_SVM_COARSE_GRAIN_BUFFER) != 0;
     }

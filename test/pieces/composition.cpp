@@ -43,5 +43,19 @@ TEST_CASE("ranks on one CPU add up their cores, and their memory as far as the m
     }
 }
 
+TEST_CASE("a constant buffer or an image buffer fits the smallest member", "[composition]") {
+    std::vector devices{made_up_device(CL_DEVICE_TYPE_GPU, "a", "first", 100),
+                        made_up_device(CL_DEVICE_TYPE_GPU, "b", "first", 100, 4_GiB)};
+    for (DeviceFacts& device : devices) {
+        device.set_answer<cl_ulong>(CL_DEVICE_MAX_CONSTANT_BUFFER_SIZE, device.max_allocation);
+        device.set_answer<size_t>(CL_DEVICE_IMAGE_MAX_BUFFER_SIZE, device.max_allocation);
+    }
+    for (const bool sum_memory : {false, true}) {
+        const DeviceFacts one = compose(devices, {.sum_memory = sum_memory}).facts;
+        CHECK(one.native<cl_ulong>(CL_DEVICE_MAX_CONSTANT_BUFFER_SIZE) == 1_GiB);
+        CHECK(one.native<size_t>(CL_DEVICE_IMAGE_MAX_BUFFER_SIZE) == 1_GiB);
+    }
+}
+
 }  // namespace
 }  // namespace flotilla::api
