@@ -8,7 +8,7 @@
 namespace flotilla::api {
 namespace {
 
-// Where Linux puts nothing of its own accord on 64-bit machines, nor do the sanitizers.
+// Where Linux puts nothing of its own accord on 64-bit machines, nor does AddressSanitizer.
 constexpr Range quiet_addresses{uint64_t{0x20} << 40, uint64_t{0x50} << 40};
 constexpr uint64_t reservation_unit = 2_MiB;
 // Each costs a round trip to the ranks, and nothing but addresses.
@@ -60,11 +60,15 @@ Arena& Arena::sealed() {
 
 // Later attempts ask for no more than is needed, in case `ulimit -v` is what stands in the way.
 std::shared_ptr<Reservation> Arena::reserve(uint64_t least) const {
+    // Where the wanted addresses cannot be had, the system offers the same others until those are taken.
+    std::vector<std::shared_ptr<Reservation>> refused;
     for (int attempt = 0; attempt < attempts; ++attempt) {
         const uint64_t ample = attempt < attempts / 2 ? std::clamp(reserved_, least_growth, most_growth) : 0;
         const uint64_t size = round_up(std::max(least, ample), reservation_unit);
         auto made = Reservation::make(Range::sized(random_quiet_address(), size), protection_);
-        if (made && ranks_grant(made->addresses())) return made;
+        if (!made) refused.clear();
+        else if (ranks_grant(made->addresses())) return made;
+        else refused.push_back(std::move(made));
     }
     fail(CL_OUT_OF_HOST_MEMORY, "found no {} bytes of addresses that are free in the program and on every rank", least);
 }

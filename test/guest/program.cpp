@@ -1,6 +1,7 @@
 // Programs that do something with their own process which a native driver allows. test_guest.py runs them.
 #include <CL/cl_ext_flotilla.h>
 #include <fcntl.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -207,6 +208,27 @@ void exit_in_flight() {
     _exit(0);
 }
 
+// Takes the middle of the address space, as ThreadSanitizer does, and then uses SVM.
+void reserve_addresses() {
+    constexpr size_t TiB = MiB * MiB;
+    void* const middle = reinterpret_cast<void*>(16 * TiB);  // NOLINT(performance-no-int-to-ptr)
+    expect(mmap(middle, 68 * TiB, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0) == middle,
+           "the addresses were not free");
+    const Cluster cluster;
+    auto* const x = static_cast<cl_uint*>(clSVMAlloc(cluster.context, CL_MEM_READ_WRITE, sizeof(cl_uint), 0));
+    expect(x != nullptr, "there is no SVM");
+    cl_uint word = 100;
+    CL(clEnqueueSVMMemcpy(cluster.queues[0], CL_TRUE, x, &word, sizeof word, 0, nullptr, nullptr));
+    const Kernel add = kernel_of(cluster.program(add_source), "add");
+    const cl_uint one = 1;
+    CL(clSetKernelArgSVMPointer(add, 0, x));
+    CL(clSetKernelArg(add, 1, sizeof one, &one));
+    launch(cluster.queues[1], add, 1);
+    CL(clEnqueueSVMMemcpy(cluster.queues[1], CL_TRUE, &word, x, sizeof word, 0, nullptr, nullptr));
+    expect(word == 101, "the sum is wrong");
+    clSVMFree(cluster.context, x);
+}
+
 // Files a binary under the device's name and the driver's version, and says whether it found one.
 void cache_binary() {
     const Cluster cluster;
@@ -245,6 +267,7 @@ void act(const Arguments& arguments) {
         {"keep-tiny-buffers", keep_tiny_buffers},
         {"set-driver-variables", set_driver_variables},
         {"exit-in-flight", exit_in_flight},
+        {"reserve-addresses", reserve_addresses},
         {"cache-binary", cache_binary},
     };
     habits.at(arguments.text(0, ""))();

@@ -22,6 +22,11 @@ def test_forks_limits_and_exits(bench, habit):
     assert quiet_output(bench, habit) == ""
 
 
+def test_svm_finds_addresses_in_a_crowded_process(bench):
+    # Without randomisation, the addresses that Linux offers the program first are in use on the ranks.
+    bench.output("setarch", "--addr-no-randomize", *command(bench, "reserve-addresses", "--device-type", "cpu"))
+
+
 def test_closed_streams_stay_closed(bench):
     assert quiet_output(bench, "close-streams") == "closed\n" * 3
 
