@@ -9,8 +9,8 @@ DeviceFacts made_up_device(cl_device_type type, const char* machine, const char*
                            cl_ulong capacity = 80_GiB) {
     DeviceFacts facts{.machine = machine, .kind = std::to_string(type), .type = type, .capacity = capacity};
     facts.max_allocation = capacity / 4;
-    facts.info = {{CL_DEVICE_MAX_COMPUTE_UNITS, copy_of(&units, sizeof units)},
-                  {CL_DEVICE_GLOBAL_MEM_SIZE, copy_of(&capacity, sizeof capacity)}};
+    facts.set_answer(CL_DEVICE_MAX_COMPUTE_UNITS, units);
+    facts.set_answer(CL_DEVICE_GLOBAL_MEM_SIZE, capacity);
     facts.hardware = {hardware, 80_GiB};
     return facts;
 }
