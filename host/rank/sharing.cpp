@@ -7,6 +7,16 @@
 
 namespace flotilla {
 
+std::vector<double> level_speeds(const std::vector<DeviceFacts>& devices, std::vector<double> measured) {
+    const auto model = [&](size_t i) {
+        return std::tuple(devices[i].kind, devices[i].name, devices[i].native<cl_uint>(CL_DEVICE_MAX_COMPUTE_UNITS));
+    };
+    std::map<decltype(model(0)), double> best;
+    for (size_t i = 0; i < devices.size(); ++i) best[model(i)] = std::max(best[model(i)], measured[i]);
+    for (size_t i = 0; i < devices.size(); ++i) measured[i] = best[model(i)];
+    return measured;
+}
+
 std::optional<std::vector<DeviceId>> choose_devices(const std::vector<control::DeviceState>& devices,
                                                     const control::OpenJob& request) {
     std::vector<DeviceId> ready;

@@ -3,8 +3,13 @@
 #include <optional>
 
 #include "runtime/protocol/control.hpp"
+#include "runtime/protocol/devices.hpp"
 
 namespace flotilla {
+
+// Gives devices of one model and size the best of their speeds. Each is measured once, and whatever else ran on its
+// machine at that moment must not count against it for as long as the pool lives.
+std::vector<double> level_speeds(const std::vector<DeviceFacts>& devices, std::vector<double> measured);
 
 // The devices on which a job should finish first, in the platform's order; nothing if it has to wait. `devices[i].used`
 // includes what other jobs have reserved. Throws Error if the request can never be met.

@@ -5,6 +5,7 @@
 
 #include <csignal>
 
+#include "host/rank/sharing.hpp"
 #include "launcher/mpi/rank_program.hpp"
 #include "launcher/rank/progress_loop.hpp"
 #include "launcher/system/files.hpp"
@@ -74,6 +75,7 @@ std::string assemble(Network& network, const RankOptions& options, RankReport ow
             cluster.devices.insert(cluster.devices.end(), report.devices.begin(), report.devices.end());
             cluster.speeds.insert(cluster.speeds.end(), report.speeds.begin(), report.speeds.end());
         }
+        cluster.speeds = level_speeds(cluster.devices, std::move(cluster.speeds));
         return std::string();
     });
 }

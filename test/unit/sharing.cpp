@@ -19,6 +19,16 @@ TEST_CASE("a job gets the devices on which it should finish first, or waits for 
     CHECK_THROWS_AS(choose_devices(devices, {.devices = 3}), Error);
 }
 
+TEST_CASE("a device that was disturbed while it was measured counts as fast as its equals") {
+    const auto device = [](const char* name, cl_uint compute_units) {
+        DeviceFacts facts{.name = name};
+        facts.set_answer(CL_DEVICE_MAX_COMPUTE_UNITS, compute_units);
+        return facts;
+    };
+    CHECK(level_speeds({device("cpu", 4), device("gpu", 4), device("cpu", 1), device("cpu", 4)}, {3, 90, 2, 8}) ==
+          std::vector<double>{8, 90, 2, 8});
+}
+
 TEST_CASE("leases fit the device, and a greedy client leaves the others their part") {
     const uint64_t seed = GENERATE(range(1, 200));
     CAPTURE(seed);
