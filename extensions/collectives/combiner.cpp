@@ -128,7 +128,7 @@ KernelCall Combiner::call(DeviceId device, const collectives::Combination& combi
     launch.arguments.assign(combination.offsets.size(), arg::Memory{});
     const auto add_number = [&](uint64_t value) {
         const auto narrow = static_cast<cl_uint>(value);
-        launch.arguments.emplace_back(arg::Value{copy_of(&narrow, sizeof narrow)});
+        launch.arguments.emplace_back(arg::Value::copy_of(narrow));
     };
     for (const uint64_t offset : combination.offsets) add_number(offset / element_size());
     add_number(combination.elements);

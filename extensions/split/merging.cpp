@@ -96,7 +96,7 @@ Task merge_task(const Private& into, const Private& from, RootId snapshot, const
     launch.call.arguments.assign(3, arg::Memory{});
     for (const uint64_t value :
          {part.bytes.begin - view.begin, count, uint64_t{part.width}, uint64_t{number(part.effect)}})
-        launch.call.arguments.emplace_back(arg::Value{copy_of(&value, sizeof value)});
+        launch.call.arguments.emplace_back(arg::Value::copy_of(value));
     launch.bindings = {
         {0, into.root, view, Accesses::of(part.bytes, Access::read_write)},
         {1, from.root, view, Accesses::of(part.bytes, Access::read)},

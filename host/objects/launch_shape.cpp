@@ -60,7 +60,7 @@ LaunchShape::LaunchShape(const analysis::KernelSummary& summary, const task::Lau
     const KernelCall& call = launch.call;
     for (size_t i = 0; i < values_.size(); ++i)
         if (const auto* value = std::get_if<arg::Value>(&call.arguments[i]); value && summary.arguments[i].decides)
-            arguments_[i].value = values_[i] = value->bytes;
+            arguments_[i].value = values_[i] = Bytes(value->bytes.begin(), value->bytes.end());
     for (const Binding& binding : launch.bindings) {
         views_.push_back({binding.argument, binding.view});
         if (binding.argument >= arguments_.size()) continue;

@@ -27,7 +27,7 @@ KernelCall positioned_call(const KernelCode& code, KernelCall whole, const analy
     piece.program = variant->program;
     piece.kernel = variant->index;
     std::copy_n(std::exchange(piece.offset, {}).begin(), piece.dimensions, position.first_id.begin());
-    piece.arguments.emplace_back(arg::Value{copy_of(&position, sizeof position)});
+    piece.arguments.emplace_back(arg::Value::copy_of(position));
     return piece;
 }
 
@@ -74,7 +74,7 @@ KernelCall variant_piece_call(const KernelCode& code, KernelCall whole, const an
     for (const uint32_t pointer : analysis.variant->pointers) {
         const bool stays = shifts.empty() || std::holds_alternative<arg::Null>(piece.arguments[pointer]);
         const int64_t shift = stays ? 0 : shifts[pointer];
-        piece.arguments.emplace_back(arg::Value{copy_of(&shift, sizeof shift)});
+        piece.arguments.emplace_back(arg::Value::copy_of(shift));
     }
     return piece;
 }

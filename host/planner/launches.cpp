@@ -5,9 +5,6 @@ namespace flotilla {
 
 namespace {
 
-// Stands for an argument that the kernel does not touch, whose storage must stay all the same.
-Region past_the_end(const Holder& holder) { return Range::sized(holder.extent.end, 1); }
-
 WriteGuard guard_of(const Binding& binding, const Holder& holder) {
     const Region allowed = binding.accesses.may_write.shifted(holder.shift());
     return {binding.argument, {allowed.blocks().begin(), allowed.blocks().end()}};
@@ -31,7 +28,7 @@ void Planner::locate(KernelCall& call, const Binding& binding, const Holder& hol
 }
 
 Planner::Kernel Planner::provide(DeviceId device, task::Launch& launch) {
-    Kernel kernel{device, &launch};
+    Kernel kernel{{device}, &launch.call};
     if (launch.indirect) kernel.sets = bind_indirect(device, launch);
     Needs needs = needs_of(launch);
     storage_.provide(device, {needs.data(), needs.size()});
@@ -46,6 +43,7 @@ Planner::Kernel Planner::provide(DeviceId device, task::Launch& launch) {
                                                               ? accesses.may_read | (binding.view - accesses.must_write)
                                                               : accesses.inputs()));
     }
+    kernel.bindings = std::move(launch.bindings);
     return kernel;
 }
 
@@ -75,96 +73,56 @@ void Planner::fetch_inputs(std::span<Kernel> kernels, const Waits& events) {
     for (Kernel& kernel : kernels) kernel.status = status;
 }
 
+StepId Planner::emit(DeviceId device, op::Run&& run, Dependencies&& dependencies, Context& context) {
+    const Site& site = storage_.device(device).site;
+    run.device = site.slot;
+    const StepId step = graph_.emit(site.node, std::move(run), std::move(dependencies), context.order.flags);
+    context.planned.add(step);
+    if (context.order.flags.timed) context.planned.kernels.emplace_back(step, device);
+    return step;
+}
+
+bool Planner::record(const BoundKernel& kernel, StepId step, const TaskOrder& order, Planned& planned) {
+    kernel.visit_uses([&](const Operand& bytes, Access access) { mover_.record(bytes, order.intent(access), step); });
+    bool lasting = false;
+    for (size_t i = 0; i < kernel.bindings.size(); ++i)
+        lasting = lasting || (!kernel.inputs[i].temporary && !kernel.bindings[i].accesses.may_write.empty());
+    FateRef fate;
+    for (size_t i = 0; i < kernel.bindings.size(); ++i) {
+        const Accesses& accesses = kernel.bindings[i].accesses;
+        if (accesses.may_write.empty()) continue;
+        if (!fate) fate = Mover::fate_of_write(order, planned, lasting);
+        mover_.record_write(kernel.inputs[i].with(accesses.may_write), accesses.must_write - accesses.may_read, step,
+                            fate);
+    }
+    return fate != nullptr;
+}
+
 void Planner::run(Kernel& kernel, Context& context) {
     // Its outputs count as good until it has ended, so what may run beside it must wait and see.
     if (kernel.status != CL_SUCCESS) context.order.ordering = Ordering::by_bytes;
     const TaskOrder& order = context.order;
-    const Site& site = storage_.device(kernel.device).site;
-    const std::vector<Binding>& bindings = kernel.launch->bindings;
-    op::Run run{site.slot, std::move(kernel.launch->call)};
+    op::Run run{.call = std::move(*kernel.call)};
+    for (size_t i = 0; options_.check_access && i < kernel.bindings.size(); ++i)
+        if (kernel.bindings[i].argument != no_argument && !storage_.root(kernel.bindings[i].root).shape.image)
+            run.guards.push_back(guard_of(kernel.bindings[i], *kernel.inputs[i].holder));
     Dependencies dependencies = order.writing(order.waits);
     dependencies.lose_input(kernel.status);
-    for (size_t i = 0; i < bindings.size(); ++i) {
-        const Operand& input = kernel.inputs[i];
-        const Region& written = bindings[i].accesses.may_write;
-        if (!written.empty()) mover_.depend(input.with(written), order.intent(Access::overwrite), dependencies);
-        mover_.depend(input, order.intent(Access::read), dependencies);
-        if (options_.check_access && bindings[i].argument != no_argument && !storage_.root(input.root).shape.image)
-            run.guards.push_back(guard_of(bindings[i], *input.holder));
-    }
+    kernel.visit_needs(
+        [&](const Operand& bytes, Access access) { mover_.depend(bytes, order.intent(access), dependencies); });
     for (const ResidencySet* set : kernel.sets) storage_.depend(*set, order.intent(Access::read_write), dependencies);
-    const StepId step = graph_.emit(site.node, std::move(run), std::move(dependencies), order.flags);
-    for (ResidencySet* set : kernel.sets) storage_.record(*set, order.intent(Access::read_write), step);
 
-    FateRef fate;
-    bool lasting = false;
-    for (size_t i = 0; i < bindings.size(); ++i)
-        lasting = lasting || (!kernel.inputs[i].temporary && !bindings[i].accesses.may_write.empty());
-    for (size_t i = 0; i < bindings.size(); ++i) {
-        const Operand& input = kernel.inputs[i];
-        const Accesses& accesses = bindings[i].accesses;
-        if (accesses.may_write.empty()) {
-            mover_.record(input.region.empty() ? input.with(past_the_end(*input.holder)) : input,
-                          order.intent(Access::read), step);
-            continue;
-        }
-        const Operand output = input.with(accesses.may_write);
-        const bool overwrites = !overlap(input.region, output.region);
-        mover_.record(input.with(input.region - output.region), order.intent(Access::read), step);
-        mover_.record(output, order.intent(overwrites ? Access::overwrite : Access::read_write), step);
-        if (!fate) fate = Mover::fate_of_write(order, context.planned, lasting);
-        mover_.record_write(output, accesses.must_write - accesses.may_read, step, fate);
-    }
-    if (!fate && !kernel.sets.empty())
-        graph_.watch(step, Mover::fate_of_write(order, context.planned, true), RootId::none);
-    context.planned.add(step);
-    if (order.flags.timed) context.planned.kernels.emplace_back(step, kernel.device);
+    const StepId step = emit(kernel.device, std::move(run), std::move(dependencies), context);
+    for (ResidencySet* set : kernel.sets) storage_.record(*set, order.intent(Access::read_write), step);
+    if (!record(kernel, step, order, context.planned) && !kernel.sets.empty())
+        graph_.watch(step, storage_.device(kernel.device).site.node,
+                     Mover::fate_of_write(order, context.planned, true));
 }
 
 void Planner::plan(task::Launch& launch, Context& context) {
     Kernel kernel = provide(context.device, launch);
     fetch_inputs({&kernel, 1}, context.order.waits);
     run(kernel, context);
-}
-
-// Inputs that lie in other holders change hands before the outputs take those holders' room, so nothing is spilled.
-void Planner::pack_inputs(task::Split& split, const Waits& events) {
-    for (const auto& [device, launch] : split.pieces)
-        if (&launch != &split.pieces.front().launch && device == split.pieces.front().device) return;
-    for (size_t i = 0; i < split.pieces.front().launch.bindings.size(); ++i) {
-        for (const auto& [device, launch] : split.pieces) {
-            if (i >= launch.bindings.size() || launch.bindings[i].stretches.empty()) continue;
-            const Binding& binding = launch.bindings[i];
-            const Region inputs = binding.accesses.inputs();
-            Storage::Need need{&storage_.root(binding.root), binding.view, true, binding.stretches};
-            if (inputs.empty()) continue;
-            storage_.provide(device, {&need, 1});
-            mover_.fetch(need.root->at(need.holder, inputs), nullptr, events);
-        }
-    }
-}
-
-// A device's second piece may take the room of its first, so it starts a new round.
-void Planner::plan(task::Split& split, Context& context) {
-    context.order.ordering = Ordering::by_bytes;
-    context.order.several_writes = context.order.several_writes || split.pieces.size() > 1;
-    pack_inputs(split, context.order.waits);
-    std::vector<Kernel> kernels;
-    kernels.reserve(split.pieces.size());
-    std::vector<bool> busy;
-    const auto run_round = [&] {
-        fetch_inputs(kernels, context.order.waits);
-        for (Kernel& kernel : kernels) run(kernel, context);
-        kernels.clear();
-        busy.clear();
-    };
-    for (auto& [device, launch] : split.pieces) {
-        if (number(device) < busy.size() && busy[number(device)]) run_round();
-        if (number(device) >= busy.size()) busy.resize(2 * size_t{number(device)} + 1);
-        busy[number(device)] = true;
-        kernels.push_back(provide(device, launch));
-    }
-    run_round();
 }
 
 }  // namespace flotilla

@@ -89,7 +89,8 @@ FateRef Mover::fate_of_write(const TaskOrder& order, Planned& planned, bool last
 }
 
 void Mover::record_write(const Operand& operand, const Region& overwritten, StepId step, const FateRef& fate) {
-    graph_.watch(step, fate, operand.root);
+    graph_.watch(step, operand.holder->site.node, fate, operand.root);
+    if (overwritten.empty()) return operand.directory->change(Change::modify, operand.region, *operand.holder, fate);
     operand.directory->change(Change::modify, operand.region - overwritten, *operand.holder, fate);
     operand.directory->change(Change::overwrite, overwritten, *operand.holder, fate);
 }
@@ -117,26 +118,56 @@ StepGraph::Transfer Mover::carry(const Operand& from, const Operand& to, Depende
 
 // It waits for no command's events, since others may come to rely on it. But where an event is the bytes' producer, it
 // carries the word of that one's success too, which spares a message.
-void Mover::replicate(const Operand& from, Holder& to, const FateRef& fate, const Waits& events) {
-    const Operand target = from.at(&to);
-    Holder& source = *from.holder;
-    const int round = (graph_.running(source.last_transfer) ? source.round : 0) + 1;
-    Dependencies sending;
-    Dependencies receiving;
-    depend(from, {Access::read}, sending);
-    depend(target, {Access::overwrite}, receiving);
+StepGraph::Transfer Mover::emit(const Hop& hop, Dependencies&& sending, Dependencies&& receiving, const Waits& events) {
     for (size_t i = 0; i < std::min<size_t>(events.size(), 4); ++i)
         for (Wait& wait : sending.waits)
             if (wait.step == events[i].step && has(wait.kind, WaitKind::input)) wait.kind = wait.kind | events[i].kind;
-    const StepGraph::Transfer transfer = carry(from, target, std::move(sending), std::move(receiving), {});
-    graph_.watch(transfer.receive, fate, from.root);
-    record(from, {Access::read}, transfer.send);
-    record(target, {Access::overwrite}, transfer.receive);
+    return carry(hop.from, hop.to, std::move(sending), std::move(receiving), {});
+}
+
+void Mover::record(const Hop& hop, StepGraph::Transfer transfer, const FateRef& fate) {
+    Holder& source = *hop.from.holder;
+    Holder& target = *hop.to.holder;
+    graph_.watch(transfer.receive, target.site.node, fate, hop.to.root);
+    record(hop.from, {Access::read}, transfer.send);
+    record(hop.to, {Access::overwrite}, transfer.receive);
+    const int round = (graph_.running(source.last_transfer) ? source.round : 0) + 1;
     source.round = static_cast<uint8_t>(std::min(round, UINT8_MAX));
-    const int delay = from.region.size() <= small_transfer ? sends_in_a_hop : 0;
-    to.round = static_cast<uint8_t>(std::min(round + delay, UINT8_MAX));
+    const int delay = hop.to.region.size() <= small_transfer ? sends_in_a_hop : 0;
+    target.round = static_cast<uint8_t>(std::min(round + delay, UINT8_MAX));
     source.last_transfer = transfer.send;
-    to.last_transfer = transfer.receive;
+    target.last_transfer = transfer.receive;
+}
+
+void Mover::record_copies(const Replication& replication, FateRef fate) {
+    Few<Holder*, 1> targets;
+    for (const Hop& hop : replication) targets.push_back(hop.to.holder);
+    const Operand& bytes = replication.front().to;
+    bytes.directory->change(Change::copy, bytes.region, {targets.data(), targets.size()}, std::move(fate));
+}
+
+void Mover::record(const Replication& replication, std::span<const StepId>& steps) {
+    auto fate = std::make_shared<Fate>();
+    for (const Hop& hop : replication) {
+        record(hop, {steps[0], steps[1]}, fate);
+        steps = steps.subspan(2);
+    }
+    record_copies(replication, std::move(fate));
+}
+
+void Mover::replicate(Replication&& replication, const Waits& events) {
+    auto fate = std::make_shared<Fate>();
+    for (const Hop& hop : replication) {
+        Dependencies sending;
+        Dependencies receiving;
+        depend(hop.from, {Access::read}, sending);
+        depend(hop.to, {Access::overwrite}, receiving);
+        const StepGraph::Transfer transfer = emit(hop, std::move(sending), std::move(receiving), events);
+        record(hop, transfer, fate);
+        if (log_) log_->steps.insert(log_->steps.end(), {transfer.send, transfer.receive});
+    }
+    record_copies(replication, std::move(fate));
+    if (log_) log_->replications.push_back(std::move(replication));
 }
 
 Status Mover::fetch(const Operand& target, const Holder* preferred, const Waits& events) {
@@ -185,9 +216,9 @@ Status Mover::fetch_from_sources(const Operand& target, const Waits& events) {
         } else if (first.holder == nullptr) {
             directory.change(Change::claim, from.region, *target.holder);
         } else {
-            const auto fate = std::make_shared<Fate>();
-            replicate(from, *target.holder, fate, events);
-            directory.change(Change::copy, from.region, *target.holder, fate);
+            Replication replication;
+            replication.push_back({from, from.at(target.holder)});
+            replicate(std::move(replication), events);
         }
     }
     return status;
@@ -218,9 +249,10 @@ Status Mover::broadcast(const Operand& bytes, std::vector<Holder*> targets, uint
         const Status gathered = fetch(part.at(targets[0]));
         if (gathered != CL_SUCCESS) status = gathered;
         if (scattered && gathered == CL_SUCCESS) {
-            const auto fate = std::make_shared<Fate>();
-            for (size_t i = 1; i < targets.size(); ++i) replicate(part.at(targets[tree.parent(i)]), *targets[i], fate);
-            directory.change(Change::copy, part.region, {targets.begin() + 1, targets.end()}, fate);
+            Replication replication;
+            for (size_t i = 1; i < targets.size(); ++i)
+                replication.push_back({part.at(targets[tree.parent(i)]), part.at(targets[i])});
+            replicate(std::move(replication));
             continue;
         }
         for (size_t i = 1; i < targets.size(); ++i) fetch(part.at(targets[i]), targets[tree.parent(i)]);

@@ -46,6 +46,14 @@ struct Operand {
     Operand at(Holder* other) const { return {root, directory, other, region, temporary}; }
 };
 
+// The same bytes at two holders.
+struct Hop {
+    Operand from;
+    Operand to;
+};
+// Hops that spread one region, and whose copies count only if all are done.
+using Replication = Few<Hop, 1>;
+
 class Mover {
 public:
     Mover(StepGraph& graph, bool time_transfers, uint64_t largest_chunk)
@@ -60,6 +68,16 @@ public:
     // A command's copy, whose source is served by whoever holds it: by the holder that `from` names, if it can. The
     // operands' bytes are paired in the order of their blocks.
     void copy(const Operand& from, const Operand& to, TaskOrder order, Planned& planned);
+
+    // While it has a log, it notes there each replication that it plans, and the send and the receive of each hop.
+    struct Log {
+        std::vector<Replication> replications;
+        std::vector<StepId> steps;
+    };
+    std::optional<Log>& log() { return log_; }
+    // These repeat one: first its hops are emitted, and later it is recorded. `steps` are taken from the front.
+    StepGraph::Transfer emit(const Hop& hop, Dependencies&& sending, Dependencies&& receiving, const Waits& events);
+    void record(const Replication& replication, std::span<const StepId>& steps);
 
     // Around any other step that uses an operand. `depend` comes before the step is emitted, and `record` after it.
     void depend(const Operand& operand, const Intent& intent, Dependencies& dependencies);
@@ -94,7 +112,9 @@ private:
     Status exchange(const Operand& bytes, const std::vector<Holder*>& targets);
     std::vector<Part> parts_of_copy(const Operand& from, const Operand& to, const Site& site);
     void copy_part(const Part& part, const TaskOrder& order, Planned& planned);
-    void replicate(const Operand& from, Holder& to, const FateRef& fate, const Waits& events = {});
+    void replicate(Replication&& replication, const Waits& events = {});
+    void record(const Hop& hop, StepGraph::Transfer transfer, const FateRef& fate);
+    static void record_copies(const Replication& replication, FateRef fate);
     StepGraph::Transfer carry(const Operand& from, const Operand& to, Dependencies&& sending, Dependencies&& receiving,
                               StepFlags flags);
 
@@ -105,6 +125,7 @@ private:
     // Programs do stage through the host, so steps that touch the same addresses run in the order they were planned in.
     Holder address_space_{{NodeId::application}, AllocationId::address_space, all_bytes};
     std::vector<Directory::Source> sources_;
+    std::optional<Log> log_;
 };
 
 }  // namespace flotilla

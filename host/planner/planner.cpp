@@ -5,7 +5,8 @@ namespace flotilla {
 Planner::Planner(const std::vector<DeviceShape>& devices, PlannerOptions options)
     : options_(options),
       mover_(graph_, options.time_transfers, options.broadcast_chunk),
-      storage_(devices, graph_, mover_) {
+      storage_(devices, graph_, mover_),
+      loop_(graph_, mover_, [this](const Loop::Launch& launch) { record(launch); }) {
     for (uint32_t device = 0; device < devices.size(); ++device) {
         const Site& site = devices[device].site;
         devices_by_site_.emplace(std::pair(site.node, site.slot), DeviceId{device});
@@ -14,7 +15,7 @@ Planner::Planner(const std::vector<DeviceShape>& devices, PlannerOptions options
 }
 
 void Planner::set_mirror(RootId id, uint64_t address, bool holds_content, const SharedName* name) {
-    RootState& root = storage_.root(id);
+    RootState& root = storage().root(id);
     if (name != nullptr) root.mirror_name = std::make_unique<SharedName>(*name);
     root.mirror = std::make_unique<Holder>(
         Holder{{NodeId::application}, AllocationId::address_space, {0, root.shape.size}, address});
@@ -22,12 +23,18 @@ void Planner::set_mirror(RootId id, uint64_t address, bool holds_content, const 
 }
 
 bool Planner::finish(StepId step, Ending ending, Status status) {
+    if (ending != Ending::done) loop_.end();
     const std::optional<StepGraph::Roots> roots = graph_.finish(step, ending, status);
     if (!roots) return false;
     if (spoils(ending)) storage_.note_spoiling(step, ending, status);
     for (const RootId id : *roots)
         if (RootState* root = storage_.find_root(id)) root->directory.settle(ending != Ending::done);
     return true;
+}
+
+std::vector<StepId> Planner::lose(NodeId node) {
+    loop_.end();
+    return graph_.lose(node);
 }
 
 void Planner::check(DeviceId device, const Needs& needs) const {
@@ -69,6 +76,8 @@ Planned Planner::plan(std::vector<Task>&& tasks, const CommandOrder& order) {
     // The tasks of a large command share one wait for each node.
     std::map<NodeId, StepId> gates;
     for (Task& task : tasks) {
+        const bool is_split = !several && std::holds_alternative<task::Split>(task.action);
+        if (!is_split && !std::holds_alternative<task::Marker>(task.action)) loop_.end();
         context.device = task.device;
         context.order.site = storage_.device(task.device).site;
         const NodeId node = context.order.site.node;
@@ -205,13 +214,18 @@ std::optional<DeviceId> Planner::device_at(NodeId node, DeviceSlot slot) const {
     return found == devices_by_site_.end() ? std::nullopt : std::optional(found->second);
 }
 
+const Directory& Planner::directory_of(RootId root) const {
+    loop_.catch_up();
+    return storage_.root(root).directory;
+}
+
 bool Planner::lies_on(RootId root, Range range, DeviceId device, bool alone) const {
-    return storage_.root(root).directory.lies_at(range, storage_.device(device).site, alone);
+    return directory_of(root).lies_at(range, storage_.device(device).site, alone);
 }
 
 uint64_t Planner::residency(RootId root, const Region& region, std::span<const DeviceId> devices) const {
     std::vector<Block> there;
-    storage_.root(root).directory.visit_copies(region, [&](const Block& part, const Holder& holder) {
+    directory_of(root).visit_copies(region, [&](const Block& part, const Holder& holder) {
         const auto holds = [&](DeviceId device) { return storage_.device(device).site == holder.site; };
         if (std::ranges::any_of(devices, holds)) there.push_back(part);
     });
@@ -220,7 +234,7 @@ uint64_t Planner::residency(RootId root, const Region& region, std::span<const D
 
 void Planner::visit_copies(RootId root, const Region& region,
                            const std::function<void(const Block&, std::optional<DeviceId>)>& visit) const {
-    storage_.root(root).directory.visit_copies(region, [&](const Block& part, const Holder& holder) {
+    directory_of(root).visit_copies(region, [&](const Block& part, const Holder& holder) {
         visit(part, device_at(holder.site.node, holder.site.slot));
     });
 }

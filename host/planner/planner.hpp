@@ -1,6 +1,7 @@
 // Turns tasks into steps. It is pure: it has no MPI, driver, thread or clock, and learns of the world only through
 // finish() and lose(). One thread at a time may use it.
 #pragma once
+#include "host/planner/loop.hpp"
 #include "host/planner/storage.hpp"
 
 namespace flotilla {
@@ -55,7 +56,11 @@ public:
 
     StepGraph& graph() { return graph_; }
     const StepGraph& graph() const { return graph_; }
-    Storage& storage() { return storage_; }
+    // Not to be kept: the caller may change it, so a loop ends here.
+    Storage& storage() {
+        loop_.end();
+        return storage_;
+    }
     const Storage& storage() const { return storage_; }
     LinkMeter& meter() { return mover_.meter(); }
     const LinkMeter& meter() const { return mover_.meter(); }
@@ -68,8 +73,12 @@ public:
     // Plans tasks that have passed the check, all of them.
     Planned plan(std::vector<Task>&& tasks, const CommandOrder& order);
 
+    uint64_t repeated_launches() const { return loop_.repeated_launches(); }
+
     // False if the step was not running.
     bool finish(StepId step, Ending ending, Status status);
+    // See StepGraph::lose.
+    std::vector<StepId> lose(NodeId node);
 
     // These answer for the time when the commands planned so far have run.
     bool available(DeviceId device) const { return !graph_.lost(storage_.device(device).site.node); }
@@ -99,11 +108,8 @@ private:
         TaskOrder order;
         Planned& planned;
     };
-    // A kernel that has its storage.
-    struct Kernel {
-        DeviceId device{};
-        task::Launch* launch = nullptr;
-        Few<Operand, 4> inputs;  // for each binding
+    struct Kernel : BoundKernel {
+        KernelCall* call = nullptr;
         Status status = CL_SUCCESS;
         Sets sets;
     };
@@ -118,13 +124,20 @@ private:
     void plan(task::Unmap& unmap, Context& context);
     // launches.cpp
     void plan(task::Launch& launch, Context& context);
-    void plan(task::Split& split, Context& context);
     Needs needs_of(const task::Launch& launch);
     Kernel provide(DeviceId device, task::Launch& launch);
     void fetch_inputs(std::span<Kernel> kernels, const Waits& events);
-    void pack_inputs(task::Split& split, const Waits& events);
     void run(Kernel& kernel, Context& context);
+    StepId emit(DeviceId device, op::Run&& run, Dependencies&& dependencies, Context& context);
+    // Gives whether the kernel writes any binding.
+    bool record(const BoundKernel& kernel, StepId step, const TaskOrder& order, Planned& planned);
     static void locate(KernelCall& call, const Binding& binding, const Holder& holder);
+    // split_launches.cpp
+    void plan(task::Split& split, Context& context);
+    void pack_inputs(task::Split& split, const Waits& events);
+    std::vector<Kernel> run_in_rounds(task::Split& split, Context& context);
+    void repeat(const Loop::Launch& launch, task::Split& split, Context& context);
+    void record(const Loop::Launch& launch);
     // indirect_launches.cpp
     void check_indirect(DeviceId device, const task::Launch& launch);
     Sets bind_indirect(DeviceId device, task::Launch& launch);
@@ -132,6 +145,7 @@ private:
     void plan(task::Place& place, Context& context);
     void plan(task::Evict& evict, Context& context);
 
+    const Directory& directory_of(RootId root) const;
     void check(DeviceId device, const Needs& needs) const;
     Needs needs_of(const task::Copy& copy);
     Operand destination(const RootBox& box, DeviceId device);
@@ -145,6 +159,7 @@ private:
     StepGraph graph_;
     Mover mover_;
     Storage storage_;
+    mutable Loop loop_;  // a question has it catch up
     std::map<std::pair<NodeId, DeviceSlot>, DeviceId> devices_by_site_;
 };
 

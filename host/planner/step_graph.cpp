@@ -115,12 +115,13 @@ StepId StepGraph::add(NodeId node, Step&& step, RootId root) {
     return last_;
 }
 
-void StepGraph::watch(StepId step, const FateRef& fate, RootId root) {
+void StepGraph::watch(StepId step, NodeId node, const FateRef& fate, RootId root) {
     Running* const found = running_.find(step);
     if (found == nullptr || !found->fate) {
         for (Fate* each = fate.get(); each != nullptr; each = each->command.get()) {
             ++each->unfinished;
-            if (found == nullptr) each->note(Ending::lost, status_lost);
+            if (found == nullptr && lost(node)) each->note(Ending::lost, status_lost);
+            else if (found == nullptr) each->note(Ending::done, CL_SUCCESS);
         }
     }
     if (found == nullptr) return;

@@ -59,8 +59,9 @@ public:
     };
     Transfer emit_transfer(End&& from, End&& to, RootId root);
 
-    // Has a step that was just emitted count towards `fate`, which is the only one for it, and concern `root`.
-    void watch(StepId step, const FateRef& fate, RootId root = RootId::none);
+    // Has a step of the node count towards `fate`, which is the only one for it, and concern `root`. Unless it is running,
+    // it was done, or was emitted after the node was lost.
+    void watch(StepId step, NodeId node, const FateRef& fate, RootId root = RootId::none);
 
     // What was emitted since the caller last emptied this.
     std::vector<PlannedStep>& output() { return output_; }

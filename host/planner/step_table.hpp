@@ -1,10 +1,11 @@
 // A value for each of some steps. Steps are numbered in order and end in about that order, so they are kept in pages:
-// a hash table's allocations and cache misses were a fifth of the cost of planning.
+// a hash table's allocations and cache misses would be a fifth of the cost of planning.
 #pragma once
+#include <algorithm>
 #include <array>
-#include <deque>
 #include <memory>
 #include <optional>
+#include <vector>
 
 #include "runtime/base/ids.hpp"
 
@@ -26,9 +27,7 @@ public:
     // The step has no value yet.
     void add(StepId step, Value&& value) {
         const uint64_t wanted = number(step) / page_size;
-        if (pages_.empty()) first_page_ = wanted;
-        for (; wanted < first_page_; --first_page_) pages_.emplace_front();
-        if (wanted - first_page_ >= pages_.size()) pages_.resize(wanted - first_page_ + 1);
+        if (wanted - first_page_ >= pages_.size()) make_room_for(wanted);
         std::unique_ptr<Page>& page = pages_[wanted - first_page_];
         if (!page) page = spare_ ? std::move(spare_) : std::make_unique<Page>();
         page->slots[number(step) % page_size].emplace(std::move(value));
@@ -41,9 +40,7 @@ public:
         std::unique_ptr<Page>& page = pages_[number(step) / page_size - first_page_];
         page->slots[number(step) % page_size].reset();
         --size_;
-        if (--page->used > 0) return;
-        spare_ = std::move(page);
-        for (; !pages_.empty() && !pages_.front(); ++first_page_) pages_.pop_front();
+        if (--page->used == 0) spare_ = std::move(page);
     }
 
     // In the order of the steps.
@@ -64,7 +61,23 @@ private:
         uint64_t used = 0;
     };
 
-    std::deque<std::unique_ptr<Page>> pages_;
+    // It leaves as much room again, so that moving the pages costs little for each.
+    void make_room_for(uint64_t wanted) {
+        uint64_t first = wanted;
+        uint64_t last = wanted;
+        for (uint64_t index = 0; index < pages_.size(); ++index) {
+            if (!pages_[index]) continue;
+            first = std::min(first, first_page_ + index);
+            last = std::max(last, first_page_ + index);
+        }
+        std::vector<std::unique_ptr<Page>> moved(2 * (last - first) + 16);
+        for (uint64_t index = 0; index < pages_.size(); ++index)
+            if (pages_[index]) moved[first_page_ + index - first] = std::move(pages_[index]);
+        pages_ = std::move(moved);
+        first_page_ = first;
+    }
+
+    std::vector<std::unique_ptr<Page>> pages_;
     uint64_t first_page_ = 0;
     std::unique_ptr<Page> spare_;
     size_t size_ = 0;

@@ -261,7 +261,8 @@ void Storage::emit_allocation(RootState& root, Holder& holder, Waits waits) {
     op::Allocate request{holder.allocation, holder.site.slot, holder.size(), root.shape.image, root.shape.address};
     if (holder.twin != nullptr) request.mirror = *root.mirror_name;
     holder.created = graph_.emit(holder.site.node, request, {std::move(waits)});
-    graph_.watch(holder.created, holder.creation = std::make_shared<Fate>());
+    graph_.watch(holder.created, holder.site.node, holder.creation = std::make_shared<Fate>());
+    ++changes_;
 }
 
 void Storage::make_room(Store& store, uint64_t size) {
@@ -364,6 +365,7 @@ void Storage::spill(Store& store, RankHolder& holder, Range range) {
 }
 
 StepId Storage::emit_free(Holder& holder) {
+    ++changes_;
     Waits waits{{holder.created}};
     holder.uses.collect_waits(all_bytes, 0, {Access::overwrite}, waits);
     return graph_.emit(holder.site.node, op::Free{holder.allocation}, {std::move(waits)});

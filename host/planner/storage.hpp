@@ -53,6 +53,8 @@ public:
     uint64_t free_bytes(DeviceId id) const;
     // Evicts down to the new budget.
     void set_budget(DeviceId id, uint64_t bytes);
+    // How many allocations and frees it has emitted.
+    uint64_t changes() const { return changes_; }
 
     struct Need {
         RootState* root = nullptr;
@@ -159,6 +161,7 @@ private:
     RootId last_root_{};
     AllocationId last_allocation_{};
     uint64_t provisions_ = 0;
+    uint64_t changes_ = 0;
     uint64_t dealt_bytes_ = 0;
 };
 

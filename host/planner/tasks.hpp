@@ -61,6 +61,7 @@ struct Accesses {
     }
     // Those whose present content the device must have: what may stay unwritten becomes its copy too.
     Region inputs() const { return may_read | (may_write - must_write); }
+    bool operator==(const Accesses&) const = default;
 };
 
 // A root that a kernel's argument points into.
@@ -73,6 +74,8 @@ struct Binding {
     bool hull = false;      // the view is only what a piece touches, so the device is not to hold all of the root
     // If there are any, the argument is just these ranges of the view, one after the other (see Holder).
     std::vector<Range> stretches;
+
+    bool operator==(const Binding&) const = default;
 };
 
 // What a kernel may read and write besides its arguments, through pointers that are stored in memory.

@@ -32,8 +32,6 @@ public:
     void collect_waits(const Region& region, uint64_t shift, const Intent& intent, Waits& waits) const;
     void record(const Region& region, uint64_t shift, const Intent& intent, StepId step, NodeId node, StepGraph& graph);
 
-    size_t bands() const { return map_ ? map_->bands() : 0; }
-
 private:
     struct Use {
         StepId step{};

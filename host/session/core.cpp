@@ -169,7 +169,7 @@ void SessionCore::step_finished(const Outcome& outcome) {
 void SessionCore::lose(NodeId rank, const std::string& reason) {
     if (planner_.graph().lost(rank)) return;
     dispatch();
-    const std::vector<StepId> ended = planner_.graph().lose(rank);
+    const std::vector<StepId> ended = planner_.lose(rank);
     executor_.lose(rank);
     forgotten_.erase(rank);
     for (const StepId step : ended) step_finished({step, status_lost, Ending::lost});

@@ -32,7 +32,7 @@ bool Session::available(DeviceId device) const {
 
 uint64_t Session::free_memory(DeviceId device) const {
     const State::Call call(*state_);
-    return state_->core.planner().storage().free_bytes(device);
+    return std::as_const(state_->core.planner()).storage().free_bytes(device);
 }
 
 bool Session::checks_access() const { return state_->connection->welcome().check_access; }
@@ -42,7 +42,7 @@ const control::OneDevice& Session::one_device() const { return state_->one_devic
 bool Session::crowded(DeviceId device) const {
     State::Call call(*state_);
     call.only_send();
-    return state_->core.planner().storage().crowded(device);
+    return std::as_const(state_->core.planner()).storage().crowded(device);
 }
 
 void Session::watch_losses(std::weak_ptr<LossListener> listener) {
@@ -119,7 +119,5 @@ std::future<Bytes> Session::ask(DeviceId device, Bytes question, Topic topic) {
     const State::Call call(*state_);
     return state_->core.ask(device, std::move(question), topic);
 }
-
-void Session::post(std::function<void()> callback) { state_->post(std::move(callback)); }
 
 }  // namespace flotilla

@@ -111,9 +111,6 @@ public:
     // Error if the rank is lost; it may be dropped unread.
     std::future<Bytes> ask(DeviceId device, Bytes question, Topic topic = Topic::programs);
 
-    // Runs `callback` on the callback thread, which runs the application's callbacks one at a time.
-    void post(std::function<void()> callback);
-
 private:
     friend class Root;
     struct State;

@@ -1,5 +1,5 @@
-// For the lists that every command makes and that nearly always hold a few items: allocating them was a quarter of an
-// enqueue's cost.
+// For the lists that every command makes and that nearly always hold a few items: allocating them would be a quarter of
+// an enqueue's cost.
 #pragma once
 #include <algorithm>
 #include <boost/container/small_vector.hpp>

@@ -47,7 +47,7 @@ Region::Region(const Box& box) {
         append(slice);
     } else {
         const bool apart = box.slice_pitch >= slice.extent().size();
-        for (uint64_t left = box.slices; left > 0; --left, slice.offset += box.slice_pitch) blocks_.push_back(slice);
+        for (uint64_t left = box.slices; left > 0; --left, slice.offset += box.slice_pitch) add(slice);
         if (!apart) *this = union_of(blocks());
     }
 }
@@ -65,13 +65,14 @@ Region Region::union_of(std::span<const Block> blocks) {
 
 uint64_t Region::size() const {
     uint64_t total = 0;
-    for (const Block& block : blocks_) total += block.size();
+    for (const Block& block : blocks()) total += block.size();
     return total;
 }
 
 Range Region::hull() const {
-    Range all = empty() ? Range() : blocks_[0].extent();
-    for (const Block& block : blocks_) all = flotilla::hull(all, block.extent());
+    if (several_.empty()) return only_.extent();
+    Range all = several_[0].extent();
+    for (const Block& block : several_) all = flotilla::hull(all, block.extent());
     return all;
 }
 
@@ -79,15 +80,22 @@ bool Region::contains(const Region& other) const { return (other - *this).empty(
 
 Region Region::shifted(uint64_t offset) const {
     Region result = *this;
-    for (Block& block : result.blocks_) block.offset += offset;
+    if (only_.width > 0) result.only_.offset += offset;
+    for (Block& block : result.several_) block.offset += offset;
     return result;
+}
+
+void Region::add(Block block) {
+    if (empty()) return void(only_ = block);
+    if (several_.empty()) several_.push_back(std::exchange(only_, {}));
+    several_.push_back(block);
 }
 
 void Region::append(Block block) {
     if (block.size() == 0) return;
     if (block.contiguous()) block = Block::of(block.extent());
-    if (!blocks_.empty()) {
-        Block& last = blocks_.back();
+    if (!empty()) {
+        Block& last = several_.empty() ? only_ : several_.back();
         if (last.rows == 1 && block.rows == 1 && last.end() == block.offset) {
             last.width += block.width;
             return;
@@ -100,31 +108,31 @@ void Region::append(Block block) {
             return;
         }
     }
-    blocks_.push_back(block);
+    add(block);
 }
 
 Region operator|(const Region& a, const Region& b) {
-    if (b.empty() || a.blocks_ == b.blocks_ || covers_hull(a, b)) return a;
+    if (b.empty() || a.has_blocks_of(b) || covers_hull(a, b)) return a;
     if (a.empty() || covers_hull(b, a)) return b;
     const Range first = a.hull();
     const Range second = b.hull();
     if (a.contiguous() && b.contiguous() && first.begin <= second.end && second.begin <= first.end)
         return hull(first, second);
     Region both = first.begin < second.begin ? a : b;
-    for (const Block& block : (first.begin < second.begin ? b : a).blocks()) both.blocks_.push_back(block);
+    for (const Block& block : (first.begin < second.begin ? b : a).blocks()) both.add(block);
     return first.end < second.begin || second.end < first.begin ? both : Region::union_of(both.blocks());
 }
 
 Region operator&(const Region& a, const Region& b) {
     if (!overlap(a.hull(), b.hull())) return {};
     if (a.contiguous() && b.contiguous()) return intersection(a.hull(), b.hull());
-    if (a.blocks_ == b.blocks_ || covers_hull(b, a)) return a;
+    if (a.has_blocks_of(b) || covers_hull(b, a)) return a;
     return covers_hull(a, b) ? b : filtered(a, b, true);
 }
 
 Region operator-(const Region& a, const Region& b) {
     if (!overlap(a.hull(), b.hull())) return a;
-    if (a.blocks_ == b.blocks_ || covers_hull(b, a)) return {};
+    if (a.has_blocks_of(b) || covers_hull(b, a)) return {};
     if (!a.contiguous() || !b.contiguous()) return filtered(a, b, false);
     Region rest = Range{a.hull().begin, b.hull().begin};
     if (b.hull().end < a.hull().end) rest.append(Range{b.hull().end, a.hull().end});
@@ -132,7 +140,7 @@ Region operator-(const Region& a, const Region& b) {
 }
 
 bool operator==(const Region& a, const Region& b) {
-    return a.blocks_ == b.blocks_ || (a.size() == b.size() && a.hull() == b.hull() && a.contains(b));
+    return a.has_blocks_of(b) || (a.size() == b.size() && a.hull() == b.hull() && a.contains(b));
 }
 
 bool overlap(const Region& a, const Region& b) { return !(a & b).empty(); }

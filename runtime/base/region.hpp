@@ -2,6 +2,7 @@
 // the number of blocks, but for blocks whose pitches have no small common multiple, where it follows the rows.
 #pragma once
 #include <span>
+#include <vector>
 
 #include "runtime/base/block.hpp"
 #include "runtime/base/few.hpp"
@@ -12,7 +13,7 @@ class Region {
 public:
     Region() = default;
     Region(Range range) {
-        if (!range.empty()) blocks_.push_back(Block::of(range));
+        if (!range.empty()) only_ = Block::of(range);
     }
     // Its rows and slices may overlap. If they do not, the blocks count its bytes in the order that the box does.
     Region(const Box& box);
@@ -20,9 +21,9 @@ public:
     static Region union_of(std::span<const Block> blocks);
 
     // In no particular order. A block of several rows has gaps between them.
-    std::span<const Block> blocks() const { return {blocks_.data(), blocks_.size()}; }
-    bool empty() const { return blocks_.empty(); }
-    bool contiguous() const { return blocks_.size() == 1 && blocks_[0].rows == 1; }
+    std::span<const Block> blocks() const { return only_.width > 0 ? std::span(&only_, 1) : several_; }
+    bool empty() const { return only_.width == 0 && several_.empty(); }
+    bool contiguous() const { return only_.width > 0 && only_.rows == 1; }
     uint64_t size() const;
     Range hull() const;
     bool contains(const Region& other) const;
@@ -40,7 +41,12 @@ public:
     friend bool operator==(const Region& a, const Region& b);
 
 private:
-    Few<Block, 1> blocks_;
+    bool has_blocks_of(const Region& other) const { return only_ == other.only_ && several_ == other.several_; }
+    void add(Block block);
+
+    // Planning copies regions all the time, and nearly all are one block. So that case is plain data.
+    Block only_;  // of no width unless it is the only one
+    std::vector<Block> several_;
 };
 
 bool overlap(const Region& a, const Region& b);

@@ -33,9 +33,9 @@ inline constexpr bool is_sequence = is_a<T, std::vector> || is_few<T> || is_a<T,
 // Appends to a buffer, which has its final size once the writer is gone.
 class Writer {
 public:
-    explicit Writer(Bytes& out) : out_(out), used_(out.size()) {}
+    explicit Writer(Bytes& out) : out_(out), next_(out.data() + out.size()), end_(next_) {}
     Writer(const Writer&) = delete;
-    ~Writer() { out_.resize(used_); }
+    ~Writer() { out_.resize(static_cast<size_t>(next_ - out_.data())); }
 
     template <class T>
     void put(const T& value) {
@@ -63,14 +63,21 @@ public:
     }
 
 private:
-    void put_raw(const void* data, size_t size) {
-        if (out_.size() - used_ < size) out_.resize(used_ + size + 256);
-        std::memcpy(out_.data() + used_, data, size);
-        used_ += size;
+    [[gnu::always_inline]] void put_raw(const void* data, size_t size) {
+        if (static_cast<size_t>(end_ - next_) < size) grow(size);
+        std::memcpy(std::exchange(next_, next_ + size), data, size);
+    }
+
+    [[gnu::noinline]] void grow(size_t size) {
+        const auto used = static_cast<size_t>(next_ - out_.data());
+        out_.resize(used + size + 512);
+        next_ = out_.data() + used;
+        end_ = out_.data() + out_.size();
     }
 
     Bytes& out_;
-    size_t used_;
+    std::byte* next_;
+    std::byte* end_;
 };
 
 class Reader {

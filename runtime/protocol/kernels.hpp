@@ -7,6 +7,7 @@
 #include <variant>
 
 #include "runtime/base/bytes.hpp"
+#include "runtime/base/few.hpp"
 #include "runtime/base/ids.hpp"
 
 namespace flotilla {
@@ -28,7 +29,14 @@ struct ImageShape {
 namespace arg {
 
 struct Value {
-    Bytes bytes;
+    Few<std::byte, 16> bytes;
+
+    static Value of(ByteView given) { return {{given.begin(), given.end()}}; }
+    template <class T>
+    static Value copy_of(const T& given) {
+        return of(std::as_bytes(std::span(&given, 1)));
+    }
+    ByteView view() const { return {bytes.data(), bytes.size()}; }
 };
 struct Local {
     uint64_t size = 0;

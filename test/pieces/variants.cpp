@@ -34,7 +34,7 @@ struct PieceRig : Cluster {
     void run(cl_kernel kernel, const KernelCall& call, cl_mem out, cl_mem in) const {
         set_args(kernel, out, in, cl_mem{});
         for (cl_uint i = 3; i < call.arguments.size(); ++i) {
-            const Bytes& value = std::get<arg::Value>(call.arguments[i]).bytes;
+            const ByteView value = std::get<arg::Value>(call.arguments[i]).view();
             CL(clSetKernelArg(kernel, i, value.size(), value.data()));
         }
         CL(clEnqueueNDRangeKernel(queues[0], kernel, 3, call.offset.data(), call.global.data(), call.local.data(), 0,

@@ -19,7 +19,7 @@ struct Delivery {
 const collectives::Reduction byte_sum{1, [](DeviceId, const collectives::Combination& combination) {
                                           return KernelCall{.kernel = sum_kernel,
                                                             .arguments = {arg::Memory{}, arg::Memory{}, arg::Memory{},
-                                                                          arg::Value{wire::encode(combination)}}};
+                                                                          arg::Value::of(wire::encode(combination))}};
                                       }};
 
 void deliver(Model& model, const std::vector<Delivery>& deliveries, uint64_t size) {
@@ -37,7 +37,7 @@ void deliver(Model& model, const std::vector<Delivery>& deliveries, uint64_t siz
 }  // namespace
 
 KernelWrite run_sum_kernel(const KernelCall& call, const std::vector<ByteView>& memories) {
-    const auto [count, at] = wire::decode<collectives::Combination>(std::get<arg::Value>(call.arguments[3]).bytes);
+    const auto [count, at] = wire::decode<collectives::Combination>(std::get<arg::Value>(call.arguments[3]).view());
     KernelWrite write{0, offsets_of({at[0], count})};
     for (uint64_t i = 0; i < count && !memories.empty(); ++i)
         write.bytes.push_back(std::byte(int(memories[1][at[1] + i]) + int(memories[2][at[2] + i])));

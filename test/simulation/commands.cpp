@@ -28,7 +28,7 @@ void compare(const Cells& expected, ByteView got) {
 
 KernelWrite run_fake_kernel(const KernelCall& call, const std::vector<ByteView>& memories) {
     if (call.kernel == sum_kernel) return run_sum_kernel(call, memories);
-    const auto mix = wire::decode<Mix>(std::get<arg::Value>(call.arguments[2]).bytes);
+    const auto mix = wire::decode<Mix>(std::get<arg::Value>(call.arguments[2]).view());
     require(!mix.refused, CL_INVALID_WORK_GROUP_SIZE, "the driver refused");
     if (memories.empty()) return {};
     KernelWrite write{1, offsets_of(mix.out)};
@@ -115,7 +115,7 @@ RandomProgram::Draft RandomProgram::launch(DeviceId device, const RootBox& from,
                   hardships_.refused_work && dice_.one_in(8), static_cast<uint8_t>(dice_.below(256))};
     if (!mix.overwrites) out.accesses.may_read = to.box;
     if (!dice_.one_in(4)) out.accesses.must_write = to.box;
-    const KernelCall call{.arguments = {arg::Memory{}, arg::Memory{}, arg::Value{wire::encode(mix)}}};
+    const KernelCall call{.arguments = {arg::Memory{}, arg::Memory{}, arg::Value::of(wire::encode(mix))}};
     const auto meaning = [=](Model& model, bool) {
         model.write(to, mix.apply(model.read(from), model.read(to)));
         model.risk({to.root, may_write});
@@ -137,12 +137,16 @@ RandomProgram::Draft RandomProgram::launch(DeviceId device) {
     return draft;
 }
 
-// Pieces write rows or columns of their own, and all read one table or each its own part, of another buffer.
 RandomProgram::Draft RandomProgram::split() {
     const Buffer& source = dice_.among(buffers_);
     const Buffer& target = dice_.among(buffers_);
     if (source.root == target.root || target.size < 8) return several();
-    const uint64_t count = std::min(dice_.between(2, 8), target.size / 4);
+    return split(source, target, dice_.between(2, 8));
+}
+
+// Pieces write rows or columns of their own, and all read one table or each its own part, of another buffer.
+RandomProgram::Draft RandomProgram::split(const Buffer& source, const Buffer& target, uint64_t count) {
+    count = std::min(count, target.size / 4);
     const bool by_columns = dice_.one_in(2);
     const bool one_table = dice_.one_in(2);
     const Box table = dice_.one_in(2) ? Box{0, source.size} : draw_part({0, source.size});

@@ -128,7 +128,36 @@ void RandomProgram::drain() {
     insist(cluster_.planner().graph().unfinished() == 0, "steps hang{}", cluster_.describe_waiting());
 }
 
+// Each launch reads what the one before wrote, or else a buffer that the loop may never write.
+void RandomProgram::loop() {
+    if (buffers_.size() < 2 || cluster_.devices().size() < 2) return;
+    std::vector<Draft> body;
+    size_t source = dice_.below(buffers_.size());
+    for (uint64_t left = dice_.between(1, 4); left > 0; --left) {
+        const size_t target = (source + dice_.between(1, buffers_.size() - 1)) % buffers_.size();
+        if (buffers_[target].size < 8) return;
+        body.push_back(split(buffers_[source], buffers_[target], dice_.between(2, cluster_.devices().size())));
+        if (dice_.one_in(6)) body.push_back(body.back());
+        if (!dice_.one_in(4)) source = target;
+    }
+    const LaneRef& lane = dice_.among(lanes_);
+    const uint64_t pace = dice_.one_in(3) ? 1 : dice_.between(1, 400);
+    for (uint64_t left = dice_.between(3, 8) * body.size() + dice_.below(body.size()); left > 0; --left) {
+        submit(dice_.one_in(8) ? dice_.among(lanes_) : lane, Draft(body[left % body.size()]));
+        for (uint64_t events = dice_.below(pace); events > 0; --events) cluster_.advance();
+        if (dice_.one_in(12)) cluster_.planner().residency(dice_.among(buffers_).root, all_bytes, draw_device());
+        maybe_kill(64);
+    }
+}
+
+// The first rank stays, to show that the rest goes on.
+void RandomProgram::maybe_kill(uint64_t odds) {
+    const NodeId victim = cluster_.devices()[number(draw_device())].site.node;
+    if (hardships_.dying_ranks && victim != NodeId{1} && dice_.one_in(odds)) cluster_.kill(victim);
+}
+
 void RandomProgram::act() {
+    if (hardships_.loops && dice_.one_in(4)) loop();
     const LaneRef& lane = dice_.among(lanes_);
     if (dice_.one_in(16)) map_and_unmap(lane);
     else if (dice_.one_in(40)) submit(lane, collective());
@@ -138,9 +167,7 @@ void RandomProgram::act() {
     if (dice_.one_in(30)) replace_buffer();
     if (hardships_.tight_memory && dice_.one_in(20))
         cluster_.planner().storage().set_budget(draw_device(), dice_.below(4 * largest_buffer));
-    // The first rank stays, to show that the rest goes on.
-    const NodeId victim = cluster_.devices()[number(draw_device())].site.node;
-    if (hardships_.dying_ranks && victim != NodeId{1} && dice_.one_in(16)) cluster_.kill(victim);
+    maybe_kill(16);
 }
 
 // Whatever happened, bytes that are overwritten through a device that lives can be read again.
@@ -287,7 +314,7 @@ void RandomProgram::check_nothing_is_left() {
 
 void RandomProgram::run() {
     const uint64_t pace = dice_.one_in(3) ? 1 : dice_.between(1, 60);
-    for (uint64_t left = dice_.between(5, 60); left > 0; --left) {
+    for (uint64_t left = dice_.between(5, 60) / (hardships_.loops ? 6 : 1); left > 0; --left) {
         act();
         for (uint64_t events = dice_.below(pace); events > 0; --events) cluster_.advance();
     }

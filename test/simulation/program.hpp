@@ -11,6 +11,7 @@ struct Hardships {
     bool dying_ranks = false;
     bool refused_work = false;  // kernels that the driver does not take, and user events that are set to errors
     bool pointers = false;      // roots with addresses, and launches with indirect access
+    bool loops = false;         // split launches that are repeated
 };
 
 class RandomProgram {
@@ -19,6 +20,7 @@ public:
 
     // Throws at a hang, a wrong byte, a leak, or a failure that has no cause.
     void run();
+    uint64_t repeated_launches() { return cluster_.planner().repeated_launches(); }
 
 private:
     struct Buffer {
@@ -57,6 +59,7 @@ private:
     Draft launch(DeviceId device, const RootBox& from, const RootBox& to, const Box& may_write);
     Draft launch(DeviceId device);
     Draft split();
+    Draft split(const Buffer& source, const Buffer& target, uint64_t count);
     static Draft together(const std::vector<Draft>& parts);
     Draft place(DeviceId device);
     Draft evict(DeviceId device);
@@ -78,6 +81,8 @@ private:
     void set_user_events();
     void wait(const CommandRef& command);
     void drain();
+    void loop();
+    void maybe_kill(uint64_t odds);
     void act();
     void heal();
     bool may_be_unreadable(const RootBox& region) const;

@@ -13,16 +13,21 @@ uint64_t from_environment(const char* name, uint64_t fallback) {
     return value != nullptr ? std::stoull(value) : fallback;
 }
 
-void run_seed(uint64_t seed, Hardships hardships) {
+// These give how many launches were repeated.
+uint64_t run_seed(uint64_t seed, Hardships hardships) {
     setenv("FLOTILLA_LOG", "off", 0);
     INFO("FIRST_SEED=" << seed);
-    REQUIRE_NOTHROW(RandomProgram(seed, hardships).run());
+    RandomProgram program(seed, hardships);
+    REQUIRE_NOTHROW(program.run());
+    return program.repeated_launches();
 }
 
-void run_seeds(Hardships hardships) {
+uint64_t run_seeds(Hardships hardships) {
     const uint64_t first = from_environment("FIRST_SEED", 1);
     const uint64_t end = first + from_environment("SEEDS", 500);
-    for (uint64_t seed = first; seed < end; ++seed) run_seed(seed, hardships);
+    uint64_t repeated = 0;
+    for (uint64_t seed = first; seed < end; ++seed) repeated += run_seed(seed, hardships);
+    return repeated;
 }
 
 }  // namespace
@@ -47,6 +52,14 @@ TEST_CASE("launches with indirect access find every byte, under each hardship") 
                  Hardships{.failing_work = true}, Hardships{.dying_ranks = true}, Hardships{true, true, true, true});
     hardships.pointers = true;
     run_seeds(hardships);
+}
+
+TEST_CASE("launches that repeat their plans give every byte, under each hardship") {
+    Hardships hardships = GENERATE(Hardships{}, Hardships{.tight_memory = true}, Hardships{.refused_work = true},
+                                   Hardships{.failing_work = true}, Hardships{.dying_ranks = true},
+                                   Hardships{true, true, true, true, true});
+    hardships.loops = true;
+    CHECK(run_seeds(hardships) > 0);
 }
 
 TEST_CASE("a root is spoiled with an indirect launch, and not held where it never arrived") {

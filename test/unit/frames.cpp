@@ -8,7 +8,7 @@
 namespace flotilla::test {
 
 TEST_CASE("a message keeps its fields, and no part of one decodes") {
-    const KernelCall call{ProgramId{7}, 2, 1, {}, {64, 1, 1}, {}, {arg::Value{Bytes(3)}, arg::Local{128}}};
+    const KernelCall call{ProgramId{7}, 2, 1, {}, {64, 1, 1}, {}, {arg::Value::of(Bytes(3)), arg::Local{128}}};
     const Step step{StepId{9}, {{StepId{4}, WaitKind::needs}}, CL_SUCCESS, false, Content::good, true,
                     false,     op::Run{DeviceSlot{1}, call}};
     Bytes bytes = wire::encode(Message(msg::Steps{{step}}));

@@ -102,7 +102,7 @@ public:
         finish(plan);
     }
     void lose(NodeId rank) {
-        for (const StepId step : planner.graph().lose(rank)) finish(step, Ending::lost);
+        for (const StepId step : planner.lose(rank)) finish(step, Ending::lost);
     }
 
     Planner planner;
