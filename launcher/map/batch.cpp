@@ -127,6 +127,7 @@ control::Report Batch::report() const {
     control::Report sum;
     std::map<std::string, control::KernelTally> kernels;
     for (const auto& [seat, report] : reports_) {
+        sum.bytes_spilled += report.bytes_spilled;
         sum.ranks.resize(report.ranks.size());
         for (size_t rank = 0; rank < sum.ranks.size(); ++rank) sum.ranks[rank].add(report.ranks[rank]);
         for (const control::KernelTally& kernel : report.kernels) kernels[kernel.name].add(kernel);

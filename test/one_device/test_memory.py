@@ -1,5 +1,7 @@
 """Problems that are larger than a member, and members that are lost."""
+import json
 import os
+import shlex
 import signal
 import time
 
@@ -25,6 +27,12 @@ def test_memory_adds_up(bench, four, program, kernel):
 def test_what_fits_nowhere_is_streamed(bench, four, program, devices, mib):
     stats = run(bench, four, ["--one-device", "--devices", devices], *PROGRAMS, program, mib, 3)
     assert min(ways(stats).values()) > devices and stats["bytes_spilled"] > 0
+
+
+def test_a_batch_counts_what_its_jobs_spilled(bench, four):
+    job = shlex.join(map(str, ["env", "FLOTILLA_ONE_DEVICE=1", *PROGRAMS, "stencil", 7.5, 3]))
+    bench.output("flotilla", "map", "--socket", four, "--stats", "batch.json", "-", stdin=job + "\n")
+    assert json.loads((bench.folder / "batch.json").read_text())["bytes_spilled"] > 0
 
 
 def test_svm_stays_whole_beside_buffers_that_do_not_fit(bench, four):
