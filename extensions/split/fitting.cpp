@@ -87,11 +87,14 @@ bool fits_whole(const std::vector<Binding>& bindings, const DeviceFacts& device)
     uint64_t total = 0;
     for (const Binding& binding : bindings) {
         if (binding.view.size() > device.max_allocation) return false;
-        const auto same = [&](const Binding& other) {
-            return other.root == binding.root && other.view.contains(binding.view);
-        };
-        if (&*std::ranges::find_if(bindings, same) == &binding) total += binding.view.size();
+        total += binding.view.size();
     }
+    if (total <= device.capacity) return true;
+    // Arguments may overlap.
+    std::map<RootId, std::vector<Range>> views;
+    for (const Binding& binding : bindings) views[binding.root].push_back(binding.view);
+    total = 0;
+    for (const auto& [root, ranges] : views) total += size_of(joined(ranges));
     return total <= device.capacity;
 }
 
