@@ -12,20 +12,22 @@ using Complex = std::complex<float>;
 
 // A work-group transforms one line of n values. The input has a block from each of `parts` devices, which holds that
 // device's share of every line. The output is transposed, so that what each device needs next is one block.
+// Its rows have an odd pitch: with a power of two, a line's values would all meet in one set of a CPU's cache.
 const char* const source = R"(
-kernel void transform(global const float2* in, uint parts, global float2* out, global const float2* roots, uint n,
-                      local float2* values) {
+kernel void transform(global const float2* in, uint parts, uint odd, global float2* out, global const float2* roots,
+                      uint n, local float2* values) {
     uint line = get_group_id(0), lines = get_num_groups(0), me = get_local_id(0), items = get_local_size(0);
     for (uint part = 0; part < parts; ++part) {
-        uint begin = n * part / parts, length = n * (part + 1) / parts - begin;
+        uint begin = n * part / parts, length = n * (part + 1) / parts - begin, pitch = length | odd;
         for (uint i = me; i < length; i += items) {
             uint r = begin + i;
             r = (r & 0x5555) << 1 | (r >> 1 & 0x5555);
             r = (r & 0x3333) << 2 | (r >> 2 & 0x3333);
             r = (r & 0x0F0F) << 4 | (r >> 4 & 0x0F0F);
             r = (r & 0x00FF) << 8 | r >> 8;
-            values[r >> (clz(n) - 15)] = in[begin * lines + line * length + i];
+            values[r >> (clz(n) - 15)] = in[line * pitch + i];
         }
+        in += lines * pitch;
     }
     for (uint reach = 1, step = n / 2; reach < n; reach *= 2, step /= 2) {
         barrier(CLK_LOCAL_MEM_FENCE);
@@ -38,7 +40,7 @@ kernel void transform(global const float2* in, uint parts, global float2* out, g
         }
     }
     barrier(CLK_LOCAL_MEM_FENCE);
-    for (uint i = me; i < n; i += items) out[i * lines + line] = values[i];
+    for (uint i = me; i < n; i += items) out[i * (lines | 1) + line] = values[i];
 })";
 
 std::vector<Complex> roots_of_unity(size_t n) {
@@ -52,7 +54,8 @@ public:
     Fourier(const app::Fleet& fleet, cl_kernel kernel, size_t n)
         : fleet_(fleet), kernel_(kernel), n_(n), roots_(fleet.buffer_of(roots_of_unity(n))) {
         for (size_t d = 0; d < fleet.size(); ++d)
-            for (auto* side : {&front_, &back_}) side->push_back(fleet.buffer(lines(d) * n * sizeof(Complex)));
+            for (auto* side : {&front_, &back_})
+                side->push_back(fleet.buffer(pitch(d) * (n + fleet.size()) * sizeof(Complex)));
     }
 
     // From host memory to host memory.
@@ -60,16 +63,17 @@ public:
         for (size_t d = 0; d < fleet_.size(); ++d) {
             CL(clEnqueueWriteBuffer(fleet_.queues[d], front_[d], CL_FALSE, 0, lines(d) * n_ * sizeof(Complex),
                                     &in[first(d) * n_], 0, nullptr, nullptr));
-            transform_lines(d, 1);
+            transform_lines(d, 1, 0);
         }
         if (fleet_.size() > 1) exchange();
         else front_.swap(back_);
         for (size_t d = 0; d < fleet_.size(); ++d) {
-            transform_lines(d, fleet_.count);
+            transform_lines(d, fleet_.count, 1);
             const size_t corner[] = {0, 0, 0}, place[] = {first(d) * sizeof(Complex), 0, 0};
             const size_t region[] = {lines(d) * sizeof(Complex), n_, 1};
-            CL(clEnqueueReadBufferRect(fleet_.queues[d], back_[d], CL_FALSE, corner, place, region, 0, 0,
-                                       n_ * sizeof(Complex), 0, out.data(), 0, nullptr, nullptr));
+            CL(clEnqueueReadBufferRect(fleet_.queues[d], back_[d], CL_FALSE, corner, place, region,
+                                       pitch(d) * sizeof(Complex), 0, n_ * sizeof(Complex), 0, out.data(), 0, nullptr,
+                                       nullptr));
         }
         fleet_.finish();
     }
@@ -77,11 +81,12 @@ public:
 private:
     size_t first(size_t d) const { return app::share_begin(n_, fleet_.size(), d); }
     size_t lines(size_t d) const { return first(d + 1) - first(d); }
+    size_t pitch(size_t d) const { return lines(d) | 1; }
 
-    void transform_lines(size_t d, cl_uint parts) const {
+    void transform_lines(size_t d, cl_uint parts, cl_uint odd) const {
         const size_t work_group = 64, items = lines(d) * work_group;
-        app::set_args(kernel_, front_[d], parts, back_[d], roots_, cl_uint(n_));
-        CL(clSetKernelArg(kernel_, 5, n_ * sizeof(Complex), nullptr));
+        app::set_args(kernel_, front_[d], parts, odd, back_[d], roots_, cl_uint(n_));
+        CL(clSetKernelArg(kernel_, 6, n_ * sizeof(Complex), nullptr));
         CL(clEnqueueNDRangeKernel(fleet_.queues[d], kernel_, 1, nullptr, &items, &work_group, 0, nullptr, nullptr));
         CL(clFlush(fleet_.queues[d]));
     }
@@ -89,12 +94,12 @@ private:
     // The number of devices need not divide n, so the blocks differ in size.
     void exchange() const {
         std::vector<cl_buffer_at_flotilla> from, to;
-        std::vector<size_t> sizes;
+        std::vector<size_t> sizes, filled(fleet_.size());
         for (size_t i = 0; i < fleet_.size(); ++i) {
             for (size_t j = 0; j < fleet_.size(); ++j) {
-                from.push_back({back_[i], first(j) * lines(i) * sizeof(Complex)});
-                to.push_back({front_[j], first(i) * lines(j) * sizeof(Complex)});
-                sizes.push_back(lines(i) * lines(j) * sizeof(Complex));
+                from.push_back({back_[i], first(j) * pitch(i) * sizeof(Complex)});
+                to.push_back({front_[j], filled[j]});
+                filled[j] += sizes.emplace_back(pitch(i) * lines(j) * sizeof(Complex));
             }
         }
         CL(fleet_.clEnqueueAllToAllVBufferFLOTILLA(fleet_.count, fleet_.group.data(), nullptr, from.data(), to.data(),
