@@ -20,7 +20,7 @@ constexpr std::array<std::string_view, 2> pinning_platforms{"NVIDIA CUDA", "AMD 
 }  // namespace
 
 Device::Device(const NativeDevice& native, Worker& reaper) : native_(native), reaper_(reaper), streams_(native) {
-    const bool in_place = (facts().type & CL_DEVICE_TYPE_CPU) != 0 && uses_host_memory(4_KiB) && uses_host_memory(16);
+    const bool in_place = facts().is_cpu() && uses_host_memory(4_KiB) && uses_host_memory(16);
     direct_ = in_place && settings::direct_memory.enabled();
     pins_memory_ = in_place || std::ranges::count(pinning_platforms, facts().platform) > 0;
     if (!direct_) streams_.spare_events();
@@ -52,6 +52,8 @@ bool Device::uses_host_memory(uint64_t size) {
 // flag, NVIDIA's writes its own copy back, over what another process has put there meanwhile.
 void Device::Pin::make(cl_context context, cl_command_queue queue) {
     std::call_once(made, [&] {
+        // Else the driver takes the pages one by one, under a lock that stops the rank's every other call.
+        if (is_staging) memory->take_huge_pages({0, memory->hot_size()});
         cl_int status = CL_SUCCESS;
         buffer.reset(clCreateBuffer(context, CL_MEM_USE_HOST_PTR, memory->hot_size(), memory->data(), &status));
         if (status == CL_SUCCESS)
@@ -73,15 +75,15 @@ void Device::provide_bounces() {
     for (uint64_t i = 0; i < bounce_count; ++i) bounces_.push_back(bounce_memory_->data() + i * bounce_size);
 }
 
-void Device::pin_ahead(std::initializer_list<SharedRef> memories) {
+void Device::pin_ahead(const SharedRef& staging) {
+    if (!pins_memory()) return;
     provide_bounces();
-    const auto start = [&](const SharedRef& memory) {
-        if (memory)
-            reaper_.post(
-                [pin = pin_of(memory), context = context(), queue = service_queue()] { pin->make(context, queue); });
-    };
-    start(bounce_memory_);
-    std::ranges::for_each(memories, start);
+    for (const SharedRef& memory : {bounce_memory_, staging}) {
+        if (!memory || pins_.contains(memory.get())) continue;
+        const std::shared_ptr<Pin>& pin = pin_of(memory);
+        pin->is_staging = true;
+        reaper_.post([pin, context = context(), queue = service_queue()] { pin->make(context, queue); });
+    }
 }
 
 void Device::tidy() {

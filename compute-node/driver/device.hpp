@@ -22,8 +22,8 @@ public:
     // it is pinned for as long as its owner keeps it; for a small transfer, the result is pinned room to go through.
     std::shared_ptr<std::byte> pin_or_bounce(const HostBytes& bytes, uint64_t size);
     bool pins_memory() const { return pins_memory_ && !direct_; }
-    // Pins, on another thread, what transfers are about to go through. Null entries are left out.
-    void pin_ahead(std::initializer_list<SharedRef> memories);
+    // Pins, on another thread, staging memory that transfers are about to go through. It may be null.
+    void pin_ahead(const SharedRef& staging);
     // Unpins what has been abandoned.
     void tidy();
 
@@ -33,6 +33,7 @@ private:
         Native<cl_mem> buffer;
         void* mapped = nullptr;
         std::once_flag made;
+        bool is_staging = false;
 
         // Any thread. It returns when the memory is pinned, whoever does that.
         void make(cl_context context, cl_command_queue queue);

@@ -4,6 +4,7 @@
 #include "compute-node/driver/printed_text.hpp"
 #include "compute-node/programs/program_service.hpp"
 #include "runtime/exec/copy_pool.hpp"
+#include "runtime/exec/staging.hpp"
 
 namespace flotilla {
 
@@ -12,6 +13,14 @@ struct Hardware {
         : doorbell(bell), share_storage(share), copy_pool([&bell] { bell.ring(); }), programs(natives) {
         for (const NativeDevice& native : natives) devices.emplace_back(native, reaper);
     }
+
+    // Pinning takes some ten milliseconds, so it is done before the client comes that will need it.
+    void prepare_staging() {
+        if (spare_staging || std::ranges::none_of(devices, &Device::pins_memory)) return;
+        spare_staging = create_staging();
+        for (Device& device : devices) device.pin_ahead(spare_staging);
+    }
+    SharedRef take_staging() { return spare_staging ? std::exchange(spare_staging, nullptr) : create_staging(); }
 
     // Throws ProtocolError.
     Device& device(DeviceSlot slot) {
@@ -22,6 +31,7 @@ struct Hardware {
     const Doorbell& doorbell;
     bool share_storage;  // another process of the machine could use it
     std::deque<Device> devices;
+    SharedRef spare_staging;
     CopyPool copy_pool;
     ProgramService programs;
     PrintedText printed;

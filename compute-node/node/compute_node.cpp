@@ -24,6 +24,7 @@ struct ComputeNode::State {
     std::vector<NodeId> lost;
     ClientId last_opened{};
     Nanos next_tidy = 0;
+    bool wants_staging = true;  // for the next client
     std::optional<msg::Shutdown> shutdown;
 
     // Null for a client that has left. Clients are opened in the order of their ids.
@@ -43,6 +44,7 @@ struct ComputeNode::State {
         past_traffic.add(entry.mapped()->traffic());
         mailbox.set_staging(client, nullptr);
         leaving.push_back(std::move(entry.mapped()));
+        wants_staging = true;
     }
 
     // Whatever a client makes go wrong ends that client alone.
@@ -124,6 +126,11 @@ struct ComputeNode::State {
         next_tidy = time + tidy_period;
         for (const auto& [client, stay] : tenancies) stay->tidy();
         for (Device& device : hardware.devices) device.tidy();
+        try {
+            if (std::exchange(wants_staging, false)) hardware.prepare_staging();
+        } catch (const Error& error) {
+            log(LogLevel::error, "no staging memory is ready for the next client: {}", error.what());
+        }
     }
 };
 
@@ -151,9 +158,8 @@ bool ComputeNode::poll() {
 
 bool ComputeNode::needs_cores() const {
     auto& devices = state_->hardware.devices;
-    return std::any_of(devices.begin(), devices.end(), [](Device& device) {
-        return (device.facts().type & CL_DEVICE_TYPE_CPU) != 0 && device.streams().busy_for_long();
-    });
+    return std::any_of(devices.begin(), devices.end(),
+                       [](Device& device) { return device.facts().is_cpu() && device.streams().busy_for_long(); });
 }
 
 bool ComputeNode::arm() {
@@ -162,7 +168,7 @@ bool ComputeNode::arm() {
                               [](const auto& entry) { return entry.second->holds_news(); });
     for (Device& device : state.hardware.devices) {
         // A GPU driver's callbacks come later than a nap ends, and from a thread that spins.
-        if ((device.facts().type & CL_DEVICE_TYPE_CPU) != 0) device.streams().ring_when_done(state.hardware.doorbell);
+        if (device.facts().is_cpu()) device.streams().ring_when_done(state.hardware.doorbell);
         else if (!device.streams().idle()) rings = false;
     }
     return rings;

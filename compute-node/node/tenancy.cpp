@@ -1,6 +1,5 @@
 #include "compute-node/node/tenancy.hpp"
 
-#include "runtime/exec/staging.hpp"
 #include "runtime/protocol/codec.hpp"
 
 namespace flotilla {
@@ -40,10 +39,12 @@ void Tenancy::open_link(const msg::OpenLink& request) {
     client_staging_ = executor_.memory_of_peer(request.staging);
 }
 
-// Pinning takes some twenty milliseconds, which the program's build can hide.
 void Tenancy::warm_up(DeviceSlot slot) {
     if (slot == DeviceSlot::memory || !warm_.insert(slot).second) return;
-    if (Device& device = hardware_.device(slot); device.pins_memory()) device.pin_ahead({staging(), client_staging_});
+    Device& device = hardware_.device(slot);
+    if (!device.pins_memory()) return;
+    device.pin_ahead(staging());
+    device.pin_ahead(client_staging_);
 }
 
 bool Tenancy::receive() {
@@ -142,7 +143,7 @@ bool Tenancy::shares_memory(NodeId with) const {
 
 // Each client has its own, so that none can see what another moved.
 const SharedRef& Tenancy::staging() {
-    if (!staging_) mailbox_.set_staging(client_, staging_ = create_staging());
+    if (!staging_) mailbox_.set_staging(client_, staging_ = hardware_.take_staging());
     return staging_;
 }
 

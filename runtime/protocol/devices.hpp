@@ -64,6 +64,10 @@ struct DeviceFacts {
         lower_answer<cl_ulong>(CL_DEVICE_MAX_CONSTANT_BUFFER_SIZE, most);
         lower_answer<size_t>(CL_DEVICE_IMAGE_MAX_BUFFER_SIZE, most);
     }
+    bool is_cpu() const { return (type & CL_DEVICE_TYPE_CPU) != 0; }
+    cl_uint compute_units() const { return native<cl_uint>(CL_DEVICE_MAX_COMPUTE_UNITS); }
+    // A rough guess: a GPU's compute unit has many more than a core.
+    uint64_t lanes_per_unit() const { return is_cpu() ? 8 : 128; }
     bool has_native_svm() const {
         return (native<cl_bitfield>(CL_DEVICE_SVM_CAPABILITIES) & CL_DEVICE_SVM_COARSE_GRAIN_BUFFER) != 0;
     }
