@@ -7,6 +7,7 @@ namespace {
 constexpr size_t longest_period = 16;
 // It bounds the memory of the plans, and the time that catching up takes.
 constexpr size_t most_kept_steps = 131072;
+constexpr size_t most_kept_reads = 4096;
 
 bool serves(const SplitPlan& plan, const task::Split& split) {
     return std::ranges::equal(plan.kernels, split.pieces, [](const BoundKernel& a, const task::Split::Piece& b) {
@@ -59,6 +60,8 @@ private:
 }  // namespace
 
 Loop::Launch* Loop::repeat(const task::Split& split) {
+    if (std::ranges::any_of(reads_, [&](StepId step) { return graph_.running(step); })) end();
+    reads_.clear();
     if (period_ == 0 || !serves(*earlier(period_).plan, split)) {
         catch_up();
         period_ = period_before(split);
@@ -176,7 +179,13 @@ void Loop::end() {
     catch_up();
     launches_.clear();
     slots_.clear();
+    reads_.clear();
     steps_ = period_ = 0;
+}
+
+void Loop::pause_for(std::span<const StepId> read) {
+    if (reads_.size() + read.size() > most_kept_reads) end();
+    if (!launches_.empty()) reads_.insert(reads_.end(), read.begin(), read.end());
 }
 
 }  // namespace flotilla

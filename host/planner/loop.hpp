@@ -1,7 +1,7 @@
 // Finds the split launches that a program repeats, so that they are planned only once.
 //
 // A launch leaves its inputs on the pieces' devices and its outputs on those alone, whatever the state before. So once
-// some launches have been planned twice in a row, with nothing between them that touches bytes or storage, the
+// some launches have been planned twice in a row, with nothing between them that changes bytes or storage, the
 // directories are the same at the start of each further period, and the second period's plans hold for all of them.
 //
 // A repeated launch only emits its steps. The directories and uses learn of it when something else needs them, and
@@ -42,8 +42,10 @@ public:
     void add(Launch&& planned);
     // Records the repeated launches. Call it before anything reads the directories or uses.
     void catch_up();
-    // The same, before anything but a split launch changes them or the storage.
+    // The same, before anything but a split launch or a read changes them or the storage.
     void end();
+    // A read leaves no copy, so the loop goes on if these steps of one have ended before its next launch.
+    void pause_for(std::span<const StepId> read);
 
     uint64_t repeated_launches() const { return repeated_launches_; }
 
@@ -70,6 +72,7 @@ private:
     size_t period_ = 0;      // zero while there is no loop
     std::vector<Slot> slots_;
     size_t next_slot_ = 0;
+    std::vector<StepId> reads_;  // since the last launch
     uint64_t repeated_launches_ = 0;
 };
 

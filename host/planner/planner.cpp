@@ -24,10 +24,10 @@ void Planner::set_mirror(RootId id, uint64_t address, bool holds_content, const 
 
 bool Planner::finish(StepId step, Ending ending, Status status) {
     if (ending != Ending::done) loop_.end();
-    const std::optional<StepGraph::Roots> roots = graph_.finish(step, ending, status);
-    if (!roots) return false;
+    StepGraph::Roots roots;
+    if (!graph_.finish(step, ending, status, roots)) return false;
     if (spoils(ending)) storage_.note_spoiling(step, ending, status);
-    for (const RootId id : *roots)
+    for (const RootId id : roots)
         if (RootState* root = storage_.find_root(id)) root->directory.settle(ending != Ending::done);
     return true;
 }
@@ -77,7 +77,10 @@ Planned Planner::plan(std::vector<Task>&& tasks, const CommandOrder& order) {
     std::map<NodeId, StepId> gates;
     for (Task& task : tasks) {
         const bool is_split = !several && std::holds_alternative<task::Split>(task.action);
-        if (!is_split && !std::holds_alternative<task::Marker>(task.action)) loop_.end();
+        const bool is_read = std::holds_alternative<task::Read>(task.action);
+        if (is_read) loop_.catch_up();
+        else if (!is_split && !std::holds_alternative<task::Marker>(task.action)) loop_.end();
+        const size_t earlier = planned.final.size();
         context.device = task.device;
         context.order.site = storage_.device(task.device).site;
         const NodeId node = context.order.site.node;
@@ -90,6 +93,7 @@ Planned Planner::plan(std::vector<Task>&& tasks, const CommandOrder& order) {
             context.order.waits = {{gate, WaitKind::needs}};
         }
         std::visit([&](auto& action) { this->plan(action, context); }, task.action);
+        if (is_read) loop_.pause_for({planned.final.data() + earlier, planned.final.size() - earlier});
     }
     return planned;
 }

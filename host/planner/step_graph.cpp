@@ -26,65 +26,58 @@ void merge_waits(Waits& waits) {
 
 }  // namespace
 
-StepId StepGraph::emit(NodeId node, Operation&& operation, Dependencies dependencies, StepFlags flags) {
-    Step step = localise(node, std::move(dependencies), flags);
-    step.operation = std::move(operation);
-    return add(node, std::move(step));
+StepId StepGraph::emit(NodeId node, Operation&& operation, Dependencies&& dependencies, StepFlags flags) {
+    localise(node, dependencies.waits);
+    return add(node, std::move(operation), std::move(dependencies), flags);
 }
 
 // A Receive ends only after its Send has, and so after all that the Send waits for: it needs no word of those steps,
 // and nor do the steps behind it. What it asks of their success, the Send asks for it.
 StepGraph::Transfer StepGraph::emit_transfer(End&& from, End&& to, RootId root) {
-    Step send = localise(from.node, std::move(from.dependencies), from.flags);
-    if (from.node != to.node && !lost(from.node) && send.waits.size() <= 16) {
+    Waits& sending = from.dependencies.waits;
+    localise(from.node, sending);
+    if (from.node != to.node && !lost(from.node) && sending.size() <= 16) {
         erase_where(to.dependencies.waits, [&](const Wait& wait) {
-            const auto same = std::find_if(send.waits.begin(), send.waits.end(), [&](const Wait& other) {
+            const auto same = std::find_if(sending.begin(), sending.end(), [&](const Wait& other) {
                 return other.step == wait.step && has(other.kind, WaitKind::after);
             });
-            if (same != send.waits.end()) same->kind = same->kind | wait.kind;
-            return same != send.waits.end();
+            if (same != sending.end()) same->kind = same->kind | wait.kind;
+            return same != sending.end();
         });
     }
-    Few<Wait, 2> before;
-    for (const Wait& wait : send.waits)
-        if (has(wait.kind, WaitKind::after) && before.size() < 4) before.push_back(wait);
-    Step receive = localise(to.node, std::move(to.dependencies), to.flags);
+    Implied before{};
+    for (size_t i = 0, kept = 0; i < sending.size() && kept < before.size(); ++i)
+        if (has(sending[i].kind, WaitKind::after)) before[kept++] = sending[i];
+    localise(to.node, to.dependencies.waits);
 
-    send.operation = op::Send{std::move(from.location), to.node, StepId{number(last_) + 2}};
-    receive.operation = op::Receive{std::move(to.location), from.node};
-    const Transfer transfer{add(from.node, std::move(send)), add(to.node, std::move(receive), root)};
-    if (Running* found = running_.find(transfer.receive)) found->implied = std::move(before);
-    return transfer;
+    const StepId send = add(from.node, op::Send{std::move(from.location), to.node, StepId{number(last_) + 2}},
+                            std::move(from.dependencies), from.flags);
+    const StepId receive =
+        add(to.node, op::Receive{std::move(to.location), from.node}, std::move(to.dependencies), to.flags, root);
+    if (Running* found = running_.find(receive)) found->implied = before;
+    return {send, receive};
 }
 
-Step StepGraph::localise(NodeId node, Dependencies&& dependencies, StepFlags flags) {
-    Step step{{},
-              std::move(dependencies.waits),
-              dependencies.status,
-              dependencies.input_lost,
-              dependencies.before,
-              flags.urgent,
-              flags.timed};
-    merge_waits(step.waits);
+void StepGraph::localise(NodeId node, Waits& waits) {
+    merge_waits(waits);
     std::vector<std::pair<NodeId, Wait>> remote;
-    erase_where(step.waits, [&](const Wait& wait) {
+    erase_where(waits, [&](const Wait& wait) {
         Running* const found = running_.find(wait.step);
         if (found == nullptr) return true;
         if (found->node != node) remote.emplace_back(found->node, wait);
         return found->node != node;
     });
-    if (remote.empty()) return step;
+    if (remote.empty()) return;
 
     std::map<NodeId, Waits> signals;
     for (const auto& [peer, wait] : remote)
-        if (!implied(wait, step.waits)) signals[peer].push_back(wait);
+        if (!implied(wait, waits)) signals[peer].push_back(wait);
     for (auto& [peer, awaited] : signals) {
         const bool passes_failure =
             std::any_of(awaited.begin(), awaited.end(), [](const Wait& wait) { return wait.kind != WaitKind::after; });
-        const StepId signal = emit_transfer({peer, {}, {std::move(awaited)}}, {node}, RootId::none).receive;
-        step.waits.push_back({signal, passes_failure ? WaitKind::needs : WaitKind::after});
+        const StepId signal = emit_transfer({peer, {}, {std::move(awaited)}}, {node, {}, {}}, RootId::none).receive;
+        waits.push_back({signal, passes_failure ? WaitKind::needs : WaitKind::after});
     }
-    return step;
 }
 
 bool StepGraph::implied(const Wait& remote, const Waits& local) const {
@@ -100,18 +93,20 @@ bool StepGraph::implied(const Wait& remote, const Waits& local) const {
     return false;
 }
 
-StepId StepGraph::add(NodeId node, Step&& step, RootId root) {
-    step.id = next_id(last_);
+StepId StepGraph::add(NodeId node, Operation&& operation, Dependencies&& dependencies, StepFlags flags, RootId root) {
+    next_id(last_);
     if (lost(node)) return last_;
-    const auto* send = std::get_if<op::Send>(&step.operation);
+    const auto* send = std::get_if<op::Send>(&operation);
     const uint64_t sends = send != nullptr ? send->from.size() : 0;
     if (index_of(node) >= loads_.size()) loads_.resize(index_of(node) + 1);
     Load& load = loads_[index_of(node)];
     load.sending += sends;
     load.backlog += backlog_weight(sends);
     if (load.backlog > most_backlog && !std::exchange(load.congested, true)) ++congested_nodes_;
-    running_.add(last_, {node, sends});
-    output_.push_back({node, std::move(step), root});
+    Running& running = running_.add(last_);
+    running.node = node;
+    running.sends = sends;
+    output_.emplace_back(node, last_, std::move(operation), std::move(dependencies), flags, root);
     return last_;
 }
 
@@ -130,9 +125,10 @@ void StepGraph::watch(StepId step, NodeId node, const FateRef& fate, RootId root
     if (root != RootId::none && std::find(roots.begin(), roots.end(), root) == roots.end()) roots.push_back(root);
 }
 
-std::optional<StepGraph::Roots> StepGraph::finish(StepId step, Ending ending, Status status) {
-    if (!running(step)) return std::nullopt;
-    Running& ended = *running_.find(step);
+bool StepGraph::finish(StepId step, Ending ending, Status status, Roots& concerned) {
+    Running* const found = running_.find(step);
+    if (found == nullptr) return false;
+    Running& ended = *found;
     Load& load = loads_[index_of(ended.node)];
     load.sending -= ended.sends;
     load.backlog -= backlog_weight(ended.sends);
@@ -145,9 +141,9 @@ std::optional<StepGraph::Roots> StepGraph::finish(StepId step, Ending ending, St
         if (ending == Ending::never_started) undecided.insert(undecided.end(), ended.roots.begin(), ended.roots.end());
         if (command->unfinished == 0) ended.roots.insert(ended.roots.end(), undecided.begin(), undecided.end());
     }
-    std::optional<Roots> roots = std::move(ended.roots);
+    for (const RootId root : ended.roots) concerned.push_back(root);
     running_.erase(step);
-    return roots;
+    return true;
 }
 
 std::vector<StepId> StepGraph::lose(NodeId node) {

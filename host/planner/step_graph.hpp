@@ -1,5 +1,6 @@
 // Numbers the steps, knows which have not finished, and turns a wait for a step of another node into a message.
 #pragma once
+#include <array>
 #include <set>
 #include <unordered_map>
 
@@ -7,12 +8,6 @@
 #include "host/planner/step_table.hpp"
 
 namespace flotilla {
-
-struct PlannedStep {
-    NodeId node{};
-    Step step;
-    RootId root{};  // whose bytes a Receive brings, for traces
-};
 
 struct StepFlags {
     bool urgent = false;
@@ -40,17 +35,35 @@ struct Dependencies {
     }
 };
 
+struct PlannedStep {
+    PlannedStep(NodeId on, StepId id, Operation&& operation, Dependencies&& dependencies, StepFlags flags, RootId of)
+        : node(on),
+          step{id,
+               std::move(dependencies.waits),
+               dependencies.status,
+               dependencies.input_lost,
+               dependencies.before,
+               flags.urgent,
+               flags.timed,
+               std::move(operation)},
+          root(of) {}
+
+    NodeId node;
+    Step step;
+    RootId root;  // whose bytes a Receive brings, for traces
+};
+
 class StepGraph {
 public:
     // The memory that a node's unfinished steps may take up, in units of about one plain step.
     static constexpr uint64_t most_backlog = 32768;
 
-    StepId emit(NodeId node, Operation&& operation, Dependencies dependencies, StepFlags flags = {});
+    StepId emit(NodeId node, Operation&& operation, Dependencies&& dependencies, StepFlags flags = {});
 
     struct End {
         NodeId node{};
         Location location;
-        Dependencies dependencies;
+        Dependencies&& dependencies;
         StepFlags flags;
     };
     struct Transfer {
@@ -59,16 +72,16 @@ public:
     };
     Transfer emit_transfer(End&& from, End&& to, RootId root);
 
-    // Has a step of the node count towards `fate`, which is the only one for it, and concern `root`. Unless it is running,
-    // it was done, or was emitted after the node was lost.
+    // Has a step of the node count towards `fate`, which is the only one for it, and concern `root`. Unless it is
+    // running, it was done, or was emitted after the node was lost.
     void watch(StepId step, NodeId node, const FateRef& fate, RootId root = RootId::none);
 
     // What was emitted since the caller last emptied this.
     std::vector<PlannedStep>& output() { return output_; }
 
-    // Gives the roots that the step's end concerns, or nothing if it was not running.
+    // Adds the roots that the step's end concerns. False if it was not running.
     using Roots = Few<RootId, 2>;
-    std::optional<Roots> finish(StepId step, Ending ending, Status status);
+    bool finish(StepId step, Ending ending, Status status, Roots& concerned);
     // Gives the node's unfinished steps, which the caller finishes. Later steps for it are lost at once.
     std::vector<StepId> lose(NodeId node);
 
@@ -83,10 +96,11 @@ public:
     uint64_t sending(NodeId node) const;
 
 private:
+    using Implied = std::array<Wait, 4>;
     struct Running {
         NodeId node{};
         uint64_t sends = 0;
-        Few<Wait, 2> implied;  // of a Receive: what its Send waits for
+        Implied implied{};  // of a Receive: some of what its Send waits for
         FateRef fate;
         Roots roots;
     };
@@ -96,8 +110,8 @@ private:
         bool congested = false;
     };
 
-    Step localise(NodeId node, Dependencies&& dependencies, StepFlags flags);
-    StepId add(NodeId node, Step&& step, RootId root = {});
+    void localise(NodeId node, Waits& waits);
+    StepId add(NodeId node, Operation&& operation, Dependencies&& dependencies, StepFlags flags, RootId root = {});
     bool implied(const Wait& remote, const Waits& local) const;
 
     StepId last_{};

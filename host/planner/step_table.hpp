@@ -25,14 +25,14 @@ public:
     }
 
     // The step has no value yet.
-    void add(StepId step, Value&& value) {
+    Value& add(StepId step) {
         const uint64_t wanted = number(step) / page_size;
         if (wanted - first_page_ >= pages_.size()) make_room_for(wanted);
         std::unique_ptr<Page>& page = pages_[wanted - first_page_];
         if (!page) page = spare_ ? std::move(spare_) : std::make_unique<Page>();
-        page->slots[number(step) % page_size].emplace(std::move(value));
         ++page->used;
         ++size_;
+        return page->slots[number(step) % page_size].emplace();
     }
 
     // The step has a value.

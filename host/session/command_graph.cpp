@@ -170,11 +170,11 @@ void CommandGraph::plan(const CommandRef& command) {
     set_fence(*command);
     for (const StepId step : planned.final) {
         if (owners_.find(step) != nullptr) continue;
-        owners_.add(step, {command});
+        owners_.add(step).command = command;
         ++command->pending;
     }
     for (const auto& [step, device] : planned.kernels) owners_.find(step)->kernel_on = device;
-    for (std::shared_ptr<Root>& root : command->submission.roots) garbage_.push_back(std::move(root));
+    for (std::shared_ptr<Root>& root : command->submission.roots) discard(std::move(root));
     command->submission.tasks = {};
 
     if (command->timed) command->times.submitted = now();
@@ -219,6 +219,11 @@ void CommandGraph::report_failure(Command& command) {
     if (command.lane->options.on_error) hooks_.post([sink = command.lane->options.on_error, line] { sink(line); });
 }
 
+void CommandGraph::discard(std::shared_ptr<const void>&& reference) {
+    if (garbage_.empty()) garbage_.reserve(8);
+    garbage_.push_back(std::move(reference));
+}
+
 void CommandGraph::complete(Command& command) {
     Submission& submission = command.submission;
     if (command.timed) put_times_in_order(command);
@@ -243,10 +248,10 @@ void CommandGraph::complete(Command& command) {
         }
         if (--dependent->pending == 0) completable_.push_back(dependent);
     }
-    if (submission.until_done) garbage_.push_back(std::move(submission.until_done));
-    if (submission.lowering) garbage_.push_back(std::move(submission.lowering));
-    if (command.lane) garbage_.push_back(std::move(command.lane));
-    for (LaneRef& lane : command.other_lanes) garbage_.push_back(std::move(lane));
+    if (submission.until_done) discard(std::move(submission.until_done));
+    if (submission.lowering) discard(std::move(submission.lowering));
+    if (command.lane) discard(std::move(command.lane));
+    for (LaneRef& lane : command.other_lanes) discard(std::move(lane));
 }
 
 void CommandGraph::settle() {

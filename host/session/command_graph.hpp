@@ -136,6 +136,7 @@ private:
     StepIds steps_that_end(Command& command, bool with_predecessors);
     StepId completion_of(Command& command);
 
+    void discard(std::shared_ptr<const void>&& reference);
     void complete(Command& command);
     void report_failure(Command& command);
     void run_callbacks(Command& command);

@@ -74,7 +74,7 @@ void SessionCore::watch_losses(std::weak_ptr<LossListener> listener) {
 
 bool SessionCore::dispatch() {
     std::vector<PlannedStep>& output = planner_.graph().output();
-    const bool any = !output.empty() || !commands_.completions().empty();
+    if (output.empty() && commands_.completions().empty()) return false;
     by_node_.clear();
     for (const PlannedStep& planned : output) {
         if (tracer_) tracer_->step_planned(planned);
@@ -98,7 +98,7 @@ bool SessionCore::dispatch() {
     }
     output.clear();
     for (Message parcel : std::exchange(commands_.completions(), {})) executor_.handle(NodeId::application, parcel);
-    return any;
+    return true;
 }
 
 bool SessionCore::poll(bool runs_steps) {

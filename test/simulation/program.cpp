@@ -146,6 +146,10 @@ void RandomProgram::loop() {
         submit(dice_.one_in(8) ? dice_.among(lanes_) : lane, Draft(body[left % body.size()]));
         for (uint64_t events = dice_.below(pace); events > 0; --events) cluster_.advance();
         if (dice_.one_in(12)) cluster_.planner().residency(dice_.among(buffers_).root, all_bytes, draw_device());
+        if (dice_.one_in(8)) {
+            const CommandRef look = submit(lane, read(lane->options.device, draw_region()));
+            if (look && !dice_.one_in(3)) wait(look);
+        }
         maybe_kill(64);
     }
 }

@@ -17,7 +17,7 @@ TEST_CASE("a step table agrees with a map, in whatever order steps come and go")
         const auto there = expected.find(step);
         REQUIRE((table.find(step) != nullptr) == (there != expected.end()));
         if (there == expected.end()) {
-            table.add(step, uint64_t{expected[step] = turn});
+            table.add(step) = expected[step] = turn;
         } else {
             REQUIRE(*table.find(step) == there->second);
             table.erase(step);
