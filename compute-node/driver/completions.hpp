@@ -30,13 +30,19 @@ public:
     // Tells whether there was anything to report.
     bool report() {
         if (finished_.empty()) return false;
-        for (const auto& [done, result] : std::exchange(finished_, {})) done(result);
+        reporting_.clear();
+        reporting_.swap(finished_);
+        for (auto& [done, result] : reporting_) std::exchange(done, nullptr)(result);
         return true;
     }
-    void discard() { finished_.clear(); }
+    void discard() {
+        finished_.clear();
+        reporting_.clear();
+    }
 
 private:
     std::vector<std::pair<Done, WorkResult>> finished_;
+    std::vector<std::pair<Done, WorkResult>> reporting_;  // the two keep their room
     size_t in_flight_ = 0;
 };
 

@@ -107,7 +107,7 @@ StreamId NativeDriver::launch(const op::Run& run, Work&& work, Completions::OnEn
         launcher_.enqueue(device, kernel.handle.get(), run, finder, queue, check ? nullptr : last);
         if (check) check->read_after(queue, last);
     };
-    return submit(device, std::move(work), enqueue, std::move(on_end));
+    return submit(device, std::move(work), std::cref(enqueue), std::move(on_end));
 }
 
 StreamId NativeDriver::load(const Location& from, Range part, const HostBytes& to, Work work) {

@@ -61,11 +61,11 @@ Streams::Stream& Streams::pick(bool timed) {
 StreamId Streams::submit(Work&& work, const Enqueue& enqueue, bool sealed) {
     const bool alone = idle();
     if (alone) last_news_ = now();
-    // After one short kernel that nothing followed, the next is likely alike. Its event is quicker than a marker.
+    // After one short kernel that nothing followed, the next is likely alike. So its marker waits for no burst.
     const bool likely_awaited = std::exchange(last_was_alone_, alone) && alone && !slow_;
     Stream& stream = work.behind == StreamId::none ? pick(work.timed) : *find(work.behind);
     if (work.watch_predecessor) mark_end(stream);
-    const bool spared = spares_events_ && work.unwatched && !sealed && !likely_awaited;
+    const bool spared = spares_events_ && work.unwatched && !sealed;
     const Nanos enqueued = work.timed ? now() : 0;
     cl_event event = nullptr;
     enqueue(stream.queue.get(), spared ? nullptr : &event);
@@ -73,7 +73,7 @@ StreamId Streams::submit(Work&& work, const Enqueue& enqueue, bool sealed) {
     stream.unflushed = true;
     stream.has_new_event = stream.has_new_event || !spared;
     stream.sealed = stream.sealed || sealed;
-    in_burst_ = in_burst_ || spared;
+    in_burst_ = in_burst_ || (spared && !likely_awaited);
     return stream.id;
 }
 

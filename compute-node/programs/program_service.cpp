@@ -121,7 +121,14 @@ struct ProgramService::State {
         return tables[number(device)];
     }
 
+    // Each launch looks its kernel up several times, and a table has a lock.
+    struct Latest {
+        std::tuple<ClientId, DeviceSlot, ProgramId> key;
+        ProgramTable::Program program;
+    };
+
     std::span<const NativeDevice> devices;
+    Latest latest;
     std::map<ClientId, std::vector<std::shared_ptr<ProgramTable>>> clients;
     std::map<ClientId, std::shared_ptr<Analyses>> analyses;
     Workers workers;
@@ -136,6 +143,7 @@ ProgramService::ProgramService(std::span<const NativeDevice> devices) : state_(s
 ProgramService::~ProgramService() = default;
 
 void ProgramService::ask(ClientId client, DeviceSlot device, ByteView question, Answer answer) {
+    state_->latest = {};
     const auto& table = state_->table(client, device);
     const QuestionHandler handler{&state_->devices[number(device)], table};
     std::shared_ptr<Analyses>& analyses = state_->analyses[client];
@@ -153,10 +161,14 @@ void ProgramService::ask(ClientId client, DeviceSlot device, ByteView question, 
 }
 
 const NativeKernel& ProgramService::kernel(ClientId client, DeviceSlot device, ProgramId program, uint32_t index) {
-    return kernel_at(*state_->table(client, device)->get(program), index);
+    State::Latest& latest = state_->latest;
+    if (const std::tuple key(client, device, program); !latest.program || latest.key != key)
+        latest = {key, state_->table(client, device)->get(program)};
+    return kernel_at(*latest.program, index);
 }
 
 void ProgramService::drop(ClientId client) {
+    state_->latest = {};
     if (auto analyses = state_->analyses.extract(client))
         state_->workers.run([last_reference = std::move(analyses.mapped())] {});
     auto entry = state_->clients.extract(client);

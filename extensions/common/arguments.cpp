@@ -5,6 +5,7 @@ namespace flotilla::api {
 Group::Group(cl_uint count, const cl_command_queue* handles) {
     require(count > 0 && handles != nullptr, CL_INVALID_VALUE, "no queues are given");
     const Context& first = object(handles[0]).context();
+    queues_.reserve(count);
     for (cl_command_queue handle : std::span(handles, count)) queues_.push_back(&object_in(first, handle));
 }
 

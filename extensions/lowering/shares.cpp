@@ -95,9 +95,10 @@ Shares apportion_by_position(uint64_t layers, const Weights& weights) {
 
 Shares Balancer::next(const Workload& workload, Ticket& ticket) {
     ++launches_;
-    if (speeds_.size() >= 2) reconsider(workload);
+    if (std::exchange(has_new_speeds_, false) && speeds_.size() >= 2) reconsider(workload);
     Shares shares = apportion(workload.layers, weights_);
     ticket = {era_};
+    ticket.items.reserve(shares.size());
     for (const uint64_t share : shares) ticket.items.push_back(static_cast<double>(share) * workload.items_per_layer);
     return shares;
 }
@@ -137,6 +138,7 @@ void Balancer::record(const Ticket& ticket, const std::vector<Nanos>& busy) {
 
     if (speeds_.size() == launches_compared) speeds_.pop_front();
     speeds_.push_back(std::move(speeds));
+    has_new_speeds_ = true;
 }
 
 bool Balancer::wants_times() const { return speeds_.size() < launches_compared; }

@@ -53,6 +53,7 @@ private:
     Weights weights_;
     uint64_t era_ = 0;  // how often the weights have changed
     uint64_t launches_ = 0;
+    bool has_new_speeds_ = false;
     std::deque<Weights> speeds_;  // of this era's latest launches, in work-items a nanosecond
 };
 

@@ -152,8 +152,8 @@ cl_int clEnqueueSplitNDRangeKernelFLOTILLA(cl_uint count, const cl_command_queue
         for (size_t i = 0; i < count; ++i) {
             const KernelCode& code = kernel.code_on(group[i].device());
             check_splittable(*code.build);
-            submission.roots.clear();
-            bindings = bind_arguments(kernel, group[i], submission.roots, true);
+            if (i == 0) bindings = bind_arguments(kernel, group[i], submission.roots, true);
+            else check_arguments(kernel, group[i]);
             check_range(kernel, code, range);
             require(!indirect_access(kernel, group[i].device(), submission), CL_INVALID_OPERATION,
                     "{} may follow stored pointers into other allocations, so it cannot be split", kernel.name());

@@ -16,6 +16,18 @@ Binding binding_of(uint32_t index, const Kernel::Parameter& parameter, const Mem
     return {index, root, memory.view(), Accesses::of(memory.view(), only_read ? Access::read : Access::read_write)};
 }
 
+// Null unless it is a memory object.
+std::shared_ptr<Memory> checked_argument(const Kernel& kernel, uint32_t index, const Queue& queue) {
+    const Kernel::Parameter& parameter = kernel.parameters()[index];
+    require(parameter.set, CL_INVALID_KERNEL_ARGS, "argument {} of {} is not set", index, kernel.name());
+    if (!std::holds_alternative<arg::Memory>(kernel.values()[index])) return nullptr;
+    std::shared_ptr<Memory> memory = parameter.memory.lock();
+    require(memory != nullptr, CL_INVALID_KERNEL_ARGS, "argument {} of {} has been released", index, kernel.name());
+    if (memory->image()) image_on(queue, memory->handle());
+    memory->require_aligned_for(queue.device());
+    return memory;
+}
+
 }  // namespace
 
 NdRange read_range(const KernelCode& code, cl_uint dimensions, const size_t* offset, const size_t* global,
@@ -65,6 +77,10 @@ void check_range(const Kernel& kernel, const KernelCode& code, const NdRange& ra
     }
 }
 
+void check_arguments(const Kernel& kernel, const Queue& queue) {
+    for (uint32_t index = 0; index < kernel.parameters().size(); ++index) checked_argument(kernel, index, queue);
+}
+
 std::vector<Binding> bind_arguments(const Kernel& kernel, const Queue& queue, std::vector<std::shared_ptr<Root>>& roots,
                                     bool trusts_flags) {
     const std::vector<Kernel::Parameter>& parameters = kernel.parameters();
@@ -72,14 +88,9 @@ std::vector<Binding> bind_arguments(const Kernel& kernel, const Queue& queue, st
     bindings.reserve(parameters.size());
     roots.reserve(parameters.size());
     for (uint32_t index = 0; index < parameters.size(); ++index) {
-        const Kernel::Parameter& parameter = parameters[index];
-        require(parameter.set, CL_INVALID_KERNEL_ARGS, "argument {} of {} is not set", index, kernel.name());
-        if (!std::holds_alternative<arg::Memory>(kernel.values()[index])) continue;
-        const std::shared_ptr<Memory> memory = parameter.memory.lock();
-        require(memory != nullptr, CL_INVALID_KERNEL_ARGS, "argument {} of {} has been released", index, kernel.name());
-        if (memory->image()) image_on(queue, memory->handle());
-        memory->require_aligned_for(queue.device());
-        bindings.push_back(binding_of(index, parameter, *memory, trusts_flags));
+        const std::shared_ptr<Memory> memory = checked_argument(kernel, index, queue);
+        if (!memory) continue;
+        bindings.push_back(binding_of(index, parameters[index], *memory, trusts_flags));
         roots.push_back(memory->root());
     }
     return bindings;

@@ -27,6 +27,8 @@ void check_range(const Kernel& kernel, const KernelCode& code, const NdRange& ra
 // whatever its parameter says.
 std::vector<Binding> bind_arguments(const Kernel& kernel, const Queue& queue, std::vector<std::shared_ptr<Root>>& roots,
                                     bool trusts_flags);
+// Only its checks, for another queue of the same launch.
+void check_arguments(const Kernel& kernel, const Queue& queue);
 
 // Corrects the declared accesses by what the analysis has seen: it, and not `const`, says which buffers are written.
 // While the analysis is null, since it has not ended, any may be.

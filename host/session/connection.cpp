@@ -128,7 +128,14 @@ void Connection::leave_to_parent() {
 
 bool Connection::flush() {
     bool any = link_.flush();
-    for (auto& [rank, link] : direct_) any = (link.backlog() > 0 && link.flush()) || any;
+    bool written = false;
+    for (auto& [rank, link] : direct_) {
+        if (link.backlog() == 0) continue;
+        written = true;
+        any = link.write() || any;
+    }
+    if (written)
+        for (auto& [rank, link] : direct_) link.wake();
     return any;
 }
 

@@ -47,6 +47,18 @@ void Link::Backlog::drop(size_t count) {
 }
 
 bool Link::flush() {
+    const bool any = backlog() > 0 && write();
+    wake();
+    return any;
+}
+
+void Link::wake() {
+    if (!std::exchange(written_, false)) return;
+    if (peer_) peer_->ring();
+    else if (claim_wake_up(out_->reader_sleeps)) ::send(socket_.get(), "", 1, MSG_NOSIGNAL);
+}
+
+bool Link::write() {
     const size_t before = backlog();
     if (to_socket_.size() > 0) {
         const ssize_t sent = ::send(socket_.get(), to_socket_.rest().data(), to_socket_.size(), MSG_NOSIGNAL);
@@ -56,8 +68,7 @@ bool Link::flush() {
     }
     if (to_ring_.size() > 0) {
         to_ring_.drop(out_->write(to_ring_.rest(), out_position_));
-        if (peer_) peer_->ring();
-        else if (claim_wake_up(out_->reader_sleeps)) ::send(socket_.get(), "", 1, MSG_NOSIGNAL);
+        written_ = true;
     }
     return backlog() != before;
 }

@@ -34,6 +34,9 @@ public:
     void forward(const Envelope& envelope, ByteView body);
     // Hands over as much as there is room for, and tells whether that was anything.
     bool flush();
+    // The two halves of that. Waking waits until the bytes are out, so with many links it pays to write all first.
+    bool write();
+    void wake();
     size_t backlog() const { return to_socket_.size() + to_ring_.size(); }
 
     // Takes in what has arrived, and tells whether that was anything. With rings it makes no system call.
@@ -76,6 +79,7 @@ private:
     Backlog to_socket_;
     Backlog to_ring_;
     FrameBuffer inbox_;
+    bool written_ = false;  // to the ring, since the peer was last woken
     bool closed_ = false;
 };
 
