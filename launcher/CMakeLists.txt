@@ -1,4 +1,5 @@
 flotilla_library(flotilla_launcher_base FOLDERS system input mpi USES flotilla_runtime)
+target_compile_definitions(flotilla_launcher_base PRIVATE FLOTILLA_PRIVATE_DIR="${FLOTILLA_PRIVATE_DIR}")
 flotilla_library(flotilla_launcher FOLDERS mpirun job reports map commands USES flotilla_launcher_base flotilla_analysis)
 target_link_libraries(flotilla_launcher PRIVATE nlohmann_json::nlohmann_json)
 

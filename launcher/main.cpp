@@ -171,14 +171,14 @@ void add_run_options(CLI::App& command, RunOptions& options) {
     add_value(command, "--memory", "SIZE", "Wait until its devices have this much free", size_into(options.memory));
     command
         .add_flag("--check-access", options.check_access,
-                  "Report kernels that write outside their promises (slow); =strict fails the run too")
+                  "Fail kernels that write to const arguments or outside their promises (slow); =strict fails the run")
         ->transform([&](const std::string& value) {
             options.strict_access = options.strict_access || lower_case(value) == "strict";
             return lower_case(value) == "strict" ? "true" : value;
         });
     add_one_device_options(command, options.one_device);
     add_report_options(command, options);
-    add_value(command, "PROGRAM", "...", "The program and its arguments, best after --", into(options.program))
+    add_value(command, "PROGRAM", "", "The program and its arguments, best after --", into(options.program))
         ->expected(0, -1)
         ->allow_extra_args();
     command.positionals_at_end();
@@ -208,10 +208,7 @@ void add_map_options(CLI::App& command, MapOptions& options) {
     add_value(command, "--retries", "N", "Try a failing job N times in all, as GNU parallel does",
               [&](const std::string& value) { options.tries = value == "0" ? 1 : positive_count(value); });
     add_value(command, "--job-timeout", "TIME", "End a job that has run this long, and count it as failed",
-              [&](const std::string& value) {
-                  options.time_limit = parse_duration(value);
-                  if (options.time_limit <= 0) refuse("'{}' is no time at all", value);
-              });
+              [&](const std::string& value) { options.time_limit = parse_duration(value); });
     add_value(command, "--joblog,--journal", "FILE", "The journal (default: JOBS_FILE.journal)", into(options.journal));
     command.add_flag("--resume,--resume-failed", options.resume, "Run only the jobs that have not succeeded");
     add_value(command, "--results", "FOLDER", "Keep job N's output in FOLDER/N instead of printing it",

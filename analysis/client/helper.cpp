@@ -132,12 +132,9 @@ std::filesystem::path helper_folder() {
 Bytes run_helper(const std::filesystem::path& program, ByteView input, HelperLimits limits, const Patience& patience) {
     const std::string name = program.filename();
     const Descriptor errors = file_in_memory({});
-    std::array<int, 2> ends{};
-    check_system(pipe2(ends.data(), O_CLOEXEC), "make a pipe");
-    const Descriptor output(ends[0]);
-    std::optional<Descriptor> output_of_child(ends[1]);
-    Child child(program, {file_in_memory(input).get(), ends[1], errors.get()});
-    output_of_child.reset();
+    auto [output, output_of_child] = make_pipe();
+    Child child(program, {file_in_memory(input).get(), output_of_child.get(), errors.get()});
+    output_of_child = {};
     child.restrict_to(limits);
 
     Bytes answer;

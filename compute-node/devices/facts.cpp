@@ -83,7 +83,7 @@ bool takes_any_address(const DeviceFacts& facts) {
         (facts.native<cl_bitfield>(CL_DEVICE_SVM_CAPABILITIES) & CL_DEVICE_SVM_FINE_GRAIN_SYSTEM) != 0;
     const bool local_pocl =
         facts.platform == programs::pocl_platform && facts.native<cl_bool>(CL_DEVICE_HOST_UNIFIED_MEMORY) != CL_FALSE;
-    return (facts.type & CL_DEVICE_TYPE_CPU) != 0 && facts.has_native_svm() && (system_svm || local_pocl);
+    return facts.is_cpu() && facts.has_native_svm() && (system_svm || local_pocl);
 }
 
 }  // namespace
@@ -103,7 +103,7 @@ DeviceFacts collect_facts(cl_device_id device, cl_context context, uint64_t memo
     if (facts.native<cl_bool>(CL_DEVICE_IMAGE_SUPPORT) != CL_FALSE) facts.image_formats = image_formats_of(context);
 
     const auto memory = facts.native<cl_ulong>(CL_DEVICE_GLOBAL_MEM_SIZE);
-    facts.capacity = (facts.type & CL_DEVICE_TYPE_CPU) != 0 ? memory : memory - driver_reserve(memory, sharers);
+    facts.capacity = facts.is_cpu() ? memory : memory - driver_reserve(memory, sharers);
     facts.hardware.capacity = facts.capacity;
     if (memory_cap != 0 && memory_cap < facts.capacity) {
         facts.capacity = memory_cap;

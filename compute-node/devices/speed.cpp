@@ -34,7 +34,7 @@ double measure_speed(const NativeDevice& device) {
     check_driver(clSetKernelArg(kernel.get(), 0, sizeof(cl_mem), nullptr), "clSetKernelArg");
 
     const size_t group = std::min<size_t>(64, device.facts.native<size_t>(CL_DEVICE_MAX_WORK_GROUP_SIZE));
-    const size_t items = group * 32 * device.facts.native<cl_uint>(CL_DEVICE_MAX_COMPUTE_UNITS);
+    const size_t items = group * 32 * device.facts.compute_units();
     const auto time_of = [&](cl_uint rounds) {
         check_driver(clSetKernelArg(kernel.get(), 1, sizeof rounds, &rounds), "clSetKernelArg");
         const Nanos start = now();

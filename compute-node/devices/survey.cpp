@@ -11,6 +11,7 @@
 #include "compute-node/devices/query.hpp"
 #include "runtime/base/error.hpp"
 #include "runtime/base/settings.hpp"
+#include "runtime/protocol/programs.hpp"
 
 namespace flotilla {
 namespace {
@@ -127,7 +128,7 @@ Survey::Survey(DeviceChoice choice) : choice_(std::move(choice)) {
         const std::string name = query_text(clGetPlatformInfo, platform, CL_PLATFORM_NAME);
         if (name == "Flotilla") continue;
         platform_names_.push_back(name);
-        const bool pocl = name == "Portable Computing Language";
+        const bool pocl = name == programs::pocl_platform;
         if (!contains_in_any_case(name, choice_.platform) && !(pocl && contains_in_any_case("PoCL", choice_.platform)))
             continue;
         if (pocl) asleep_.push_back(platform);

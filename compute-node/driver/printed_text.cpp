@@ -30,10 +30,8 @@ struct PrintedText::Capture {
 };
 
 PrintedText::PrintedText() : capture_(std::make_shared<Capture>()) {
-    std::array<int, 2> ends{};
-    check_system(pipe2(ends.data(), O_CLOEXEC), "capture printf output");
-    capture_->pipe = Descriptor(ends[0]);
-    const Descriptor written(ends[1]);
+    auto [read_end, written] = make_pipe();
+    capture_->pipe = std::move(read_end);
     fcntl(capture_->pipe.get(), F_SETFL, O_NONBLOCK);
     check_system(dup2(written.get(), STDOUT_FILENO), "capture printf output");
     start_thread("flotilla-printf", [capture = capture_] {

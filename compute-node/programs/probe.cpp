@@ -142,8 +142,7 @@ analysis::Compiler compiler_of(const NativeDevice& device) {
         const ProbeOrder order{device.facts.platform, device.facts.name, options, questions};
         // A CPU's driver compiles one thing at a time, slowly, and on the cores that run kernels, so it is asked in
         // another process. On a GPU, that process would take hundreds of megabytes from the program.
-        if ((device.facts.type & CL_DEVICE_TYPE_CPU) == 0)
-            return probe(device.context.get(), device.id, order, patience);
+        if (!device.facts.is_cpu()) return probe(device.context.get(), device.id, order, patience);
         return wire::decode<DriverAnswers>(
             analysis::run_helper(analysis::helper_folder() / "flotilla-probe", wire::encode(order), {}, patience));
     };

@@ -67,9 +67,8 @@ kernel void flotilla_combine(global ELEMENT* result, global const ELEMENT* left,
 }
 )";
 
-// Without -w a CPU's compiler prints a remark on the calling convention of wide vectors.
 std::string options_for(const ElementType& type) {
-    return text("-w -DELEMENT={0}{2} -DELEMENTS={0}8 -DLESSER={1}min -DGREATER={1}max -DCOMPLEX={3:d}", type.name,
+    return text("-DELEMENT={0}{2} -DELEMENTS={0}8 -DLESSER={1}min -DGREATER={1}max -DCOMPLEX={3:d}", type.name,
                 type.floating ? "f" : "", type.complex ? "2" : "", type.complex);
 }
 

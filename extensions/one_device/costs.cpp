@@ -24,8 +24,8 @@ constexpr double scattered_launch = 10_us;
 }  // namespace
 
 double compute_time(const analysis::Work& work, uint64_t groups, const DeviceFacts& device) {
-    const Rates& rates = (device.type & CL_DEVICE_TYPE_CPU) != 0 ? cpu_rates : gpu_rates;
-    const uint64_t units = std::clamp<uint64_t>(device.native<cl_uint>(CL_DEVICE_MAX_COMPUTE_UNITS), 1, groups);
+    const Rates& rates = device.is_cpu() ? cpu_rates : gpu_rates;
+    const uint64_t units = std::clamp<uint64_t>(device.compute_units(), 1, groups);
     return (work.operations * rates.operation + (work.loaded + work.stored) * rates.byte) / static_cast<double>(units);
 }
 

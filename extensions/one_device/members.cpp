@@ -10,9 +10,8 @@ Members::Members(const api::Device& device)
     std::set<std::pair<std::string, std::string>> seen;
     for (const api::Device* member : device.members()) {
         const DeviceFacts& facts = member->facts();
-        const bool is_cpu = (facts.type & CL_DEVICE_TYPE_CPU) != 0;
         const bool is_new = seen.emplace(facts.machine, facts.hardware.identity).second;
-        adds_speed_[number(member->id())] = is_cpu || is_new || policy == control::SplitPolicy::always;
+        adds_speed_[number(member->id())] = facts.is_cpu() || is_new || policy == control::SplitPolicy::always;
     }
     several_ = policy != control::SplitPolicy::never && std::ranges::count(adds_speed_, true) > 1;
 }

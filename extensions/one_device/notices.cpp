@@ -9,7 +9,7 @@ namespace {
 // No device runs more groups at once on each unit, so a launch with more was not sized to be resident.
 constexpr uint64_t most_resident_groups = 32;
 
-uint64_t units_of(const api::Device& device) { return device.facts().native<cl_uint>(CL_DEVICE_MAX_COMPUTE_UNITS); }
+uint64_t units_of(const api::Device& device) { return device.facts().compute_units(); }
 
 // Of a kernel that can be split: why even its thinnest piece needs too much of the argument.
 std::string why_no_piece_fits(const split::Pieces& pieces, const api::Kernel& kernel,

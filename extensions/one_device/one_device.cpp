@@ -236,8 +236,7 @@ private:
         const auto& accesses = shape->whole().accesses;
         state_.chooser.sweep().note(whole.bindings, {accesses.data(), accesses.size()}, last && !last->complete());
         // Else a program that enqueues its whole loop at once would keep the first guess.
-        if (outlook.learns && same_queue && (queue_.properties() & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE) == 0)
-            submission_.lowered_after = last;
+        if (outlook.learns && same_queue && queue_.in_order()) submission_.lowered_after = last;
     }
 
     Members& members_;

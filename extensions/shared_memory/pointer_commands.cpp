@@ -3,6 +3,7 @@
 #include <bit>
 
 #include "host/api/geometry.hpp"
+#include "host/api/memory_flags.hpp"
 
 namespace flotilla::api {
 namespace {
@@ -61,8 +62,7 @@ void* allocate_pointer(Context& context, const Allocation::Description& descript
 }
 
 void set_pointer_argument(Kernel& kernel, cl_uint index, const void* pointer) {
-    require(kernel.parameter(index).facts->kind == programs::ArgumentKind::buffer, CL_INVALID_ARG_VALUE,
-            "argument {} of {} is not a pointer to global or constant memory", index, kernel.name());
+    kernel.require_pointer(index);
     if (pointer == nullptr) return kernel.set(index, sizeof(cl_mem), nullptr);
     const HeapPointer found = addressed_pointer(kernel.context(), pointer, CL_INVALID_ARG_VALUE);
     kernel.set_pointer(index, found.allocation->memory(), found.offset);
@@ -95,8 +95,7 @@ void enqueue_memcpy(cl_command_type type, Queue& queue, void* to, const void* fr
 
 void enqueue_memfill(cl_command_type type, Queue& queue, void* to, const void* pattern, uint64_t pattern_size,
                      uint64_t size, const Events& events) {
-    require(pattern != nullptr && std::has_single_bit(pattern_size) && pattern_size <= sizeof(cl_long16),
-            CL_INVALID_VALUE, "the pattern must have 1, 2, 4, 8, 16, 32, 64 or 128 bytes");
+    check_fill_pattern(pattern, pattern_size);
     require(address_of(to) % pattern_size == 0 && size % pattern_size == 0, CL_INVALID_VALUE,
             "the address {} and the size {} must be multiples of the pattern's {} bytes", to, size, pattern_size);
     const HeapPointer found = Heap::instance().pointer_in(queue.context(), to, CL_INVALID_VALUE);
@@ -108,8 +107,7 @@ void enqueue_memfill(cl_command_type type, Queue& queue, void* to, const void* p
 
 void enqueue_migration(cl_command_type type, Queue& queue, std::span<const void* const> pointers, const size_t* sizes,
                        cl_mem_migration_flags flags, const Events& events) {
-    require((flags & ~cl_bitfield{CL_MIGRATE_MEM_OBJECT_HOST | CL_MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED}) == 0,
-            CL_INVALID_VALUE, "the migration flags {:#x} have unknown bits", flags);
+    check_migration_flags(flags);
     const bool to_host = (flags & CL_MIGRATE_MEM_OBJECT_HOST) != 0;
     Submission submission{.name = "migrate"};
     for (size_t i = 0; i < pointers.size(); ++i) {

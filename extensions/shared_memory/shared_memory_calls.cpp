@@ -42,8 +42,7 @@ cl_int clSetKernelArgSharedFLOTILLA(cl_kernel handle, cl_uint index, const void*
         Kernel& kernel = object(handle);
         const HeapPointer shared = shared_pointer_in(kernel.context(), pointer, CL_INVALID_ARG_VALUE);
         require_aligned_for_any(kernel.context(), shared.offset);
-        require(kernel.parameter(index).facts->kind == programs::ArgumentKind::buffer, CL_INVALID_ARG_VALUE,
-                "argument {} of {} is not a pointer to global or constant memory", index, kernel.name());
+        kernel.require_pointer(index);
         cl_mem view = shared.allocation->view(shared.offset).handle();
         kernel.set(index, sizeof(cl_mem), &view);
     });

@@ -12,10 +12,8 @@ constexpr uint64_t timing_interval = 7;
 
 }  // namespace
 
-// A GPU's compute unit has many more lanes than a core.
 double nominal_speed(const DeviceFacts& facts) {
-    const double lanes = (facts.type & CL_DEVICE_TYPE_CPU) != 0 ? 8 : 128;
-    return lanes * std::max(facts.native<cl_uint>(CL_DEVICE_MAX_COMPUTE_UNITS), 1U);
+    return static_cast<double>(facts.lanes_per_unit() * std::max(facts.compute_units(), 1U));
 }
 
 class Series::Launch : public Lowering {
@@ -55,12 +53,11 @@ Series::Series(std::vector<DeviceId> devices, Weights first_guess)
 void Series::enqueue(const api::Group& group, Submission&& submission, const std::shared_ptr<const Pieces>& pieces,
                      const api::Events& events) {
     const LaneRef& lane = group[0].lane();
-    const bool in_order = (group[0].properties() & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE) == 0;
     std::unique_lock lock(mutex_);
     const bool learning = enqueued_ < learning_launches;
     const bool timed = learning || enqueued_ % timing_interval == 0 || (balancer_.wants_times() && being_timed_ < 3);
     ++enqueued_;
-    const CommandRef previous = learning && in_order && last_lane_.lock() == lane ? last_.lock() : nullptr;
+    const CommandRef previous = learning && group[0].in_order() && last_lane_.lock() == lane ? last_.lock() : nullptr;
     lock.unlock();
 
     // The first launches are planned only when the one before, which they wait for anyway, has been measured. Else an

@@ -1,9 +1,9 @@
 // Reading, writing, copying and filling buffers.
-#include <bit>
 
 #include "host/api/call.hpp"
 #include "host/api/entry_points.hpp"
 #include "host/api/geometry.hpp"
+#include "host/api/memory_flags.hpp"
 #include "host/objects/queue.hpp"
 
 namespace flotilla::api {
@@ -52,8 +52,7 @@ cl_int clEnqueueFillBuffer(cl_command_queue queue_handle, cl_mem handle, const v
     return api_call([&] {
         Queue& queue = object(queue_handle);
         const Memory& buffer = buffer_on(queue, handle);
-        require(pattern != nullptr && std::has_single_bit(pattern_size) && pattern_size <= sizeof(cl_long16),
-                CL_INVALID_VALUE, "the pattern must have 1, 2, 4, 8, 16, 32, 64 or 128 bytes");
+        check_fill_pattern(pattern, pattern_size);
         require(offset % pattern_size == 0 && size % pattern_size == 0, CL_INVALID_VALUE,
                 "the offset {} and the size {} must be multiples of the pattern's {} bytes", offset, size,
                 pattern_size);

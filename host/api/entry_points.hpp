@@ -37,7 +37,7 @@ void add_image_calls(cl_icd_dispatch& table);
 void add_image_command_calls(cl_icd_dispatch& table);
 void add_mapping_calls(cl_icd_dispatch& table);
 void add_sampler_calls(cl_icd_dispatch& table);
-// GL and EGL sharing, pipes, device-side queues, native kernels, sub-devices and the host timer.
+// GL and EGL sharing, pipes, device-side queues, native kernels and sub-devices.
 void add_absent_feature_calls(cl_icd_dispatch& table);
 
 }  // namespace flotilla::api

@@ -2,6 +2,7 @@
 #include "host/api/call.hpp"
 #include "host/api/entry_points.hpp"
 #include "host/api/info.hpp"
+#include "host/api/memory_flags.hpp"
 #include "host/objects/memory.hpp"
 #include "host/objects/queue.hpp"
 
@@ -57,8 +58,7 @@ cl_int clEnqueueMigrateMemObjects(cl_command_queue queue_handle, cl_uint count, 
     return api_call([&] {
         Queue& queue = object(queue_handle);
         require(count > 0 && handles != nullptr, CL_INVALID_VALUE, "no memory objects are given");
-        require((flags & ~cl_bitfield{CL_MIGRATE_MEM_OBJECT_HOST | CL_MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED}) == 0,
-                CL_INVALID_VALUE, "the migration flags {:#x} have unknown bits", flags);
+        check_migration_flags(flags);
         Submission submission;
         for (cl_mem handle : std::span(handles, count)) {
             const Memory& memory = object_in(queue.context(), handle);

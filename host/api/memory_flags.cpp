@@ -39,6 +39,16 @@ void check_memory_flags(cl_mem_flags flags) {
             CL_INVALID_VALUE, "some of the memory flags {:#x} exclude each other", flags);
 }
 
+void check_migration_flags(cl_mem_migration_flags flags) {
+    require((flags & ~cl_bitfield{CL_MIGRATE_MEM_OBJECT_HOST | CL_MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED}) == 0,
+            CL_INVALID_VALUE, "the migration flags {:#x} have unknown bits", flags);
+}
+
+void check_fill_pattern(const void* pattern, size_t size) {
+    require(pattern != nullptr && std::has_single_bit(size) && size <= sizeof(cl_long16), CL_INVALID_VALUE,
+            "the pattern must have 1, 2, 4, 8, 16, 32, 64 or 128 bytes");
+}
+
 void check_host_pointer(cl_mem_flags flags, const void* pointer) {
     require(((flags & (CL_MEM_USE_HOST_PTR | CL_MEM_COPY_HOST_PTR)) != 0) == (pointer != nullptr), CL_INVALID_HOST_PTR,
             "a host pointer must be given exactly with CL_MEM_USE_HOST_PTR or CL_MEM_COPY_HOST_PTR");

@@ -1,10 +1,13 @@
-// The rules for cl_mem_flags that buffers and images share. They throw CL_INVALID_VALUE unless they say otherwise.
+// The rules for flags and patterns that buffers, images and pointers share.
+// They throw CL_INVALID_VALUE unless they say otherwise.
 #pragma once
 #include "host/objects/memory.hpp"
 
 namespace flotilla::api {
 
 void check_memory_flags(cl_mem_flags flags);
+void check_migration_flags(cl_mem_migration_flags flags);
+void check_fill_pattern(const void* pattern, size_t size);
 
 // Throws CL_INVALID_HOST_PTR unless there is a pointer exactly when the flags use or copy one.
 void check_host_pointer(cl_mem_flags flags, const void* pointer);

@@ -102,8 +102,7 @@ void enqueue_marker(Queue& queue, cl_command_type type, const Events& events) {
     submission.tasks.push_back({queue.device().id(), task::Marker{}});
     submission.after_all = events.wait_count == 0;
     // In an in-order queue a barrier adds nothing, and need not make each device wait for all.
-    submission.barrier =
-        type == CL_COMMAND_BARRIER && (queue.properties() & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE) != 0;
+    submission.barrier = type == CL_COMMAND_BARRIER && !queue.in_order();
     queue.enqueue(type, std::move(submission), events);
 }
 

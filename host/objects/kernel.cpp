@@ -99,9 +99,13 @@ const Kernel::Parameter& Kernel::parameter(cl_uint index) const {
     return parameters_[index];
 }
 
-Kernel::Parameter& Kernel::buffer_parameter(cl_uint index) {
+void Kernel::require_pointer(cl_uint index) const {
     require(parameter(index).facts->kind == ArgumentKind::buffer, CL_INVALID_ARG_VALUE,
-            "argument {} of {} is not a buffer", index, name());
+            "argument {} of {} is not a pointer to global or constant memory", index, name());
+}
+
+Kernel::Parameter& Kernel::buffer_parameter(cl_uint index) {
+    require_pointer(index);
     return parameters_[index];
 }
 

@@ -69,6 +69,7 @@ public:
     const std::vector<Argument>& values() const { return values_; }
     // Throws CL_INVALID_ARG_INDEX.
     const Parameter& parameter(cl_uint index) const;
+    void require_pointer(cl_uint index) const;
     uint64_t local_argument_bytes() const;
     // How far into its memory a pointer argument points; 0 for any other.
     uint64_t start_of(cl_uint index) const;

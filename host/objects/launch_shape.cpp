@@ -38,6 +38,13 @@ LaunchShape::Key key_of(const analysis::KernelSummary& summary, const task::Laun
     return key;
 }
 
+void close_small_gaps(Accesses& accesses) {
+    accesses.may_read = without_small_gaps(accesses.may_read);
+    if (accesses.may_write.contiguous()) return;
+    accesses.may_write = without_small_gaps(accesses.may_write);
+    if (accesses.may_write.contiguous() && !accesses.must_write.contiguous()) accesses.must_write = {};
+}
+
 }  // namespace
 
 std::shared_ptr<LaunchShape> LaunchShape::of(const KernelCode& code, const analysis::KernelSummary& summary,
@@ -90,7 +97,7 @@ const LaunchShape::Whole& LaunchShape::whole() {
         const analysis::Footprint all = footprint({});
         whole_.work = all.work;
         for (const analysis::ArgumentFootprint& argument : all.arguments)
-            close_small_gaps(whole_.accesses.emplace_back(accesses_of(argument)), true);
+            close_small_gaps(whole_.accesses.emplace_back(accesses_of(argument)));
     });
     return whole_;
 }
@@ -108,13 +115,6 @@ Region without_small_gaps(const Region& region) {
     if (region.empty() || region.contiguous()) return region;
     const Range all = region.hull();
     return region.size() >= all.size() - all.size() / 8 ? Region(all) : region;
-}
-
-void close_small_gaps(Accesses& accesses, bool writes) {
-    accesses.may_read = without_small_gaps(accesses.may_read);
-    if (!writes || accesses.may_write.contiguous()) return;
-    accesses.may_write = without_small_gaps(accesses.may_write);
-    if (accesses.may_write.contiguous() && !accesses.must_write.contiguous()) accesses.must_write = {};
 }
 
 }  // namespace flotilla::api

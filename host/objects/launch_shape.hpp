@@ -48,7 +48,5 @@ Accesses accesses_of(const analysis::ArgumentFootprint& footprint);
 
 // Its hull, if that is little more: one range is cheaper to track and to move than many rows.
 Region without_small_gaps(const Region& region);
-// The same for the reads, and for the writes if `writes`.
-void close_small_gaps(Accesses& accesses, bool writes);
 
 }  // namespace flotilla::api

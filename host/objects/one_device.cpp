@@ -5,17 +5,14 @@
 namespace flotilla::api {
 namespace {
 
-bool is_cpu(const DeviceFacts& device) { return (device.type & CL_DEVICE_TYPE_CPU) != 0; }
-
 // What the devices of one kind have together. Ranks divide a CPU's cores, but share a GPU's units and either's memory.
 class KindTotal {
 public:
     void add(const DeviceFacts& device) {
         const auto [used, is_first] = memory_.try_emplace({device.machine, device.hardware.identity}, 0);
         used->second = std::min(used->second + device.capacity, std::max(device.hardware.capacity, device.capacity));
-        if (is_first || is_cpu(device)) units_ += device.native<cl_uint>(CL_DEVICE_MAX_COMPUTE_UNITS);
-        // A GPU's compute unit has many more lanes than a core.
-        lanes_ = uint64_t{units_} * (is_cpu(device) ? 8 : 128);
+        if (is_first || device.is_cpu()) units_ += device.compute_units();
+        lanes_ = uint64_t{units_} * device.lanes_per_unit();
     }
 
     cl_uint units() const { return units_; }
@@ -50,7 +47,7 @@ Composition compose(std::span<const DeviceFacts> devices, const control::OneDevi
         facts.capacity = std::min(facts.capacity, devices[i].capacity);
         facts.limit_allocations(std::min(facts.max_allocation, devices[i].max_allocation));
         facts.lower_answer(CL_DEVICE_GLOBAL_MEM_SIZE, devices[i].native<cl_ulong>(CL_DEVICE_GLOBAL_MEM_SIZE));
-        facts.lower_answer(CL_DEVICE_MAX_COMPUTE_UNITS, devices[i].native<cl_uint>(CL_DEVICE_MAX_COMPUTE_UNITS));
+        facts.lower_answer(CL_DEVICE_MAX_COMPUTE_UNITS, devices[i].compute_units());
     }
     if (options.sum_units) facts.set_answer(CL_DEVICE_MAX_COMPUTE_UNITS, total.units());
     if (options.sum_memory) {

@@ -45,13 +45,6 @@ bool needs_variant(const KernelAnalysis& analysis, const KernelCall& whole, uint
     return (analysis.asked_axes & cut_axes & ((1U << whole.dimensions) - 1)) != 0;
 }
 
-const VariantCode& await_variant(const KernelCode& code, Addressing addressing) {
-    for (const CommandRef& done : request_variants({code.build}, addressing)) session().wait(done);
-    const VariantCode* variant = variant_if_ready(code, addressing);
-    if (variant == nullptr) fail(status_lost, "the host rank is lost");
-    return *variant;
-}
-
 KernelCall piece_call(const KernelCode& code, KernelCall whole, const analysis::Groups& groups) {
     whole.program = code.build->id();
     whole.kernel = code.index;

@@ -16,7 +16,7 @@ inline const KernelAnalysis* analysis_if_ready(const KernelCode& code) {
 const KernelAnalysis& await_analysis(const KernelCode& code);
 
 // Whether unshifted pieces need the variant, if the launch is cut along the axes whose bits are set.
-bool needs_variant(const KernelAnalysis& analysis, const KernelCall& whole, uint8_t cut_axes = 7);
+bool needs_variant(const KernelAnalysis& analysis, const KernelCall& whole, uint8_t cut_axes);
 
 // Starts to build the variant on each of these builds' devices, once and in the background, after the analysis. Gives
 // user events, none if all is ready, which complete without an error whatever happens. Not under the session's lock.
@@ -29,9 +29,6 @@ inline std::vector<CommandRef> request_variants(const std::vector<BuildRef>& bui
 inline const VariantCode* variant_if_ready(const KernelCode& code, Addressing addressing = Addressing::shifted) {
     return code.build->pieces(addressing).variant_if_ready(code.index);
 }
-
-// Requests it, if nobody has. Not under the session's lock.
-const VariantCode& await_variant(const KernelCode& code, Addressing addressing = Addressing::shifted);
 
 // The call that runs some work-groups of `whole` with the program as it is. `whole` has a local size, and may be a call
 // for another device. The box is not empty, and may reach past the launch.

@@ -71,6 +71,8 @@ Queue::Queue(Context& context, Device& device, cl_command_queue_properties prope
     lane_ = session().create_lane({device.id(), is_in_order(properties), is_profiling(properties), on_error});
 }
 
+bool Queue::in_order() const { return is_in_order(properties()); }
+
 cl_command_queue_properties Queue::change_properties(cl_command_queue_properties which, bool enable) {
     const std::lock_guard lock(change_mutex_);
     const cl_command_queue_properties before = properties_;

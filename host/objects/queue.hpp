@@ -17,6 +17,7 @@ public:
     const LaneRef& lane() const { return lane_; }
     const std::vector<cl_queue_properties>& property_list() const { return property_list_; }
     cl_command_queue_properties properties() const { return properties_.load(std::memory_order_relaxed); }
+    bool in_order() const;
 
     // Gives the properties as they were.
     cl_command_queue_properties change_properties(cl_command_queue_properties which, bool enable);

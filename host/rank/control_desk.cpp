@@ -69,14 +69,9 @@ void ControlDesk::tick() {
 control::Overview ControlDesk::overview(bool list_waiting) const {
     control::Overview overview;
     for (const DeviceFacts& facts : roster_.cluster.devices) {
-        control::DeviceState device{facts.rank,
-                                    facts.machine,
-                                    facts.name,
-                                    facts.platform,
-                                    type_name(facts.type),
-                                    facts.cores,
-                                    facts.native<cl_uint>(CL_DEVICE_MAX_COMPUTE_UNITS),
-                                    facts.capacity};
+        control::DeviceState device{
+            facts.rank,  facts.machine,         facts.name,    facts.platform, type_name(facts.type),
+            facts.cores, facts.compute_units(), facts.capacity};
         device.speed = roster_.cluster.speeds[overview.devices.size()];
         device.available = !roster_.lost.contains(facts.rank);
         if (const auto census = census_.ranks().find(facts.rank); census != census_.ranks().end()) {

@@ -9,7 +9,7 @@ namespace flotilla {
 
 std::vector<double> level_speeds(const std::vector<DeviceFacts>& devices, std::vector<double> measured) {
     const auto model = [&](size_t i) {
-        return std::tuple(devices[i].kind, devices[i].name, devices[i].native<cl_uint>(CL_DEVICE_MAX_COMPUTE_UNITS));
+        return std::tuple(devices[i].kind, devices[i].name, devices[i].compute_units());
     };
     std::map<decltype(model(0)), double> best;
     for (size_t i = 0; i < devices.size(); ++i) best[model(i)] = std::max(best[model(i)], measured[i]);

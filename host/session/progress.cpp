@@ -9,7 +9,7 @@ namespace flotilla {
 namespace {
 
 bool takes_mirrors(const msg::Welcome& welcome, const DeviceFacts& device) {
-    return (device.type & CL_DEVICE_TYPE_CPU) != 0 && welcome.neighbours.contains(device.rank);
+    return device.is_cpu() && welcome.neighbours.contains(device.rank);
 }
 
 std::vector<DeviceShape> shapes_of(const msg::Welcome& welcome) {

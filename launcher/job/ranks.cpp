@@ -65,10 +65,9 @@ void Ranks::start(Command command, bool read_its_output) {
     log(LogLevel::debug, "starting {}", join(command.arguments, " "));
     Descriptor written;
     if (read_its_output) {
-        std::array<int, 2> ends{};
-        check_system(pipe2(ends.data(), O_CLOEXEC), "make a pipe");
-        pipe_ = Descriptor(ends[0]);
-        written = Descriptor(ends[1]);
+        Pipe ends = make_pipe();
+        pipe_ = std::move(ends.in);
+        written = std::move(ends.out);
         fcntl(pipe_.get(), F_SETFL, O_NONBLOCK);
         command.output = command.errors = written.get();
     }

@@ -33,16 +33,14 @@ std::string load_driver(const std::string& library) {
 }
 
 std::string load_driver_apart(const std::string& library) {
-    std::array<int, 2> ends{};
-    check_system(pipe(ends.data()), "make a pipe");
-    const Descriptor result(ends[0]);
+    Pipe result = make_pipe();
     const auto child = static_cast<pid_t>(check_system(fork(), "start a process"));
     if (child == 0) {
-        launcher::write_all(ends[1], load_driver(library), "a pipe");
+        launcher::write_all(result.out.get(), load_driver(library), "a pipe");
         _exit(0);
     }
-    close(ends[1]);
-    std::string line = launcher::read_all(result.get(), "a pipe");
+    result.out = {};
+    std::string line = launcher::read_all(result.in.get(), "a pipe");
     int status = 0;
     waitpid(child, &status, 0);
     if (!line.empty()) return line;

@@ -122,9 +122,8 @@ std::string bouncing_buffers(const std::vector<control::Span>& spans, const Time
                              join({buffer.users.begin(), buffer.users.end()}, ", ")}});
     if (rows.empty()) return {};
     return top_rows({"BOUNCING BETWEEN NODES", "SIZE", "MOVES", "BYTES", "NEEDED BY"}, rows) +
-           "  Buffers are numbered in order of creation. A kernel is taken to write all of each argument that is not "
-           "const.\n"
-           "  If it only reads the buffer or touches only a part, say so with clSetKernelArgAccessFLOTILLA.\n";
+           "  Buffers are numbered in order of creation. `flotilla explain` shows what a kernel is taken to touch.\n"
+           "  If it only reads the buffer or touches less, say so with clSetKernelArgAccessFLOTILLA.\n";
 }
 
 }  // namespace

@@ -19,7 +19,7 @@ void for_each_block(int descriptor, const Path& name, Take take) {
         take(std::string_view(block.data(), static_cast<size_t>(size)));
 }
 
-Path private_folder() { return own_program().parent_path().parent_path() / "lib/flotilla"; }
+Path private_folder() { return own_program().parent_path().parent_path() / FLOTILLA_PRIVATE_DIR; }
 
 }  // namespace
 

@@ -42,17 +42,16 @@ Keeper::Keeper() : foreground_group_(getpgrp()) {
 
 void Keeper::run(const std::function<Exit(Keeper&)>& work) {
     reserve_standard_streams();
-    std::array<int, 2> ends{};
-    check_system(pipe2(ends.data(), O_CLOEXEC), "make a pipe");
+    Pipe lifeline = make_pipe();
     Keeper keeper;
-    keeper.lifeline_ = Descriptor(ends[0]);
+    keeper.lifeline_ = std::move(lifeline.in);
     // Such as the `tee` of a shell that has become this process.
     if (siginfo_t info{}; waitid(P_ALL, 0, &info, WEXITED | WNOHANG | WNOWAIT) == 0) keeper.strangers_ = descendants();
     prctl(PR_SET_CHILD_SUBREAPER, 1);
     const auto child = static_cast<pid_t>(check_system(fork(), "start a process"));
     if (child != 0) keeper.relay_signals_to(child);
 
-    close(ends[1]);
+    lifeline.out = {};
     // The group has no number here if it began outside this PID namespace, and then no program could rejoin it.
     if (keeper.foreground_group_ != 0) setpgid(0, 0);
     prctl(PR_SET_NAME, "flotilla-keeper");

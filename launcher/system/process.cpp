@@ -83,10 +83,7 @@ std::string Exit::describe() const {
 }
 
 pid_t start_process(const Command& command, pid_t foreground_group, const sigset_t& mask) {
-    std::array<int, 2> ends{};
-    check_system(pipe2(ends.data(), O_CLOEXEC), "make a pipe");
-    const Descriptor failure(ends[0]);
-    Descriptor failure_in_child(ends[1]);
+    auto [failure, failure_in_child] = make_pipe();
 
     const auto child = static_cast<pid_t>(check_system(fork(), "start a process"));
     if (child == 0) {

@@ -12,10 +12,7 @@ SPLIT_WEIGHTS = 0x464C0040
 
 def set_arg_slice(kernel: cl.Kernel, index: int, access: Access, stride: int, *, first: int = 0, halo_before: int = 0,
                   halo_after: int = 0) -> None:
-    """Index i of the launch's last dimension owns the `stride` bytes at first + i * stride, and may read the halos.
-
-    Set the argument itself first.
-    """
+    """Index i of the launch's last dimension owns the `stride` bytes at first + i * stride, and may read the halos."""
     set_arg("clSetKernelArgSliceFLOTILLA", kernel, index, ctypes.c_uint64(access),
             *map(size_t, (first, stride, halo_before, halo_after)))
 

@@ -2,7 +2,10 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include <array>
 #include <utility>
+
+#include "runtime/base/error.hpp"
 
 namespace flotilla {
 
@@ -29,5 +32,17 @@ public:
 private:
     int fd_ = -1;
 };
+
+struct Pipe {
+    Descriptor in;  // to read from
+    Descriptor out;
+};
+
+// Both ends are closed by an exec. Throws Error.
+inline Pipe make_pipe(int flags = 0) {
+    std::array<int, 2> ends{};
+    check_system(pipe2(ends.data(), O_CLOEXEC | flags), "make a pipe");
+    return {Descriptor(ends[0]), Descriptor(ends[1])};
+}
 
 }  // namespace flotilla

@@ -28,7 +28,7 @@ inline constexpr Setting log{"FLOTILLA_LOG", "notice",
                              "off, notice, error (or 1: the reason for each error code) or debug",
                              "off notice 0 error 1 debug"};
 inline constexpr Setting trust_const{"FLOTILLA_TRUST_CONST", "1",
-                                     "0 assumes that kernels write their const arguments too", switch_words};
+                                     "0 assumes that unanalysed kernels write const arguments too", switch_words};
 inline constexpr Setting direct_memory{"FLOTILLA_DIRECT_MEMORY", "1", "0 moves a CPU device's bytes through its driver",
                                        switch_words};
 inline constexpr Setting one_device{"FLOTILLA_ONE_DEVICE", "0",

@@ -5,10 +5,9 @@
 namespace flotilla {
 
 Doorbell::Doorbell() : flag_(SharedMemory::create(sizeof(uint32_t))) {
-    std::array<int, 2> ends{};
-    check_system(pipe2(ends.data(), O_CLOEXEC | O_NONBLOCK), "create a pipe");
-    in_ = Descriptor(ends[0]);
-    out_ = Descriptor(ends[1]);
+    Pipe ends = make_pipe(O_NONBLOCK);
+    in_ = std::move(ends.in);
+    out_ = std::move(ends.out);
     pipe_ = static_cast<uint32_t>(in_.get());
 }
 

@@ -1,4 +1,6 @@
 flotilla_test_program(opencl-tests flotilla_app)
+# Only for the headers of Dice: these tests are an ordinary application.
+target_include_directories(opencl-tests PRIVATE ${PROJECT_SOURCE_DIR})
 flotilla_run_test(opencl OPTIONS -n 3 COMMAND opencl-tests)
 flotilla_run_test(opencl-network OPTIONS -n 3 --network-only COMMAND opencl-tests)
 

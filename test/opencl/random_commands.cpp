@@ -249,7 +249,7 @@ void RandomProgram::map() {
     const Piece piece = any_piece();
     if (!piece.view.handle || (piece.buffer.is_tracked() && faults_)) return;
     const bool as_svm = !piece.buffer.is_tracked() && by_pointer(piece);
-    const cl_map_flags mode = dice_.pick(modes);
+    const cl_map_flags mode = dice_.among(modes);
     const bool blocking = dice_.one_in(2), overwrites = mode == CL_MAP_WRITE_INVALIDATE_REGION;
     // OpenCL leaves it undefined to use any part of a buffer against a mapping of another part.
     const Touch whole{piece.buffer.storage, {{0, piece.buffer.model.size()}}, mode != CL_MAP_READ};

@@ -5,8 +5,8 @@ namespace flotilla::testing {
 
 // A launch with indirect access needs all USM at once, so the largest buffer is never that.
 void RandomProgram::allocate_pointer(Buffer& buffer) {
-    buffer.kind = buffer.model.size() > MiB ? PointerKind::svm : dice_.pick(pointer_kinds);
-    buffer.device = dice_.pick(cluster_.devices);
+    buffer.kind = buffer.model.size() > MiB ? PointerKind::svm : dice_.among(pointer_kinds);
+    buffer.device = dice_.among(cluster_.devices);
     buffer.pointer = allocate<uint8_t>(cluster_, buffer.kind, buffer.device, buffer.model.size());
 }
 

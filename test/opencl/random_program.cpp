@@ -93,7 +93,7 @@ void RandomProgram::renew(Buffer& buffer, size_t largest) {
     constexpr std::array<cl_mem_flags, 5> kinds{0, CL_MEM_ALLOC_HOST_PTR, CL_MEM_COPY_HOST_PTR,
                                                 CL_MEM_ALLOC_HOST_PTR | CL_MEM_COPY_HOST_PTR, CL_MEM_USE_HOST_PTR};
     if (pointers_ && dice_.one_in(2)) allocate_pointer(fresh);
-    const cl_mem_flags flags = fresh.pointer ? 0 : dice_.pick(kinds);
+    const cl_mem_flags flags = fresh.pointer ? 0 : dice_.among(kinds);
     const bool has_content = flags & (CL_MEM_COPY_HOST_PTR | CL_MEM_USE_HOST_PTR);
     auto host = std::make_unique<Bytes>(fresh.model);
     Memory root;
@@ -116,8 +116,8 @@ void RandomProgram::renew(Buffer& buffer, size_t largest) {
 RandomProgram::Piece RandomProgram::any_piece() { return any_piece(dice_.one_in(2) ? SIZE_MAX : dice_.magnitude(MiB)); }
 
 RandomProgram::Piece RandomProgram::any_piece(size_t at_most) {
-    Buffer& buffer = dice_.pick(buffers_);
-    const View& view = dice_.one_in(3) ? buffer.views[0] : dice_.pick(buffer.views);
+    Buffer& buffer = dice_.among(buffers_);
+    const View& view = dice_.one_in(3) ? buffer.views[0] : dice_.among(buffer.views);
     const size_t size = std::min(at_most, dice_.one_in(4) ? view.size : dice_.between(1, view.size));
     return {buffer, view, dice_.between(0, view.size - size), size};
 }

@@ -75,7 +75,7 @@ Event Schedule::submit(const std::vector<Touch>& touches, Need need, const std::
 }
 
 void Schedule::barrier() {
-    Lane& lane = dice_.pick(lanes_);
+    Lane& lane = dice_.among(lanes_);
     CL(clEnqueueBarrierWithWaitList(lane.queue, 0, nullptr, nullptr));
     lane.fence = commands_.size();
     lane.fence_gates = lane.all_gates;

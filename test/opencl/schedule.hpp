@@ -1,32 +1,14 @@
 // Orders a random program's commands just enough to define its result: a command comes after the earlier ones whose
 // bytes clash with its own, by whichever means OpenCL has, and everything else is left free to overlap.
 #pragma once
-#include <bit>
 #include <functional>
-#include <random>
 
+#include "dice.hpp"
 #include "opencl.hpp"
 
 namespace flotilla::testing {
 
-class Dice {
-public:
-    explicit Dice(uint64_t seed) : engine_(seed) {}
-    size_t below(size_t limit) { return engine_() % limit; }
-    size_t between(size_t low, size_t high) { return low + below(high - low + 1); }
-    bool one_in(size_t cases) { return below(cases) == 0; }
-    // From 1 to the limit, with every order of magnitude about as likely as any other.
-    size_t magnitude(size_t limit) {
-        return between(1, std::min(limit, size_t{1} << below(std::bit_width(limit) + 2)));
-    }
-    template <class List>
-    auto& pick(List& list) {
-        return list[below(list.size())];
-    }
-
-private:
-    std::mt19937_64 engine_;
-};
+using test::Dice;
 
 struct Span {
     size_t begin, end;
@@ -55,7 +37,7 @@ public:
 
     // Makes new queues on the devices that are available. False if there is none.
     bool open_queues();
-    cl_command_queue any_queue() { return dice_.pick(lanes_).queue; }
+    cl_command_queue any_queue() { return dice_.among(lanes_).queue; }
 
     enum class Need { nothing, event, completion, marker };  // for the last two, the caller will block on the command
     Event submit(const std::vector<Touch>& touches, Need need, const std::function<void(const Slot&)>& enqueue);

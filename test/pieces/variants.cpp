@@ -26,6 +26,14 @@ api::KernelCode analysed_kernel(const std::string& source, const char* options =
     return {build, build->find_kernel("k").value_or(0)};
 }
 
+const api::VariantCode& await_variant(const api::KernelCode& code,
+                                      api::Addressing addressing = api::Addressing::shifted) {
+    for (const CommandRef& done : api::request_variants({code.build}, addressing)) api::session().wait(done);
+    const api::VariantCode* variant = api::variant_if_ready(code, addressing);
+    REQUIRE(variant != nullptr);
+    return *variant;
+}
+
 // Each kernel is k(out, in, absent), and touches one word of `out` and of `in` for each work-item, in order.
 struct PieceRig : Cluster {
     KernelCall whole{.dimensions = 3, .offset = {5, 70, uint64_t{1} << 33}, .global = {4, 6, 8}, .local = {2, 2, 2}};
@@ -44,7 +52,7 @@ struct PieceRig : Cluster {
     // `original` is the source with its headers in place.
     void check_pieces(const api::KernelCode& code, const std::string& original, const char* options) {
         INFO(api::await_analysis(code).no_variant);
-        REQUIRE(api::await_variant(code).failure == "");
+        REQUIRE(await_variant(code).failure == "");
         const std::string& rewritten = code.build->pieces().analysis().wait().findings.variant.units.at(0);
         INFO(rewritten);
         const Kernel variant = kernel_of(program(rewritten.c_str(), options), "k");
@@ -155,7 +163,7 @@ TEST_CASE_METHOD(PieceRig, "a packed piece finds each of its stretches", "[ranks
     const char* const options = GENERATE("-cl-std=CL1.2", "-cl-std=CL3.0");
     constexpr uint64_t cells = 256, plane = cells * 16, unit = analysis::stretch_unit, share = plane / 4;
     const api::KernelCode code = analysed_kernel(planes_source, options);
-    REQUIRE(api::await_variant(code, api::Addressing::packed).failure == "");
+    REQUIRE(await_variant(code, api::Addressing::packed).failure == "");
     const std::string& rewritten = code.build->pieces().analysis().for_packing()->wait().findings.variant.units.at(0);
     const Kernel original = kernel_of(program(planes_source, options), "k");
     const Kernel variant = kernel_of(program(rewritten.c_str(), options), "k");
@@ -194,12 +202,12 @@ TEST_CASE("a kernel that asks only for its ids runs as it is", "[ranks]") {
     REQUIRE(analysis.no_summary == "");
     CHECK(analysis.summary->name == "k");
     KernelCall whole{.offset = {3, 0, 0}, .global = {30, 1, 1}, .local = {8, 1, 1}};
-    CHECK_FALSE(api::needs_variant(analysis, whole));
+    CHECK_FALSE(api::needs_variant(analysis, whole, 7));
     CHECK(api::variant_if_ready(code) == nullptr);
     const KernelCall last = api::piece_call(code, whole, {.begin = {2, 0, 0}});
     CHECK(std::array{last.offset[0], last.global[0]} == std::array<uint64_t, 2>{19, 14});
     whole.offset[0] = UINT32_MAX;
-    CHECK(api::needs_variant(analysis, whole));
+    CHECK(api::needs_variant(analysis, whole, 7));
 }
 
 TEST_CASE("stored findings serve at once, and damaged ones are made again", "[ranks]") {
@@ -207,7 +215,7 @@ TEST_CASE("stored findings serve at once, and damaged ones are made again", "[ra
     const Bytes stored = analysed_kernel(source).build->pieces().analysis().to_store();
     const api::KernelCode loaded = analysed_kernel(source, "", {}, stored);
     REQUIRE(api::analysis_if_ready(loaded) != nullptr);
-    CHECK(api::await_variant(loaded).failure == "");
+    CHECK(await_variant(loaded).failure == "");
     const Bytes cut(stored.begin(), stored.end() - 1);
     CHECK(analysed_kernel(source, "", {}, cut).build->pieces().analysis().to_store() == stored);
     const api::KernelCode other = analysed_kernel("kernel void k(int x) {}", "", {}, stored);
@@ -218,7 +226,7 @@ TEST_CASE("a variant that the driver refuses is a reason", "[ranks]") {
     const api::KernelCode code =
         analysed_kernel("kernel void k(global int* x) { int flotilla_position = *x = get_group_id(0); }");
     CHECK(api::await_analysis(code).summary != nullptr);
-    CHECK(api::await_variant(code).failure.find("not built") != std::string::npos);
+    CHECK(await_variant(code).failure.find("not built") != std::string::npos);
 }
 
 TEST_CASE("a device with members builds on each, and its binaries carry the analysis", "[ranks]") {
@@ -247,7 +255,7 @@ TEST_CASE("a device with members builds on each, and its binaries carry the anal
             const api::KernelCode& code = kernel.code_on(*member);
             CHECK(&code.build->device() == member);
             REQUIRE(api::analysis_if_ready(code) != nullptr);
-            CHECK(api::await_variant(code).failure == "");
+            CHECK(await_variant(code).failure == "");
         }
     }
     CHECK(binary_of(*linked) == early);

@@ -1,5 +1,6 @@
 // Seeded choices for property tests. A seed gives the same choices with every standard library.
 #pragma once
+#include <bit>
 #include <cstdint>
 #include <random>
 #include <vector>
@@ -16,6 +17,10 @@ public:
     uint64_t below(uint64_t count) { return engine_() % count; }
     uint64_t between(uint64_t least, uint64_t most) { return least + below(most - least + 1); }
     bool one_in(uint64_t count) { return below(count) == 0; }
+    // From 1 to the limit, with every order of magnitude about as likely as any other.
+    uint64_t magnitude(uint64_t limit) {
+        return between(1, std::min(limit, uint64_t{1} << below(std::bit_width(limit) + 2)));
+    }
 
     template <class Items>
     auto& among(Items& items) {
