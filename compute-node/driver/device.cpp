@@ -65,7 +65,7 @@ void Device::Pin::make(cl_context context, cl_command_queue queue) {
 
 const std::shared_ptr<Device::Pin>& Device::pin_of(const SharedRef& memory) {
     std::shared_ptr<Pin>& pin = pins_[memory.get()];
-    if (!pin) (pin = std::make_shared<Pin>())->memory = memory;
+    if (!pin) pin = std::make_shared<Pin>(memory);
     return pin;
 }
 
@@ -91,7 +91,8 @@ void Device::tidy() {
         const auto entry = next++;
         // Memory of this process is not marked abandoned while a pin holds it.
         const SharedRef& memory = entry->second->memory;
-        if (memory.use_count() > 1 && !memory->abandoned()) continue;
+        const long references = memory.use_count();  // first, since another thread may be dropping a pin
+        if (references > memory->pins && !memory->abandoned()) continue;
         reaper_.post([queue = service_queue(), pin = std::move(pins_.extract(entry).mapped())] {
             if (pin->mapped == nullptr) return;
             clEnqueueUnmapMemObject(queue, pin->buffer.get(), pin->mapped, 0, nullptr, nullptr);

@@ -29,6 +29,9 @@ public:
 
 private:
     struct Pin {
+        explicit Pin(SharedRef pinned) : memory(std::move(pinned)) { ++memory->pins; }
+        ~Pin() { --memory->pins; }
+
         SharedRef memory;
         Native<cl_mem> buffer;
         void* mapped = nullptr;

@@ -168,6 +168,7 @@ ByteSpan SharedMemory::part(uint64_t offset, uint64_t size) const {
 
 // Shared memory gets huge pages in no other way on most systems. A page is made of at least one that is there.
 void SharedMemory::take_huge_pages(Range range) {
+    const std::lock_guard lock(huge_mutex_);
     huge_.resize(size_ / huge_page);
     const uint64_t end = std::min<uint64_t>(round_up(range.end, huge_page) / huge_page, huge_.size());
     int left = most_huge_pages_at_once;

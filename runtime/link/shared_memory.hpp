@@ -4,6 +4,7 @@
 #pragma once
 #include <atomic>
 #include <memory>
+#include <mutex>
 #include <vector>
 
 #include "runtime/base/descriptor.hpp"
@@ -37,11 +38,13 @@ public:
     ByteSpan part(uint64_t offset, uint64_t size) const;
 
     // For bytes that are about to be written: huge pages spare their faults, and later the kernels' misses in the TLB.
-    // It does what takes no more than some milliseconds, and nothing before Linux 6.1.
+    // It does what takes no more than some milliseconds, and nothing before Linux 6.1. Any thread.
     void take_huge_pages(Range range);
     // The pages stay with the owner, and no longer count as this process's.
     void forget_pages() const;
 
+    // How many of this process's references to it are only devices' pins.
+    std::atomic<long> pins = 0;
     // The owner has let go of it, so mappings that are kept for reuse should be dropped.
     bool abandoned() const;
 
@@ -64,6 +67,7 @@ private:
     uint64_t hot_size_ = 0;
     SharedName name_;
     bool created_here_ = false;
+    std::mutex huge_mutex_;
     std::vector<bool> huge_;  // which pages were asked for
     Descriptor file_;         // only its creator keeps it
 };

@@ -5,6 +5,7 @@ import os
 import signal
 import socket
 import threading
+from pathlib import Path
 
 import pytest
 
@@ -133,3 +134,22 @@ def test_the_icd_alone_uses_a_forwarded_socket(bench, pool, program):
     out = bench.output(*elsewhere, *program, env={"FLOTILLA_SOCKET": "near", "OCL_ICD_VENDORS": f"{vendors}/"})
     wanted = ["Flotilla", "Portable Computing Language"] if program[0] == "clinfo" else ["on 2 devices", "to the end"]
     assert all(words in out for words in wanted), out
+
+
+@pytest.fixture
+def two_pinning_devices(bench):
+    """On one rank."""
+    yield from bench.serve("-n", 1, "--device-type", "cpu", "-x", "FLOTILLA_DIRECT_MEMORY=0", "-x",
+                           "POCL_DEVICES=pthread pthread")
+
+
+def test_a_rank_with_several_devices_frees_the_staging_of_each_client(bench, two_pinning_devices):
+    def stagings():
+        lines = Path(f"/proc/{bench.ranks()[1]}/maps").read_text().splitlines()
+        spans = [[int(end, 16) for end in line.split()[0].split("-")] for line in lines if "memfd:flotilla" in line]
+        return sum(end - begin > 100 << 20 for begin, end in spans)
+
+    assert bench.until(lambda: stagings() == 1)
+    for _ in range(3):
+        bench.output("flotilla", "run", "--socket", two_pinning_devices, "--", "launcher-workload", "bounce", 2)
+    assert bench.until(lambda: stagings() == 1)
