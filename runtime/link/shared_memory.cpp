@@ -7,6 +7,7 @@
 #include <sys/shm.h>
 #include <sys/stat.h>
 
+#include <algorithm>
 #include <cstring>
 
 namespace flotilla {
@@ -34,6 +35,13 @@ bool holds_trailer(uint64_t size) { return size > page_size() && size % page_siz
 std::string memfd_name(uint64_t token) { return text("flotilla-{:x}", token); }
 
 std::string descriptor_path(uint32_t pid, uint32_t descriptor) { return text("/proc/{}/fd/{}", pid, descriptor); }
+
+// To make a huge page of such bytes would copy them, and have every process that maps them fault again.
+bool is_mostly_there(std::byte* start) {
+    std::vector<unsigned char> there(huge_page / page_size());
+    return mincore(start, huge_page, there.data()) == 0 &&
+           std::ranges::count_if(there, [](unsigned char page) { return (page & 1) != 0; }) > std::ssize(there) / 2;
+}
 
 // Addresses that begin on a huge page, or null.
 void* reserve_aligned(uint64_t length) {
@@ -175,6 +183,7 @@ void SharedMemory::take_huge_pages(Range range) {
     for (uint64_t page = range.begin / huge_page; page < end && left > 0; ++page) {
         if (huge_[page]) continue;
         huge_[page] = true;
+        if (is_mostly_there(data_ + page * huge_page)) continue;
         --left;
         madvise(data_ + page * huge_page, page_size(), populate_write);
         madvise(data_ + page * huge_page, huge_page, collapse);
