@@ -159,6 +159,7 @@ private:
     }
 
     split::Weights without_lost(split::Weights weights) const {
+        if (!api::session().has_lost_ranks()) return weights;
         for (size_t i = 0; i < weights.size(); ++i)
             if (!api::session().available(on_members_.member(i))) weights[i] = 0;
         require(std::ranges::max(weights) > 0, status_lost, "every member of the device is lost");

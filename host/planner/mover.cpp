@@ -41,8 +41,10 @@ std::vector<Block> block_list(const Region& region) { return {region.blocks().be
 }  // namespace
 
 Location Mover::locate(const Operand& operand) {
-    Location location{operand.holder->allocation};
     const Holder& holder = *operand.holder;
+    if (const std::span<const Block> blocks = operand.region.blocks(); operand.region.contiguous())
+        return {holder.allocation, {{holder.offset_of(blocks[0].offset), blocks[0].width}}};
+    Location location{holder.allocation};
     const auto add = [&](Block block) {
         block.offset = holder.offset_of(block.offset);
         if (block.rows == 1) append_run(location.blocks, block.extent());

@@ -87,13 +87,14 @@ bool SessionCore::dispatch() {
         std::vector<StepId> forgotten;
         if (auto entry = forgotten_.extract(node)) forgotten = std::move(entry.mapped());
         while (next != last) {
-            msg::Steps batch;
+            auto& batch = std::get<msg::Steps>(batch_);
             const size_t count = std::min(static_cast<size_t>(last - next), most_steps_in_a_message);
+            batch.steps.clear();
             batch.steps.reserve(count);
             while (batch.steps.size() < count) batch.steps.push_back(std::move(output[(next++)->second].step));
-            if (next == last) batch.forgotten = std::exchange(forgotten, {});
+            batch.forgotten = next == last ? std::exchange(forgotten, {}) : std::vector<StepId>();
             if (node == NodeId::application) executor_.add(std::move(batch));
-            else port_.send(node, std::move(batch));
+            else port_.send(node, std::move(batch_));
         }
     }
     output.clear();

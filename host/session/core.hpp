@@ -77,6 +77,7 @@ private:
     CommandGraph commands_;
     Executor executor_;
 
+    Message batch_ = msg::Steps{};  // keeps its room, since a link only encodes it
     std::vector<Outcome> finished_here_;
     std::vector<control::KernelTally> tallies_;         // they go with the next completion, which any wait needs
     std::vector<std::pair<NodeId, uint32_t>> by_node_;  // positions in the planner's output

@@ -30,6 +30,12 @@ bool Session::available(DeviceId device) const {
     return state_->core.planner().available(device);
 }
 
+bool Session::has_lost_ranks() const {
+    State::Call call(*state_);
+    call.only_send();
+    return state_->core.planner().graph().any_lost();
+}
+
 uint64_t Session::free_memory(DeviceId device) const {
     const State::Call call(*state_);
     return std::as_const(state_->core.planner()).storage().free_bytes(device);

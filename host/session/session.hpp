@@ -69,6 +69,8 @@ public:
     // Those that this program may see, indexed by DeviceId.
     const std::vector<DeviceFacts>& devices() const;
     bool available(DeviceId device) const;
+    // Quicker than asking for each device, but it does not look for news.
+    bool has_lost_ranks() const;
     uint64_t free_memory(DeviceId device) const;
     bool checks_access() const;  // --check-access
     const control::OneDevice& one_device() const;
