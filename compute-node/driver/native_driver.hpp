@@ -18,7 +18,6 @@ public:
     StreamId start(const Operation& operation, Work work) override;
     StreamId load(const Location& from, Range part, const HostBytes& to, Work work) override;
     StreamId store(const Location& to, Range part, const HostBytes& from, Work work) override;
-    void prepare(const Location& to, Range part) override;
     Reach reach(const Location& location) override;
     bool poll() override;
 
@@ -31,6 +30,8 @@ public:
 
 private:
     std::byte* base_of(const Location& location) override { return allocations_.find(location).host->data(); }
+    // A part of the location is about to be written.
+    void prepare(const Location& to, Range part);
     Device* device_for(const Operation& operation);
 
     StreamId submit(Device& device, Work&& work, const Streams::Enqueue& enqueue, Completions::OnEnd on_end = nullptr);

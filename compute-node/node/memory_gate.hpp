@@ -45,7 +45,6 @@ public:
     StreamId store(const Location& to, Range part, const HostBytes& from, Work work) override {
         return driver_.store(to, part, from, std::move(work));
     }
-    void prepare(const Location& to, Range part) override { driver_.prepare(to, part); }
     Reach reach(const Location& location) override { return driver_.reach(location); }
 
 private:

@@ -54,8 +54,6 @@ public:
     virtual StreamId load(const Location& from, Range part, const HostBytes& to, Work work) = 0;
     virtual StreamId store(const Location& to, Range part, const HostBytes& from, Work work) = 0;
 
-    // A part of the location is about to be written.
-    virtual void prepare(const Location& /*to*/, Range /*part*/) {}
     virtual Reach reach(const Location& location) = 0;
 
     // Reports finished work, and tells whether anything happened.

@@ -11,7 +11,6 @@ void Receiver::start(StepId step, const op::Receive& receive, const msg::Offer& 
     if (offer.source && reach.window && offer.source->memory.token == reach.window->memory.token &&
         offer.source->offset == reach.window->offset)
         return finish_if_done(step);  // both ends are the same memory
-    context_.driver.prepare(receive.to, whole);
     if (shared && offer.source && (reach.addressable || offer.source->pinnable)) {
         try {
             const SharedRef memory = context_.peers.open(*offer.source, whole.size());

@@ -37,7 +37,7 @@ public:
     // Throws ProtocolError unless the bytes lie inside.
     ByteSpan part(uint64_t offset, uint64_t size) const;
 
-    // For bytes that are about to be written: huge pages spare their faults, and later the kernels' misses in the TLB.
+    // For bytes that are about to be written: huge pages spare their faults.
     // It does what takes no more than some milliseconds, and nothing before Linux 6.1. Any thread.
     void take_huge_pages(Range range);
     // The pages stay with the owner, and no longer count as this process's.
