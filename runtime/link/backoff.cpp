@@ -2,9 +2,6 @@
 
 #include <sched.h>
 #include <sys/resource.h>
-#ifdef __SSE2__
-#include <emmintrin.h>
-#endif
 
 #include <utility>
 
@@ -27,14 +24,6 @@ struct Core {
 };
 thread_local Core core;
 
-// The thread that this one waits for may be on the other half of its core.
-void spare_sibling() {
-#ifdef __SSE2__
-    _mm_pause();
-    _mm_pause();
-#endif
-}
-
 }  // namespace
 
 bool Backoff::pause() const {
@@ -50,10 +39,7 @@ bool Backoff::pause() const {
     }
     const bool shared = time < core.shared_until;
     if (time - active_ > (shared ? polling_on_shared_core : polling_on_own_core)) return false;
-    if (!shared) {
-        spare_sibling();
-        return true;
-    }
+    if (!shared) return true;
     // A yield gives up one time slice, so it takes a dozen with brief ones to outlast a neighbour's single yield.
     ask_for(Slices::ordinary);
     sched_yield();
