@@ -26,7 +26,8 @@ struct BoundKernel {
             const Operand& input = inputs[i];
             const Region& written = bindings[i].accesses.may_write;
             if (!written.empty()) {
-                if (!written.contains(input.region)) visit(input.with(input.region - written), Access::read);
+                const Operand only_read = input.with(input.region - written);
+                if (!only_read.region.empty()) visit(only_read, Access::read);
                 visit(input.with(written), overlap(input.region, written) ? Access::read_write : Access::overwrite);
             } else if (!input.region.empty()) {
                 visit(input, Access::read);

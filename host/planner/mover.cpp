@@ -92,7 +92,6 @@ FateRef Mover::fate_of_write(const TaskOrder& order, Planned& planned, bool last
 
 void Mover::record_write(const Operand& operand, const Region& overwritten, StepId step, const FateRef& fate) {
     graph_.watch(step, operand.holder->site.node, fate, operand.root);
-    if (overwritten.empty()) return operand.directory->change(Change::modify, operand.region, *operand.holder, fate);
     operand.directory->change(Change::modify, operand.region - overwritten, *operand.holder, fate);
     operand.directory->change(Change::overwrite, overwritten, *operand.holder, fate);
 }

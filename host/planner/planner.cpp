@@ -2,6 +2,16 @@
 
 namespace flotilla {
 
+namespace {
+
+// A marker touches no bytes, and a split launch or a read sees to the loop itself.
+bool ends_loop(const Action& action) {
+    return !std::holds_alternative<task::Marker>(action) && !std::holds_alternative<task::Split>(action) &&
+           !std::holds_alternative<task::Read>(action);
+}
+
+}  // namespace
+
 Planner::Planner(const std::vector<DeviceShape>& devices, PlannerOptions options)
     : options_(options),
       mover_(graph_, options.time_transfers, options.broadcast_chunk),
@@ -76,11 +86,7 @@ Planned Planner::plan(std::vector<Task>&& tasks, const CommandOrder& order) {
     // The tasks of a large command share one wait for each node.
     std::map<NodeId, StepId> gates;
     for (Task& task : tasks) {
-        const bool is_split = !several && std::holds_alternative<task::Split>(task.action);
-        const bool is_read = std::holds_alternative<task::Read>(task.action);
-        if (is_read) loop_.catch_up();
-        else if (!is_split && !std::holds_alternative<task::Marker>(task.action)) loop_.end();
-        const size_t earlier = planned.final.size();
+        if (ends_loop(task.action)) loop_.end();
         context.device = task.device;
         context.order.site = storage_.device(task.device).site;
         const NodeId node = context.order.site.node;
@@ -93,7 +99,6 @@ Planned Planner::plan(std::vector<Task>&& tasks, const CommandOrder& order) {
             context.order.waits = {{gate, WaitKind::needs}};
         }
         std::visit([&](auto& action) { this->plan(action, context); }, task.action);
-        if (is_read) loop_.pause_for({planned.final.data() + earlier, planned.final.size() - earlier});
     }
     return planned;
 }
@@ -131,9 +136,13 @@ Operand Planner::destination(const RootBox& box, DeviceId device) {
 }
 
 void Planner::plan(task::Read& read, Context& context) {
+    loop_.catch_up();
+    const StepIds& steps = context.planned.final;
+    const size_t earlier = steps.size();
     RootState& root = storage_.root(read.from.root);
     mover_.copy(root.at(root.mirror.get(), read.from.box), mover_.application_memory(read.to), context.order,
                 context.planned);
+    loop_.pause_for({steps.data() + earlier, steps.size() - earlier});
 }
 
 void Planner::plan(task::Write& write, Context& context) {
