@@ -43,14 +43,14 @@ void Admission::launch_late(WaitingLaunch&& waiting) {
 }
 
 StreamId Admission::launch(const op::Run& run, Work&& work) {
-    if (!hardware_.programs.kernel(client_, run.device, run.call.program, run.call.kernel).may_print)
-        return launch_(run, std::move(work), nullptr);
-    if (hardware_.printed.try_begin(this)) launch_printing(run, std::move(work));
+    const NativeKernel& kernel = hardware_.programs.kernel(client_, run.device, run.call.program, run.call.kernel);
+    if (!kernel.may_print) return launch_(run, kernel.handle.get(), std::move(work), nullptr);
+    if (hardware_.printed.try_begin(this)) launch_printing(run, kernel.handle.get(), std::move(work));
     else waiting_to_print_.push_back({&run, std::move(work)});
     return StreamId::none;  // its queue is free again before it is reported, so nothing may follow it there
 }
 
-void Admission::launch_printing(const op::Run& run, Work&& work) {
+void Admission::launch_printing(const op::Run& run, cl_kernel kernel, Work&& work) {
     const auto send_text = [this] {
         if (std::string printed = hardware_.printed.take(); !printed.empty()) {
             print_(std::move(printed));
@@ -63,7 +63,7 @@ void Admission::launch_printing(const op::Run& run, Work&& work) {
         else held_.push_back({texts_sent_, done, result});
     };
     try {
-        launch_(run, std::move(work), send_text);
+        launch_(run, kernel, std::move(work), send_text);
     } catch (...) {
         hardware_.printed.end();
         throw;

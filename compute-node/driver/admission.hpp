@@ -8,7 +8,8 @@ namespace flotilla {
 class Admission {
 public:
     // Hands a kernel to the driver, or throws Error. With an OnEnd, its output is flushed before that runs.
-    using Launch = std::function<StreamId(const op::Run& run, Work&& work, Completions::OnEnd on_end)>;
+    using Launch =
+        std::function<StreamId(const op::Run& run, cl_kernel kernel, Work&& work, Completions::OnEnd on_end)>;
     // Sends a text to the application. Each call is answered by one of text_passed().
     using Print = std::function<void(std::string text)>;
 
@@ -43,7 +44,7 @@ private:
     };
 
     StreamId launch(const op::Run& run, Work&& work);
-    void launch_printing(const op::Run& run, Work&& work);
+    void launch_printing(const op::Run& run, cl_kernel kernel, Work&& work);
     void launch_late(WaitingLaunch&& waiting);
 
     Hardware& hardware_;

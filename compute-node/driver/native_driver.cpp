@@ -85,9 +85,8 @@ StreamId NativeDriver::start(const op::FillImage& fill, Work&& work) {
                   [&](cl_command_queue queue, cl_event* last) { enqueue_fill(queue, allocation, fill, last); });
 }
 
-StreamId NativeDriver::launch(const op::Run& run, Work&& work, Completions::OnEnd on_end) {
+StreamId NativeDriver::launch(const op::Run& run, cl_kernel kernel, Work&& work, Completions::OnEnd on_end) {
     Device& device = hardware_.device(run.device);
-    const NativeKernel& kernel = hardware_.programs.kernel(client_, run.device, run.call.program, run.call.kernel);
     const FindAllocation finder = [this](AllocationId id) -> Allocation& { return allocations_.find(id); };
     for (const Argument& argument : run.call.arguments) {
         const auto* memory = std::get_if<arg::Memory>(&argument);
@@ -104,7 +103,7 @@ StreamId NativeDriver::launch(const op::Run& run, Work&& work, Completions::OnEn
     }
     const auto enqueue = [&](cl_command_queue queue, cl_event* last) {
         if (check) check->read_before(finder, queue);
-        launcher_.enqueue(device, kernel.handle.get(), run, finder, queue, check ? nullptr : last);
+        launcher_.enqueue(device, kernel, run, finder, queue, check ? nullptr : last);
         if (check) check->read_after(queue, last);
     };
     return submit(device, std::move(work), std::cref(enqueue), std::move(on_end));

@@ -36,7 +36,7 @@ private:
 
     StreamId submit(Device& device, Work&& work, const Streams::Enqueue& enqueue, Completions::OnEnd on_end = nullptr);
     StreamId start(const op::FillImage& fill, Work&& work);
-    StreamId launch(const op::Run& run, Work&& work, Completions::OnEnd on_end);
+    StreamId launch(const op::Run& run, cl_kernel kernel, Work&& work, Completions::OnEnd on_end);
 
     Hardware& hardware_;
     ClientId client_;
