@@ -1,5 +1,6 @@
 #include "compute-node/devices/acquire.hpp"
 
+#include <algorithm>
 #include <exception>
 #include <optional>
 
@@ -17,7 +18,7 @@ class Acquisition {
 public:
     Acquisition(const DeviceChoice& choice, const JobPosition& position) : choice_(choice), position_(position) {}
 
-    std::vector<NativeDevice> run() {
+    std::vector<NativeDevice> run(const std::function<void()>& opening_gpus) {
         const bool host_only = position_.rank == NodeId{0} && position_.size > 1;
         if (!host_only || position_.launched_by_site) {
             attempt([&] {
@@ -32,6 +33,8 @@ public:
 
         if (failure_) std::rethrow_exception(failure_);
         if (assignment.devices.empty() && !host_only) survey_->fail_for_none(position_.machine);
+        const auto is_gpu = [&](uint32_t seen) { return (seen_[seen].type & CL_DEVICE_TYPE_GPU) != 0; };
+        if (std::ranges::any_of(assignment.devices, is_gpu)) opening_gpus();
         std::vector<NativeDevice> devices;
         devices.reserve(assignment.devices.size());
         for (const uint32_t seen : assignment.devices)
@@ -105,8 +108,9 @@ private:
 
 }  // namespace
 
-std::vector<NativeDevice> acquire_devices(const DeviceChoice& choice, const JobPosition& position) {
-    return Acquisition(choice, position).run();
+std::vector<NativeDevice> acquire_devices(const DeviceChoice& choice, const JobPosition& position,
+                                          const std::function<void()>& opening_gpus) {
+    return Acquisition(choice, position).run(opening_gpus);
 }
 
 uint32_t count_devices(const DeviceChoice& choice) {

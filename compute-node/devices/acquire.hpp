@@ -27,8 +27,9 @@ struct JobPosition {
 
 // Every rank calls this, rank 0 too, which usually gets nothing and loads no driver unless it has to. A rank that
 // cannot get a device throws Error with one line for the user, but only after its last consultation, so that no rank
-// hangs.
-std::vector<NativeDevice> acquire_devices(const DeviceChoice& choice, const JobPosition& position);
+// hangs. `opening_gpus` is called once the rank is bound, before the driver takes a tenth of a second for each.
+std::vector<NativeDevice> acquire_devices(const DeviceChoice& choice, const JobPosition& position,
+                                          const std::function<void()>& opening_gpus);
 
 // How many devices this machine has for `choice`. Throws Error with one line for the user if there is none.
 uint32_t count_devices(const DeviceChoice& choice);

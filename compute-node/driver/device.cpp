@@ -53,7 +53,7 @@ bool Device::uses_host_memory(uint64_t size) {
 void Device::Pin::make(cl_context context, cl_command_queue queue) {
     std::call_once(made, [&] {
         // Else the driver takes the pages one by one, under a lock that stops the rank's every other call.
-        if (is_staging) memory->take_huge_pages({0, memory->hot_size()});
+        if (is_staging) memory->take_huge_pages();
         cl_int status = CL_SUCCESS;
         buffer.reset(clCreateBuffer(context, CL_MEM_USE_HOST_PTR, memory->hot_size(), memory->data(), &status));
         if (status == CL_SUCCESS)
@@ -80,9 +80,10 @@ void Device::pin_ahead(const SharedRef& staging) {
     provide_bounces();
     for (const SharedRef& memory : {bounce_memory_, staging}) {
         if (!memory || pins_.contains(memory.get())) continue;
-        const std::shared_ptr<Pin>& pin = pin_of(memory);
-        pin->is_staging = true;
-        reaper_.post([pin, context = context(), queue = service_queue()] { pin->make(context, queue); });
+        Pin& pin = *pin_of(memory);
+        pin.is_staging = true;
+        pin.ahead = start_thread("flotilla-pin",
+                                 [&pin, context = context(), queue = service_queue()] { pin.make(context, queue); });
     }
 }
 
@@ -94,6 +95,7 @@ void Device::tidy() {
         const long references = memory.use_count();  // first, since another thread may be dropping a pin
         if (references > memory->pins && !memory->abandoned()) continue;
         reaper_.post([queue = service_queue(), pin = std::move(pins_.extract(entry).mapped())] {
+            pin->settle();
             if (pin->mapped == nullptr) return;
             clEnqueueUnmapMemObject(queue, pin->buffer.get(), pin->mapped, 0, nullptr, nullptr);
             clFinish(queue);

@@ -30,16 +30,23 @@ public:
 private:
     struct Pin {
         explicit Pin(SharedRef pinned) : memory(std::move(pinned)) { ++memory->pins; }
-        ~Pin() { --memory->pins; }
+        ~Pin() {
+            settle();
+            --memory->pins;
+        }
 
         SharedRef memory;
         Native<cl_mem> buffer;
         void* mapped = nullptr;
         std::once_flag made;
+        std::thread ahead;  // one each: a client's first read must not wait for the rank's own pin
         bool is_staging = false;
 
         // Any thread. It returns when the memory is pinned, whoever does that.
         void make(cl_context context, cl_command_queue queue);
+        void settle() {
+            if (ahead.joinable()) ahead.join();
+        }
     };
 
     cl_command_queue service_queue();

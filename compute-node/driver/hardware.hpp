@@ -9,18 +9,25 @@
 namespace flotilla {
 
 struct Hardware {
-    Hardware(std::span<const NativeDevice> natives, const Doorbell& bell, bool share)
-        : doorbell(bell), share_storage(share), copy_pool([&bell] { bell.ring(); }), programs(natives) {
+    Hardware(std::span<const NativeDevice> natives, const Doorbell& bell, bool share, std::future<SharedRef> begun)
+        : doorbell(bell),
+          share_storage(share),
+          first_staging(std::move(begun)),
+          copy_pool([&bell] { bell.ring(); }),
+          programs(natives) {
         for (const NativeDevice& native : natives) devices.emplace_back(native, reaper);
     }
 
     // Pinning takes some ten milliseconds, so it is done before the client comes that will need it.
     void prepare_staging() {
         if (spare_staging || std::ranges::none_of(devices, &Device::pins_memory)) return;
-        spare_staging = create_staging();
+        spare_staging = take_staging();
         for (Device& device : devices) device.pin_ahead(spare_staging);
     }
-    SharedRef take_staging() { return spare_staging ? std::exchange(spare_staging, nullptr) : create_staging(); }
+    SharedRef take_staging() {
+        if (spare_staging) return std::exchange(spare_staging, nullptr);
+        return first_staging.valid() ? first_staging.get() : create_staging();
+    }
 
     // Throws ProtocolError.
     Device& device(DeviceSlot slot) {
@@ -31,6 +38,7 @@ struct Hardware {
     const Doorbell& doorbell;
     bool share_storage;  // another process of the machine could use it
     std::deque<Device> devices;
+    std::future<SharedRef> first_staging;
     SharedRef spare_staging;
     CopyPool copy_pool;
     ProgramService programs;

@@ -62,8 +62,6 @@ StreamId NativeDriver::start(const Operation& operation, Work work) {
         return allocations_.start(*request, std::move(work));
     if (const auto* free = std::get_if<op::Free>(&operation)) return allocations_.start(*free, std::move(work));
     if (const auto* fill = std::get_if<op::FillImage>(&operation)) return start(*fill, std::move(work));
-    if (const auto* fill = std::get_if<op::Fill>(&operation)) prepare(fill->to, {0, fill->to.size()});
-    if (const auto* copy = std::get_if<op::Copy>(&operation)) prepare(copy->to, {0, copy->to.size()});
     Device* device = device_for(operation);
     if (device == nullptr)
         return completions_.track(std::move(work),
@@ -130,7 +128,6 @@ StreamId NativeDriver::load(const Location& from, Range part, const HostBytes& t
 
 StreamId NativeDriver::store(const Location& to, Range part, const HostBytes& from, Work work) {
     const Allocation& allocation = allocations_.find(to);
-    prepare(to, part);
     if (allocation.host)
         return completions_.track(std::move(work),
                                   [&](Work&& own) { return MemoryDriver::store(to, part, from, std::move(own)); });
@@ -144,15 +141,6 @@ StreamId NativeDriver::store(const Location& to, Range part, const HostBytes& fr
     return submit(device, std::move(work), [&](cl_command_queue queue, cl_event* last) {
         enqueue_write(queue, bounce ? bounce.get() : from.data, allocation, pairs, last);
     });
-}
-
-// A few bytes, or rows far apart, must not take much more memory than they need.
-void NativeDriver::prepare(const Location& to, Range part) {
-    const Allocation& allocation = allocations_.find(to);
-    if (!allocation.host || part.size() < 256_KiB) return;
-    for (const Block& block : slice(to.blocks, part))
-        if (block.size() >= 64_KiB && block.size() >= block.extent().size() / 32)
-            allocation.host->take_huge_pages(block.extent());
 }
 
 Reach NativeDriver::reach(const Location& location) {

@@ -30,8 +30,6 @@ public:
 
 private:
     std::byte* base_of(const Location& location) override { return allocations_.find(location).host->data(); }
-    // A part of the location is about to be written.
-    void prepare(const Location& to, Range part);
     Device* device_for(const Operation& operation);
 
     StreamId submit(Device& device, Work&& work, const Streams::Enqueue& enqueue, Completions::OnEnd on_end = nullptr);

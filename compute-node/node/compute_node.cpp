@@ -135,8 +135,9 @@ struct ComputeNode::State {
 };
 
 ComputeNode::ComputeNode(std::span<const NativeDevice> devices, Mailbox& mailbox, const Doorbell& doorbell,
-                         bool network_only)
-    : state_(new State{mailbox, Hardware(devices, doorbell, !network_only), LinkProbe(mailbox)}) {}
+                         bool network_only, std::future<SharedRef> first_staging)
+    : state_(new State{mailbox, Hardware(devices, doorbell, !network_only, std::move(first_staging)),
+                       LinkProbe(mailbox)}) {}
 
 ComputeNode::~ComputeNode() = default;
 

@@ -1,6 +1,7 @@
 // A rank's part in running steps, for all clients. Every rank has one; the host rank's usually has no device. The
 // progress loop owns it, and calls it without the transport's lock.
 #pragma once
+#include <future>
 #include <memory>
 #include <span>
 
@@ -11,7 +12,9 @@ namespace flotilla {
 
 class ComputeNode {
 public:
-    ComputeNode(std::span<const NativeDevice> devices, Mailbox& mailbox, const Doorbell& doorbell, bool network_only);
+    // `first_staging` is from begin_staging(), or is empty.
+    ComputeNode(std::span<const NativeDevice> devices, Mailbox& mailbox, const Doorbell& doorbell, bool network_only,
+                std::future<SharedRef> first_staging);
     ComputeNode(const ComputeNode&) = delete;
     ~ComputeNode();
 

@@ -1,5 +1,6 @@
 #include "launcher/rank/rank.hpp"
 
+#include <malloc.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -11,6 +12,7 @@
 #include "launcher/system/files.hpp"
 #include "runtime/base/log.hpp"
 #include "runtime/base/version.hpp"
+#include "runtime/exec/staging.hpp"
 #include "runtime/protocol/codec.hpp"
 #include "runtime/transport/consult.hpp"
 
@@ -31,6 +33,13 @@ void raise_descriptor_limit() {
     getrlimit(RLIMIT_NOFILE, &descriptors);
     descriptors.rlim_cur = std::min<rlim_t>(descriptors.rlim_max, 65536);
     setrlimit(RLIMIT_NOFILE, &descriptors);
+}
+
+// Else each burst of steps takes its pages from the system anew, which is a third of a rank's time for a step. Setting
+// one threshold fixes the other, so both are set, to values that the C library may reach by itself.
+void keep_freed_memory() {
+    mallopt(M_MMAP_THRESHOLD, 16_MiB);
+    mallopt(M_TRIM_THRESHOLD, 32_MiB);
 }
 
 // Collective. Rank 0 looks at every rank's contribution, and all learn what it finds wrong.
@@ -55,11 +64,13 @@ std::string compare_builds(Network& network, const std::string& machine) {
 
 // Collective. Gives the first failure of any rank. Only rank 0 gets the `cluster`.
 std::string assemble(Network& network, const RankOptions& options, RankReport own, std::vector<NativeDevice>& devices,
-                     Cluster& cluster) {
+                     std::future<SharedRef>& staging, Cluster& cluster) {
     try {
-        devices = acquire_devices(
-            options.devices, {NodeId{network.rank()}, network.size(), own.machine, options.launched_by_site,
-                              [&](const Bytes& part, const Decide& decide) { return consult(network, part, decide); }});
+        devices =
+            acquire_devices(options.devices,
+                            {NodeId{network.rank()}, network.size(), own.machine, options.launched_by_site,
+                             [&](const Bytes& part, const Decide& decide) { return consult(network, part, decide); }},
+                            [&] { staging = begin_staging(); });
         for (const NativeDevice& device : devices) {
             own.devices.push_back(device.facts);
             own.speeds.push_back(options.pool ? measure_speed(device) : 0);
@@ -84,6 +95,7 @@ std::string assemble(Network& network, const RankOptions& options, RankReport ow
 
 int run_rank(const RankOptions& options, std::unique_ptr<Network> (*join)()) {
     raise_descriptor_limit();
+    keep_freed_memory();
     std::signal(SIGPIPE, SIG_IGN);
     const std::unique_ptr<Network> world = join();
     require(world->size() == options.launched, CL_INVALID_VALUE,
@@ -99,9 +111,10 @@ int run_rank(const RankOptions& options, std::unique_ptr<Network> (*join)()) {
     }
 
     std::vector<NativeDevice> devices;
+    std::future<SharedRef> staging;
     Cluster cluster;
     std::string failure = compare_builds(*world, own.machine);
-    if (failure.empty()) failure = assemble(*world, options, own, devices, cluster);
+    if (failure.empty()) failure = assemble(*world, options, own, devices, staging, cluster);
     if (!failure.empty()) {
         if (listener) refuse_first_caller(*listener, failure);
         world->leave();
@@ -113,7 +126,7 @@ int run_rank(const RankOptions& options, std::unique_ptr<Network> (*join)()) {
     Transport transport(*world, find_neighbours(*world, options.network_only ? "" : own.machine, doorbell),
                         options.timeout);
     Mailbox mailbox(transport, lock);
-    ComputeNode node(devices, mailbox, doorbell, options.network_only);
+    ComputeNode node(devices, mailbox, doorbell, options.network_only, std::move(staging));
     std::optional<HostRank> host;
     if (listener)
         host.emplace(transport, *listener, std::move(cluster),

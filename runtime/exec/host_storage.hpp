@@ -17,9 +17,6 @@ public:
     ~HostStorage();
 
     std::byte* data() const { return data_; }
-    void take_huge_pages(Range range) const {
-        if (mapping_) mapping_->take_huge_pages(range);
-    }
     // It keeps the memory from being unmapped. Null for small storage, and for that at a reserved address.
     std::shared_ptr<const std::byte> lend(uint64_t offset) const {
         return mapping_ ? std::shared_ptr<const std::byte>(mapping_, data_ + offset) : nullptr;

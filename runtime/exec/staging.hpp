@@ -1,6 +1,7 @@
 // Large transfers go in chunks through slots of staging memory. Slots are the credits that bound what is in flight.
 #pragma once
 #include <deque>
+#include <future>
 
 #include "runtime/link/shared_memory.hpp"
 
@@ -17,6 +18,15 @@ constexpr uint64_t staging_size = (inbound_slots + outbound_slots + spare_slots)
 
 inline SharedRef create_staging() {
     return SharedMemory::create(staging_size, (inbound_slots + outbound_slots) * slot_size);
+}
+
+// The same with its pages there, which takes most of the time of pinning it but needs no driver.
+inline std::future<SharedRef> begin_staging() {
+    return std::async(std::launch::async, [] {
+        SharedRef staging = create_staging();
+        staging->take_huge_pages();
+        return staging;
+    });
 }
 
 // Hands out slots by their offset; the one used last comes first, as it is still in the cache.

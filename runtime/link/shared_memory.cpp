@@ -24,7 +24,6 @@ namespace {
 constexpr uint32_t segment_mark = 1U << 31;
 
 constexpr uint64_t huge_page = 2_MiB;
-constexpr int most_huge_pages_at_once = 32;
 // Linux's MADV_POPULATE_WRITE and MADV_COLLAPSE, which older C libraries do not name.
 constexpr int populate_write = 23, collapse = 25;
 
@@ -175,18 +174,11 @@ ByteSpan SharedMemory::part(uint64_t offset, uint64_t size) const {
 }
 
 // Shared memory gets huge pages in no other way on most systems. A page is made of at least one that is there.
-void SharedMemory::take_huge_pages(Range range) {
-    const std::lock_guard lock(huge_mutex_);
-    huge_.resize(size_ / huge_page);
-    const uint64_t end = std::min<uint64_t>(round_up(range.end, huge_page) / huge_page, huge_.size());
-    int left = most_huge_pages_at_once;
-    for (uint64_t page = range.begin / huge_page; page < end && left > 0; ++page) {
-        if (huge_[page]) continue;
-        huge_[page] = true;
-        if (is_mostly_there(data_ + page * huge_page)) continue;
-        --left;
-        madvise(data_ + page * huge_page, page_size(), populate_write);
-        madvise(data_ + page * huge_page, huge_page, collapse);
+void SharedMemory::take_huge_pages() const {
+    for (uint64_t offset = 0; offset < hot_size_ && offset + huge_page <= size_; offset += huge_page) {
+        if (is_mostly_there(data_ + offset)) continue;
+        madvise(data_ + offset, page_size(), populate_write);
+        madvise(data_ + offset, huge_page, collapse);
     }
 }
 

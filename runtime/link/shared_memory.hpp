@@ -4,8 +4,6 @@
 #pragma once
 #include <atomic>
 #include <memory>
-#include <mutex>
-#include <vector>
 
 #include "runtime/base/descriptor.hpp"
 #include "runtime/protocol/messages.hpp"
@@ -37,9 +35,8 @@ public:
     // Throws ProtocolError unless the bytes lie inside.
     ByteSpan part(uint64_t offset, uint64_t size) const;
 
-    // For bytes that are about to be written: huge pages spare their faults.
-    // It does what takes no more than some milliseconds, and nothing before Linux 6.1. Any thread.
-    void take_huge_pages(Range range);
+    // Takes the hot bytes' pages now, as huge ones from Linux 6.1 on. Any thread.
+    void take_huge_pages() const;
     // The pages stay with the owner, and no longer count as this process's.
     void forget_pages() const;
 
@@ -67,9 +64,7 @@ private:
     uint64_t hot_size_ = 0;
     SharedName name_;
     bool created_here_ = false;
-    std::mutex huge_mutex_;
-    std::vector<bool> huge_;  // which pages were asked for
-    Descriptor file_;         // only its creator keeps it
+    Descriptor file_;  // only its creator keeps it
 };
 
 // How many descriptors this process may have.

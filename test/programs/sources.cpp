@@ -39,7 +39,7 @@ private:
 
 const NativeDevice& native_device() {
     static const auto* const devices = new std::vector(
-        acquire_devices({}, {.consult = [](const Bytes& own, const auto& decide) { return decide({own})[0]; }}));
+        acquire_devices({}, {.consult = [](const Bytes& own, const auto& decide) { return decide({own})[0]; }}, [] {}));
     return devices->front();
 }
 
