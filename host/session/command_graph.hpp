@@ -65,6 +65,7 @@ struct Command {
     StepIds order;                   // see Planned
     StepIds fence;                   // what no later command of its queues may overtake
     StepId completion{};             // ends when the command has completed; made only if another waits for that
+    uint64_t latest_event = 0;       // the number of the last command whose event its steps come after
     Ancestry ancestry;
 
     Status failure = CL_SUCCESS;

@@ -8,6 +8,17 @@ namespace {
 // Waiting for more steps than this from each of many devices would take a signal for each pair.
 constexpr size_t most_awaited_steps = 4;
 
+// The numbers of commands whose events a command's other events stand for, in order. Programs pass on all the events
+// that they have gathered, and each would take a signal.
+Few<uint64_t, 4> implied_events(const Command& command) {
+    Few<uint64_t, 4> numbers;
+    for (const Command::Edge& edge : command.edges)
+        if (edge.pending && edge.link == Command::Link::event && edge.before->lane)
+            numbers.push_back(edge.before->latest_event);
+    std::sort(numbers.begin(), numbers.end());
+    return numbers;
+}
+
 }  // namespace
 
 StepId CommandGraph::completion_of(Command& command) {
@@ -28,11 +39,14 @@ CommandOrder CommandGraph::order_of(Command& command, const std::vector<Task>& t
     const auto* map = tasks.empty() ? nullptr : std::get_if<task::Map>(&tasks[0].action);
     const bool invalidates = map != nullptr && map->access == Access::overwrite;
     CommandOrder order{{}, command.ordered_in, {command.submission.observed, command.timed}};
+    const auto implied = implied_events(command);
     for (Command::Edge& edge : command.edges) {
         const CommandRef before = std::move(edge.before);
         if (!edge.pending || !before->lane) continue;
         order.ancestry.add(before->ancestry);
         const bool event = edge.link == Command::Link::event;
+        if (event) command.latest_event = std::max(command.latest_event, before->number);
+        if (event && std::binary_search(implied.begin(), implied.end(), before->number)) continue;
         const bool waits = event || command.strict() || (command.device && command.device == before->device);
         if (!waits) order.ancestry.overtake();
         const StepIds steps = event && invalidates ? StepIds{completion_of(*before)}
