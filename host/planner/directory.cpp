@@ -104,6 +104,7 @@ void Directory::change(Change kind, const Region& region, Holder& holder, FateRe
 
 void Directory::settle(bool surprised) {
     outdated_ = outdated_ || surprised;
+    if (surprised) doubted_changes_ = change_count_;
     for (; !changes_.empty() && (!changes_.front().fate || changes_.front().fate->decided()); changes_.pop_front())
         apply(changes_.front(), settled_);
 }

@@ -33,6 +33,9 @@ public:
     void change(Change kind, const Region& region, Holder& holder, FateRef fate = nullptr);
     // Call it when a step that one of the fates counts has ended.
     void settle(bool surprised);
+    // Whether a step that was under way at the last surprise still is. Its holder counts as having what it may write,
+    // though the transfer that was to bring those bytes may have failed.
+    bool in_doubt() const { return doubted_changes_ > change_count_ - changes_.size(); }
 
     struct Source {
         Block block;
@@ -100,6 +103,7 @@ private:
     ByteMap<Copies> settled_;
     std::list<Entry> changes_;
     uint64_t change_count_ = 0;
+    uint64_t doubted_changes_ = 0;  // that count at the last surprise
     mutable ByteMap<Copies> planned_;
     mutable bool outdated_ = false;  // `planned_` counts on a step that was not done
 };

@@ -63,7 +63,10 @@ void Mover::depend(const Operand& operand, const Intent& intent, Dependencies& d
     if (holder.creation && holder.creation->unfinished > 0)
         dependencies.waits.push_back({holder.created, WaitKind::needs});
     dependencies.prevent(holder.failure());
-    uses_of(holder).collect_waits(operand.region, holder.shift(), for_holder(operand, intent), dependencies.waits);
+    Intent careful = for_holder(operand, intent);
+    if (careful.ordering == Ordering::by_queue && operand.directory != nullptr && operand.directory->in_doubt())
+        careful.ordering = Ordering::by_queue_and_bytes;
+    uses_of(holder).collect_waits(operand.region, holder.shift(), careful, dependencies.waits);
     if (holder.twin != nullptr && intent.access != Access::read) {
         Waits uses;
         uses_of(*holder.twin).collect_waits(operand.region, holder.twin->shift(), {Access::overwrite}, uses);

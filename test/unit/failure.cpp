@@ -44,6 +44,18 @@ TEST_CASE_METHOD(Checkpointed, "a command that failed spoils what it may write, 
     CHECK(status_of_reader(x) == CL_SUCCESS);
 }
 
+TEST_CASE_METHOD(Checkpointed, "a reader runs beside another queue's kernel only if that kernel's input has come") {
+    const Plan writer = cluster.run(node(3), writes(x));
+    const StepId kernel = writer.steps.back().step.id;
+    const Ending transfer = GENERATE(Ending::done, Ending::lost);
+    for (const PlannedStep& each : writer.steps)
+        if (std::holds_alternative<op::Receive>(each.step.operation)) cluster.finish(each.step.id, transfer);
+
+    const Waits waits = cluster.run(node(3), reads(x)).steps.back().step.waits;
+    const auto after_kernel = [&](const Wait& wait) { return wait.step == kernel && has(wait.kind, WaitKind::after); };
+    CHECK(std::ranges::any_of(waits, after_kernel) == (transfer == Ending::lost));
+}
+
 TEST_CASE_METHOD(Checkpointed, "a split launch has never started only if none of its pieces has") {
     const Buffer left = x.range(0, 2_KiB), right = x.range(2_KiB, 2_KiB);
     const Plan plan = cluster.plan(node(1), task::Split{{{DeviceId{0}, PaperCluster::launch(writes(left))},
