@@ -64,7 +64,13 @@ void Executor::add(Step&& step) {
             before->second.observers.emplace_back(id, wait.kind);
         }
     }
-    to_consider_.push_back(id);
+    enlist(live);
+}
+
+void Executor::enlist(const Live& live) {
+    const auto* send = std::get_if<op::Send>(&live.step.operation);
+    const bool awaited = send != nullptr && send->to != NodeId::application && live.blockers == 0;
+    (awaited ? ready_sends_ : to_consider_).push_back(live.step.id);
 }
 
 void Executor::inherit(Live& waiter, WaitKind kind, const Failure& failure) {
@@ -118,9 +124,11 @@ bool Executor::poll() {
 }
 
 bool Executor::start_ready() {
-    const bool any = !to_consider_.empty();
-    for (handed_over_ = 0; !to_consider_.empty() && handed_over_ < most_in_a_round;) {
-        const auto found = steps_.find(to_consider_.front());
+    const auto has_steps = [this] { return !ready_sends_.empty() || !to_consider_.empty(); };
+    const bool any = has_steps();
+    for (handed_over_ = 0; has_steps() && handed_over_ < most_in_a_round;) {
+        std::deque<StepId>& queue = ready_sends_.empty() ? to_consider_ : ready_sends_;
+        const auto found = steps_.find(queue.front());
         // A CPU device's kernel takes this thread's core, so what others wait for leaves first.
         if (sending_ && found != steps_.end() && std::holds_alternative<op::Run>(found->second.step.operation)) {
             sending_ = false;
@@ -128,7 +136,7 @@ bool Executor::start_ready() {
             context_.port.hurry();
             continue;
         }
-        to_consider_.pop_front();
+        queue.pop_front();
         if (found != steps_.end()) consider(found->second);
     }
     return any;
@@ -309,7 +317,7 @@ void Executor::retire(Live& live, WorkResult result) {
         --dependent->blockers;
         if (live.stream == StreamId::none) --dependent->unstarted;
         if (dependent->in_line && dependent->blockers == 0) ended_joins_.push_back(dependent);
-        if (!dependent->started && dependent->unstarted == 0) to_consider_.push_back(dependent->step.id);
+        if (!dependent->started && dependent->unstarted == 0) enlist(*dependent);
     }
     report_(step, {id, result.status, ending, std::move(result.reason), result.started, result.ended},
             step.urgent || live.dependents.empty());

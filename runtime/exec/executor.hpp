@@ -71,6 +71,7 @@ private:
 
     void add(Step&& step);
     void arrive(StepId receive, Arrival&& arrival);
+    void enlist(const Live& live);
     void consider(Live& live);
     Live* stream_tail(const Live& live);
     void join_stream(Live& live, Live& tail);
@@ -93,6 +94,7 @@ private:
     std::unordered_map<StepId, Live> steps_;
     std::unordered_map<StepId, Failure> failed_;
     std::unordered_map<StepId, Arrival> arrivals_;  // may come before their Receive does
+    std::deque<StepId> ready_sends_;                // to other ranks; they are considered first
     std::deque<StepId> to_consider_;
     std::vector<Live*> ended_joins_;
     uint32_t handed_over_ = 0;  // in this round
