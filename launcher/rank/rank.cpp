@@ -1,6 +1,5 @@
 #include "launcher/rank/rank.hpp"
 
-#include <malloc.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -33,13 +32,6 @@ void raise_descriptor_limit() {
     getrlimit(RLIMIT_NOFILE, &descriptors);
     descriptors.rlim_cur = std::min<rlim_t>(descriptors.rlim_max, 65536);
     setrlimit(RLIMIT_NOFILE, &descriptors);
-}
-
-// Else each burst of steps takes its pages from the system anew, which is a third of a rank's time for a step. Setting
-// one threshold fixes the other, so both are set, to values that the C library may reach by itself.
-void keep_freed_memory() {
-    mallopt(M_MMAP_THRESHOLD, 16_MiB);
-    mallopt(M_TRIM_THRESHOLD, 32_MiB);
 }
 
 // Collective. Rank 0 looks at every rank's contribution, and all learn what it finds wrong.
@@ -95,7 +87,6 @@ std::string assemble(Network& network, const RankOptions& options, RankReport ow
 
 int run_rank(const RankOptions& options, std::unique_ptr<Network> (*join)()) {
     raise_descriptor_limit();
-    keep_freed_memory();
     std::signal(SIGPIPE, SIG_IGN);
     const std::unique_ptr<Network> world = join();
     require(world->size() == options.launched, CL_INVALID_VALUE,
