@@ -55,8 +55,14 @@ Mapping Memory::take_mapping(const void* pointer) {
 }
 
 bool Memory::is_mapped(Range range) const {
-    const std::lock_guard lock(mutex_);
-    return std::ranges::any_of(mappings_, [&](const auto& entry) { return entry.second.box.extent().contains(range); });
+    std::vector<CommandRef> maps;
+    {
+        const std::lock_guard lock(mutex_);
+        for (const auto& [pointer, mapping] : mappings_)
+            if (mapping.box.extent().contains(range)) maps.push_back(mapping.command);
+    }
+    // A program need not unmap what it failed to map.
+    return std::ranges::any_of(maps, [](const CommandRef& map) { return session().status(map) >= 0; });
 }
 
 size_t Memory::mapping_count() const {

@@ -76,6 +76,22 @@ TEST_CASE_METHOD(PointerRig, "a map and a buffer see the bytes of SVM", "[pointe
     CL(clEnqueueSVMUnmap(b, &x[2], NO_EVENTS));
 }
 
+TEST_CASE_METHOD(PointerRig, "SVM whose map has failed is not mapped", "[pointers][arguments]") {
+    const auto x = allocate<cl_uchar>(*this, PointerKind::svm, nullptr, 4);
+    const Event gate = user_event();
+    Event mapped;
+    CL(clEnqueueSVMMap(b, CL_FALSE, CL_MAP_WRITE, x.get(), 4, 1, gate.address(), mapped.out()));
+    CL(clSetUserEventStatus(gate, CL_INVALID_VALUE));
+    REQUIRE(clWaitForEvents(1, mapped.address()) == CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST);
+
+    const std::vector<cl_uchar> bytes{1, 2, 3, 4};
+    CL(clEnqueueSVMMemcpy(a, CL_TRUE, x.get(), bytes.data(), 4, NO_EVENTS));
+    const Kernel bump = kernel("bump");
+    CL(clSetKernelArgSVMPointer(bump, 0, x.get()));
+    wait({run_items(a, bump, 4)});
+    CHECK(fetch(x.get(), 4) == std::vector<cl_uchar>{2, 3, 4, 5});
+}
+
 TEST_CASE_METHOD(PointerRig, "fine-grained SVM needs no map, and is not harmed by one", "[pointers]") {
     auto* x = static_cast<cl_uchar*>(clSVMAlloc(context, CL_MEM_SVM_FINE_GRAIN_BUFFER, 3, 0));
     REQUIRE(x != nullptr);
