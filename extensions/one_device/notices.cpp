@@ -1,6 +1,7 @@
 #include "extensions/one_device/notices.hpp"
 
 #include "analysis/summary/describe.hpp"
+#include "host/planner/holder.hpp"
 #include "runtime/base/log.hpp"
 
 namespace flotilla::one_device {
