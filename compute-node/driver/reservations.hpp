@@ -11,7 +11,7 @@ public:
     // False if this process has other plans for some of them.
     bool reserve(Range addresses) {
         expect(!addresses.empty(), "no addresses are to be reserved");
-        auto made = Reservation::make(addresses, Reservation::Protection::read_write);
+        auto made = Reservation::make(addresses, Reservation::Protection::reads_zeros);
         if (!made || made->addresses() != addresses) return false;
         by_end_[addresses.end] = std::move(made);
         return true;

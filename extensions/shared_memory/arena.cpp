@@ -49,7 +49,7 @@ bool ranks_grant(Range addresses) {
 }  // namespace
 
 Arena& Arena::open() {
-    static auto* const arena = new Arena(Reservation::Protection::read_write);
+    static auto* const arena = new Arena(Reservation::Protection::reads_zeros);
     return *arena;
 }
 
@@ -85,12 +85,21 @@ Arena::Lease Arena::take(uint64_t size, uint64_t alignment) {
         // Its last byte stays unused, so that no allocation spans two that happen to be neighbours.
         add_free({more->addresses().begin, more->addresses().end - 1});
     }
-    return {new Range(*taken), [this](const Range* lent) {
+    Reservation* const home = protection_ == Reservation::Protection::none ? nullptr : reservation_of(*taken);
+    if (home != nullptr && !home->commit(*taken)) {
+        give_back(*taken);
+        fail(CL_OUT_OF_HOST_MEMORY, "the system has no room for {} bytes", size);
+    }
+    return {new Range(*taken), [this, home](const Range* lent) {
                 const std::unique_ptr<const Range> addresses(lent);
-                if (protection_ != Reservation::Protection::none) Reservation::clear(*addresses);
-                const std::lock_guard lock(mutex_);
-                add_free(*addresses);
+                if (home != nullptr) home->decommit(*addresses);
+                give_back(*addresses);
             }};
+}
+
+void Arena::give_back(Range addresses) {
+    const std::lock_guard lock(mutex_);
+    add_free(addresses);
 }
 
 // The best fit, if that is aligned, and else the least that has room wherever it begins.
@@ -127,9 +136,11 @@ void Arena::remove_free(Range addresses) {
     free_by_size_.erase({addresses.size(), addresses.begin});
 }
 
-bool Arena::overlaps(Range addresses) {
+Reservation* Arena::reservation_of(Range addresses) {
     const std::lock_guard lock(mutex_);
-    return std::ranges::any_of(reservations_, [&](const auto& own) { return overlap(own->addresses(), addresses); });
+    for (const std::shared_ptr<Reservation>& own : reservations_)
+        if (overlap(own->addresses(), addresses)) return own.get();
+    return nullptr;
 }
 
 }  // namespace flotilla::api

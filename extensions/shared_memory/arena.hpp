@@ -12,22 +12,24 @@ namespace flotilla::api {
 
 class Arena {
 public:
-    // The addresses go back, zeroed or sealed, with the last owner.
+    // The addresses go back with the last owner.
     using Lease = std::shared_ptr<const Range>;
 
-    // For memory that the application reads and writes, and for that which it must not or which a fault stands behind.
+    // For memory that the application reads and writes, and for that which it must not.
     static Arena& open();
     static Arena& sealed();
 
     // Throws CL_OUT_OF_HOST_MEMORY. It may wait for the ranks.
     Lease take(uint64_t size, uint64_t alignment);
     // Whether some of them are this arena's, dealt out or not.
-    bool overlaps(Range addresses);
+    bool overlaps(Range addresses) { return reservation_of(addresses) != nullptr; }
 
 private:
     explicit Arena(Reservation::Protection protection) : protection_(protection) {}
 
     std::optional<Range> take_free(uint64_t size, uint64_t alignment);
+    Reservation* reservation_of(Range addresses);
+    void give_back(Range addresses);
     void add_free(Range addresses);
     void remove_free(Range addresses);
     std::shared_ptr<Reservation> reserve(uint64_t least) const;

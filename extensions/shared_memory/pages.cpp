@@ -30,7 +30,7 @@ std::shared_ptr<std::byte> own_mapping(void* address, uint64_t size, bool reserv
     madvise(address, size, MADV_DONTFORK);
     return {static_cast<std::byte*>(address), [size, reserved, owner = getpid()](std::byte* data) {
                 if (getpid() != owner) return;
-                if (reserved) Reservation::seal(Range::sized(address_of(data), size));
+                if (reserved) std::ignore = mmap(data, size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0);
                 else munmap(data, size);
             }};
 }

@@ -245,7 +245,7 @@ void Storage::provide(DeviceId id, std::span<Need> needs) {
 void Storage::lend_mirror(DeviceId id, RootState& root) {
     Store& store = stores_.at(number(id));
     const RootShape& shape = root.shape;
-    if (!store.shape.takes_mirrors || !root.mirror_name || root.mirror->twin != nullptr || shape.image ||
+    if (!store.shape.takes_mirrors || !root.mirror_name || root.mirror->twin != nullptr || shape.indivisible() ||
         shape.spanning || shape.size > std::min(store.shape.max_allocation, free_bytes(id)) || store.pinned > 0)
         return;
     ++provisions_;

@@ -25,7 +25,7 @@ struct KernelTime {
 class Workspace {
 public:
     explicit Workspace(Planner& planner) : planner_(planner) {}
-    Workspace(const Workspace&) = delete;
+    Workspace(Workspace&&) = default;
     ~Workspace();
 
     // All earlier commands are planned, so it tells where their bytes will be.

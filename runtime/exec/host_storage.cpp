@@ -34,14 +34,14 @@ HostStorage::HostStorage(uint64_t size, bool share) {
     data_ = mapping_->data();
 }
 
-// A kernel with a dangling pointer may have written there since it was last cleared.
 HostStorage::HostStorage(std::shared_ptr<Reservation> reservation, Range addresses)
     : data_(pointer_to(addresses.begin)), reservation_(std::move(reservation)), reserved_(addresses) {
-    Reservation::clear(reserved_);
+    require(reservation_->commit(reserved_), CL_MEM_OBJECT_ALLOCATION_FAILURE, "the system has no room for {} bytes",
+            reserved_.size());
 }
 
 HostStorage::~HostStorage() {
-    if (reservation_) Reservation::clear(reserved_);
+    if (reservation_) reservation_->decommit(reserved_);
     else if (!mapping_) std::free(data_);
     else if (has_descriptor_) --shared_storages;
 }

@@ -1,9 +1,10 @@
 // Addresses that a process sets aside, so that an allocation can lie at the same ones in the application and on ranks.
 #pragma once
 #include <memory>
+#include <mutex>
 
 #include "runtime/base/bytes.hpp"
-#include "runtime/base/ranges.hpp"
+#include "runtime/base/interval_map.hpp"
 
 namespace flotilla {
 
@@ -15,10 +16,11 @@ inline std::byte* pointer_to(uint64_t address) {
 // In place of an address, for storage that kernels take pointers into and that may lie anywhere.
 constexpr uint64_t any_address = 1;
 
-// It reads as zeros, and takes a page of memory when that is first written. Any thread may use it.
+// Strict overcommit and `ulimit -d` count all that is writable, so only the parts that are in use are. Any thread may
+// use it.
 class Reservation {
 public:
-    enum class Protection : uint8_t { none, read_write };
+    enum class Protection : uint8_t { none, reads_zeros };
 
     // At the wanted addresses if they are free, and else wherever the system likes. Null if it has no room.
     static std::shared_ptr<Reservation> make(Range wanted, Protection protection);
@@ -27,15 +29,19 @@ public:
 
     Range addresses() const { return addresses_; }
 
-    // Makes writable bytes zero, and gives their whole pages back.
-    static void clear(Range addresses);
-    // Puts inaccessible pages in the place of whatever was mapped over these.
-    static void seal(Range addresses);
+    // Makes some of the addresses writable zeros, which take a page of memory when that is first written. False if the
+    // system will not promise that much.
+    bool commit(Range part);
+    // Gives back the memory of a part that was committed.
+    void decommit(Range part);
 
 private:
-    explicit Reservation(Range addresses) : addresses_(addresses) {}
+    Reservation(Range addresses, int rights) : addresses_(addresses), rights_(rights) {}
 
     Range addresses_;
+    int rights_;  // of what is not writable
+    std::mutex mutex_;
+    IntervalMap<bool> writable_;
 };
 
 }  // namespace flotilla
