@@ -23,11 +23,22 @@ bool among(const Items& sorted, const Item& item) {
     return std::binary_search(sorted.begin(), sorted.end(), item);
 }
 
+template <class Items, class Item>
+void insert_sorted(Items& sorted, const Item& item) {
+    const auto place = std::lower_bound(sorted.begin(), sorted.end(), item);
+    if (place == sorted.end() || *place != item) sorted.insert(place, item);
+}
+
 }  // namespace
 
 bool Directory::Copies::has(const Holder& holder) const { return among(replicas, Replica::of(holder)); }
 
-void Directory::apply(const Entry& entry, ByteMap<Copies>& map) {
+bool Directory::has_other(const Copies& copies, const Replica& replica) const {
+    return std::ranges::any_of(copies.replicas,
+                               [&](const Replica& other) { return other != replica && !graph_.lost(other.node); });
+}
+
+void Directory::apply(const Entry& entry, ByteMap<Copies>& map) const {
     const Replicas& holders = entry.holders;
     const auto update = [&](auto change) {
         for (const Block& block : entry.region.blocks()) map.update(block, change);
@@ -36,13 +47,11 @@ void Directory::apply(const Entry& entry, ByteMap<Copies>& map) {
         erase_where(copies.replicas, [&](const Replica& replica) { return among(holders, replica); });
     };
     const auto add = [&](Copies& copies) {
-        for (const Replica& replica : holders) {
-            const auto place = std::lower_bound(copies.replicas.begin(), copies.replicas.end(), replica);
-            if (place == copies.replicas.end() || *place != replica) copies.replicas.insert(place, replica);
-        }
+        for (const Replica& replica : holders) insert_sorted(copies.replicas, replica);
     };
 
     if (const Ending ending = entry.fate ? entry.fate->ending() : Ending::done; ending != Ending::done) {
+        if (entry.kind == Change::hand_over) return update(remove);
         // A transfer brings only the present content, so one that fails spoils nothing.
         if (spoils(ending) && entry.kind != Change::copy)
             update([&](Copies& copies) { copies = {true, entry.fate->status}; });
@@ -72,8 +81,18 @@ void Directory::apply(const Entry& entry, ByteMap<Copies>& map) {
                 if (!std::all_of(copies.replicas.begin(), copies.replicas.end(), other))
                     erase_where(copies.replicas, other);
             });
+        case Change::yield:
+            return update([&](Copies& copies) {
+                if (!copies.written || has_other(copies, holders[0])) remove(copies);
+            });
         case Change::drop:
             return update(remove);
+        case Change::hand_over:
+            return update([&](Copies& copies) {
+                if (!among(copies.replicas, holders[0])) return;
+                remove(copies);
+                insert_sorted(copies.replicas, holders[1]);
+            });
         case Change::give_up:
             return update([&](Copies& copies) {
                 remove(copies);
@@ -88,6 +107,7 @@ void Directory::change(Change kind, const Region& region, std::span<Holder* cons
     if (region.empty()) return;
     Entry& entry = changes_.emplace_back(Entry{kind, region, {}, std::move(fate)});
     ++change_count_;
+    if (kind >= Change::keep_only) last_removal_ = change_count_;
     for (Holder* holder : holders) {
         entry.holders.push_back(Replica::of(*holder));
         holder->last_change = change_count_;
@@ -160,7 +180,7 @@ void Directory::find_sources(const Block& block, const Site& site, const Holder*
 }
 
 bool Directory::drop_if_dispensable(Holder& holder) {
-    if (holder.last_change > change_count_ - changes_.size()) return false;
+    if (!is_settled(holder.last_change) || !is_settled(last_removal_)) return false;
     bool needed = false;
     settled_.visit(Block::of(holder.extent), [&](const Block&, const Copies& copies) {
         const auto stands_in = [&](const Replica& other) {
@@ -173,6 +193,45 @@ bool Directory::drop_if_dispensable(Holder& holder) {
     apply(drop, settled_);
     apply(drop, planned_);
     return true;
+}
+
+std::vector<FateRef> Directory::doubts(const Holder& holder) const {
+    std::vector<FateRef> found;
+    for (auto next = changes_.rbegin(); next != changes_.rend(); ++next) {
+        const Entry& entry = *next;
+        if (!overlap(entry.region.hull(), holder.extent)) continue;
+        if (entry.fate && !entry.fate->decided()) found.push_back(entry.fate);
+        // Nothing earlier counts after a discard, and another departure has waited for all that was before it.
+        const bool last = entry.kind == Change::discard || (entry.kind == Change::drop && entry.fate);
+        if (last && entry.region.contains(holder.extent)) break;
+    }
+    return found;
+}
+
+std::set<const Fate*> Directory::fatal_drops(const Fate* only) const {
+    std::set<const Fate*> fatal;
+    ByteMap<Copies> map = settled_;
+    for (const Entry& entry : changes_) {
+        const Fate* const fate = entry.fate.get();
+        if (entry.kind == Change::drop && fate != nullptr && (only == nullptr || fate == only)) {
+            const Replica& dropped = entry.holders[0];
+            map.visit(Block::of(entry.region.hull()), [&](const Block&, const Copies& copies) {
+                if (copies.written && among(copies.replicas, dropped) && !has_other(copies, dropped))
+                    fatal.insert(fate);
+            });
+        }
+        if (only != nullptr && fate == only) break;
+        if (fate == nullptr || !fate->may_never_start()) apply(entry, map);
+    }
+    return fatal;
+}
+
+void Directory::bequeath(const Fate& drop, Holder& heir) {
+    Entry& entry = *std::ranges::find_if(changes_, [&](const Entry& each) { return each.fate.get() == &drop; });
+    entry.kind = Change::hand_over;
+    entry.holders.push_back(Replica::of(heir));
+    heir.last_change = change_count_;
+    settle(true);
 }
 
 Region Directory::missing(const Region& region, const Holder& holder) const {

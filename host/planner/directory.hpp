@@ -21,8 +21,10 @@ public:
         copy,       // the holders have them too
         claim,      // the holders have those that were never written
         keep_only,  // the others lose what one of the holders has
+        yield,      // the holder loses those that another has
         drop,       // the holders lose them
-        give_up,    // the same, and the bytes of which that was the last copy become undefined
+        hand_over,  // the first holder loses them to the second
+        give_up,    // the holders lose them, and the bytes of which that was the last copy become undefined
         discard,    // they become undefined
     };
 
@@ -35,7 +37,7 @@ public:
     void settle(bool surprised);
     // Whether a step that was under way at the last surprise still is. Its holder counts as having what it may write,
     // though the transfer that was to bring those bytes may have failed.
-    bool in_doubt() const { return doubted_changes_ > change_count_ - changes_.size(); }
+    bool in_doubt() const { return !is_settled(doubted_changes_); }
 
     struct Source {
         Block block;
@@ -60,6 +62,14 @@ public:
 
     // Forgets the holder, and gives true, if its bytes are elsewhere too however the steps under way end.
     bool drop_if_dispensable(Holder& holder);
+
+    // For Departure. The fates of the changes that have yet to tell whether the holder has the last copy of a byte.
+    std::vector<FateRef> doubts(const Holder& holder) const;
+    // Which of the drops that have a fate may take the last copy of a byte, by what is known so far. With `only`, it
+    // answers for that drop alone.
+    std::set<const Fate*> fatal_drops(const Fate* only = nullptr) const;
+    // The holder that is dropped under that fate leaves all that it has to the heir, if the fate's steps are done.
+    void bequeath(const Fate& drop, Holder& heir);
 
     size_t bands() const { return planned().bands(); }
     size_t unsettled_changes() const { return changes_.size(); }
@@ -95,7 +105,9 @@ private:
         FateRef fate;
     };
 
-    static void apply(const Entry& entry, ByteMap<Copies>& map);
+    void apply(const Entry& entry, ByteMap<Copies>& map) const;
+    bool has_other(const Copies& copies, const Replica& replica) const;
+    bool is_settled(uint64_t change) const { return change <= change_count_ - changes_.size(); }
     const ByteMap<Copies>& planned() const;
     Holder* best_source(const Copies& copies, const Site& site, const Holder* preferred) const;
 
@@ -104,6 +116,7 @@ private:
     std::list<Entry> changes_;
     uint64_t change_count_ = 0;
     uint64_t doubted_changes_ = 0;  // that count at the last surprise
+    uint64_t last_removal_ = 0;     // and at the last change that takes a copy away and writes nothing
     mutable ByteMap<Copies> planned_;
     mutable bool outdated_ = false;  // `planned_` counts on a step that was not done
 };

@@ -27,6 +27,8 @@ struct Fate {
         const Fate& whole = command ? *command : *this;
         return worst == Ending::never_started && (whole.started || whole.unfinished > 0) ? Ending::failed : worst;
     }
+    // It counts as failed only because other steps of its command are under way.
+    bool may_never_start() const { return worst == Ending::never_started && !(command ? command->started : started); }
     bool decided() const {
         return unfinished == 0 && (worst != Ending::never_started || !command || command->decided());
     }

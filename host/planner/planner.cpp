@@ -38,7 +38,7 @@ bool Planner::finish(StepId step, Ending ending, Status status) {
     if (!graph_.finish(step, ending, status, roots)) return false;
     if (spoils(ending)) storage_.note_spoiling(step, ending, status);
     for (const RootId id : roots)
-        if (RootState* root = storage_.find_root(id)) root->directory.settle(ending != Ending::done);
+        if (RootState* root = storage_.find_root(id)) storage_.settle(*root, ending != Ending::done);
     return true;
 }
 

@@ -46,7 +46,7 @@ void Storage::bring_some(ResidencySet& set) {
     dependencies.waits.push_back({set.arrival, WaitKind::after | WaitKind::input});
     std::vector<Operand> arriving;
     while (!set.absent.empty() && arriving.size() < most_roots_in_an_arrival) {
-        RootState& state = roots_.at(*set.absent.begin());
+        RootState& state = root(*set.absent.begin());
         Need need{&state, {0, state.shape.size}};
         provide(set.device, {&need, 1});
         const Operand& whole = arriving.emplace_back(state.at(need.holder, need.range));

@@ -65,6 +65,8 @@ Waits Storage::release_root(RootId id) {
     state.directory.change(Directory::Change::discard, all_bytes, {});
     for (const auto& [index, holders] : state.holders)
         for (RankHolder* holder : overlapping(stores_[index], state, all_bytes)) free_holder(stores_[index], *holder);
+    for (auto& [node, departures] : state.departures)
+        for (Departure& departure : departures) let_go(departure);
     if (state.shape.set) leave_set(state);
     if (state.shape.blocks > 0) dealt_bytes_ -= state.shape.size;
     roots_.erase(id);
@@ -273,8 +275,10 @@ void Storage::make_room(Store& store, uint64_t size) {
             if (sets_.at(*holder.root->shape.set).in_use) continue;
             recall(*holder.root);
         }
+        // The spill is not among the doubts, so the word to go on is there by the time that it ends.
+        std::vector<FateRef> doubts = holder.root->directory.doubts(holder);
         spill(store, holder, holder.extent);
-        free_holder(store, holder);
+        free_holder(store, holder, std::move(doubts));
     }
 }
 
@@ -297,7 +301,7 @@ RankHolder& Storage::allocate(Store& store, const Request& request) {
         if ((room.size -= taken) == 0) store.coming.pop_front();
     }
 
-    if (root.shape.address != 0)
+    if (root.shape.address != 0 && store.shape.site.slot != DeviceSlot::memory)
         store.vacating.update(Range::sized(root.shape.address, root.shape.size), [&](StepId& free) {
             if (free != StepId::none) waits.push_back({std::exchange(free, StepId::none)});
         });
@@ -364,33 +368,41 @@ void Storage::spill(Store& store, RankHolder& holder, Range range) {
     mover_.fetch(root.at(&target, std::move(sole)));
 }
 
-StepId Storage::emit_free(Holder& holder) {
+StepId Storage::emit_free(Holder& holder, StepId gate) {
     ++changes_;
     Waits waits{{holder.created}};
+    if (gate != StepId::none) waits.push_back({gate});
     holder.uses.collect_waits(all_bytes, 0, {Access::overwrite}, waits);
     return graph_.emit(holder.site.node, op::Free{holder.allocation}, {std::move(waits)});
 }
 
-void Storage::free_holder(Store& store, RankHolder& holder) {
+void Storage::free_holder(Store& store, RankHolder& holder, std::vector<FateRef> doubts) {
+    RootState& root = *holder.root;
+    const NodeId node = holder.site.node;
     const uint64_t size = holder.size();
     while (!store.coming.empty() && !graph_.running(store.coming.front().free)) {
         store.coming_size -= store.coming.front().size;
         store.coming.pop_front();
     }
-    store.coming.push_back({emit_free(holder), size});
-    if (const uint64_t address = holder.root->shape.address; address != 0)
+    const bool waits = !doubts.empty() && !root.shape.temporary && !graph_.lost(node);
+    const StepId gate = waits ? graph_.emit(node, op::Receive{{}, NodeId::application}, {}) : StepId::none;
+    store.coming.push_back({emit_free(holder, gate), size});
+    if (const uint64_t address = root.shape.address; address != 0 && holder.site.slot != DeviceSlot::memory)
         store.vacating.update(Range::sized(address, size), [&](StepId& free) { free = store.coming.back().free; });
     if (holder.twin != nullptr) mover_.outlive(*holder.twin, store.coming.back().free);
     store.coming_size += size;
     store.used -= size;
     if (holder.pinned()) store.pinned -= size;
     store.by_age.erase(holder.age);
-    holder.root->directory.change(Directory::Change::drop, holder.extent, holder);
-    holder.root->holders[store.index].remove(holder);
+    if (waits) hold_back(holder, store.index < device_count_ ? store.spills_to : store.index, gate, std::move(doubts));
+    else root.directory.change(Directory::Change::drop, holder.extent, holder);
+    root.holders[store.index].remove(holder);
 }
 
 void Storage::free_if_empty(Store& store, RankHolder& holder) {
-    if (!holder.pinned() && holder.root->directory.held(holder.extent, holder).empty()) free_holder(store, holder);
+    const Directory& directory = holder.root->directory;
+    if (!holder.pinned() && directory.held(holder.extent, holder).empty())
+        free_holder(store, holder, directory.doubts(holder));
 }
 
 void Storage::evict(RootState& root, DeviceId id, Range range, bool discard) {
@@ -399,7 +411,7 @@ void Storage::evict(RootState& root, DeviceId id, Range range, bool discard) {
     for (RankHolder* holder : overlapping(store, root, range)) {
         const Range part = intersection(range, holder->extent);
         if (!discard) spill(store, *holder, part);
-        root.directory.change(discard ? Directory::Change::give_up : Directory::Change::drop, part, *holder);
+        root.directory.change(discard ? Directory::Change::give_up : Directory::Change::yield, part, *holder);
         free_if_empty(store, *holder);
     }
 }

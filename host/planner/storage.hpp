@@ -2,6 +2,7 @@
 #pragma once
 #include <deque>
 
+#include "host/planner/departure.hpp"
 #include "host/planner/holder_index.hpp"
 #include "host/planner/mover.hpp"
 #include "host/planner/residency_set.hpp"
@@ -22,9 +23,11 @@ struct RootState {
     RootShape shape;
     Directory directory;
     std::unique_ptr<Holder> mirror;
-    std::unique_ptr<SharedName> mirror_name;  // if ranks can map it
-    std::map<size_t, HolderIndex> holders;    // by their store's index
-    RankHolder* resident = nullptr;           // while its residency set stands for it
+    std::unique_ptr<SharedName> mirror_name;             // if ranks can map it
+    std::map<size_t, HolderIndex> holders;               // by their store's index
+    RankHolder* resident = nullptr;                      // while its residency set stands for it
+    std::map<NodeId, std::deque<Departure>> departures;  // the oldest first
+    bool endangered = false;                             // a step was not done since those were last looked at
 
     Operand at(Holder* holder, Region region) { return {id, &directory, holder, std::move(region), shape.temporary}; }
 };
@@ -37,6 +40,7 @@ public:
     // For planning a use of it, so it is recalled if it is resident.
     RootState& root(RootId id) {
         RootState& state = roots_.at(id);
+        if (state.endangered) rescue_last_copies(state);
         if (state.resident != nullptr) recall(state);
         return state;
     }
@@ -90,6 +94,11 @@ public:
     // In the memory of ranks, and on the chosen devices.
     void free_empty_holders(RootState& root, Range range, const std::function<bool(DeviceId)>& chosen);
     void set_pinned(RootState& root, DeviceId id, Range range, const RankHolder* pinned);
+
+    // These are in departure.cpp. Call it when a step that concerns the root has ended.
+    void settle(RootState& root, bool surprised);
+    // Whether a free waits for the application to hear of a step's end.
+    bool has_departures() const { return departure_count_ > 0; }
 
     // These are in residency_set.cpp. A set is there while it has roots.
     ResidencySet* find_set(ResidencySetId id);
@@ -145,8 +154,13 @@ private:
     void spill(Store& store, RankHolder& holder, Range range);
     Holder& spill_holder(Store& memory, RootState& root, Range range);
     void free_if_empty(Store& store, RankHolder& holder);
-    void free_holder(Store& store, RankHolder& holder);
-    StepId emit_free(Holder& holder);
+    void free_holder(Store& store, RankHolder& holder, std::vector<FateRef> doubts = {});
+    StepId emit_free(Holder& holder, StepId gate = StepId::none);
+    void hold_back(RankHolder& holder, size_t memory, StepId gate, std::vector<FateRef>&& doubts);
+    bool may_depart(RootState& root, Departure& departure);
+    void rescue_last_copies(RootState& root);
+    void rescue(RootState& root, Departure& departure);
+    void let_go(Departure& departure);
     void join_set(const RootState& root);
     void leave_set(const RootState& root);
     void bring_some(ResidencySet& set);
@@ -163,6 +177,7 @@ private:
     uint64_t provisions_ = 0;
     uint64_t changes_ = 0;
     uint64_t dealt_bytes_ = 0;
+    size_t departure_count_ = 0;
 };
 
 }  // namespace flotilla

@@ -52,7 +52,10 @@ public:
     // Call it a few times a second.
     void tidy() { executor_.tidy(); }
     // Whether something would be late if messages were left unread until the next call.
-    bool awaits_news() const { return executor_.unfinished() > 0 || !questions_.empty() || commands_.awaits_news(); }
+    bool awaits_news() const {
+        return executor_.unfinished() > 0 || !questions_.empty() || commands_.awaits_news() ||
+               planner_.storage().has_departures();
+    }
 
 private:
     struct OpenQuestion {

@@ -29,6 +29,24 @@ TEST_CASE_METHOD(Checkpointed, "a command that never started leaves every copy")
     CHECK(cluster.planner.storage().root(x.root).directory.unsettled_changes() == 0);
 }
 
+TEST_CASE("storage that is evicted on the word of a command stays until that has ended") {
+    PaperCluster cluster{3, 4_KiB};
+    const Buffer x = cluster.buffer(4_KiB), other = cluster.buffer(4_KiB);
+    cluster.finish(cluster.run(node(1), writes(x)));
+    const Plan overwriting = cluster.run(node(2), overwrites(x));
+    CHECK(cluster.run(node(1), writes(other)).transfers().empty());
+    CHECK(cluster.planner.storage().has_departures());
+
+    const Ending ending = GENERATE(Ending::done, Ending::never_started);
+    cluster.end_last(overwriting, ending);
+    CHECK(!cluster.planner.storage().has_departures());
+    const Plan reading = cluster.run(node(3), reads(x));
+    CHECK(reading.steps.back().step.status == CL_SUCCESS);
+    CHECK(reading.transfers() == (ending == Ending::done
+                                      ? Transfers{{node(2), node(3), 4_KiB}}
+                                      : Transfers{{node(1), node(1), 4_KiB}, {node(1), node(3), 4_KiB}}));
+}
+
 TEST_CASE_METHOD(Checkpointed, "a later write still counts when an earlier one never started") {
     const Plan first = cluster.run(node(3), overwrites(x));
     cluster.run(node(1), overwrites(x.range(0, 1_KiB)));
