@@ -6,6 +6,12 @@
 namespace flotilla::api {
 namespace {
 
+// A command's status on its way to the program.
+cl_int told(const CommandRef& command, cl_int status) {
+    if (status < 0) session().hear(command);
+    return status;
+}
+
 cl_event clCreateUserEvent(cl_context context, cl_int* status) {
     return api_create(status, [&] { return std::make_shared<Event>(object(context))->retain(); });
 }
@@ -29,7 +35,7 @@ cl_int clWaitForEvents(cl_uint count, const cl_event* handles) {
         for (cl_event handle : std::span(handles, count)) commands.push_back(object_in(context, handle).command());
         Status failure = CL_SUCCESS;
         for (const CommandRef& command : commands)
-            if (const Status status = session().wait(command); failure == CL_SUCCESS) failure = status;
+            if (const Status status = told(command, session().wait(command)); failure == CL_SUCCESS) failure = status;
         require(failure == CL_SUCCESS, CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST, "an event ended with {}", failure);
     });
 }
@@ -46,7 +52,7 @@ cl_int clGetEventInfo(cl_event handle, cl_event_info query, size_t capacity, voi
             case CL_EVENT_COMMAND_TYPE:
                 return info.value<cl_command_type>(event.type());
             case CL_EVENT_COMMAND_EXECUTION_STATUS: {
-                const cl_int status = session().status(event.command());
+                const cl_int status = told(event.command(), session().status(event.command()));
                 return info.value<cl_int>(event.type() == CL_COMMAND_USER ? std::min(status, CL_SUBMITTED) : status);
             }
             case CL_EVENT_REFERENCE_COUNT:
@@ -64,7 +70,8 @@ cl_int clSetEventCallback(cl_event handle, cl_int stage, void(CL_CALLBACK* notif
         require(notify != nullptr, CL_INVALID_VALUE, "the callback is null");
         require(stage == CL_SUBMITTED || stage == CL_RUNNING || stage == CL_COMPLETE, CL_INVALID_VALUE,
                 "{} is not CL_SUBMITTED, CL_RUNNING or CL_COMPLETE", stage);
-        session().on_stage(event->command(), stage, [=](cl_int status) { notify(event->handle(), status, user_data); });
+        session().on_stage(event->command(), stage,
+                           [=](cl_int status) { notify(event->handle(), told(event->command(), status), user_data); });
     });
 }
 

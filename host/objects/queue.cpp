@@ -89,6 +89,7 @@ CommandRef Queue::enqueue(cl_command_type type, Submission&& submission, const E
     if (submission.lanes.empty()) submission.lanes = {&lane_, 1};
     if (submission.name.empty()) submission.name = command_name(type);
     const std::string_view name = submission.name;
+    submission.of_program = true;
     submission.observed |= blocking || events.result != nullptr;
     lowerings.shared_allocations->lower_accesses(submission);
     if (device_.is_composite() && !submission.launch) lowerings.one_device->deal(*this, submission);
@@ -96,6 +97,7 @@ CommandRef Queue::enqueue(cl_command_type type, Submission&& submission, const E
     const bool timed = is_profiling(properties());
     CommandRef command = session().submit(std::move(submission));
     if (const Status status = blocking ? session().wait(command) : CL_SUCCESS; status != CL_SUCCESS) {
+        session().hear(command);
         require(!any_failed(events), CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST, "an event in the wait list failed");
         fail(status, "the {} failed", name);
     }

@@ -11,6 +11,15 @@ constexpr Status wait_list_failed = CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST
 void inherit_failure(Command& command, const Command& before) {
     command.failure = wait_list_failed;
     if (command.cause == CL_SUCCESS) command.cause = before.cause;
+    for (const FailureRef& failure : before.failures) add_once(command.failures, failure);
+}
+
+void note_flow(Submission& submission, const std::vector<Task>& tasks, bool skipped) {
+    DataFlow& flow = submission.flow;
+    if (!tasks.empty()) flow = {};
+    for (const Task& task : tasks) flow.add(task.action);
+    if (!skipped || !tasks.empty() || !flow.uses.empty()) return;
+    for (const std::shared_ptr<Root>& root : submission.roots) flow.add(root->id(), all_bytes, Access::read_write);
 }
 
 std::optional<DeviceId> only_device(const std::vector<Task>& tasks) {
@@ -132,19 +141,19 @@ std::vector<Task> CommandGraph::lower(Command& command, Workspace& workspace) {
         if (edge.link == Command::Link::event && edge.before->failure != CL_SUCCESS)
             inherit_failure(command, *edge.before);
     command.skipped = command.failure != CL_SUCCESS;
-    if (command.skipped) return {};
     Submission& submission = command.submission;
+    std::vector<Task> tasks = std::move(submission.tasks);
     try {
-        std::vector<Task> tasks =
-            submission.lowering ? submission.lowering->lower(workspace) : std::move(submission.tasks);
-        planner_.check(tasks);
-        return tasks;
+        if (!command.skipped && submission.lowering) tasks = submission.lowering->lower(workspace);
+        if (!command.skipped) planner_.check(tasks);
     } catch (const Error& error) {
         command.skipped = true;
         command.failure = command.cause = error.status();
         command.reason = error.what();
-        return {};
     }
+    note_flow(submission, tasks, command.skipped);
+    if (command.skipped) tasks.clear();
+    return tasks;
 }
 
 void CommandGraph::plan(const CommandRef& command) {
@@ -208,10 +217,51 @@ void CommandGraph::step_finished(const Outcome& outcome) {
     settle();
 }
 
+void CommandGraph::trace_failures(Command& command) {
+    const DataFlow& flow = command.submission.flow;
+    const FailureRefs read = failures_.read_by(flow, command.number);
+    if (command.failure == CL_SUCCESS) {
+        failures_.overwrite(flow);
+        for (const FailureRef& failure : read) failures_.make_stale(flow, *failure);
+        if (read.empty() || !flow.to_host || !command.submission.of_program) return;
+        command.failure = command.cause = read.front()->status;
+        command.failures = read;
+        return;
+    }
+    if (command.cause == CL_SUCCESS) return;
+    const bool begins_here = !command.reason.empty();
+    for (const FailureRef& failure : read)
+        if (!begins_here && failure->status == command.cause) add_once(command.failures, failure);
+    if (begins_here || command.failures.empty()) {
+        const FailureRef own = failures_.add(command.cause);
+        add_once(command.failures, own);
+        own->add_lane(command.lane->id);
+        for (const LaneRef& lane : command.other_lanes) own->add_lane(lane->id);
+    }
+    for (const FailureRef& failure : command.failures) failures_.make_stale(flow, *failure);
+}
+
+void CommandGraph::hear(const Command& command) {
+    for (const FailureRef& failure : command.failures) failure->hear(command.failed_in, last_number_);
+}
+
+Status CommandGraph::hear(Lane& lane) {
+    Status status = CL_SUCCESS;
+    for (const FailureRef& failure : std::exchange(lane.failures, {})) {
+        if (status == CL_SUCCESS && failure->is_news_to(lane.id)) status = failure->status;
+        failure->hear(lane.id, last_number_);
+    }
+    return status;
+}
+
 void CommandGraph::report_failure(Command& command) {
-    for (const LaneRef& lane : command.other_lanes)
-        if (lane->failure == CL_SUCCESS) lane->failure = command.cause;
-    if (command.lane->failure == CL_SUCCESS) command.lane->failure = command.cause;
+    const auto tell = [&](Lane& lane) {
+        std::erase_if(lane.failures, [&](const FailureRef& failure) { return !failure->is_news_to(lane.id); });
+        for (const FailureRef& failure : command.failures) add_once(lane.failures, failure);
+    };
+    for (const LaneRef& lane : command.other_lanes) tell(*lane);
+    tell(*command.lane);
+    command.failed_in = command.lane->id;
     const std::string line =
         text("{} failed with {}: {}", command.submission.name, command.failure,
              command.reason.empty() ? "a command, a rank or bytes that it needs had failed" : command.reason);
@@ -228,6 +278,7 @@ void CommandGraph::complete(Command& command) {
     Submission& submission = command.submission;
     if (command.timed) put_times_in_order(command);
     else command.times.ended = std::max(command.times.ended, command.earliest_start);
+    if ((command.cause != CL_SUCCESS || !failures_.empty()) && command.lane) trace_failures(command);
     if (command.cause != CL_SUCCESS && command.lane) report_failure(command);
     if (submission.lowering && command.failure == CL_SUCCESS)
         if (std::string found = submission.lowering->completed(command.kernel_times); !found.empty())

@@ -10,6 +10,7 @@
 #include <set>
 
 #include "host/planner/planner.hpp"
+#include "host/session/failures.hpp"
 #include "host/session/session.hpp"
 #include "runtime/protocol/messages.hpp"
 
@@ -21,7 +22,7 @@ struct Lane {
     CommandRef barrier;            // the latest
     std::vector<CommandRef> open;  // those that no later command is known to come after
     size_t prune_at = 0;
-    Status failure = CL_SUCCESS;  // for the next clFinish
+    FailureRefs failures;  // for the next clFinish
 };
 
 struct Command {
@@ -72,7 +73,9 @@ struct Command {
     Status cause = CL_SUCCESS;  // the error that the failure began with, unless the application knows of it
     bool skipped = false;       // it has no steps, since it was refused or an event of its had failed already
     std::string reason;         // where the failure began here
-    FateRef writes;             // see Planned
+    FailureRefs failures;       // all that it has failed of, once it is complete
+    LaneId failed_in = LaneId::none;
+    FateRef writes;  // see Planned
 
     Times times;
     Nanos earliest_start = 0;
@@ -95,7 +98,7 @@ public:
         std::function<void()> planning_on;  // between commands that were held back, and are planned in one go
     };
 
-    CommandGraph(Planner& planner, Hooks hooks) : planner_(planner), hooks_(std::move(hooks)) {}
+    CommandGraph(Planner& planner, Hooks hooks) : planner_(planner), hooks_(std::move(hooks)), failures_(planner) {}
 
     // Throws Error if the command is refused at once.
     CommandRef submit(Submission&& submission);
@@ -105,6 +108,10 @@ public:
 
     // The outcome's times are on the application's clock.
     void step_finished(const Outcome& outcome);
+
+    // The program learns of a command's failure, or of all the lane's. Gives the first of those that is news to it.
+    void hear(const Command& command);
+    Status hear(Lane& lane);
 
     // The oldest unfinished commands, each with what it waits for.
     std::vector<std::string> describe_oldest(size_t count) const;
@@ -139,12 +146,14 @@ private:
 
     void discard(std::shared_ptr<const void>&& reference);
     void complete(Command& command);
+    void trace_failures(Command& command);
     void report_failure(Command& command);
     void run_callbacks(Command& command);
     void settle();
 
     Planner& planner_;
     Hooks hooks_;
+    Failures failures_;
     uint64_t last_number_ = 0;
     StepTable<Owner> owners_;
     std::set<CommandRef> awaited_user_events_;

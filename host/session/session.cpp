@@ -103,10 +103,15 @@ Status Session::wait(const CommandRef& command) {
     return command->complete() ? command->status.load() : status_lost;
 }
 
+void Session::hear(const CommandRef& command) {
+    const State::Call call(*state_);
+    state_->core.commands().hear(*command);
+}
+
 Status Session::finish(const LaneRef& lane) {
     State::Call call(*state_);
     for (const CommandRef& command : std::vector(lane->open)) call.wait_until([&] { return command->complete(); });
-    return state_->host_loss.empty() ? std::exchange(lane->failure, CL_SUCCESS) : status_lost;
+    return state_->host_loss.empty() ? state_->core.commands().hear(*lane) : status_lost;
 }
 
 void Session::on_stage(const CommandRef& command, cl_int stage, std::function<void(cl_int)> callback) {

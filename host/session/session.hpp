@@ -7,6 +7,7 @@
 #include <span>
 #include <string>
 
+#include "host/session/data_flow.hpp"
 #include "host/session/lowering.hpp"
 #include "host/session/root.hpp"
 #include "runtime/base/clock.hpp"
@@ -45,11 +46,13 @@ struct Submission {
     bool observed = false;      // it has an event or a caller that blocks, so its completion is reported at once
     bool timed = false;         // even if its lane is not
     bool launch = false;        // of the program's kernel `name`
+    bool of_program = false;    // not Flotilla's own, so it fails rather than give the program stale bytes
     std::string_view name;      // for traces and logs; must live as long as `until_done`, or for ever
     std::vector<std::shared_ptr<Root>> roots;  // all that the tasks name
     ResidencySetIds sets;                      // and those that they reach without naming them
     std::shared_ptr<const void> until_done;    // such as the kernel's program
     std::shared_ptr<Lowering> lowering;
+    DataFlow flow;  // for when the lowering gives no tasks. If it is empty, all of `roots` may be read and written.
     CommandRef lowered_after;  // is held back until that command has completed, to learn from it
 };
 
@@ -97,7 +100,10 @@ public:
     cl_int status(const CommandRef& command);
     // Gives the final status.
     Status wait(const CommandRef& command);
-    // Waits for the lane's commands so far. Gives the first failure since the last call, user events' doing aside.
+    // The program is being told that the command has failed. See failures.hpp.
+    void hear(const CommandRef& command);
+    // Waits for the lane's commands so far. Gives the first failure that the program has not heard of, user events'
+    // doing aside.
     Status finish(const LaneRef& lane);
     // Runs `callback` once, on the callback thread, when the command reaches `stage` or fails: it gets `stage` or the
     // error.

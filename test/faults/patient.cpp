@@ -54,6 +54,16 @@ bool failed(const Event& event) {
            app::info<cl_int>(clGetEventInfo, event, CL_EVENT_COMMAND_EXECUTION_STATUS) < 0;
 }
 
+cl_int status_by_callback(const Event& event) {
+    const auto told = [](cl_event, cl_int status, void* promise) {
+        std::unique_ptr<std::promise<cl_int>>(static_cast<std::promise<cl_int>*>(promise))->set_value(status);
+    };
+    auto promise = std::make_unique<std::promise<cl_int>>();
+    std::future<cl_int> status = promise->get_future();
+    CL(clSetEventCallback(event, CL_COMPLETE, told, promise.release()));
+    return status.get();
+}
+
 // Faults strike the second device.
 class Patient {
 public:
@@ -174,14 +184,61 @@ public:
                                                      &copied));
         expect(copied == 0, "a copy that was never made is claimed");
 
-        const auto largest = app::info<cl_ulong>(clGetDeviceInfo, cluster_.devices[0], CL_DEVICE_MAX_MEM_ALLOC_SIZE);
-        const std::array<cl_mem_properties, 3> spanning{CL_MEM_SPANNING_FLOTILLA, CL_TRUE, 0};
-        const Memory huge(
-            CL_CREATE(clCreateBufferWithProperties, cluster_.context, spanning.data(), 0, 8 * largest, nullptr));
+        const Memory huge = too_large();
         expect(fails([&] { app::wait({launch(victim, "sum", small, {}, second, huge)}); }), "too much was allocated");
 
         app::wait({launch(victim, "sum", small, {}, second, first)});
         expect(holds(first, 1) && holds(second, 3) && holds(third, 3), "a failed command changed its buffers");
+    }
+
+    // Each way of hearing of a refusal counts, and nothing that was made of the old bytes is read before.
+    void miss_refusals() {
+        const Memory bystander = made_on(0, 7);
+        const auto read_status = [&](const Memory& buffer, cl_bool blocking = CL_TRUE) {
+            static Values target(small);
+            return clEnqueueReadBuffer(queue(0), buffer, blocking, 0, small * sizeof(cl_uint), target.data(), 0,
+                                       nullptr, nullptr);
+        };
+        const auto is_error = [](cl_int status) { return status == CL_MEM_OBJECT_ALLOCATION_FAILURE; };
+        using Way = std::function<bool(const Memory&, const Event&)>;
+        const std::map<std::string, Way> ways{
+            {"a read", [&](auto& output, auto&) { return is_error(read_status(output)); }},
+            {"a read that does not block",
+             [&](auto& output, auto&) { return read_status(output, CL_FALSE) == 0 && is_error(clFinish(queue(0))); }},
+            {"a map",
+             [&](auto& output, auto&) {
+                 cl_int status = CL_SUCCESS;
+                 clEnqueueMapBuffer(queue(0), output, CL_TRUE, CL_MAP_READ, 0, 4, 0, nullptr, nullptr, &status);
+                 return is_error(status);
+             }},
+            {"a read of what was made of it",
+             [&](auto& output, auto&) {
+                 const Memory copied = made_on(0, 0), computed = made_on(0, 0);
+                 CL(clEnqueueCopyBuffer(queue(0), output, copied, 0, 0, 4, 0, nullptr, nullptr));
+                 launch(0, "sum", small, {}, computed, copied);
+                 return is_error(read_status(computed));
+             }},
+            {"clFinish", [&](auto&, auto&) { return is_error(clFinish(queue(victim))); }},
+            {"clWaitForEvents", [&](auto&, auto& event) { return clWaitForEvents(1, event.address()) != CL_SUCCESS; }},
+            {"its status",
+             [&](auto&, auto& event) {
+                 return is_error(app::info<cl_int>(clGetEventInfo, event, CL_EVENT_COMMAND_EXECUTION_STATUS));
+             }},
+            {"its callback", [&](auto&, auto& event) { return is_error(status_by_callback(event)); }}};
+        for (const auto& [name, hears] : ways) {
+            const Memory output = made_on(victim, 2);
+            const Event refused = refuse_late(output);
+            expect(holds(bystander, 7), "another buffer could not be read");
+            expect(hears(output, refused), name + " did not tell of the refusal");
+            expect(holds(output, 2), "after " + name + ", the old bytes could not be read");
+            expect(clFinish(queue(0)) == 0 && clFinish(queue(victim)) == 0, "after " + name + ", it was told again");
+        }
+
+        const Memory output = made_on(victim, 2);
+        refuse_late(output);
+        app::write(queue(0), output, Values(small, 3));
+        expect(holds(output, 3), "bytes that were overwritten could not be read");
+        expect(is_error(clFinish(queue(victim))), "clFinish did not tell of the refusal");
     }
 
     // While it waits for standard input to end, the victim's rank is left with less than 256 MiB.
@@ -279,6 +336,23 @@ private:
         Memory buffer = cluster_.buffer_of(Values(count));
         app::wait({launch(device, "add", count, {}, buffer, value)});
         return buffer;
+    }
+
+    Memory too_large() const {
+        const auto largest = app::info<cl_ulong>(clGetDeviceInfo, cluster_.devices[0], CL_DEVICE_MAX_MEM_ALLOC_SIZE);
+        const std::array<cl_mem_properties, 3> spanning{CL_MEM_SPANNING_FLOTILLA, CL_TRUE, 0};
+        return Memory(
+            CL_CREATE(clCreateBufferWithProperties, cluster_.context, spanning.data(), 0, 8 * largest, nullptr));
+    }
+
+    // A launch that is held back turns out not to fit. It has completed, and no call has said how.
+    Event refuse_late(const Memory& output) const {
+        const Event gate = cluster_.user_event();
+        Event refused = launch(victim, "sum", small, {gate}, output, too_large()), behind;
+        CL(clSetUserEventStatus(gate, CL_COMPLETE));
+        CL(clEnqueueMarkerWithWaitList(queue(victim), 0, nullptr, behind.out()));
+        app::wait({behind});
+        return refused;
     }
 
     bool holds(const Memory& buffer, cl_uint value, size_t count = small) const {
@@ -385,6 +459,7 @@ void suffer(const app::Arguments& arguments) {
         {"hog", [&] { patient.hog(); }},
         {"fork", [&] { patient.fork_child(); }},
         {"fail-commands", [&] { patient.fail_commands(); }},
+        {"miss-refusals", [&] { patient.miss_refusals(); }},
         {"starve", [&] { patient.starve(); }},
         {"user-event", [&] { patient.wait_for_user_event(); }},
         {"limits", [&] { patient.pass_limits(); }},

@@ -74,6 +74,11 @@ def test_commands_that_never_start_for_want_of_memory_change_nothing(bench):
     assert done.returncode == 0 and "passed" in done.stdout, done.stdout + done.stderr
 
 
+def test_old_bytes_do_not_pass_for_the_result_of_a_refused_launch(bench):
+    assert "passed" in bench.output("flotilla", "run", "-n", 2, "--device-type", "cpu", "--", "faults-patient",
+                                    "miss-refusals")
+
+
 def test_a_kernel_crashes_its_device(bench):
     check_survival(bench.finish(patient(bench, "lose-device", "crash")))
 

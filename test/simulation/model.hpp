@@ -61,7 +61,6 @@ public:
     // For bytes that a command may write and does not.
     void risk(const RootBox& region) {
         Root& root = roots_.at(region.root);
-        root.missed_a_write = root.missed_a_write || ending_ != Ending::done;
         root.had_spoiled_bytes = root.had_spoiled_bytes || spoils(ending_);
         if (ending_ == Ending::never_started) return;
         for (const uint64_t byte : offsets_of(region.box)) {
@@ -75,6 +74,15 @@ public:
         for (const uint64_t byte : offsets_of(region.box)) roots_.at(region.root).bytes[byte].keepers.push_back(rank);
     }
 
+    // They are not what the program thinks, until they are written again.
+    void make_stale(const RootBox& region) {
+        for (const uint64_t byte : offsets_of(region.box)) roots_.at(region.root).bytes[byte].stale = true;
+    }
+    bool is_stale(const RootBox& region) const {
+        return std::ranges::any_of(offsets_of(region.box),
+                                   [&](uint64_t byte) { return roots_.at(region.root).bytes[byte].stale; });
+    }
+
     void evict(RootId root) { roots_.at(root).evicted = true; }
 
     // A command of several parts that never starts counts as failed until the last of them has ended.
@@ -85,19 +93,14 @@ public:
 
     // Where a launch may write any root.
     bool any_may_be_unreadable(const Damage& damage) const {
-        const auto any = [&](bool Root::*flag) {
-            return std::ranges::any_of(roots_, [&](const auto& entry) { return entry.second.*flag; });
-        };
-        return damage.broken_transfers || !damage.lost.empty() || any(&Root::had_spoiled_bytes) ||
-               ((damage.evictions || any(&Root::evicted)) && any(&Root::missed_a_write));
+        return damage.broken_transfers || !damage.lost.empty() ||
+               std::ranges::any_of(roots_, [](const auto& entry) { return entry.second.had_spoiled_bytes; });
     }
 
     bool may_be_unreadable(const RootBox& region, const Damage& damage) const {
         const Root& root = roots_.at(region.root);
-        // Storage is given up on the word of commands under way, and of copies on other ranks.
-        if ((root.evicted || damage.evictions) &&
-            (root.missed_a_write || damage.broken_transfers || !damage.lost.empty()))
-            return true;
+        // Storage is given up on the word of transfers, and of copies on other ranks.
+        if ((root.evicted || damage.evictions) && (damage.broken_transfers || !damage.lost.empty())) return true;
         const auto lost = [&](NodeId rank) { return damage.lost.contains(rank); };
         return std::ranges::any_of(offsets_of(region.box), [&](uint64_t offset) {
             const Byte& byte = root.bytes[offset];
@@ -110,11 +113,11 @@ private:
         Cell cell;
         bool may_be_spoiled = false;
         Few<NodeId, 2> keepers{NodeId::application};
+        bool stale = false;
     };
     struct Root {
         std::vector<Byte> bytes;
         bool evicted = false;
-        bool missed_a_write = false;  // of a command that was not done
         bool had_spoiled_bytes = false;
     };
 

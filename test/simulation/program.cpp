@@ -76,10 +76,10 @@ std::vector<CommandRef> RandomProgram::waits_for(const Issued& next) {
         if (dice_.one_in(4 * issued_.size())) waits.push_back(earlier.command);
         if (earlier.command->complete() || (earlier.lane == next.lane && next.lane->options.in_order)) continue;
         const bool elsewhere = earlier.kernel && next.kernel && earlier.tasks[0].device != next.tasks[0].device;
-        if (elsewhere && earlier.command->planned && dice_.one_in(2)) continue;
-        if (any_overlap(earlier.writes, next.writes) || any_overlap(earlier.writes, next.reads) ||
-            any_overlap(earlier.reads, next.writes))
-            waits.push_back(earlier.command);
+        const bool conflicts = any_overlap(earlier.writes, next.writes) || any_overlap(earlier.writes, next.reads) ||
+                               any_overlap(earlier.reads, next.writes);
+        if (elsewhere && earlier.command->planned && dice_.one_in(2)) has_race_ = has_race_ || conflicts;
+        else if (conflicts) waits.push_back(earlier.command);
     }
     return waits;
 }
@@ -91,7 +91,8 @@ CommandRef RandomProgram::submit(const LaneRef& lane, Draft&& draft) {
                           .lanes = {&lane, 1},
                           .waits = waits_for(next),
                           .after_all = dice_.one_in(20),
-                          .barrier = dice_.one_in(20)};
+                          .barrier = dice_.one_in(20),
+                          .of_program = true};
     if (dice_.one_in(16)) unset_events_.push_back(cluster_.commands().create_user_event());
     if (!unset_events_.empty() && dice_.one_in(4)) submission.waits.push_back(dice_.among(unset_events_));
     next.events = submission.waits;
@@ -247,6 +248,20 @@ void RandomProgram::check_causes() const {
         insist(false, "command {} never started, with no cause", issued->command->number);
 }
 
+// This program never hears of a failure, so it must never be given the old bytes, nor what was made of them.
+void RandomProgram::check_staleness(const Issued& issued, bool read_stale_bytes) {
+    if (has_race_ || issued.tasks.size() != 1) return;
+    const Command& command = *issued.command;
+    const Action& action = issued.tasks[0].action;
+    const auto* map = std::get_if<task::Map>(&action);
+    if (std::holds_alternative<task::Read>(action) || (map != nullptr && map->access != Access::overwrite))
+        insist(!read_stale_bytes || command.status != CL_COMPLETE, "command {} gave stale bytes", command.number);
+    if (!issued.kernel && !std::holds_alternative<task::Split>(action) && !std::holds_alternative<task::Copy>(action))
+        return;
+    if (command.cause != CL_SUCCESS || (read_stale_bytes && command.status == CL_COMPLETE))
+        for (const RootBox& region : issued.writes) model_.make_stale(region);
+}
+
 void RandomProgram::check() {
     const bool faults = hardships_.failing_work || hardships_.dying_ranks || hardships_.refused_work;
     bool refusals = false;
@@ -275,7 +290,9 @@ void RandomProgram::check() {
                command.number);
         insist(command.status != CL_COMPLETE || ending == Ending::done, "command {} hides its failure", command.number);
         model_.begin(ending, cluster_.missed_a_refusal());
+        const bool stale = std::ranges::any_of(issued.reads, [&](const RootBox& in) { return model_.is_stale(in); });
         if (!command.skipped && issued.meaning) issued.meaning(model_, command.status == CL_COMPLETE);
+        check_staleness(issued, stale);
         if (ending == Ending::never_started && !command.skipped && !issued.kernel)
             for (const RootBox& region : issued.writes) model_.doubt(region.root);
         if (command.status == CL_COMPLETE) note_copies(issued);

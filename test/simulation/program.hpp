@@ -88,6 +88,7 @@ private:
     bool may_be_unreadable(const RootBox& region) const;
     void note_copies(const Issued& done);
     void check_causes() const;
+    void check_staleness(const Issued& issued, bool read_stale_bytes);
     void check();
     void check_readable();
     void check_nothing_is_left();
@@ -101,6 +102,7 @@ private:
     std::vector<LaneRef> lanes_;
     std::vector<Issued> issued_;
     std::vector<CommandRef> unset_events_;
+    bool has_race_ = false;  // two kernels on the same bytes may complete in either order
 };
 
 constexpr uint32_t sum_kernel = 1;

@@ -40,7 +40,7 @@ TEST_CASE("failed work gives errors and never wrong bytes") { run_seeds({.failin
 
 TEST_CASE("a command that never starts leaves every byte as it was") { run_seeds({.refused_work = true}); }
 
-TEST_CASE("on full devices, a command that never starts harms no other buffer") {
+TEST_CASE("on full devices, a command that never starts loses nothing") {
     run_seeds({.tight_memory = true, .refused_work = true});
 }
 
