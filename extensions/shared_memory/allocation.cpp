@@ -14,24 +14,27 @@ uint64_t base_alignment(const Context& context) {
 }  // namespace
 
 Allocation::Allocation(Context& context, const Description& description) : description_(description) {
-    const bool coarse = family() == Family::svm && !description.fine_grained;
-    const bool tracked = !coarse && description.type != CL_MEM_TYPE_DEVICE_INTEL;
     RootShape shape{description.size};
-    if (family() != Family::flotilla) {
-        const uint64_t unit = tracked ? Pages::block_size() : base_alignment(context);
-        Arena& arena = coarse ? Arena::open() : Arena::sealed();
+    std::shared_ptr<Root> own;
+    if (family() == Family::flotilla) {
+        pages_ = std::make_unique<TrackedPages>(context, shape);
+        address_ = address_of(pages_->data());
+        own = pages_->root();
+    } else {
+        const bool on_device = description.type == CL_MEM_TYPE_DEVICE_INTEL;
+        const uint64_t unit = base_alignment(context);
         // With a byte more, a pointer just past the end belongs to no other allocation.
-        lease_ = arena.take(round_up(shape.size + 1, unit), std::max(unit, description.alignment));
-        shape.address = lease_->begin;
+        Arena::Lease lease = (on_device ? Arena::sealed() : Arena::open())
+                                 .take(round_up(shape.size + 1, unit), std::max(unit, description.alignment));
+        shape.address = address_ = lease->begin;
+        if (family() == Family::usm) shape.set = residency_set(context, description.type, description.device);
+        MirrorOptions mirror{.blank = true};
+        if (family() == Family::svm && !description.fine_grained) mirror.adopt = pointer();
+        else if (!on_device) mirror.host_copy = Box::of(addresses());
+        own = std::make_shared<Root>(session(), shape, mirror);
+        // Only then can another root be planned at these addresses.
+        own->on_retired([lease = std::move(lease)] {});
     }
-    if (family() == Family::usm) shape.set = residency_set(context, description.type, description.device);
-
-    if (tracked) pages_ = std::make_unique<TrackedPages>(context, shape);
-    address_ = tracked ? address_of(pages_->data()) : shape.address;
-    const MirrorOptions mirror{.adopt = coarse ? pointer() : nullptr, .blank = true};
-    const std::shared_ptr<Root> own = tracked ? pages_->root() : std::make_shared<Root>(session(), shape, mirror);
-    // Only then can another root be planned at these addresses.
-    if (lease_) own->on_retired([lease = lease_] {});
     memory_ = std::make_shared<Memory>(
         context,
         MemoryDescription{

@@ -38,17 +38,17 @@ public:
     Memory& memory() const { return *memory_; }
     // A buffer of the bytes from `offset` on, which lives at least as long as this.
     Memory& view(uint64_t offset);
-    // Null unless the application may touch it with no map.
+    // Null unless it is of clSharedAllocFLOTILLA.
     TrackedPages* pages() const { return pages_.get(); }
 
-    // Whether these bytes are ordinary memory for now, as coarse-grained SVM is while it is mapped.
-    bool is_host_memory(Range range) const { return family() == Family::svm && !pages_ && memory_->is_mapped(range); }
+    bool needs_no_map() const { return pages_ || root()->shape().host_copy; }
+    // Whether these bytes are the application's alone for now, as those of coarse-grained SVM are while it is mapped.
+    bool is_host_memory(Range range) const { return !needs_no_map() && memory_->is_mapped(range); }
 
     std::atomic<bool> free_enqueued = false;
 
 private:
     Description description_;
-    Arena::Lease lease_;
     uint64_t address_ = 0;
     std::unique_ptr<TrackedPages> pages_;
     std::shared_ptr<Memory> memory_;

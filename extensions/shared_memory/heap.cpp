@@ -11,27 +11,10 @@ namespace flotilla::api {
 class Heap::ClosingPages : public Lowering {
 public:
     ClosingPages(std::vector<AllocationRef> allocations, Submission& command)
-        : allocations_(std::move(allocations)),
-          sets_(command.sets),
-          tasks_(std::move(command.tasks)),
-          inner_(std::move(command.lowering)) {
-        if (!sets_.empty()) ++instance().unplanned_launches_;
-    }
-
-    ~ClosingPages() override {
-        if (sets_.empty()) return;
-        Heap& heap = instance();
-        if (!lowered_) --heap.unplanned_launches_;
-        std::vector<AllocationRef> unreachable;
-        const std::lock_guard lock(heap.mutex_);
-        if (heap.unplanned_launches_ == 0) unreachable.swap(heap.reprieved_);
-    }
+        : allocations_(std::move(allocations)), tasks_(std::move(command.tasks)), inner_(std::move(command.lowering)) {}
 
     std::vector<Task> lower(Workspace& workspace) override {
-        lowered_ = true;
-        if (!sets_.empty()) --instance().unplanned_launches_;
         for (const AllocationRef& allocation : allocations_) allocation->pages()->close();
-        for (const ResidencySetId set : sets_) TrackedPages::close_all(set);
         return inner_ ? inner_->lower(workspace) : std::move(tasks_);
     }
 
@@ -41,10 +24,8 @@ public:
 
 private:
     std::vector<AllocationRef> allocations_;
-    ResidencySetIds sets_;
     std::vector<Task> tasks_;
     std::shared_ptr<Lowering> inner_;
-    bool lowered_ = false;
 };
 
 Range HeapPointer::range(uint64_t size) const {
@@ -81,6 +62,15 @@ void Heap::free(const AllocationRef& allocation) {
     require(by_address_.erase(allocation->addresses().begin) == 1, CL_INVALID_VALUE, "the allocation is already freed");
     tracked_.erase(allocation->root()->id());
     if (allocation->root()->shape().set && unplanned_launches_ > 0) reprieved_.push_back(allocation);
+}
+
+std::shared_ptr<const void> Heap::reprieve() {
+    ++unplanned_launches_;
+    return {this, [](Heap* heap) {
+                std::vector<AllocationRef> unreachable;
+                const std::lock_guard lock(heap->mutex_);
+                if (--heap->unplanned_launches_ == 0) unreachable.swap(heap->reprieved_);
+            }};
 }
 
 // The last that begins before their end, if it reaches them.
@@ -182,8 +172,9 @@ void Heap::lower_accesses(Submission& submission) {
         for (const std::shared_ptr<Root>& root : submission.roots)
             if (const auto found = tracked_.find(root->id()); found != tracked_.end()) used.push_back(found->second);
     }
-    if (used.empty() && submission.sets.empty()) return;
-    if (tracks_) arm_fault_trap();
+    if (!submission.sets.empty()) submission.until_planned = reprieve();
+    if (used.empty()) return;
+    arm_fault_trap();
     submission.lowering = std::make_shared<ClosingPages>(std::move(used), submission);
 }
 

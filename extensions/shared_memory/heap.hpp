@@ -43,6 +43,8 @@ private:
 
     Heap() = default;
 
+    // While it is owned, USM that is freed stays.
+    std::shared_ptr<const void> reprieve();
     AllocationRef find(Range addresses);
     std::optional<Range> resolve_fault(uint64_t address);
     std::optional<RootBox> region_at(Box addresses, Submission& submission);

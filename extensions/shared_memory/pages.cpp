@@ -24,25 +24,22 @@ void check_mapping(bool succeeded, const char* doing, uint64_t size) {
     if (!succeeded) fail(CL_OUT_OF_HOST_MEMORY, "cannot {} {} bytes of memory: {}", doing, size, std::strerror(errno));
 }
 
-std::shared_ptr<std::byte> own_mapping(void* address, uint64_t size, bool reserved = false) {
+std::shared_ptr<std::byte> own_mapping(void* address, uint64_t size) {
     check_mapping(address != MAP_FAILED, "map", size);
     // A child that had these pages would write to its parent's.
     madvise(address, size, MADV_DONTFORK);
-    return {static_cast<std::byte*>(address), [size, reserved, owner = getpid()](std::byte* data) {
-                if (getpid() != owner) return;
-                if (reserved) std::ignore = mmap(data, size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0);
-                else munmap(data, size);
+    return {static_cast<std::byte*>(address), [size, owner = getpid()](std::byte* data) {
+                if (getpid() == owner) munmap(data, size);
             }};
 }
 
 }  // namespace
 
-Pages::Pages(uint64_t size, uint64_t address) : size_(round_up(size, block_size())) {
+Pages::Pages(uint64_t size) : size_(round_up(size, block_size())) {
     // With no file, which `ulimit -f` would limit. Remapping none of a shared mapping gives a second view of it.
     constexpr int sharing = MAP_SHARED | MAP_ANONYMOUS | MAP_NORESERVE;
     unguarded_ = own_mapping(mmap(nullptr, size_, PROT_READ | PROT_WRITE, sharing, -1, 0), size_);
-    const int placing = MREMAP_MAYMOVE | (address != 0 ? MREMAP_FIXED : 0);
-    guarded_ = own_mapping(mremap(unguarded_.get(), 0, size_, placing, pointer_to(address)), size_, address != 0);
+    guarded_ = own_mapping(mremap(unguarded_.get(), 0, size_, MREMAP_MAYMOVE), size_);
     check_mapping(mprotect(guarded_.get(), size_, PROT_NONE) == 0, "protect", size_);
     watch_.emplace(Range::sized(address_of(data()), size_));
 }

@@ -22,8 +22,8 @@ struct FaultPlan {
 
 class Pages {
 public:
-    // Zeroed, with no rights. Unless `address` is 0, they take the place of a sealed reservation there. Throws Error.
-    Pages(uint64_t size, uint64_t address);
+    // Zeroed, with no rights. Throws Error.
+    explicit Pages(uint64_t size);
 
     // The unit of protection.
     static uint64_t block_size();

@@ -10,10 +10,10 @@
 namespace flotilla::api {
 namespace {
 
-// USM's host and shared allocations are such too.
+// Fine-grained SVM, and USM's host and shared allocations, are such too.
 HeapPointer shared_pointer_in(const Context& context, const void* pointer, Status invalid) {
     HeapPointer found = Heap::instance().pointer_in(context, pointer, invalid);
-    require(found.allocation->pages() != nullptr && found.bytes_left() > 0, invalid, "{} is not in a shared allocation",
+    require(found.allocation->needs_no_map() && found.bytes_left() > 0, invalid, "{} is not in a shared allocation",
             pointer);
     return found;
 }
@@ -51,7 +51,11 @@ cl_int clSetKernelArgSharedFLOTILLA(cl_kernel handle, cl_uint index, const void*
 cl_int clSharedTouchFLOTILLA(cl_context handle, const void* pointer, size_t size, cl_access_flotilla access) {
     return api_call([&] {
         const HeapPointer shared = shared_pointer_in(object(handle), pointer, CL_INVALID_VALUE);
-        shared.allocation->pages()->touch(shared.range(size), checked_access(access));
+        const Range range = shared.range(size);
+        const Access checked = checked_access(access);
+        if (TrackedPages* pages = shared.allocation->pages()) return pages->touch(range, checked);
+        const Status status = shared.allocation->root()->await_uses();
+        require(status == CL_SUCCESS, status, "bytes were lost with a rank, or the command that wrote them failed");
     });
 }
 

@@ -118,8 +118,7 @@ cl_int clEnqueueSVMMap(cl_command_queue handle, cl_bool blocking, cl_map_flags f
     return api_call([&] {
         Queue& queue = queue_with_pointers(handle);
         const HeapPointer found = svm_pointer(queue, pointer);
-        // Its pages come when they are touched, so a map only takes its turn.
-        if (found.allocation->pages() != nullptr) {
+        if (found.allocation->needs_no_map()) {
             require(!found.range(size).empty(), CL_INVALID_VALUE, "the size is 0");
             queue.enqueue(CL_COMMAND_SVM_MAP, task::Marker{}, {}, {wait_count, waits, event}, blocking != CL_FALSE);
             return;
@@ -135,7 +134,7 @@ cl_int clEnqueueSVMUnmap(cl_command_queue handle, void* pointer, cl_uint wait_co
         Queue& queue = queue_with_pointers(handle);
         const AllocationRef allocation = svm_pointer(queue, pointer).allocation;
         const Events events{wait_count, waits, event};
-        if (allocation->pages() != nullptr) queue.enqueue(CL_COMMAND_SVM_UNMAP, task::Marker{}, {}, events);
+        if (allocation->needs_no_map()) queue.enqueue(CL_COMMAND_SVM_UNMAP, task::Marker{}, {}, events);
         else enqueue_unmap(CL_COMMAND_SVM_UNMAP, queue, allocation->memory(), pointer, events);
     });
 }

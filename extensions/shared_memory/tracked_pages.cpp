@@ -1,7 +1,5 @@
 #include "extensions/shared_memory/tracked_pages.hpp"
 
-#include <set>
-
 namespace flotilla::api {
 
 namespace {
@@ -20,40 +18,14 @@ private:
     std::function<bool()> condition_;
 };
 
-// Those of each residency set that may have open blocks. Never destroyed.
-struct OpenPages {
-    std::mutex mutex;
-    std::map<ResidencySetId, std::set<TrackedPages*>> by_set;
-
-    static OpenPages& instance() {
-        static auto* const all = new OpenPages;
-        return *all;
-    }
-};
-
 }  // namespace
 
 TrackedPages::TrackedPages(Context& context, const RootShape& shape)
     : context_(context.shared_from_this()),
-      pages_(shape.size, shape.address),
+      pages_(shape.size),
       root_(std::make_shared<Root>(session(), shape, MirrorOptions{.adopt = pages_.unguarded().get(), .blank = true})),
       lane_(session().create_lane({.device = context.devices().front()->id(), .in_order = false})) {
     root_->on_retired([mirror = pages_.unguarded()] {});
-}
-
-TrackedPages::~TrackedPages() {
-    if (!root_->shape().set) return;
-    OpenPages& all = OpenPages::instance();
-    const std::lock_guard lock(all.mutex);
-    const auto open = all.by_set.find(*root_->shape().set);
-    if (open != all.by_set.end() && open->second.erase(this) == 1 && open->second.empty()) all.by_set.erase(open);
-}
-
-void TrackedPages::close_all(ResidencySetId set) {
-    OpenPages& all = OpenPages::instance();
-    const std::lock_guard lock(all.mutex);
-    if (const auto open = all.by_set.extract(set))
-        for (TrackedPages* pages : open.mapped()) pages->close();
 }
 
 Range TrackedPages::serve_fault(uint64_t offset) {
@@ -90,10 +62,6 @@ void TrackedPages::touch(Range range, Access access) {
 void TrackedPages::open(Range blocks, Access access, Range ahead) {
     if (blocks.empty()) return;
     const uint64_t epoch = pages_.epoch();
-    if (const std::optional<ResidencySetId>& set = root_->shape().set) {
-        const std::lock_guard lock(OpenPages::instance().mutex);
-        OpenPages::instance().by_set[*set].insert(this);
-    }
     const CommandRef fetch = submit(task::Map{region(blocks), access});
     if (!ahead.empty()) submit(task::Map{region(ahead), Access::read});
     const Status status = session().wait(fetch);

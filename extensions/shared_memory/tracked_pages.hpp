@@ -11,10 +11,8 @@ namespace flotilla::api {
 
 class TrackedPages {
 public:
-    // They lie at the shape's address, if it has one.
     TrackedPages(Context& context, const RootShape& shape);
     TrackedPages(const TrackedPages&) = delete;
-    ~TrackedPages();
 
     const std::shared_ptr<Root>& root() const { return root_; }
     std::byte* data() const { return pages_.data(); }
@@ -23,10 +21,8 @@ public:
     Range serve_fault(uint64_t offset);
     void touch(Range range, Access access);
 
-    // Call these under the session's lock, as a command that names the root or its set is planned. The second costs
-    // nothing for those that have stayed closed.
+    // Call it under the session's lock, as a command that names the root is planned.
     void close() { pages_.close(); }
-    static void close_all(ResidencySetId set);
 
 private:
     void open(Range blocks, Access access, Range ahead = {});

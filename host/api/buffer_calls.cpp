@@ -31,7 +31,7 @@ cl_mem create_buffer(Context& context, const cl_mem_properties* properties, cl_m
     require(size > 0 && size <= largest, CL_INVALID_BUFFER_SIZE, "the size {} is not between 1 and {}", size, largest);
     check_host_pointer(flags, host_pointer);
 
-    MemoryDescription description = describe_root(shape, flags, host_pointer, Box::of({0, size}), false);
+    MemoryDescription description = describe_root(context, shape, flags, host_pointer, Box::of({0, size}), false);
     require(!description.allocation || &description.allocation->context() == &context, CL_INVALID_HOST_PTR,
             "the allocation belongs to another context");
     description.properties = std::move(list);

@@ -82,8 +82,8 @@ MemoryDescription describe_own_image(const Context& context, const ImageShape& s
 
     const Pitches packed = resolve_pitches(shape, shape.extent, {}, bad_layout);
     const bool padded = pitches.row != packed.row || pitches.slice != packed.slice;
-    MemoryDescription description =
-        describe_root({shape.size(), shape}, flags, host_pointer, pixel_box(shape, {}, shape.extent, pitches), padded);
+    MemoryDescription description = describe_root(context, {shape.size(), shape}, flags, host_pointer,
+                                                  pixel_box(shape, {}, shape.extent, pitches), padded);
     description.pitches = description.padded ? pitches : packed;
     return description;
 }

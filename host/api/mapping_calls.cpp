@@ -53,9 +53,10 @@ void* clEnqueueMapImage(cl_command_queue queue_handle, cl_mem handle, cl_bool bl
                 "there is no place for a pitch");
         Mapping mapping{image_region(image, origin, region).box, checked_map_access(image, flags)};
         std::byte* pointer = nullptr;
-        if (description.padded) {
+        if (description.host_pointer != nullptr) {
             const Box pixels = pixel_box(*image.image(), size3(origin), size3(region), description.pitches);
-            mapping.padded_host = host_box(description.host_pointer, pixels);
+            if (description.padded && !image.root()->shape().host_copy)
+                mapping.padded_host = host_box(description.host_pointer, pixels);
             pointer = description.host_pointer + pixels.offset;
         } else {
             pointer = image.root()->mirror() + mapping.box.offset;

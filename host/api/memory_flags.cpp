@@ -5,6 +5,7 @@
 
 #include "host/api/geometry.hpp"
 #include "host/objects/lowerings.hpp"
+#include "runtime/base/settings.hpp"
 
 namespace flotilla::api {
 namespace {
@@ -12,6 +13,13 @@ namespace {
 constexpr cl_mem_flags kernel_access_flags = CL_MEM_READ_WRITE | CL_MEM_WRITE_ONLY | CL_MEM_READ_ONLY;
 constexpr cl_mem_flags host_access_flags = CL_MEM_HOST_WRITE_ONLY | CL_MEM_HOST_READ_ONLY | CL_MEM_HOST_NO_ACCESS;
 constexpr cl_mem_flags host_pointer_flags = CL_MEM_USE_HOST_PTR | CL_MEM_ALLOC_HOST_PTR | CL_MEM_COPY_HOST_PTR;
+
+// A CPU's driver computes in the very memory that it is given, and programs count on that and never map it.
+bool shares_host_memory(const Context& context) {
+    static const bool trusts_maps = settings::trust_maps.enabled();
+    return !trusts_maps &&
+           std::ranges::any_of(context.devices(), [](const Device* device) { return device->facts().is_cpu(); });
+}
 
 // A buffer over SVM or USM is a view of that allocation's root.
 MemoryDescription describe_in_allocation(const std::shared_ptr<Memory>& allocation, const RootShape& shape,
@@ -77,8 +85,8 @@ MemoryDescription describe_view(Memory& parent, cl_mem_flags flags, Range range)
     return view;
 }
 
-MemoryDescription describe_root(const RootShape& shape, cl_mem_flags flags, void* host_pointer, const Box& content,
-                                bool padded) {
+MemoryDescription describe_root(const Context& context, const RootShape& shape, cl_mem_flags flags, void* host_pointer,
+                                const Box& content, bool padded) {
     const bool uses = (flags & CL_MEM_USE_HOST_PTR) != 0;
     MirrorOptions mirror;
     mirror.pinned = (flags & CL_MEM_ALLOC_HOST_PTR) != 0;
@@ -87,7 +95,9 @@ MemoryDescription describe_root(const RootShape& shape, cl_mem_flags flags, void
         if (const auto allocation = uses ? lowerings.shared_allocations->allocation_under(addresses) : nullptr)
             return describe_in_allocation(allocation, shape, flags, addresses);
     }
-    if (uses && !padded) {
+    if (uses && shares_host_memory(context)) {
+        mirror.host_copy = host_box(host_pointer, content);
+    } else if (uses && !padded) {
         mirror.adopt = host_pointer;
     } else if (host_pointer != nullptr) {
         mirror.initialise = [from = static_cast<const std::byte*>(host_pointer), content](std::byte* to) {

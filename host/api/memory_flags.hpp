@@ -16,8 +16,8 @@ void check_host_pointer(cl_mem_flags flags, const void* pointer);
 MemoryDescription describe_view(Memory& parent, cl_mem_flags flags, Range range);
 
 // An object with a new root. `content` is where its bytes lie if the flags use or copy `host_pointer`.
-MemoryDescription describe_root(const RootShape& shape, cl_mem_flags flags, void* host_pointer, const Box& content,
-                                bool padded);
+MemoryDescription describe_root(const Context& context, const RootShape& shape, cl_mem_flags flags, void* host_pointer,
+                                const Box& content, bool padded);
 
 // Throws CL_MISALIGNED_SUB_BUFFER_OFFSET unless some device of the context takes a view that starts there.
 void require_aligned_for_any(const Context& context, uint64_t origin);

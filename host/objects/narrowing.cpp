@@ -35,6 +35,7 @@ bool can_narrow(const KernelAnalysis& analysis, const task::Launch& launch) {
 bool has_arguments(const Planner& planner, DeviceId device, const task::Launch& launch, bool alone) {
     return std::ranges::all_of(launch.bindings, [&](const Binding& binding) {
         const bool writes = !binding.accesses.may_write.empty();
+        if (writes && planner.storage().root(binding.root).shape.host_copy) return false;
         return binding.promised || (!writes && binding.accesses.may_read.empty()) ||
                planner.lies_on(binding.root, binding.view, device, writes && !alone);
     });

@@ -73,6 +73,14 @@ public:
     // Plans tasks that have passed the check, all of them.
     Planned plan(std::vector<Task>&& tasks, const CommandOrder& order);
 
+    // These are in mirrors.cpp. The step ends once the root's mirror has the bytes, and fails if they cannot be had.
+    StepId fetch_to_mirror(RootId root, const Region& region);
+    // The unfinished steps that a write to the mirror, or this access to the application's memory, must wait for.
+    StepIds uses_of_mirror(RootId root, const Region& region);
+    StepIds uses_of_addresses(Range addresses, Access access);
+    // The mirror has been written, and has the only copy.
+    void mirror_changed(RootId root, const Region& region);
+
     uint64_t repeated_launches() const { return loop_.repeated_launches(); }
 
     // False if the step was not running.
@@ -141,6 +149,8 @@ private:
     // indirect_launches.cpp
     void check_indirect(DeviceId device, const task::Launch& launch);
     Sets bind_indirect(DeviceId device, task::Launch& launch);
+    // mirrors.cpp
+    StepIds running_uses(const Operand& bytes, Access access);
     // placement.cpp
     void plan(task::Place& place, Context& context);
     void plan(task::Evict& evict, Context& context);

@@ -28,6 +28,7 @@ struct RootShape {
     uint32_t blocks = 0;     // for a buffer of the one device: into how many it is dealt, one for each member
     uint64_t address = 0;    // of SVM and USM, in the application and on each device that matches addresses
     std::optional<ResidencySetId> set;
+    bool host_copy = false;  // all that a command may write goes back to the host, once the program waits for it
 
     // A device holds all of it, once, or none.
     bool indivisible() const { return image || address != 0; }

@@ -60,6 +60,9 @@ CommandRef CommandGraph::submit(Submission&& submission) {
     for (const CommandRef& before : std::exchange(own.waits, {})) add_edge(command, before, Command::Link::event);
     if (own.lowered_after) add_edge(command, std::exchange(own.lowered_after, {}), Command::Link::completion);
     for (const LaneRef& lane : lanes) take_turn(command, *lane);
+    if (lanes.size() > 1)
+        for (const LaneRef& lane : lanes) lane->joined = true;
+    command->revealed = {command->lane->id, command->lane->joined};
     if (command->skipped) skip(command, *command);
     else if (command->holds == 0) plan(command);
     // The caller hears of a refusal now, so no later call needs to.
@@ -93,6 +96,8 @@ void CommandGraph::add_edge(const CommandRef& command, const CommandRef& before,
     if (link == Command::Link::queue && !command->edges.empty() && command->edges.back().before == before &&
         command->edges.back().link == link)
         return;
+    if (before->revealed.lane != LaneId::none && before->revealed.lane != command->lane->id)
+        command->lane->joined = true;
     if (hooks_.completed && event) command->waited_for.push_back(before->number);
     if (event && before->failure != CL_SUCCESS) {
         command->skipped = true;
@@ -144,12 +149,11 @@ std::vector<Task> CommandGraph::lower(Command& command, Workspace& workspace) {
     Submission& submission = command.submission;
     std::vector<Task> tasks = std::move(submission.tasks);
     try {
-        if (!command.skipped && submission.lowering) tasks = submission.lowering->lower(workspace);
+        if (!command.skipped && submission.lowering && !command.workspace)
+            tasks = submission.lowering->lower(workspace);
         if (!command.skipped) planner_.check(tasks);
     } catch (const Error& error) {
-        command.skipped = true;
-        command.failure = command.cause = error.status();
-        command.reason = error.what();
+        command.refuse(error);
     }
     note_flow(submission, tasks, command.skipped);
     if (command.skipped) tasks.clear();
@@ -160,8 +164,10 @@ void CommandGraph::plan(const CommandRef& command) {
     if (command->planned) return;
     // A user event that is set to an error ends all that it held back, also by queue order.
     const bool held_by_failed_user_event = command->skipped && command->cause == CL_SUCCESS;
-    Workspace workspace(planner_);
+    Workspace workspace = command->workspace ? std::move(*command->workspace) : Workspace(planner_);
     std::vector<Task> tasks = lower(*command, workspace);
+    command->workspace.reset();
+    if (host_memory_.in_use() && postpone(command, tasks, workspace)) return;
     command->device = only_device(tasks);
     command->split = tasks.size() == 1 && std::holds_alternative<task::Split>(tasks[0].action);
     const CommandOrder order = order_of(*command, tasks);
@@ -184,6 +190,7 @@ void CommandGraph::plan(const CommandRef& command) {
     }
     for (const auto& [step, device] : planned.kernels) owners_.find(step)->kernel_on = device;
     for (std::shared_ptr<Root>& root : command->submission.roots) discard(std::move(root));
+    if (command->submission.until_planned) discard(std::move(command->submission.until_planned));
     command->submission.tasks = {};
 
     if (command->timed) command->times.submitted = now();
@@ -196,6 +203,8 @@ void CommandGraph::plan(const CommandRef& command) {
 void CommandGraph::step_finished(const Outcome& outcome) {
     Owner* const owner = owners_.find(outcome.step);
     if (owner == nullptr) {
+        host_memory_.step_finished(outcome);
+        resume_after(outcome.step);
         if (!outcome.reason.empty()) log(LogLevel::error, "{}", outcome.reason);
         return;
     }
@@ -284,6 +293,7 @@ void CommandGraph::complete(Command& command) {
         if (std::string found = submission.lowering->completed(command.kernel_times); !found.empty())
             hooks_.violation(std::move(found));
     if (hooks_.completed && command.lane) hooks_.completed(command);
+    command.revealed.turn = ++completed_count_;
     command.status = command.failure;
     run_callbacks(command);
     if (command.completion != StepId::none) completions_.push_back({command.completion, command.failure});

@@ -11,6 +11,7 @@
 
 #include "host/planner/planner.hpp"
 #include "host/session/failures.hpp"
+#include "host/session/host_memory.hpp"
 #include "host/session/session.hpp"
 #include "runtime/protocol/messages.hpp"
 
@@ -22,6 +23,7 @@ struct Lane {
     CommandRef barrier;            // the latest
     std::vector<CommandRef> open;  // those that no later command is known to come after
     size_t prune_at = 0;
+    bool joined = false;   // see HostMemory::Horizon
     FailureRefs failures;  // for the next clFinish
 };
 
@@ -60,6 +62,10 @@ struct Command {
     uint32_t holds = 0;
     uint32_t pending = 1;  // edges and steps, and one until it is planned
     bool planned = false;
+    std::unique_ptr<Workspace> workspace;  // while it is postponed, with its lowered tasks in the submission
+    bool behind_launch = false;            // a kernel before it was unfinished then; known only with HostMemory in use
+    Status loss = CL_SUCCESS;              // of bytes on their way to the host, after it was done
+    HostMemory::Horizon revealed;          // by its completion
 
     std::optional<DeviceId> device;  // if all its tasks are on one
     bool split = false;              // its steps are the pieces of a launch
@@ -84,6 +90,12 @@ struct Command {
     std::vector<Callback> callbacks;
 
     bool complete() const { return status <= CL_COMPLETE; }
+    Status revealed_status() const { return status != CL_COMPLETE ? status.load() : loss; }
+    void refuse(const Error& error) {
+        skipped = true;
+        failure = cause = error.status();
+        reason = error.what();
+    }
     // Nothing overtakes it, and it overtakes nothing.
     bool strict() const { return submission.barrier || submission.side_effects; }
 };
@@ -113,11 +125,15 @@ public:
     void hear(const Command& command);
     Status hear(Lane& lane);
 
+    HostMemory& host_memory() { return host_memory_; }
+    bool has_postponed() const { return !postponed_.empty(); }
+    uint64_t completed_count() const { return completed_count_; }
+
     // The oldest unfinished commands, each with what it waits for.
     std::vector<std::string> describe_oldest(size_t count) const;
 
     // Whether a callback or a command that is held back waits for a completion.
-    bool awaits_news() const { return waiting_callbacks_ > 0 || held_for_completion_ > 0; }
+    bool awaits_news() const { return waiting_callbacks_ > 0 || held_for_completion_ > 0 || has_postponed(); }
     // For the application's executor: each ends a Command::completion.
     std::vector<msg::Parcel>& completions() { return completions_; }
     // References that must be dropped without the lock, since their destructors call the session.
@@ -138,6 +154,9 @@ private:
     void release_dependents(Command& command, bool skip_all);
     void plan(const CommandRef& command);
     std::vector<Task> lower(Command& command, Workspace& workspace);
+    // postponing.cpp
+    bool postpone(const CommandRef& command, std::vector<Task>& tasks, Workspace& workspace);
+    void resume_after(StepId step);
     // ordering.cpp
     CommandOrder order_of(Command& command, const std::vector<Task>& tasks);
     void set_fence(Command& command);
@@ -154,7 +173,10 @@ private:
     Planner& planner_;
     Hooks hooks_;
     Failures failures_;
+    HostMemory host_memory_{planner_};
+    std::unordered_map<StepId, CommandRef> postponed_;  // by the step that each waits for
     uint64_t last_number_ = 0;
+    uint64_t completed_count_ = 0;
     StepTable<Owner> owners_;
     std::set<CommandRef> awaited_user_events_;
     std::priority_queue<CommandRef, std::vector<CommandRef>, Later> released_;

@@ -44,6 +44,7 @@ RootId SessionCore::create_root(const RootShape& shape) {
 
 bool SessionCore::release_root(RootId root, bool everywhere, std::function<void()> retired) {
     StepGraph& graph = planner_.graph();
+    commands_.host_memory().release(root);
     Waits uses = planner_.storage().release_root(root);
     if (tracer_) tracer_->root_retired(root);
     erase_where(uses, [&](const Wait& use) {

@@ -133,6 +133,15 @@ Session::State::Call::~Call() {
     lock_.unlock();
 }
 
+Status Session::State::Call::reveal(const HostMemory::Horizon& horizon) {
+    HostMemory& host_memory = state_.core.commands().host_memory();
+    Status loss = CL_SUCCESS;
+    if (!host_memory.in_use()) return loss;
+    host_memory.collect(horizon);
+    wait_until([&] { return host_memory.delivered(horizon, loss); });
+    return loss;
+}
+
 void Session::State::Call::wait_until(const std::function<bool()>& done) {
     if (done()) return;
     ++state_.pollers_;

@@ -22,6 +22,12 @@ struct Root::State {
                                           memory ? &memory->name() : nullptr);
         if (memory) session.driver.offer(memory, pinned);
     }
+    std::byte* obtain_mirror(Session::State& session, RootId root, uint64_t size) {
+        if (mirror != nullptr) return mirror;
+        allocate(size, session.shares_mirrors);
+        announce_mirror(session, root, false);
+        return mirror;
+    }
     void run_callbacks() const {
         for (auto callback = callbacks.rbegin(); callback != callbacks.rend(); ++callback) (*callback)();
     }
@@ -29,19 +35,27 @@ struct Root::State {
 
 Root::Root(Session& session, const RootShape& shape, const MirrorOptions& options)
     : session_(session), shape_(shape), state_(std::make_shared<State>()) {
+    shape_.host_copy = options.host_copy.has_value();
     state_->pinned = options.pinned;
     state_->mirror = static_cast<std::byte*>(options.adopt);
-    if (options.adopt == nullptr && options.initialise) {
+    // The mirror of a host's copy gets each part of the content before a command uses that.
+    if (options.adopt == nullptr && (options.initialise || (options.host_copy && !options.blank))) {
         state_->allocate(shape.size, session.state_->shares_mirrors);
-        options.initialise(state_->mirror);
+        if (options.initialise) options.initialise(state_->mirror);
     }
     Session::State& shared = *session.state_;
     const Session::State::Call call(shared);
     require(shared.host_loss.empty(), status_lost, "{}", shared.host_loss);
     require(shared.core.planner().storage().root_count() < limits::memory_objects, CL_OUT_OF_HOST_MEMORY,
             "a program may have at most {} memory objects", limits::memory_objects);
-    id_ = shared.core.create_root(shape);
+    id_ = shared.core.create_root(shape_);
     if (state_->mirror != nullptr) state_->announce_mirror(shared, id_, !options.blank);
+    if (!options.host_copy) return;
+    auto make_mirror = [state = state_, &shared, id = id_, size = shape.size] {
+        return state->obtain_mirror(shared, id, size);
+    };
+    shared.core.commands().host_memory().add(
+        id_, shape, std::make_unique<HostCopy>(*options.host_copy, options.blank, std::move(make_mirror)));
 }
 
 Root::~Root() {
@@ -59,18 +73,17 @@ Root::~Root() {
 
 std::byte* Root::mirror() {
     const Session::State::Call call(*session_.state_);
-    if (state_->mirror == nullptr) {
-        state_->allocate(shape_.size, session_.state_->shares_mirrors);
-        state_->announce_mirror(*session_.state_, id_, false);
-    }
-    return state_->mirror;
+    return state_->obtain_mirror(*session_.state_, id_, shape_.size);
 }
 
-void Root::await_uses() {
+Status Root::await_uses() {
     Session::State::Call call(*session_.state_);
-    Planner& planner = session_.state_->core.planner();
+    SessionCore& core = session_.state_->core;
+    Planner& planner = core.planner();
+    call.wait_until([&] { return !core.commands().has_postponed(); });
     for (const Wait& use : planner.storage().uses_of(id_))
         call.wait_until([&] { return !planner.graph().running(use.step); });
+    return call.reveal({.joined = true, .turn = core.commands().completed_count()});
 }
 
 void Root::on_retired(std::function<void()> callback) {

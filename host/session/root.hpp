@@ -5,6 +5,7 @@
 #include <memory>
 
 #include "host/planner/tasks.hpp"
+#include "runtime/base/error.hpp"
 
 namespace flotilla {
 
@@ -15,7 +16,10 @@ struct MirrorOptions {
     void* adopt = nullptr;  // memory to use as the mirror; it holds the first content and outlives the root's last use
     std::function<void(std::byte*)> initialise;  // else writes the first content into a mirror of the root's own
     bool pinned = false;                         // CL_MEM_ALLOC_HOST_PTR: devices on this machine reach it directly
-    bool blank = false;                          // the adopted memory holds no content yet
+    bool blank = false;                          // the adopted memory, or the host's copy, holds no content yet
+    // Memory that has the root's bytes wherever OpenCL synchronises, with no map (see HostMemory). It outlives the
+    // root's last use, and the mirror is then Flotilla's alone.
+    std::optional<Box> host_copy;
 };
 
 class Root {
@@ -31,8 +35,9 @@ public:
     // no device.
     std::byte* mirror();
 
-    // Waits for the steps that use it. Commands that are held back have none yet.
-    void await_uses();
+    // Waits for the steps that use it, and reveals all that has completed by then. Commands that a user event holds
+    // back have none yet. Gives an error if bytes were lost on their way to the host.
+    Status await_uses();
 
     // Runs once the root is destroyed and its last use has finished: in the destructor if it already has, else on the
     // callback thread. The latest added runs first.

@@ -95,12 +95,23 @@ bool Session::set_user_event(const CommandRef& event, Status status) {
 
 cl_int Session::status(const CommandRef& command) {
     if (!command->complete()) const State::Call call(*state_);
-    return command->status;
+    HostMemory& host_memory = state_->core.commands().host_memory();
+    if (const cl_int status = command->status; status > CL_COMPLETE || !host_memory.in_use()) return status;
+    const State::Call call(*state_);
+    host_memory.collect(command->revealed);
+    // Not CL_RUNNING, which would reveal that the commands before it have completed.
+    if (!host_memory.delivered(command->revealed, command->loss)) return CL_SUBMITTED;
+    return command->revealed_status();
 }
 
 Status Session::wait(const CommandRef& command) {
-    State::Call(*state_).wait_until([&] { return command->complete(); });
-    return command->complete() ? command->status.load() : status_lost;
+    State::Call call(*state_);
+    if (command->planned) state_->core.commands().host_memory().expect(command->ordered_in, command->number);
+    call.wait_until([&] { return command->complete(); });
+    if (!command->complete()) return status_lost;
+    const Status loss = call.reveal(command->revealed);
+    if (command->loss == CL_SUCCESS) command->loss = loss;
+    return command->revealed_status();
 }
 
 void Session::hear(const CommandRef& command) {
@@ -110,13 +121,22 @@ void Session::hear(const CommandRef& command) {
 
 Status Session::finish(const LaneRef& lane) {
     State::Call call(*state_);
+    CommandGraph& commands = state_->core.commands();
+    if (!lane->open.empty() && lane->open.back()->planned) commands.host_memory().expect(lane->id, UINT64_MAX);
     for (const CommandRef& command : std::vector(lane->open)) call.wait_until([&] { return command->complete(); });
-    return state_->host_loss.empty() ? state_->core.commands().hear(*lane) : status_lost;
+    const Status loss = call.reveal({lane->id, lane->joined, commands.completed_count()});
+    const Status failure = state_->host_loss.empty() ? commands.hear(*lane) : status_lost;
+    return failure != CL_SUCCESS ? failure : loss;
 }
 
 void Session::on_stage(const CommandRef& command, cl_int stage, std::function<void(cl_int)> callback) {
+    auto revealing = [this, command, callback = std::move(callback)](cl_int status) {
+        const bool reveals = status < CL_SUBMITTED && state_->core.commands().host_memory().in_use();
+        const Status ending = reveals ? wait(command) : CL_SUCCESS;
+        callback(ending != CL_SUCCESS ? ending : status);
+    };
     const State::Call call(*state_);
-    state_->core.commands().on_stage(command, {stage, std::move(callback)});
+    state_->core.commands().on_stage(command, {stage, std::move(revealing)});
 }
 
 Times Session::times(const CommandRef& command) { return command->complete() ? command->times : Times(); }

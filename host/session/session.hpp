@@ -51,6 +51,7 @@ struct Submission {
     std::vector<std::shared_ptr<Root>> roots;  // all that the tasks name
     ResidencySetIds sets;                      // and those that they reach without naming them
     std::shared_ptr<const void> until_done;    // such as the kernel's program
+    std::shared_ptr<const void> until_planned;
     std::shared_ptr<Lowering> lowering;
     DataFlow flow;  // for when the lowering gives no tasks. If it is empty, all of `roots` may be read and written.
     CommandRef lowered_after;  // is held back until that command has completed, to learn from it
@@ -96,6 +97,7 @@ public:
     // False if it had been set before.
     bool set_user_event(const CommandRef& event, Status status);
 
+    // These four tell of a completion only once the host's memory has what was written by then (see HostMemory).
     // CL_QUEUED, CL_SUBMITTED, CL_COMPLETE or an error.
     cl_int status(const CommandRef& command);
     // Gives the final status.

@@ -27,6 +27,8 @@ struct Session::State {
 
         // `done` is called with the lock held.
         void wait_until(const std::function<bool()>& done);
+        // Waits until the host's memory has what the horizon's commands wrote. Gives an error if some of it was lost.
+        Status reveal(const HostMemory::Horizon& horizon);
         // For an enqueue: news costs less in batches, so only one such call in many looks for it.
         void only_send() { reads_ = ++state_.sending_calls_ % 16 == 0; }
 

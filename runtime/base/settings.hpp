@@ -29,6 +29,9 @@ inline constexpr Setting log{"FLOTILLA_LOG", "notice",
                              "off notice 0 error 1 debug"};
 inline constexpr Setting trust_const{"FLOTILLA_TRUST_CONST", "1",
                                      "0 assumes that unanalysed kernels write const arguments too", switch_words};
+inline constexpr Setting trust_maps{"FLOTILLA_TRUST_MAPS", "0",
+                                    "1 assumes that a CPU's CL_MEM_USE_HOST_PTR memory is touched only while mapped",
+                                    switch_words};
 inline constexpr Setting direct_memory{"FLOTILLA_DIRECT_MEMORY", "1", "0 moves a CPU device's bytes through its driver",
                                        switch_words};
 inline constexpr Setting one_device{"FLOTILLA_ONE_DEVICE", "0",
@@ -42,7 +45,7 @@ inline constexpr Setting analysis_seconds{"FLOTILLA_ANALYSIS_SECONDS", "10",
                                           "the processor time that the analyser may take for a program"};
 inline constexpr Setting analyser{"FLOTILLA_ANALYSER", "", "the analyser to run instead of the installed one"};
 
-inline constexpr std::array all{socket, job,        log,      trust_const,      direct_memory,
+inline constexpr std::array all{socket, job,        log,      trust_const,      trust_maps, direct_memory,
                                 svm,    one_device, analysis, analysis_seconds, analyser};
 
 // Throws Error for a value that is none of its choices. The log level changes no result, so it only gets a line.

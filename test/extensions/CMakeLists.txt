@@ -9,8 +9,12 @@ target_compile_options(extension-header PRIVATE -pedantic-errors)
 target_link_libraries(extension-header PRIVATE flotilla_opencl_headers)
 target_link_libraries(extension-tests PRIVATE extension-header)
 
-flotilla_run_test(extensions OPTIONS -n 3 COMMAND extension-tests ~[pointers]~[.])
+flotilla_run_test(extensions OPTIONS -n 3 COMMAND extension-tests ~[pointers]~[host]~[.])
 flotilla_run_test(pointers OPTIONS -n 3 --device-type cpu COMMAND extension-tests [pointers])
+flotilla_run_test(host-memory OPTIONS -n 2 --device-type cpu COMMAND extension-tests [host],[many])
+flotilla_run_test(host-memory-network OPTIONS -n 2 --device-type cpu --network-only COMMAND extension-tests [host])
+flotilla_run_test(host-memory-one-device OPTIONS -n 2 --device-type cpu --one-device --split always
+    COMMAND extension-tests [host])
 flotilla_run_test(extensions-network OPTIONS -n 3 --network-only COMMAND extension-tests [collectives],[shared])
 flotilla_run_test(extensions-capped OPTIONS -n 2 --device-memory 4M COMMAND extension-tests [capped],[unshared])
 flotilla_run_test(extensions-checked OPTIONS -n 2 --check-access COMMAND extension-tests [checked])

@@ -1,5 +1,7 @@
 """The extensions move the fewest bytes, as --stats counts them. The programs are the cases of traffic.cpp."""
+import contextlib
 import json
+from pathlib import Path
 
 import pytest
 
@@ -8,9 +10,9 @@ WORD = 4
 RANKS = 5
 
 
-def traffic_of(bench, case, ranks):
+def traffic_of(bench, case, ranks, *options):
     program = bench.build / "test/extensions/extension-tests"
-    bench.output("flotilla", "run", "-n", ranks, "--stats", "stats.json", "--", program, case)
+    bench.output("flotilla", "run", "-n", ranks, *options, "--stats", "stats.json", "--", program, case)
     return json.loads((bench.folder / "stats.json").read_text())
 
 
@@ -49,6 +51,32 @@ def test_a_copy_between_device_allocations_goes_from_node_to_node(bench):
     assert (stats["bytes_to_nodes"], stats["bytes_from_nodes"], stats["bytes_between_nodes"]) == (0, WORD, BLOCK)
 
 
-def test_a_launch_with_indirect_access_moves_only_stale_bytes(bench):
+def test_a_launch_with_indirect_access_sends_only_what_the_host_changed(bench):
     stats = traffic_of(bench, "indirect launches between touches", 2)
-    assert (stats["bytes_to_nodes"], stats["bytes_from_nodes"]) == (BLOCK + 10 * WORD, 10 * WORD)
+    assert (stats["bytes_to_nodes"], stats["bytes_from_nodes"]) == (BLOCK + 10 * WORD, 10 * (BLOCK + WORD))
+
+
+@pytest.mark.parametrize("options", [[], ["--one-device", "--split", "always"]])
+def test_launches_with_no_wait_move_host_memory_once(bench, options):
+    stats = traffic_of(bench, "launches with no wait", 2, *options)
+    assert (stats["bytes_to_nodes"], stats["bytes_from_nodes"]) == (BLOCK, BLOCK)
+
+
+def test_a_program_that_maps_moves_no_more_than_it_asks_for(bench):
+    stats = traffic_of(bench, "a mapped result of a table", 2, "--network-only")
+    assert stats["bytes_to_nodes"] <= 2 * BLOCK
+    assert stats["bytes_from_nodes"] == 3 * BLOCK
+
+
+def test_no_process_has_a_writable_gigabyte(bench):
+    """Strict overcommit counts every private mapping that is writable, touched or not."""
+    program = bench.build / "test/extensions/extension-tests"
+    run = bench.start("flotilla", "run", "-n", 2, "--", program, "a little SVM until the input ends")
+    bench.read_until(run.stdout, "allocated")
+    for pid in bench.processes():
+        with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+            for line in Path(f"/proc/{pid}/maps").read_text().splitlines():
+                addresses, rights = line.split()[:2]
+                begin, end = (int(address, 16) for address in addresses.split("-"))
+                assert "w" not in rights or end - begin < 512 << 20, line
+    assert bench.finish(run).returncode == 0

@@ -247,8 +247,8 @@ void RandomProgram::map() {
     constexpr std::array<cl_map_flags, 4> modes{CL_MAP_READ, CL_MAP_WRITE, CL_MAP_READ | CL_MAP_WRITE,
                                                 CL_MAP_WRITE_INVALIDATE_REGION};
     const Piece piece = any_piece();
-    if (!piece.view.handle || (piece.buffer.is_tracked() && faults_)) return;
-    const bool as_svm = !piece.buffer.is_tracked() && by_pointer(piece);
+    if (!piece.view.handle || (piece.buffer.is_fine_grained() && faults_)) return;
+    const bool as_svm = !piece.buffer.is_fine_grained() && by_pointer(piece);
     const cl_map_flags mode = dice_.among(modes);
     const bool blocking = dice_.one_in(2), overwrites = mode == CL_MAP_WRITE_INVALIDATE_REGION;
     // OpenCL leaves it undefined to use any part of a buffer against a mapping of another part.

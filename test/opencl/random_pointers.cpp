@@ -8,6 +8,7 @@ void RandomProgram::allocate_pointer(Buffer& buffer) {
     buffer.kind = buffer.model.size() > MiB ? PointerKind::svm : dice_.among(pointer_kinds);
     buffer.device = dice_.among(cluster_.devices);
     buffer.pointer = allocate<uint8_t>(cluster_, buffer.kind, buffer.device, buffer.model.size());
+    if (host_may_touch(buffer.kind)) buffer.on_host = buffer.pointer.get();
 }
 
 bool RandomProgram::by_pointer(const Piece& piece) {
@@ -30,18 +31,18 @@ cl_uint RandomProgram::set_argument(cl_kernel kernel, cl_uint index, const Piece
     return cl_uint(left);
 }
 
-// Touching bytes that were lost is a segmentation fault, and another thread's launch may take them anywhere.
+// Commands on the buffer's other bytes go on meanwhile.
 void RandomProgram::touch() {
     const Piece piece = any_piece();
-    if (!piece.buffer.is_tracked() || faults_) return;
-    const Touch whole{piece.buffer.storage, {{0, piece.buffer.model.size()}}, true};
-    wait({schedule_.submit({whole}, Need::marker, [&](const Slot& s) {
+    if (piece.buffer.on_host == nullptr || faults_) return;
+    uint8_t* const bytes = piece.buffer.on_host + piece.begin();
+    wait({schedule_.submit({piece.touch(true)}, Need::marker, [&](const Slot& s) {
         CL(clEnqueueMarkerWithWaitList(s.queue, s.wait_count, s.waits, s.event));
     })});
-    compare(piece.pointer(), piece.model(), piece.size, "touch");
+    compare(bytes, piece.model(), piece.size, "touch");
     const size_t count = dice_.magnitude(piece.size);
     randomise(piece.model(), count);
-    std::memcpy(piece.pointer(), piece.model(), count);
+    std::memcpy(bytes, piece.model(), count);
 }
 
 void RandomProgram::follow() {
@@ -51,7 +52,7 @@ void RandomProgram::follow() {
     set_args(follow_, reinterpret_cast<cl_ulong>(x.pointer()), cl_uint(x.size), salt);
     schedule_.submit({x.touch(true)}, Need::nothing, [&](const Slot& s) {
         const bool own = x.buffer.device == info<cl_device_id>(clGetCommandQueueInfo, s.queue, CL_QUEUE_DEVICE);
-        const bool reached = x.buffer.is_tracked() || (x.buffer.kind == PointerKind::device && own);
+        const bool reached = x.buffer.is_fine_grained() || (x.buffer.kind == PointerKind::device && own);
         const bool listed = !reached || dice_.one_in(4);
         list_pointer(follow_, listed ? x.pointer() : nullptr);
         set_indirect_access(follow_, !listed || (reached && dice_.one_in(2)));

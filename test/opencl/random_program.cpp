@@ -8,6 +8,10 @@ namespace {
 
 constexpr std::array<size_t, 5> largest_buffers{64, 8 * KiB, 64 * KiB, MiB, 6 * MiB};
 
+bool is_cpu(cl_device_id device) {
+    return (info<cl_device_type>(clGetDeviceInfo, device, CL_DEVICE_TYPE) & CL_DEVICE_TYPE_CPU) != 0;
+}
+
 }  // namespace
 
 RandomProgram::RandomProgram(const Cluster& cluster, cl_program code, uint64_t seed, bool faults)
@@ -99,6 +103,7 @@ void RandomProgram::renew(Buffer& buffer, size_t largest) {
     Memory root;
     if (!fresh.pointer) root = cluster_.buffer(bytes, flags, has_content ? host->data() : nullptr);
     else if (fresh.kind != PointerKind::device) root = cluster_.buffer(bytes, CL_MEM_USE_HOST_PTR, fresh.pointer.get());
+    if (flags == CL_MEM_USE_HOST_PTR && std::ranges::any_of(cluster_.devices, is_cpu)) fresh.on_host = host->data();
     if (flags == CL_MEM_USE_HOST_PTR)
         CL(clSetMemObjectDestructorCallback(
             root, [](cl_mem, void* owned) { delete static_cast<Bytes*>(owned); }, host.release()));

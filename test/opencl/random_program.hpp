@@ -36,8 +36,9 @@ private:
         std::shared_ptr<uint8_t[]> pointer;  // if it lies in SVM or USM
         PointerKind kind = PointerKind::svm;
         cl_device_id device = nullptr;
+        uint8_t* on_host = nullptr;  // if the host may touch it with no map
 
-        bool is_tracked() const { return pointer && host_may_touch(kind); }
+        bool is_fine_grained() const { return pointer && host_may_touch(kind); }
     };
     // Some bytes of a view.
     struct Piece {

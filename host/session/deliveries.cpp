@@ -1,0 +1,113 @@
+// HostMemory's part that brings the program what commands have written.
+#include "host/session/command_graph.hpp"
+#include "host/session/host_memory.hpp"
+#include "runtime/base/log.hpp"
+
+namespace flotilla {
+
+void HostMemory::owe(const CommandRef& command, const Use& use) {
+    Hosted& hosted = *use.hosted;
+    hosted.owed |= use.written;
+    hosted.lost = hosted.lost - use.written;
+    if (command->ordered_in == LaneId::none || command->ordered_in != hosted.debtor) hosted.owed_by_debtor = {};
+    hosted.debtor = command->ordered_in;
+    Region added = use.written - hosted.owed_by_debtor;
+    if (added.empty()) return;
+    hosted.owed_by_debtor |= added;
+    debts_[command->lane->id].push_back({command, use.hosted, std::move(added)});
+}
+
+// The bytes come as the latest command that was planned leaves them, which the program cannot tell from a quick device.
+void HostMemory::collect(const HostedRef& hosted, const Region& bytes) {
+    const Region due = bytes & hosted->owed;
+    if (due.empty()) return;
+    hosted->owed = hosted->owed - due;
+    hosted->owed_by_debtor = hosted->owed_by_debtor - due;
+    start({hosted, due, ++last_delivery_});
+}
+
+void HostMemory::collect(Debt& debt) {
+    if (debt.last_delivery != 0) return;
+    collect(debt.hosted, debt.bytes);
+    debt.last_delivery = last_delivery_;
+}
+
+void HostMemory::start(Delivery&& delivery) {
+    const StepId arrival = planner_.fetch_to_mirror(delivery.hosted->root, delivery.bytes);
+    delivery.hosted->deliveries.push_back(arrival);
+    deliveries_.emplace(arrival, std::move(delivery));
+}
+
+void HostMemory::step_finished(const Outcome& outcome) {
+    if (deliveries_.empty()) return;
+    auto entry = deliveries_.extract(outcome.step);
+    if (entry.empty()) return;
+    Delivery& delivery = entry.mapped();
+    Hosted& hosted = *delivery.hosted;
+    erase_where(hosted.deliveries, [&](StepId step) { return step == outcome.step; });
+    if (outcome.status == CL_SUCCESS) {
+        Region unsettled = hosted.owed;
+        for (const StepId other : hosted.deliveries) unsettled |= deliveries_.at(other).bytes;
+        hosted.copy->deliver(delivery.bytes, unsettled);
+    } else if (!hosted.released && !std::exchange(delivery.repeated, true)) {
+        // It may have counted on a command that never started, and the directory knows better by now.
+        return start(std::move(delivery));
+    } else {
+        hosted.copy->give_up(delivery.bytes);
+        hosted.lost |= delivery.bytes;
+        hosted.loss = outcome.status;
+    }
+    forget_if_idle(delivery.hosted);
+}
+
+void HostMemory::expect(LaneId lane, uint64_t last_command) {
+    const auto debts = debts_.find(lane);
+    if (debts == debts_.end()) return;
+    for (Debt& debt : debts->second) {
+        if (debt.writer->number > last_command) break;
+        collect(debt);
+    }
+}
+
+bool HostMemory::reveals(const Horizon& horizon, const Debt& debt) {
+    return debt.writer->complete() && debt.writer->revealed.turn <= horizon.turn;
+}
+
+void HostMemory::collect(const Horizon& horizon) {
+    for (auto& [lane, debts] : debts_) {
+        if (!horizon.joined && lane != horizon.lane) continue;
+        for (Debt& debt : debts) {
+            if (reveals(horizon, debt)) collect(debt);
+            else if (debt.writer->ordered_in != LaneId::none) break;
+        }
+    }
+}
+
+bool HostMemory::delivered(const Horizon& horizon, Status& failure) {
+    for (auto lane = debts_.begin(); lane != debts_.end();) {
+        std::list<Debt>& debts = lane->second;
+        for (auto debt = debts.begin(); (horizon.joined || lane->first == horizon.lane) && debt != debts.end();) {
+            if (!reveals(horizon, *debt)) {
+                if (debt->writer->ordered_in != LaneId::none) break;
+                ++debt;
+                continue;
+            }
+            const Hosted& hosted = *debt->hosted;
+            for (const StepId step : hosted.deliveries) {
+                const Delivery& delivery = deliveries_.at(step);
+                if (delivery.number <= debt->last_delivery && overlap(delivery.bytes, debt->bytes)) return false;
+            }
+            if (Command& writer = *debt->writer; writer.status == CL_COMPLETE && overlap(hosted.lost, debt->bytes)) {
+                log(LogLevel::notice, "what command {} wrote was lost or spoiled before it reached the host's memory",
+                    writer.number);
+                writer.loss = hosted.loss;
+                if (failure == CL_SUCCESS) failure = hosted.loss;
+            }
+            debt = debts.erase(debt);
+        }
+        lane = debts.empty() ? debts_.erase(lane) : std::next(lane);
+    }
+    return true;
+}
+
+}  // namespace flotilla
