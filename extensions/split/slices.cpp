@@ -1,6 +1,7 @@
 #include "extensions/split/slices.hpp"
 
 #include "analysis/summary/describe.hpp"
+#include "host/objects/pointers.hpp"
 
 namespace flotilla::split {
 namespace {
@@ -28,7 +29,9 @@ void require_slices(const api::Kernel& kernel, const api::KernelAnalysis& analys
                     const std::vector<Binding>& bindings, uint64_t indices, uint64_t overhang) {
     for (const Binding& binding : bindings) {
         const std::optional<api::Slice>& slice = kernel.parameters()[binding.argument].slice;
-        if (!slice && !binding.accesses.may_write.empty() && api::has_side_effects(&analysis))
+        // Where the program says that it only reads, and that is neither proved nor trusted, the launch runs whole.
+        const bool doubted = api::may_follow_pointers(analysis) && api::is_declared_read_only(kernel, binding.argument);
+        if (!slice && !binding.accesses.may_write.empty() && api::has_side_effects(&analysis) && !doubted)
             fail(CL_INVALID_KERNEL_ARGS,
                  "{} may write argument {}, which has no slice: give it one, or declare it const. "
                  "It would need none, but {}",

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "host/objects/sampler.hpp"
-#include "runtime/base/settings.hpp"
 
 namespace flotilla::api {
 namespace {
@@ -23,11 +22,10 @@ bool defines_alike(const Build& build, const programs::KernelFacts& kernel) {
 }
 
 bool declared_read_only(const ArgumentFacts& argument) {
-    static const bool trust_const = settings::trust_const.enabled();
     if (!argument.info) return false;
     if (argument.kind == ArgumentKind::image) return argument.info->access == CL_KERNEL_ARG_ACCESS_READ_ONLY;
     return argument.info->address == CL_KERNEL_ARG_ADDRESS_CONSTANT ||
-           (trust_const && (argument.info->qualifiers & CL_KERNEL_ARG_TYPE_CONST) != 0);
+           (argument.info->qualifiers & CL_KERNEL_ARG_TYPE_CONST) != 0;
 }
 
 // The application's bytes need not be aligned.

@@ -4,15 +4,25 @@
 #include "host/objects/narrowing.hpp"
 #include "host/objects/piece.hpp"
 #include "host/objects/pointers.hpp"
+#include "runtime/base/settings.hpp"
 
 namespace flotilla::api {
 namespace {
+
+// Drivers let kernels cast `const` away and write CL_MEM_READ_ONLY buffers, and programs do. The check is there to find
+// such kernels.
+bool trusts_declarations() {
+    static const bool asked = settings::trust_const.enabled();
+    return asked || session().checks_access();
+}
 
 Binding binding_of(uint32_t index, const Kernel::Parameter& parameter, const Memory& memory, bool trusts_flags) {
     const RootId root = memory.root()->id();
     if (parameter.promise)
         return {index, root, memory.view(), Accesses::of(parameter.promise->range, parameter.promise->access), true};
-    const bool only_read = parameter.only_read || (trusts_flags && (memory.flags() & CL_MEM_READ_ONLY) != 0);
+    const bool declared = parameter.only_read || (trusts_flags && (memory.flags() & CL_MEM_READ_ONLY) != 0);
+    const bool is_constant = parameter.only_read && parameter.facts->info->address == CL_KERNEL_ARG_ADDRESS_CONSTANT;
+    const bool only_read = is_constant || (declared && (memory.image() || trusts_declarations()));
     return {index, root, memory.view(), Accesses::of(memory.view(), only_read ? Access::read : Access::read_write)};
 }
 
@@ -96,6 +106,12 @@ std::vector<Binding> bind_arguments(const Kernel& kernel, const Queue& queue, st
     return bindings;
 }
 
+bool is_declared_read_only(const Kernel& kernel, uint32_t index) {
+    const Kernel::Parameter& parameter = kernel.parameters()[index];
+    const std::shared_ptr<Memory> memory = parameter.memory.lock();
+    return !parameter.promise && (parameter.only_read || (memory && (memory->flags() & CL_MEM_READ_ONLY) != 0));
+}
+
 void correct_declarations(const KernelAnalysis* analysis, const KernelCall& call, const Submission& submission,
                           std::vector<Binding>& bindings) {
     const analysis::KernelSummary* summary = analysis != nullptr ? analysis->summary : nullptr;
@@ -107,8 +123,8 @@ void correct_declarations(const KernelAnalysis* analysis, const KernelCall& call
             continue;
         // A stored pointer may lead back into a `const` argument's SVM.
         const bool reachable = untraced && submission.roots[i]->shape().address != 0;
-        // The check is there to find the kernels that do not keep to their declarations.
-        if (!reachable && (untraced || session().checks_access())) continue;
+        if (!reachable && (session().checks_access() || (untraced && (summary == nullptr || trusts_declarations()))))
+            continue;
         const analysis::ArgumentSummary* seen =
             summary != nullptr && !reachable ? &summary->arguments[binding.argument] : nullptr;
         if (seen == nullptr || seen->written) binding.accesses = Accesses::of(binding.view, Access::read_write);
@@ -125,7 +141,7 @@ void enqueue_launch(cl_command_type type, Queue& queue, const Kernel& kernel, co
     const Device& device = queue.device();
     const KernelCode& code = kernel.code_on(device);
     Submission submission;
-    // Drivers let kernels write CL_MEM_READ_ONLY buffers, and programs do. With one device, allowing it costs nothing.
+    // With one device, trusting CL_MEM_READ_ONLY would gain nothing.
     const bool alone = queue.context().devices().size() == 1;
     std::vector<Binding> bindings = bind_arguments(kernel, queue, submission.roots, !alone);
     check_range(kernel, code, range);

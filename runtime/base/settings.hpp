@@ -27,8 +27,8 @@ inline constexpr Setting job{"FLOTILLA_JOB", "0", "the run that a program belong
 inline constexpr Setting log{"FLOTILLA_LOG", "notice",
                              "off, notice, error (or 1: the reason for each error code) or debug",
                              "off notice 0 error 1 debug"};
-inline constexpr Setting trust_const{"FLOTILLA_TRUST_CONST", "1",
-                                     "0 assumes that unanalysed kernels write const arguments too", switch_words};
+inline constexpr Setting trust_const{
+    "FLOTILLA_TRUST_CONST", "0", "1 trusts const and CL_MEM_READ_ONLY where the analysis proves nothing", switch_words};
 inline constexpr Setting trust_maps{"FLOTILLA_TRUST_MAPS", "0",
                                     "1 assumes that a CPU's CL_MEM_USE_HOST_PTR memory is touched only while mapped",
                                     switch_words};

@@ -6,11 +6,11 @@ if(TARGET flotilla-analyser OR FLOTILLA_ANALYSER)
     flotilla_run_test(programs-analysed OPTIONS -n 2 COMMAND program-tests [analysed])
 endif()
 flotilla_run_test(programs-unanalysed OPTIONS -n 2
-    COMMAND env FLOTILLA_ANALYSIS=0 $<TARGET_FILE:program-tests> [unanalysed])
-foreach(word 0 No)
-    flotilla_run_test(programs-distrust-${word} OPTIONS -n 2
-        COMMAND env FLOTILLA_ANALYSIS=0 FLOTILLA_TRUST_CONST=${word} $<TARGET_FILE:program-tests> [distrust])
-endforeach()
+    COMMAND env FLOTILLA_ANALYSIS=0 $<TARGET_FILE:program-tests> [distrust])
+flotilla_run_test(programs-distrust OPTIONS -n 2
+    COMMAND env FLOTILLA_ANALYSIS=0 FLOTILLA_TRUST_CONST=No $<TARGET_FILE:program-tests> [distrust])
+flotilla_run_test(programs-trust OPTIONS -n 2
+    COMMAND env FLOTILLA_ANALYSIS=0 FLOTILLA_TRUST_CONST=1 $<TARGET_FILE:program-tests> [trust])
 target_compile_definitions(program-tests PRIVATE SAMPLES="${CMAKE_CURRENT_SOURCE_DIR}/samples")
 
 # A sanitizer's runtime must be the first library.

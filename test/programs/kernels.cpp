@@ -60,13 +60,25 @@ TEST_CASE_METHOD(KernelRig, "only what a kernel writes loses its other copies", 
     CHECK(kept_copies(CL_MEM_READ_WRITE) == std::vector{true, true, false, true});
 }
 
-TEST_CASE_METHOD(KernelRig, "with no analysis, what it is declared to write does", "[unanalysed]") {
+TEST_CASE_METHOD(KernelRig, "with trust and no analysis, what it is declared to write does", "[trust]") {
     CHECK(kept_copies(CL_MEM_READ_WRITE) == std::vector{true, true, false, false});
     CHECK(kept_copies(CL_MEM_READ_ONLY) == std::vector{true, true, false, true});
 }
 
 TEST_CASE_METHOD(KernelRig, "without trust, a const argument counts as written", "[distrust]") {
     CHECK(kept_copies(CL_MEM_READ_WRITE) == std::vector{false, true, false, false});
+    CHECK(kept_copies(CL_MEM_READ_ONLY) == std::vector{false, true, false, false});
+}
+
+TEST_CASE_METHOD(KernelRig, "a write that is not traced counts whatever is declared", "[analysed][distrust]") {
+    const Kernel writer = kernel_of(
+        program("kernel void k(global const uint* x, global uint* y) { *(global uint*)(size_t)x = *y = 2; }"), "k");
+    const Memory x = buffer(4), y = buffer(4, CL_MEM_READ_ONLY);
+    for (cl_mem each : {cl_mem(x), cl_mem(y)}) write(a, each, Words{1});
+    set_args(writer, x, y);
+    wait({run_items(b, writer, 1)});
+    CHECK(contents(a, x) == Words{2});
+    CHECK(contents(a, y) == Words{2});
 }
 
 TEST_CASE_METHOD(KernelRig, "each kind of argument refuses the others", "[ranks]") {

@@ -160,8 +160,14 @@ TEST_CASE_METHOD(SplitRig, "each device gets its slice and halo, and what it may
     set_args(plain, x, y);
     slice(plain, 0, CL_ACCESS_READ_WRITE_FLOTILLA, 4);
     CL(split(plain, 400, 1, weights.data()));
-    CHECK(std::array{resident(x, 1), resident(y, 1)} == std::array<size_t, 2>{100, analysed() ? 110U : 400U});
-    CHECK(contents(group[0], x)[399] == 3 * 399);
+    // Where `const` is neither proved nor trusted, the launch runs whole.
+    CHECK(std::array{resident(x, 0), resident(x, 1)} ==
+          std::array<size_t, 2>{analysed() ? 300U : 400U, analysed() ? 100U : 0U});
+    if (analysed()) CHECK(resident(y, 1) == 110);
+    CL(fl.clSetKernelArgAccessFLOTILLA(plain, 1, CL_ACCESS_READ_FLOTILLA, 0, 1600));
+    CL(split(plain, 400, 1, weights.data()));
+    CHECK(std::array{resident(x, 1), resident(y, 1)} == std::array<size_t, 2>{100, 400});
+    CHECK(contents(group[0], x)[399] == 4 * 399);
 }
 
 TEST_CASE_METHOD(SplitRig, "a launch may be rounded up, leave its group size open, or be empty", "[launches]") {
