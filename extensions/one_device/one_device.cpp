@@ -55,13 +55,6 @@ Size3 choose_group(const api::KernelCode& code, const api::NdRange& range) {
     return split::dividing_group(range, most, std::min<uint64_t>(256, code.facts().group_size));
 }
 
-bool may_have_variables(const api::Build& build) {
-    const api::Origin& origin = *build.origin();
-    if (origin.has_source() && !origin.is_past_opencl_c_1()) return false;
-    const api::Analysis::Result& result = build.pieces().analysis().wait();
-    return !result.findings.failure.empty() || result.summary.has_program_variables;
-}
-
 // The cut that merges least and has the most pieces.
 split::Plan widest_plan(const split::Pieces& pieces, const split::Weights& weights) {
     const auto rank = [](const split::Division& division) {
@@ -103,11 +96,11 @@ public:
         const bool fits = indirect || split::fits_whole(bindings, member);
         const bool tight =
             !indirect && (!fits || (bytes > member.capacity / 16 && api::session().crowded(on_members_.member(0))));
-        const bool stays_home = may_have_variables(*code_.build);
         analysis_ = api::analysis_if_ready(code_);
         if (analysis_ == nullptr &&
             (tight || (members_.are_several() && (groups_ > 1 || bytes >= least_analysed_bytes))))
             analysis_ = &api::await_analysis(code_);
+        const bool stays_home = code_.build->variables(false) != api::Variables::none;
 
         task::Launch whole{api::kernel_call(kernel_, code_, range), std::move(bindings), std::move(indirect)};
         api::correct_declarations(analysis_, whole.call, submission_, whole.bindings);

@@ -74,7 +74,7 @@ private:
 void check_splittable(const Build& build) {
     require(build.origin()->has_source(), CL_INVALID_OPERATION,
             "a split launch needs the program's source, but it came as IL or as a driver's own binary");
-    require(build.result().global_variable_size == 0 || !build.origin()->is_past_opencl_c_1(), CL_INVALID_OPERATION,
+    require(build.variables(true) != Variables::some, CL_INVALID_OPERATION,
             "the program has variables in global memory, and each device would change its own copy");
 }
 

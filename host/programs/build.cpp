@@ -161,6 +161,18 @@ Build::~Build() {
     }
 }
 
+// The options do not tell: without -cl-std, PoCL compiles OpenCL C 3.0 from its version 4 on.
+Variables Build::variables(bool waits) const {
+    const Analysis::Result* found = waits ? &pieces_.analysis().wait() : pieces_.analysis().if_ready();
+    if (found == nullptr) return Variables::perhaps;
+    if (found->findings.failure.empty())
+        return found->summary.has_program_variables ? Variables::some : Variables::none;
+    // PoCL 3 reports no size for variables, and other drivers may count constants.
+    const bool allowed = !origin_->has_source() || origin_->is_past_opencl_c_1();
+    if (result_.global_variable_size == 0) return allowed ? Variables::perhaps : Variables::none;
+    return allowed || device_.facts().platform == programs::pocl_platform ? Variables::some : Variables::perhaps;
+}
+
 std::optional<uint32_t> Build::find_kernel(std::string_view name) const {
     for (uint32_t index = 0; index < result_.kernels.size(); ++index)
         if (result_.kernels[index].name == name) return index;

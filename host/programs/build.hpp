@@ -5,6 +5,9 @@
 
 namespace flotilla::api {
 
+// Whether a program has variables in global memory, of which each device would change a copy of its own.
+enum class Variables : uint8_t { none, perhaps, some };
+
 // What one compile, link or build gave on one device, whose rank keeps the program while this lives. It never changes.
 class Build {
 public:
@@ -22,6 +25,9 @@ public:
     bool is_executable() const { return result_.type == CL_PROGRAM_BINARY_TYPE_EXECUTABLE; }
     // Whether a launch's last work-groups may be smaller than the others.
     bool allows_partial_groups() const { return partial_groups_; }
+
+    // Only for an executable of the application's. Unless it `waits` for the analysis, it may not know yet.
+    Variables variables(bool waits) const;
 
     // The kernel's position in the result.
     std::optional<uint32_t> find_kernel(std::string_view name) const;
