@@ -6,15 +6,14 @@
 #include <llvm/IR/Module.h>
 #include <llvm/Support/Path.h>
 
-#include <numeric>
+#include "analysis/accesses/spir.hpp"
+#include "analysis/accesses/stores.hpp"
 
 namespace flotilla::analysis {
 
 namespace {
 
 // SPIR's numbers.
-constexpr unsigned private_space = 0;
-constexpr unsigned local_space = 3;
 constexpr uint64_t global_fence = 2;
 constexpr uint64_t work_group_scope = 1;
 constexpr uint64_t sub_group_scope = 4;
@@ -117,27 +116,19 @@ void Effects::touch(uint32_t index, NodeId offset, NodeId condition, const Use& 
     ArgumentSummary& argument = kernel_.arguments[index];
     argument.read |= use.effect != Effect::write;
     argument.written |= use.effect != Effect::read;
-    if (use.effect == Effect::write) {
-        const auto unit = static_cast<uint8_t>(std::gcd(use.unit, uint64_t{8}));
-        argument.narrowest_store = argument.narrowest_store == 0 ? unit : std::min(argument.narrowest_store, unit);
-    }
     const Place here = place();
     const auto [entry, is_new] = places_.try_emplace({here.file, here.line}, kernel_.places.size());
     if (is_new) kernel_.places.push_back(here);
 
     const auto wide = [&](NodeId id) { return id == none ? none : graph_.resize(id, 64, false); };
-    Access access{index,
-                  use.effect,
-                  use.certain == use.size,
-                  wide(offset),
-                  static_cast<uint32_t>(use.size),
-                  wide(use.count),
-                  wide(use.stride),
-                  entry->second};
+    Access access{
+        index,           use.effect,       use.certain == use.size, wide(offset), static_cast<uint32_t>(use.size),
+        wide(use.count), wide(use.stride), entry->second,           use.stored};
     stretch_->accesses.push_back({graph_.both(stretch_->condition, condition), access});
     if (use.certain == 0 || access.certain) return;
     access.certain = true;
     access.size = static_cast<uint32_t>(use.certain);
+    access.stored.size = 0;
     stretch_->accesses.push_back({stretch_->accesses.back().condition, access});
 }
 
@@ -147,7 +138,7 @@ void Effects::touch_all(const Use& use) {
     for (uint32_t index = 0; index < kernel_.arguments.size(); ++index) {
         if (kernel_.arguments[index].kind != ArgumentKind::buffer) continue;
         if (use.effect != Effect::write) touch(index, anywhere, Graph::yes, {Effect::read, 1});
-        if (use.effect != Effect::read) touch(index, anywhere, Graph::yes, {Effect::write, 1, 1});
+        if (use.effect != Effect::read) touch(index, anywhere, Graph::yes, {Effect::write, 1});
     }
 }
 
@@ -162,7 +153,7 @@ void Effects::touch(const Pointer& pointer, const Use& use) {
             obstruct(ObstacleKind::unknown_pointer);
             touch_all(use);
         }
-        if (target == Target::elsewhere || std::exchange(counted, true)) continue;
+        if (target == Target::elsewhere || use.stored.size == 0 || std::exchange(counted, true)) continue;
         if (use.effect != Effect::write) stretch_->work.loaded += static_cast<double>(use.size);
         if (use.effect != Effect::read) stretch_->work.stored += static_cast<double>(use.size);
     }
@@ -207,9 +198,8 @@ void Effects::add_store(const llvm::StoreInst& store) {
     if (store.isVolatile()) obstruct_if_shared(to, ObstacleKind::volatile_access);
     if (store.isAtomic()) obstruct_if_shared(to, ObstacleKind::atomic);
     const uint64_t size = type->isVectorTy() ? layout_.getTypeAllocSize(type).getFixedValue() : size_of(type);
-    const uint64_t unit = std::gcd(size_of(type->getScalarType()), store.getAlign().value());
     const bool vague = llvm::isa<llvm::UndefValue>(value) || type->isAggregateType();
-    touch(operands_.pointer(to), {Effect::write, size, unit,
+    touch(operands_.pointer(to), {Effect::write, size, stored_by(store, layout_, size),
                                   vague                    ? 0
                                   : ends_in_padding(value) ? size / 4 * 3
                                                            : size_of(type)});
@@ -237,6 +227,10 @@ void Effects::add_unknown_code(ObstacleKind kind, std::string_view name) {
 
 void Effects::add_call(const llvm::CallBase& call) {
     if (call.isInlineAsm()) return add_unknown_code(ObstacleKind::assembly, "");
+    if (as_copy_mark(&call) != nullptr) {
+        const uint64_t size = llvm::cast<llvm::ConstantInt>(call.getArgOperand(1))->getLimitedValue(UINT32_MAX);
+        return touch(operands_.pointer(&call), {Effect::write, size, stored_at(call.getArgOperand(0), layout_, size)});
+    }
     const llvm::Function* callee = call.getCalledFunction();
     const auto builtin = builtin_of(call);
     if (builtin ? add_builtin(call, *builtin) : add_intrinsic(call)) return;
@@ -269,7 +263,7 @@ bool Effects::add_intrinsic(const llvm::CallBase& call) {
     }
     if (memory->isVolatile()) obstruct_if_shared(memory->getRawDest(), ObstacleKind::volatile_access);
     use.effect = Effect::write;
-    use.unit = std::gcd(use.size, memory->getDestAlign().valueOrOne().value());
+    use.stored = stored_at(memory->getRawDest(), layout_, size);
     use.certain = defined ? use.size : 0;
     touch(operands_.pointer(memory->getRawDest()), use);
     return true;
@@ -298,8 +292,9 @@ bool Effects::add_builtin(const llvm::CallBase& call, const Builtin& builtin) {
         call.getArgOperand(call.arg_size() - 1)->getType()->isPointerTy()) {
         const uint64_t unit = gives_alike ? size_of(call.getType()->getScalarType()) : 4;
         const uint64_t lanes = lanes_in(call.getType());
-        touch(operands_.pointer(call.getArgOperand(call.arg_size() - 1)),
-              {Effect::write, unit * (lanes == 3 ? 4 : lanes), unit, unit * lanes});
+        const uint64_t size = unit * (lanes == 3 ? 4 : lanes);
+        const llvm::Value* to = call.getArgOperand(call.arg_size() - 1);
+        touch(operands_.pointer(to), {Effect::write, size, stored_at(to, layout_, size), unit * lanes});
         return true;
     }
     // An image is an obstacle as an argument already.
@@ -322,9 +317,10 @@ bool Effects::add_vector_access(const llvm::CallBase& call, llvm::StringRef name
     const uint64_t unit = name.contains("_half") ? 2 : size_of(type->getScalarType());
     const uint64_t lanes = lanes_in(type);
     const uint64_t size = unit * (lanes == 3 && name.contains("a_half") ? 4 : lanes);
-    const Pointer at = operands_.advanced(operands_.pointer(call.getArgOperand(index + 1)),
-                                          operands_.integer(call.getArgOperand(index)), size);
-    touch(at, stores ? Use{Effect::write, size, unit, unit * lanes} : Use{Effect::read, size});
+    const llvm::Value* base = call.getArgOperand(index + 1);
+    const Pointer at = operands_.advanced(operands_.pointer(base), operands_.integer(call.getArgOperand(index)), size);
+    touch(at, stores ? Use{Effect::write, size, stored_at(base, layout_, size, size), unit * lanes}
+                     : Use{Effect::read, size});
     return true;
 }
 
@@ -339,8 +335,9 @@ bool Effects::add_group_copy(const llvm::CallBase& call, const Builtin& builtin)
     NodeId stride = graph_.constant(graph_.bits(count), size);
     if (strided) stride = graph_.apply(Op::multiply, stride, operands_.integer(call.getArgOperand(3)));
     const uint64_t certain = uint64_t{builtin.scalar_size} * builtin.lanes;
-    touch(operands_.pointer(call.getArgOperand(0)), {Effect::write, size, builtin.scalar_size, certain, count, stride});
-    touch(operands_.pointer(call.getArgOperand(1)), {Effect::read, size, 0, 0, count, stride});
+    const Stored stored = stored_at(call.getArgOperand(0), layout_, size, size);
+    touch(operands_.pointer(call.getArgOperand(0)), {Effect::write, size, stored, certain, count, stride});
+    touch(operands_.pointer(call.getArgOperand(1)), {Effect::read, size, {}, 0, count, stride});
     return true;
 }
 
@@ -361,7 +358,7 @@ bool Effects::add_fence(const llvm::CallBase& call, llvm::StringRef name) {
 void Effects::add_other_atomic(const llvm::Value* pointer, uint64_t size, std::string_view name) {
     if (is_shared(pointer)) obstruct(ObstacleKind::atomic, name);
     touch(operands_.pointer(pointer), {Effect::read, size});
-    touch(operands_.pointer(pointer), {Effect::write, size, size});
+    touch(operands_.pointer(pointer), {Effect::write, size});
 }
 
 bool Effects::add_atomic(const llvm::CallBase& call, const Builtin& builtin) {

@@ -23,7 +23,7 @@ private:
     struct Use {
         Effect effect;
         uint64_t size;
-        uint64_t unit = 0;     // of a write: the size of its scalars
+        Stored stored;
         uint64_t certain = 0;  // how many of the first bytes are surely written
         NodeId count = none;
         NodeId stride = none;

@@ -3,6 +3,8 @@
 #include <llvm/Analysis/ValueTracking.h>
 #include <llvm/IR/GetElementPtrTypeIterator.h>
 
+#include "analysis/accesses/stores.hpp"
+
 namespace flotilla::analysis {
 
 namespace {
@@ -108,7 +110,8 @@ Pointer Operands::pointer_from(const llvm::User& user) {
         }
         return result;
     }
-    if (llvm::isa<llvm::BitCastOperator, llvm::AddrSpaceCastOperator, llvm::FreezeInst>(user))
+    if (llvm::isa<llvm::BitCastOperator, llvm::AddrSpaceCastOperator, llvm::FreezeInst>(user) ||
+        as_copy_mark(&user) != nullptr)
         return pointer(user.getOperand(0));
     // to_global and its like give their argument or null.
     const auto* call = llvm::dyn_cast<llvm::CallBase>(&user);

@@ -89,11 +89,11 @@ private:
             NodeId must = Graph::no;
         };
         std::deque<Merged> all;
-        std::map<std::tuple<uint32_t, uint32_t, Effect, NodeId, uint32_t, NodeId, NodeId>, Merged*> by_bytes;
+        std::map<std::tuple<uint32_t, uint32_t, Effect, NodeId, uint32_t, NodeId, NodeId, uint32_t>, Merged*> by_bytes;
         for (const Stretch& stretch : flow_.stretches) {
             for (const auto& [condition, access] : stretch.accesses) {
                 Merged*& merged = by_bytes[{stretch.loop, access.argument, access.effect, access.offset, access.size,
-                                            access.count, access.stride}];
+                                            access.count, access.stride, access.stored.size}];
                 if (merged == nullptr) merged = &all.emplace_back(Merged{stretch.loop, access});
                 merged->may = graph_.either(merged->may, possibly(condition));
                 if (access.certain) merged->must = graph_.either(merged->must, condition);

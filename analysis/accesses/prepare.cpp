@@ -13,6 +13,8 @@
 #include <llvm/Transforms/Utils/Cloning.h>
 #include <llvm/Transforms/Utils/LoopSimplify.h>
 
+#include "analysis/accesses/stores.hpp"
+
 namespace flotilla::analysis {
 
 namespace {
@@ -73,6 +75,7 @@ size_t Preparation::inlined_size(llvm::Function& function, int depth) {
     const auto [entry, is_new] = sizes_.try_emplace(&function, largest_kernel + 1);
     if (!is_new || depth > deepest_call) return entry->second;
     for (llvm::Instruction& instruction : llvm::instructions(function)) instruction.dropPoisonGeneratingFlags();
+    mark_struct_copies(function);
     promote_variables(function);
     size_t size = 0;
     for (llvm::Instruction& instruction : llvm::instructions(function)) {
@@ -85,6 +88,7 @@ size_t Preparation::inlined_size(llvm::Function& function, int depth) {
 bool Preparation::prepare(llvm::Function& kernel) {
     if (inlined_size(kernel, 0) > largest_kernel) return false;
     inline_calls(kernel);
+    unmark_copies_to_variables(kernel);
     copy_struct_arguments(kernel);
     promote_variables(kernel);
     llvm::DominatorTree dominators(kernel);

@@ -4,16 +4,13 @@
 
 #include "analysis/accesses/effects.hpp"
 #include "analysis/accesses/prepare.hpp"
+#include "analysis/accesses/spir.hpp"
 #include "analysis/accesses/translate.hpp"
 #include "runtime/base/text.hpp"
 
 namespace flotilla::analysis {
 
 namespace {
-
-// SPIR's numbers.
-constexpr unsigned global_space = 1;
-constexpr unsigned constant_space = 2;
 
 llvm::StringRef argument_note(const llvm::Argument& argument, const char* kind) {
     const llvm::MDNode* notes = argument.getParent()->getMetadata(kind);
@@ -54,7 +51,6 @@ KernelSummary unproved(KernelSummary kernel) {
         ArgumentSummary& argument = kernel.arguments[index];
         if (argument.kind != ArgumentKind::buffer) continue;
         argument.read = argument.written = true;
-        argument.narrowest_store = 1;
         for (const Effect effect : {Effect::read, Effect::write})
             all.accesses.push_back({.argument = index, .effect = effect, .offset = 1, .size = 1});
     }

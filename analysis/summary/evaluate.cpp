@@ -167,6 +167,15 @@ Footprint everything(const KernelSummary& kernel, const Launch& launch, double i
 
 }  // namespace
 
+void ArgumentFootprint::shift(uint64_t bytes) {
+    for (Region* region : {&may_read, &may_write, &must_write}) *region = region->shifted(bytes);
+    for (AtomicUpdate& update : atomics) update.bytes = update.bytes.shifted(bytes);
+    for (Stores& some : stores) {
+        some.bytes = some.bytes.shifted(bytes);
+        some.grid.phase = (some.grid.phase + bytes) % some.grid.pitch;
+    }
+}
+
 Footprint evaluate(const KernelSummary& kernel, const Launch& launch, const Groups& groups) {
     require(launch.arguments.size() == kernel.arguments.size() && launch.dimensions <= 3, CL_INVALID_VALUE,
             "the launch does not fit the summary of kernel {}", kernel.name);

@@ -3,6 +3,7 @@
 #include <array>
 
 #include "analysis/summary/summary.hpp"
+#include "runtime/base/few.hpp"
 #include "runtime/base/region.hpp"
 
 namespace flotilla::analysis {
@@ -36,6 +37,20 @@ struct AtomicUpdate {
     const Place* place = nullptr;
 };
 
+// Where stored values lie: each has `size` bytes, and starts at `phase` plus a multiple of `pitch`, which is no less.
+struct Grid {
+    uint64_t size = 0;  // 0 if there is no telling, or if two values may overlap in part
+    uint64_t pitch = 1;
+    uint64_t phase = 0;
+
+    auto operator<=>(const Grid&) const = default;
+};
+
+struct Stores {
+    Grid grid;
+    Region bytes;
+};
+
 // Relative to the start of the argument's buffer, and clipped to its size. Arguments that alias are the caller's to
 // combine.
 struct ArgumentFootprint {
@@ -46,6 +61,9 @@ struct ArgumentFootprint {
     const Place* unbounded_read = nullptr;  // a read whose address could not be bounded
     bool unbounded_write = false;           // some write's could not
     const Place* write = nullptr;           // that write, or the likeliest to overlap other groups'; in the summary
+    Few<Stores, 1> stores;                  // `may_write` again, with one for each grid
+
+    void shift(uint64_t bytes);
 };
 
 struct Footprint {

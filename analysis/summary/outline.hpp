@@ -98,6 +98,13 @@ enum class Effect : uint8_t {
     bit_xor
 };
 
+// What a write stores as one value. Where work-items store to one place, a merge must take all of it from one of them.
+struct Stored {
+    uint32_t size = none;  // none if there is no telling; 0 for a part of a value that another access has whole
+    uint32_t period = 1;   // whatever the nodes are, the values start at `phase` and multiples of this from there
+    uint32_t phase = 0;
+};
+
 // `count` runs of `size` bytes, `stride` apart, from `offset` bytes behind an argument's start. The nodes have 64 bits.
 struct Access {
     uint32_t argument = 0;
@@ -108,6 +115,7 @@ struct Access {
     NodeId count = none;  // none for one run
     NodeId stride = none;
     uint32_t place = 0;  // in the kernel's `places`
+    Stored stored;
 };
 
 struct Work {

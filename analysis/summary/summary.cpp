@@ -17,7 +17,7 @@ public:
         for (const auto* obstacle : {&kernel_.obstacle, &kernel_.stray_pointer})
             expect(!*obstacle || (*obstacle)->kind <= ObstacleKind::too_large, "obstacle");
         for (const ArgumentSummary& argument : kernel_.arguments)
-            expect(argument.kind <= ArgumentKind::other && argument.narrowest_store <= 8, "argument");
+            expect(argument.kind <= ArgumentKind::other, "argument");
         for (NodeId id = 0; id < outline_.nodes.size(); ++id) expect(outline_.nodes[id].bits - 1U < 64, "width");
         for (const Loop& loop : outline_.loops) check(loop);
         for (NodeId id = 0; id < outline_.nodes.size(); ++id) expect(is_sound(outline_.nodes[id], id), "node");
@@ -92,7 +92,8 @@ private:
                 expect(std::isfinite(amount) && amount >= 0, "amount of work");
             for (const Access& access : block.accesses) {
                 expect(is_argument(access.argument, ArgumentKind::buffer) && access.effect <= Effect::bit_xor &&
-                           access.size > 0 && access.place < kernel_.places.size() && bits(access.offset) == 64 &&
+                           access.size > 0 && access.stored.period > 0 && access.place < kernel_.places.size() &&
+                           bits(access.offset) == 64 &&
                            (access.count == none || (bits(access.count) == 64 && bits(access.stride) == 64)),
                        "access");
             }

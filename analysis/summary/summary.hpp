@@ -46,8 +46,7 @@ struct ArgumentSummary {
     ArgumentKind kind = ArgumentKind::other;
     bool read = false;  // by any launch at all; an atomic both reads and writes
     bool written = false;
-    bool decides = false;         // a value that `evaluate` looks at
-    uint8_t narrowest_store = 0;  // the bytes of the narrowest scalar stored, atomics apart; 0 if there is none
+    bool decides = false;  // a value that `evaluate` looks at
 };
 
 struct KernelSummary {
@@ -71,7 +70,7 @@ struct ProgramSummary {
 };
 
 // A summary can be made again from its source, so one of another version is dropped, not migrated.
-inline constexpr uint32_t summary_version = 2;
+inline constexpr uint32_t summary_version = 3;
 inline constexpr size_t largest_summary = 16_MiB;
 
 Bytes encode(const ProgramSummary& summary);

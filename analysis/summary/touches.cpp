@@ -161,7 +161,28 @@ Box without_narrow_gaps(Box box) {
 
 void Touches::add_anywhere(const Access& access) {
     const uint64_t size = launch_.arguments[access.argument].size;
-    if (size > 0) keep({&access, Box::of({0, size}), false, Suspicion::unbounded});
+    if (size > 0)
+        keep({&access, Box::of({0, size}), false, Suspicion::unbounded, grid_of(access, Form::unknown(), {})});
+}
+
+std::optional<Grid> Touches::grid_of(const Access& access, const Form& offset, Repeat runs) const {
+    const Stored& stored = access.stored;
+    if (access.effect != Effect::write || stored.size == 0) return std::nullopt;
+    if (stored.size == none) return Grid();
+    uint64_t period = stored.period;
+    Wide phase = stored.phase;
+    // The launch may show more than the types do, as with a row's pitch in bytes.
+    if (period % stored.size != 0 && offset.known()) {
+        period = std::gcd<uint64_t>(access.size > stored.size ? stored.size : 0,
+                                    runs.count > 1 ? static_cast<uint64_t>(runs.pitch) : 0);
+        for (size_t term = 0; term < offset.size(); ++term)
+            period = std::gcd(period, static_cast<uint64_t>(std::abs(offset.factor(term))));
+        phase = offset.constant();
+    }
+    if (period % stored.size == 0) period = stored.size;
+    if (period < stored.size) return Grid();
+    return Grid{stored.size, period,
+                static_cast<uint64_t>(floor_remainder(phase + launch_.arguments[access.argument].start, period))};
 }
 
 void Touches::add(const Access& access, const Domain& domain, const Form& offset, Repeat runs, bool certain) {
@@ -189,7 +210,11 @@ void Touches::add(const Access& access, const Domain& domain, const Form& offset
 
     const bool opaque = domain.is_opaque(offset);
     const bool exact = lattice.exact && domain.exact() && !opaque;
-    Touch touch{&access, {}, certain && exact && access.effect == Effect::write, Suspicion::slight};
+    Touch touch{&access,
+                {},
+                certain && exact && access.effect == Effect::write,
+                Suspicion::slight,
+                grid_of(access, offset, runs)};
     if (opaque && bytes.count() >= size) touch.suspicion = Suspicion::unbounded;
     else if (opaque || lattice.repeated || offset.size() == 0) touch.suspicion = Suspicion::repeated;
     else if (!exact) touch.suspicion = Suspicion::inexact;
@@ -239,11 +264,12 @@ void Touches::keep(const Touch& touch) {
         Touch& earlier = touches_[touches_.size() - back];
         if (earlier.access->argument != access.argument || earlier.access->effect != access.effect) continue;
         if (access.effect > Effect::write && earlier.access->size != access.size) continue;
-        if (earlier.certain != touch.certain || !absorb(earlier.box, box)) continue;
-        if (touch.suspicion > earlier.suspicion) earlier = {&access, earlier.box, touch.certain, touch.suspicion};
+        if (earlier.certain != touch.certain || earlier.grid != touch.grid || !absorb(earlier.box, box)) continue;
+        if (touch.suspicion > earlier.suspicion)
+            earlier = {&access, earlier.box, touch.certain, touch.suspicion, touch.grid};
         return;
     }
-    touches_.push_back({&access, box, touch.certain, touch.suspicion});
+    touches_.push_back({&access, box, touch.certain, touch.suspicion, touch.grid});
 }
 
 std::vector<ArgumentFootprint> Touches::footprints() {
@@ -258,6 +284,21 @@ std::vector<ArgumentFootprint> Touches::footprints() {
         const uint32_t argument = touches_[begin].access->argument;
         while (end < touches_.size() && touches_[end].access->argument == argument) ++end;
         all[argument] = footprint({touches_.data() + begin, end - begin});
+    }
+    return all;
+}
+
+Few<Stores, 1> Touches::stores_of(std::span<const Touch> touches, const Region& written) {
+    Few<Stores, 1> all;
+    for (const Touch& touch : touches)
+        if (touch.grid && std::ranges::count(all, *touch.grid, &Stores::grid) == 0)
+            all.push_back({*touch.grid, written});
+    if (all.size() == 1) return all;
+    for (Stores& some : all) {
+        Union bytes;
+        for (const Touch& touch : touches)
+            if (touch.grid == some.grid) bytes.add(touch.box);
+        some.bytes = bytes.region();
     }
     return all;
 }
@@ -297,6 +338,7 @@ ArgumentFootprint Touches::footprint(std::span<Touch> touches) const {
     result.may_read = reads.region();
     if (!suspect) return result;
     result.may_write = writes.region();
+    result.stores = stores_of(touches, result.may_write);
     for (const Touch& touch : touches)
         if (touch.certain && !all_certain) certain_writes.add(touch.box);
     result.must_write = all_certain ? result.may_write : certain_writes.region();

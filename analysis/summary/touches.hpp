@@ -33,10 +33,13 @@ private:
         Box box;
         bool certain;
         Suspicion suspicion;
+        std::optional<Grid> grid;  // of a write of whole values
     };
 
+    std::optional<Grid> grid_of(const Access& access, const Form& offset, Repeat runs) const;
     void add_clipped(Touch touch, Wide offset, Wide width, std::span<const Repeat> repeats, Interval within);
     void keep(const Touch& touch);
+    static Few<Stores, 1> stores_of(std::span<const Touch> touches, const Region& written);
     ArgumentFootprint footprint(std::span<Touch> touches) const;
 
     const KernelSummary& kernel_;

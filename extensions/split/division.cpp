@@ -23,6 +23,53 @@ bool any_overlap(std::vector<Range> ranges) {
     return std::ranges::adjacent_find(ranges, [](Range a, Range b) { return a.end > b.begin; }) != ranges.end();
 }
 
+// The whole values of a grid that have bytes in `range` and none from `end` on.
+Block values_in(const analysis::Grid& grid, Range range, uint64_t end) {
+    const auto starts_before = [&](uint64_t byte) { return (byte + grid.pitch - 1 - grid.phase) / grid.pitch; };
+    const auto ends_by = [&](uint64_t byte) { return starts_before(byte + 1 - std::min(byte + 1, grid.size)); };
+    const uint64_t first = ends_by(range.begin);
+    const uint64_t last = std::max(first, std::min(starts_before(range.end), ends_by(end)));
+    return {grid.phase + first * grid.pitch, grid.size, last - first, grid.pitch};
+}
+
+// The part that merges stores, so that each value comes whole from one piece. Nothing if there is none.
+std::optional<Merge::Part> part_for_stores(const std::map<analysis::Grid, Region>& stores, Range all,
+                                           const std::vector<Region>& writes, uint64_t end) {
+    if (const analysis::Grid& grid = stores.begin()->first; stores.size() == 1 && grid.size == grid.pitch) {
+        const Block values = values_in(grid, all, end);
+        const Range bytes = Range::sized(values.offset, values.size());
+        if (bytes.contains(all)) return Merge::Part{bytes, Effect::write, grid.size};
+    }
+    Region seen, contested;
+    for (const Region& written : writes) {
+        contested |= seen & written;
+        seen |= written;
+    }
+    // Bytes that one piece alone writes can be merged in any width that divides their values.
+    uint64_t width = std::gcd(end, uint64_t{8});
+    for (const auto& [grid, bytes] : stores)
+        width = std::gcd(std::gcd(width, grid.size), std::gcd(grid.pitch, grid.phase));
+    const Block narrow = values_in({width, width, 0}, all, end);
+    Merge::Part part{Range::sized(narrow.offset, narrow.size()), Effect::write, width};
+    for (const auto& [grid, bytes] : stores) {
+        const Region shared = bytes & contested;
+        if (grid.size == width || shared.empty()) continue;
+        if (grid.size == 0) return std::nullopt;
+        const Block values = values_in(grid, shared.hull(), end);
+        if (values.rows == 0) continue;
+        const Region own = bytes & Box{values.offset, values.width, values.rows, values.pitch} & part.bytes;
+        for (const auto& [other, more] : stores)
+            if (other != grid && overlap(own, more)) return std::nullopt;
+        for (const Block& block : own.blocks()) {
+            if (block.offset % grid.pitch != grid.phase || block.width % grid.size != 0 ||
+                (block.rows > 1 && block.pitch % grid.pitch != 0) || part.wider.size() == most_parts)
+                return std::nullopt;
+            part.wider.push_back({block, grid.size});
+        }
+    }
+    return part;
+}
+
 // What the pieces do with one root, through all the arguments that name it.
 class RootUse {
 public:
@@ -49,7 +96,7 @@ public:
             widen(hulls.emplace_back(), written);
         }
         const bool apart = !any_overlap(hulls);
-        if (!apart && !on_trust && share_bytes(writes)) return merge();
+        if (!apart && !on_trust && share_bytes(writes)) return merge(writes);
         for (Division::Piece& piece : division_.pieces) {
             for (const uint32_t i : arguments_) {
                 Accesses& accesses = piece.accesses[i];
@@ -97,15 +144,16 @@ private:
             for (uint64_t row = 0; row < block.rows; ++row) add(block.row(row));
     }
 
-    void merge() {
+    void merge(const std::vector<Region>& writes) {
         std::map<std::pair<Effect, uint32_t>, Region> updates;  // by effect and width
+        std::map<analysis::Grid, Region> grids;
         Range stores;
-        uint32_t store_width = 8;
         Region read;
         for_each_footprint([&](const ArgumentFacts& argument, const analysis::ArgumentFootprint& use) {
             read |= use.may_read;
             widen(stores, use.may_write);
-            if (!use.may_write.empty()) store_width = std::min(store_width, argument.narrowest_store);
+            for (const analysis::Stores& some : use.stores) grids[some.grid] |= some.bytes;
+            if (use.stores.empty() && !use.may_write.empty()) grids[{}] |= use.may_write;
             if (!use.may_write.empty() && division_.overlap.empty())
                 blame(use.write,
                       use.unbounded_write ? "it may write anywhere in" : "work-groups may write the same bytes of",
@@ -116,7 +164,11 @@ private:
             }
         });
         Merge merge{arguments_.front()};
-        add_parts(merge, stores, Effect::write, store_width, {});
+        if (!stores.empty()) {
+            std::optional<Merge::Part> part = part_for_stores(grids, stores, writes, end_);
+            if (!part) return refuse_to_tear();
+            if (!part->bytes.empty()) merge.parts.push_back(std::move(*part));
+        }
         for (const auto& [kind, bytes] : updates) {
             Region others = read | stores;
             for (const auto& [other, more] : updates)
@@ -126,6 +178,17 @@ private:
         if (merge.parts.empty()) return;
         check_atomics(merge, read);
         division_.merges.push_back(std::move(merge));
+    }
+
+    void refuse_to_tear() {
+        if (!std::exchange(division_.mergeable, false)) return;
+        division_.may_tear = true;
+        for_each_footprint([&](const ArgumentFacts& argument, const analysis::ArgumentFootprint& use) {
+            if (!use.stores.empty())
+                blame(use.write, "a merge could mix values of different sizes or alignments that work-groups store to",
+                      argument);
+            else if (!use.may_write.empty()) division_.overlap = "it may write an argument that has no slice";
+        });
     }
 
     // A device counts from the operator's identity, which nothing else in the kernel may see.

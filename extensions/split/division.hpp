@@ -25,10 +25,16 @@ struct Cut {
 
 // Bytes that several pieces may write. Each device gets a copy of its own, and the copies are merged afterwards.
 struct Merge {
+    // Each row is a whole number of values of `width` bytes.
+    struct Values {
+        Block bytes;
+        uint64_t width = 0;
+    };
     struct Part {
         Range bytes;
-        analysis::Effect effect{};  // `write` takes what differs from the bytes as they were
-        uint32_t width = 0;
+        analysis::Effect effect{};  // `write` takes each value that differs from what it was
+        uint64_t width = 0;
+        std::vector<Values> wider;  // among its bytes
     };
     uint32_t binding = 0;  // the first that names the root
     std::vector<Part> parts;
@@ -47,6 +53,7 @@ struct Division {
     std::vector<Merge> merges;
     std::string overlap;    // which line makes the writes overlap, if they may
     bool mergeable = true;  // or else the pieces cannot run
+    bool may_tear = false;  // that is only since a merge could mix the bytes of different stores
 
     const Merge* merge_of(RootId root, const std::vector<Binding>& bindings) const;
 };
@@ -56,7 +63,6 @@ using DivisionRef = std::shared_ptr<const Division>;
 struct ArgumentFacts {
     std::string_view name;
     bool sliced = false;  // the program's word is that no two pieces write the same byte
-    uint32_t narrowest_store = 1;
 };
 
 // `footprints` has an entry for each piece, whose arguments are the bindings.

@@ -10,13 +10,19 @@ using analysis::Effect;
 // Always the same, as some drivers compile a kernel again for each group size.
 constexpr uint64_t merge_group_size = 128;
 
-// The effects are numbered as analysis::Effect is.
+// The effects are numbered as analysis::Effect is. A value that is stored is `lanes` scalars of `width` bytes.
 constexpr const char* merge_source = R"(
 #define MERGE(UNSIGNED, SIGNED) {                                                    \
-    global UNSIGNED* result = (global UNSIGNED*)(into + first) + i;                  \
-    const UNSIGNED a = *result, b = ((global const UNSIGNED*)(from + first))[i];     \
+    global UNSIGNED* result = (global UNSIGNED*)(into + at);                         \
+    global const UNSIGNED* other = (global const UNSIGNED*)(from + at);              \
+    const UNSIGNED a = *result, b = *other;                                          \
     switch (effect) {                                                                \
-        case 1: if (b != ((global const UNSIGNED*)(old + first))[i]) *result = b; break; \
+        case 1: {                                                                    \
+            UNSIGNED changes = 0;                                                    \
+            for (ulong k = 0; k < lanes; ++k) changes |= other[k] ^ ((global const UNSIGNED*)(old + at))[k]; \
+            for (ulong k = 0; k < lanes && changes != 0; ++k) result[k] = other[k];  \
+            break;                                                                   \
+        }                                                                            \
         case 2: *result = a + b; break;                                              \
         case 3: *result = (SIGNED)a < (SIGNED)b ? a : b; break;                      \
         case 4: *result = a < b ? a : b; break;                                      \
@@ -29,9 +35,11 @@ constexpr const char* merge_source = R"(
 }
 
 kernel void flotilla_merge(global uchar* into, global const uchar* from, global const uchar* old, ulong first,
-                           ulong count, ulong width, ulong effect) {
+                           ulong count, ulong in_row, ulong pitch, ulong lanes, ulong width, ulong effect) {
     const size_t i = get_global_id(0);
     if (i >= count) return;
+    const ulong row = i < in_row ? 0 : i / in_row;
+    const ulong at = first + row * pitch + (i - row * in_row) * lanes * width;
     if (width == 4) MERGE(uint, int)
     else if (width == 8) MERGE(ulong, long)
     else if (width == 2) MERGE(ushort, short)
@@ -84,23 +92,25 @@ std::vector<Private> make_private(task::Split& split, RootId root, const Merge& 
     return copies;
 }
 
-Task merge_task(const Private& into, const Private& from, RootId snapshot, const Merge::Part& part,
+Task merge_task(const Private& into, const Private& from, RootId snapshot, Effect effect, const Merge::Values& values,
                 const api::OwnProgram::Builds& mergers) {
     const DeviceFacts& device = api::session().devices()[number(into.device)];
     const uint64_t group = std::min<uint64_t>(merge_group_size, device.native<size_t>(CL_DEVICE_MAX_WORK_GROUP_SIZE));
-    const uint64_t count = part.bytes.size() / part.width;
-    const Range view{round_down(part.bytes.begin, device.alignment), part.bytes.end};
+    const Block& block = values.bytes;
+    const Range bytes = block.extent();
+    const uint64_t count = block.size() / values.width;
+    const uint64_t scalar = std::gcd(std::gcd(values.width, uint64_t{8}), std::gcd(block.offset, block.pitch));
+    const Range view{round_down(bytes.begin, device.alignment), bytes.end};
     task::Launch launch{{.program = mergers.at(into.device)->build->id(),
                          .global = {round_up(count, group), 1, 1},
                          .local = {group, 1, 1}}};
     launch.call.arguments.assign(3, arg::Memory{});
-    for (const uint64_t value :
-         {part.bytes.begin - view.begin, count, uint64_t{part.width}, uint64_t{number(part.effect)}})
+    for (const uint64_t value : {bytes.begin - view.begin, count, count / block.rows, block.pitch,
+                                 values.width / scalar, scalar, uint64_t{number(effect)}})
         launch.call.arguments.emplace_back(arg::Value::copy_of(value));
-    launch.bindings = {
-        {0, into.root, view, Accesses::of(part.bytes, Access::read_write)},
-        {1, from.root, view, Accesses::of(part.bytes, Access::read)},
-        {2, part.effect == Effect::write ? snapshot : from.root, view, Accesses::of(part.bytes, Access::read)}};
+    launch.bindings = {{0, into.root, view, Accesses::of(bytes, Access::read_write)},
+                       {1, from.root, view, Accesses::of(bytes, Access::read)},
+                       {2, effect == Effect::write ? snapshot : from.root, view, Accesses::of(bytes, Access::read)}};
     return {into.device, std::move(launch)};
 }
 
@@ -140,9 +150,13 @@ void merge_around(task::Split& split, RootId root, const Merge& merge, const api
             for (const Private& copy : std::span(copies).subspan(1))
                 before.push_back({copy.device, task::Fill{copy.root, part.bytes, identity_of(part)}});
         }
+        // Wider values are taken whole after their bytes were taken one by one.
+        std::vector<Merge::Values> passes{{Block::of(part.bytes), part.width}};
+        passes.insert(passes.end(), part.wider.begin(), part.wider.end());
         for (size_t step = 1; step < copies.size(); step *= 2)
             for (size_t i = 0; i + step < copies.size(); i += 2 * step)
-                after.push_back(merge_task(copies[i], copies[i + step], snapshot, part, mergers));
+                for (const Merge::Values& values : passes)
+                    after.push_back(merge_task(copies[i], copies[i + step], snapshot, part.effect, values, mergers));
         after.push_back(copy_on(first.device, first.root, root, part.bytes));
     }
 }

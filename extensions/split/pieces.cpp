@@ -173,13 +173,8 @@ DivisionRef Pieces::divide(const Cut& cut) const {
         for (size_t piece = 0; piece < cut.pieces.size(); ++piece) footprints.push_back(footprint(cut, piece));
         std::vector<ArgumentFacts> facts(whole_.bindings.size());
         for (size_t i = 0; i < facts.size(); ++i) {
-            facts[i] = {"", is_sliced(i), is_analysed(i) ? 8U : 1U};
-            for (const auto& shape : shapes_) {
-                const analysis::ArgumentSummary& argument = shape->summary().arguments[whole_.bindings[i].argument];
-                facts[i].name = argument.name;
-                if (argument.narrowest_store > 0)
-                    facts[i].narrowest_store = std::min<uint32_t>(facts[i].narrowest_store, argument.narrowest_store);
-            }
+            facts[i].sliced = is_sliced(i);
+            if (!shapes_.empty()) facts[i].name = shapes_.back()->summary().arguments[whole_.bindings[i].argument].name;
         }
         return std::make_shared<const Division>(split::divide(cut, footprints, whole_.bindings, facts));
     };
@@ -333,7 +328,7 @@ std::vector<Task> Pieces::tasks(const Plan& plan, Workspace& workspace) const {
 std::vector<Task> Pieces::tasks(const Shares& shares, Workspace& workspace) const {
     const uint32_t axis = whole_.call.dimensions - 1;
     Plan plan{divide(Cut::of(axis, shares))};
-    if (!plan.division->merges.empty() && !lacks(plan).empty()) {
+    if ((!plan.division->merges.empty() || !plan.division->mergeable) && !lacks(plan).empty()) {
         workspace.why_whole = "its pieces' writes could not be merged";
         plan = {divide({axis, {{plan.division->cut.pieces.front().participant, {0, layers(axis)}}}})};
     }

@@ -56,19 +56,21 @@ Size3 choose_group(const Kernel& kernel, const Group& group, const NdRange& rang
 
 class FixedPlan : public Lowering {
 public:
-    FixedPlan(std::shared_ptr<const split::Pieces> pieces, split::Plan plan)
-        : pieces_(std::move(pieces)), plan_(std::move(plan)) {}
+    FixedPlan(std::shared_ptr<const split::Pieces> pieces, split::Plan plan, std::string why_whole)
+        : pieces_(std::move(pieces)), plan_(std::move(plan)), why_whole_(std::move(why_whole)) {}
 
     std::vector<Task> lower(Workspace& workspace) override {
         const std::string lack =
             plan_.layout != split::Layout::whole || !plan_.division->merges.empty() ? pieces_->lacks(plan_) : "";
         require(lack.empty(), CL_INVALID_PROGRAM_EXECUTABLE, "the launch cannot be split: {}", lack);
+        workspace.why_whole = why_whole_;
         return pieces_->tasks(plan_, workspace);
     }
 
 private:
     std::shared_ptr<const split::Pieces> pieces_;
     split::Plan plan_;
+    std::string why_whole_;
 };
 
 void check_splittable(const Build& build) {
@@ -118,6 +120,12 @@ void enqueue_split(const Group& group, const Kernel& kernel, const NdRange& rang
     if (!fits) plan = split::fit(*pieces, weights, 1 << axis);
     learns = learns && !plan;
     if (!plan) plan = {pieces->divide(split::Cut::of(axis, split::apportion(pieces->layers(axis), weights)))};
+    std::string why_whole;
+    if (const split::DivisionRef torn = plan->division; torn->may_tear) {
+        why_whole = torn->overlap;
+        plan = {pieces->divide({axis, {{torn->cut.pieces.front().participant, {0, pieces->layers(axis)}}}})};
+        learns = false;
+    }
     require(plan->division->mergeable, CL_INVALID_KERNEL_ARGS, "{} cannot be split: {}", kernel.name(),
             plan->division->overlap);
     pieces->check_slices(plan->division->cut);
@@ -130,7 +138,7 @@ void enqueue_split(const Group& group, const Kernel& kernel, const NdRange& rang
             .attachment<split::History>()
             .series_of(kernel, group)
             ->enqueue(group, std::move(submission), pieces, events);
-    submission.lowering = std::make_shared<FixedPlan>(pieces, *plan);
+    submission.lowering = std::make_shared<FixedPlan>(pieces, *plan, std::move(why_whole));
     group.enqueue(CL_COMMAND_SPLIT_NDRANGE_KERNEL_FLOTILLA, std::move(submission), events);
 }
 

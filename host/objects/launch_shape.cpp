@@ -84,10 +84,7 @@ analysis::Footprint LaunchShape::footprint(const analysis::Groups& groups) const
     for (const auto& [argument, bytes] : views_) {
         analysis::ArgumentFootprint& moved = bound.arguments.emplace_back();
         if (argument < found.arguments.size()) moved = std::move(found.arguments[argument]);
-        if (bytes.begin == 0) continue;
-        for (Region* region : {&moved.may_read, &moved.may_write, &moved.must_write})
-            *region = region->shifted(bytes.begin);
-        for (analysis::AtomicUpdate& update : moved.atomics) update.bytes = update.bytes.shifted(bytes.begin);
+        if (bytes.begin != 0) moved.shift(bytes.begin);
     }
     return bound;
 }

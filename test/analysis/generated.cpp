@@ -86,6 +86,14 @@ private:
         return all + "\n";
     }
 
+    static bool is_on_a_grid(const Touch& touch, const ArgumentFootprint& found) {
+        return touch.size < touch.unit || std::ranges::any_of(found.stores, [&](const Stores& some) {
+                   const Grid& grid = some.grid;
+                   return (grid.size == 0 || (grid.size == touch.size && touch.offset % grid.pitch == grid.phase)) &&
+                          some.bytes.contains(Range::sized(touch.offset, touch.size));
+               });
+    }
+
     // Empty if there is none.
     std::string first_fault(const Groups& groups, bool knows_local_size) const {
         enum Mark : uint8_t { may_read = 1, may_write = 2, may_update = 4, must_write = 8 };
@@ -115,7 +123,8 @@ private:
             const bool writes = touch.kind == Touch::Kind::write;
             if ((!writes && !about.read) || (touch.kind != Touch::Kind::read && !about.written))
                 return "a use of " + about.name + " is missed";
-            if (writes && about.narrowest_store > touch.unit) return "a narrow store to " + about.name + " is missed";
+            if (writes && !is_on_a_grid(touch, found.arguments[index]))
+                return text("the value stored at byte {} of {} is on no grid", touch.offset, about.name);
             for (uint64_t at = touch.offset; at < touch.offset + touch.size; ++at) {
                 if ((marks[index][at] & 1 << static_cast<int>(touch.kind)) == 0)
                     return text("byte {} of {} is {} outside the summary", at, about.name, writes ? "written" : "used");

@@ -112,14 +112,31 @@ TEST_CASE("atomics whose results are unused are kept apart, by operator and widt
     CHECK(modern.of_argument("a").atomics.at(0).effect == Effect::bit_or);
 }
 
-TEST_CASE("a merge compares in units of the narrowest scalar that is stored") {
-    const auto narrowest = [](const char* body) { return Trial::of(body).argument("a").narrowest_store; };
-    CHECK(narrowest("a[i] = 1;") == 4);
-    CHECK(narrowest("a[i] = 1; ((global short*)a)[n] = 1;") == 2);
-    CHECK(narrowest("((global uchar4*)a)[i] = 1;") == 1);
-    CHECK(narrowest("((global long2*)a)[i] = 1;") == 8);
-    CHECK(narrowest("vstore_half4((float4)(1), i, (global half*)a);") == 2);
-    CHECK(narrowest("atomic_inc(a); b[i] = a[1];") == 0);
+TEST_CASE("a merge is told the size of each value that is stored, and where it can start") {
+    const auto [body, expected] = GENERATE(table<const char*, std::vector<Grid>>({
+        {"a[i] = 1;", {{4, 4, 0}}},
+        {"a[((global long*)b)[i]] = 1;", {{4, 4, 0}}},
+        {"for (int j = 0; j < 9; ++j) if (b[j]) *a++ = 1;", {{4, 4, 0}}},
+        {"a[i] = 1; ((global short*)a)[b[i]] = 1;", {{2, 2, 0}, {4, 4, 0}}},
+        {"((global uchar4*)a)[i] = 1;", {{4, 4, 0}}},
+        {"((global int3*)a)[b[i]] = 1;", {{16, 16, 0}}},
+        {"((global int4*)a)[b[i]].y = 1;", {{4, 4, 0}}},
+        {"((global int4*)a)[b[i]].yz = 1;", {{}}},
+        {"vstore3((int3)(1), b[i], a + 1);", {{12, 12, 4}}},
+        {"vstore2((int2)(1), 0, a + b[i]);", {{}}},
+        {"vstore_half4((float4)(1), i, (global half*)a);", {{8, 8, 0}}},
+        {"struct s { int x; char y; } v = {i, 1}; ((global struct s*)a)[b[i]] = v;", {{8, 8, 0}}},
+        {"struct __attribute__((packed)) s { char x; int y; }; ((global struct s*)a)[b[i]].y = 1;", {{4, 5, 1}}},
+        {"*(global int*)((global char*)a + b[i]) = 1;", {{}}},
+        {"*(global int*)((global char*)a + i * n + 2) = 1;", {{4, 4, 2}}},
+        {"__builtin_memcpy(a, b, n);", {{}}},
+        {"atomic_inc(a); b[i] = a[1];", {}},
+    }));
+    std::vector<Grid> grids;
+    for (const Stores& some : Trial::of(body).set("n", 64).of_argument("a").stores) grids.push_back(some.grid);
+    std::ranges::sort(grids);
+    INFO(body);
+    CHECK(grids == expected);
 }
 
 TEST_CASE("a summary of another version, or one that is cut short, is refused") {

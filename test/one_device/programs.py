@@ -202,6 +202,31 @@ def merges():
                             (1000 - count) % (1 << 32)], U32))
 
 
+def races():
+    def result(kernel, first, last):
+        keys, out = np.zeros(3072, U32), np.zeros(16, U32)
+        keys[0], keys[-1] = first, last
+        buffer, keys_buffer = upload(out), upload(keys)
+        kernel(QUEUE, keys.shape, (64,), buffer, keys_buffer)
+        return download(buffer, out).tolist()
+
+    for name, kernel in kernels("races").items():
+        assert result(kernel, 0x005, 0xa00) in (result(kernel, 0x005, 0), result(kernel, 0, 0xa00)), name
+
+
+def variables():
+    """Each launch writes to another member's part of a buffer."""
+    count = cl.Program(CONTEXT, "int n; kernel void count(global int* x, int at) { x[at] = ++n; }")
+    count = count.build(cache_dir=False).count
+    words = np.zeros(3 * MiB // 4, I32)
+    x = upload(words)
+    for third in range(3):
+        at = (2 * third + 1) * MiB // 8
+        count(QUEUE, (1,), (1,), x, I32(at))
+        words[at] = third + 1
+    check(x, words)
+
+
 def search():
     """Breadth first, with a flag that any work-group may raise."""
     visit, count = kernels("scatters")["visit"], 3072

@@ -25,6 +25,17 @@ def test_pieces_give_the_bytes_of_the_whole(bench, three, program):
     assert set(ways(stats).values()) == {3}, stats["kernels"]
 
 
+def test_a_merge_takes_each_value_whole_or_else_the_launch_runs_whole(bench, three):
+    stats = run(bench, three, ALWAYS, *PROGRAMS, "races")
+    assert {name for name, pieces in ways(stats).items() if pieces == 1} == {"unions", "unaligned", "counted_bytes"}
+
+
+def test_a_variable_is_found_where_the_driver_allows_it_unasked(bench):
+    done = bench.run("flotilla", "run", "-n", 3, "--device-type", "cpu", "--one-device", "--", *PROGRAMS, "variables",
+                     env={"POCL_EXTRA_BUILD_FLAGS": "-cl-std=CL2.0"})
+    assert done.returncode == 0, done.stderr
+
+
 def test_a_region_that_shrinks_stays_with_its_members(bench, three):
     stats = run(bench, three, ALWAYS, *PROGRAMS, "elimination")
     assert stats["kernels"]["eliminate"]["split_launches"] == 599 - 8  # the last have one work-group

@@ -83,14 +83,14 @@ private:
     static constexpr uint64_t reading = 256;
 
     // Null outside of the argument. `deed` is `reading`, an atomic function, or 0 for a store of `bytes`.
-    std::byte* touch(Value pointer, unsigned size, unsigned unit, uint64_t deed, const std::byte* bytes = nullptr) {
+    std::byte* touch(Value pointer, unsigned size, uint64_t deed, const std::byte* bytes = nullptr) {
         const Window& window = kernel_.windows[static_cast<size_t>(pointer.argument)];
         const Exact offset = wrapped(pointer.number, i64);
         const Exact begin = std::max<Exact>(offset, 0);
         const Exact end = std::min<Exact>(offset + size, window.size);
         const auto kind = deed == 0 ? Touch::Kind::write : deed == reading ? Touch::Kind::read : Touch::Kind::atomic;
         if (begin < end)
-            outcome_.touches.push_back({kind, pointer.argument, static_cast<uint32_t>(end - begin), unit,
+            outcome_.touches.push_back({kind, pointer.argument, static_cast<uint32_t>(end - begin), size,
                                         static_cast<uint64_t>(begin), group_});
         if (end - begin != size) {
             outcome_.defined = false;
@@ -109,8 +109,8 @@ private:
         return wrapped(number, type);
     }
 
-    void write(Value pointer, const std::byte* bytes, unsigned size, unsigned unit) {
-        if (std::byte* to = touch(pointer, size, unit, 0, bytes)) std::memmove(to, bytes, size);
+    void write(Value pointer, const std::byte* bytes, unsigned size) {
+        if (std::byte* to = touch(pointer, size, 0, bytes)) std::memmove(to, bytes, size);
     }
 
     Exact work_item_value(const Expr& e) const {
@@ -199,7 +199,7 @@ private:
                 return {function_value(e)};
             case Expr::Kind::load: {
                 const unsigned size = e.type.size * static_cast<unsigned>(e.number);
-                const std::byte* bytes = touch(value(e.operands[0]), size, e.type.size, reading);
+                const std::byte* bytes = touch(value(e.operands[0]), size, reading);
                 return {number_at(bytes != nullptr ? bytes + size - e.type.size : nullptr, e.type)};
             }
             case Expr::Kind::field: {
@@ -222,7 +222,7 @@ private:
         const bool subtracts = name == "sub" || name == "dec";
         const uint64_t deed =
             std::hash<std::string>()(adds || subtracts ? "add" : name + (type.is_signed ? "s" : "u")) | 512;
-        std::byte* bytes = touch(value(s.values[0]), type.size, type.size, deed);
+        std::byte* bytes = touch(value(s.values[0]), type.size, deed);
         const Exact old = number_at(bytes, type);
         const Exact result = adds            ? old + given
                              : subtracts     ? old - given
@@ -240,7 +240,7 @@ private:
         const Exact stored = number(s.values[1]);
         std::array<std::byte, 128> bytes{};
         for (size_t lane = 0; lane < lanes; ++lane) std::memcpy(&bytes[lane * size], &stored, size);
-        write(value(s.values[0]), bytes.data(), lanes * size, size);
+        write(value(s.values[0]), bytes.data(), lanes * size);
     }
 
     Exit loop(const Statement& s) {
@@ -273,8 +273,8 @@ private:
                 break;
             case Kind::copy: {
                 const std::array<std::byte, cell.size> zeros{};
-                const std::byte* from = touch(value(s.values[1]), cell.size, cell.size, reading);
-                write(value(s.values[0]), from != nullptr ? from : zeros.data(), cell.size, cell.size);
+                const std::byte* from = touch(value(s.values[1]), cell.size, reading);
+                write(value(s.values[0]), from != nullptr ? from : zeros.data(), cell.size);
                 break;
             }
             case Kind::atomic:

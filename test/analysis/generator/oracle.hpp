@@ -12,7 +12,7 @@ struct Touch {
     Kind kind;
     int argument;
     uint32_t size;
-    uint32_t unit;  // of the scalars
+    uint32_t unit;  // the size with what lies outside of the argument
     uint64_t offset;
     std::array<uint64_t, 3> group;
 };
