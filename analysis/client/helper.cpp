@@ -4,7 +4,6 @@
 #include <fcntl.h>
 #include <link.h>
 #include <poll.h>
-#include <spawn.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
@@ -52,40 +51,48 @@ std::string first_line_of(const Descriptor& file) {
     return {start.data(), strcspn(start.data(), "\n")};
 }
 
+// Returns only if it fails.
+void become_helper(char* const* arguments, const std::array<int, 3>& streams, HelperLimits limits) {
+    for (int stream = 0; stream < 3; ++stream) dup2(streams[stream], stream);
+    closefrom(3);
+    setpriority(PRIO_PROCESS, 0, getpriority(PRIO_PROCESS, 0) + helper_niceness);
+    const auto limit = [](auto resource, rlimit most) { setrlimit(resource, &most); };
+    limit(RLIMIT_CORE, {0, 0});
+    if (limits.cpu_seconds > 0) limit(RLIMIT_CPU, {limits.cpu_seconds, limits.cpu_seconds + 1});
+    if (limits.memory > 0) limit(RLIMIT_AS, {limits.memory, limits.memory});
+    // The calling thread blocks signals, and the one for the limit of time must arrive. A job's SIGTERM must not.
+    sigset_t blocked;
+    sigemptyset(&blocked);
+    sigaddset(&blocked, SIGTERM);
+    sigprocmask(SIG_SETMASK, &blocked, nullptr);
+    execv(arguments[0], arguments);
+}
+
 // A process that is ended, if it has not ended by itself, when this goes.
 class Child {
 public:
-    Child(std::string program, const std::array<int, 3>& streams) {
-        posix_spawn_file_actions_t actions;
-        posix_spawn_file_actions_init(&actions);
-        for (int stream = 0; stream < 3; ++stream) posix_spawn_file_actions_adddup2(&actions, streams[stream], stream);
-        posix_spawn_file_actions_addclosefrom_np(&actions, 3);
-        // The calling thread blocks signals, and the one for the limit of time must arrive.
-        sigset_t none;
-        sigemptyset(&none);
-        posix_spawnattr_t attributes;
-        posix_spawnattr_init(&attributes);
-        posix_spawnattr_setsigmask(&attributes, &none);
-        posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
+    // Unlike posix_spawn, vfork lets the limits be set before the program starts. It copies no memory either.
+    Child(std::string program, const std::array<int, 3>& streams, HelperLimits limits) {
         const std::array<char*, 2> arguments{program.data(), nullptr};
-        const int error = posix_spawn(&id_, program.c_str(), &actions, &attributes, arguments.data(), environ);
-        posix_spawnattr_destroy(&attributes);
-        posix_spawn_file_actions_destroy(&actions);
+        volatile int error = 0;
+        // NOLINTBEGIN(clang-analyzer-*fork): the child makes only system calls.
+        const pid_t id = vfork();
+        if (id == 0) {
+            become_helper(arguments.data(), streams, limits);
+            error = errno;
+            _exit(1);
+        }
+        // NOLINTEND(clang-analyzer-*fork)
+        if (id < 0) error = errno;
+        else if (error != 0) waitpid(id, nullptr, 0);
         require(error == 0, CL_OUT_OF_RESOURCES, "cannot run {}: {}", program, std::strerror(error));
+        id_ = id;
     }
     Child(const Child&) = delete;
     ~Child() {
         if (status_) return;
         kill(id_, SIGKILL);
         waitpid(id_, nullptr, 0);
-    }
-
-    void restrict_to(HelperLimits limits) const {
-        setpriority(PRIO_PROCESS, static_cast<id_t>(id_), getpriority(PRIO_PROCESS, 0) + helper_niceness);
-        const auto limit = [&](auto resource, rlimit most) { prlimit(id_, resource, &most, nullptr); };
-        limit(RLIMIT_CORE, {0, 0});
-        if (limits.cpu_seconds > 0) limit(RLIMIT_CPU, {limits.cpu_seconds, limits.cpu_seconds + 1});
-        if (limits.memory > 0) limit(RLIMIT_AS, {limits.memory, limits.memory});
     }
 
     // As waitpid gives it, once the process has ended.
@@ -133,9 +140,8 @@ Bytes run_helper(const std::filesystem::path& program, ByteView input, HelperLim
     const std::string name = program.filename();
     const Descriptor errors = file_in_memory({});
     auto [output, output_of_child] = make_pipe();
-    Child child(program, {file_in_memory(input).get(), output_of_child.get(), errors.get()});
+    Child child(program, {file_in_memory(input).get(), output_of_child.get(), errors.get()}, limits);
     output_of_child = {};
-    child.restrict_to(limits);
 
     Bytes answer;
     for (pollfd watched{output.get(), POLLIN, 0};;) {
