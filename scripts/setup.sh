@@ -28,8 +28,8 @@ is_installed() {
     fi
 }
 
-# A failure is only reported: the packages may be there by other means, and CMake names any that is not.
-install_missing() {
+# Fails if it cannot install them, and leaves the cause in $install_failure.
+try_to_install() {
     [[ ${FLOTILLA_INSTALL:-1} != 0 ]] || return 0
     if ! command -v apt-get >/dev/null; then
         step "There is no apt-get, so these Debian packages' equals must be there already: ${*%:*}"
@@ -40,11 +40,31 @@ install_missing() {
         is_installed "$wanted" || missing+=("${wanted%:*}")
     done
     ((${#missing[@]} > 0)) || return 0
-    ((EUID == 0)) || apt=(sudo "${apt[@]}")
+    install_failure="cannot install ${missing[*]}"
+    if ((EUID != 0)); then
+        if ! command -v sudo >/dev/null; then
+            install_failure+=": that needs root, and there is no sudo"
+            return 1
+        fi
+        apt=(sudo "${apt[@]}")
+    fi
     step "Installing ${missing[*]}"
+    # The lists that are there may do, so only the second command counts.
     "${apt[@]}" update || true
-    "${apt[@]}" install --yes --no-install-recommends "${missing[@]}" >/dev/null ||
-        step "That failed; going on without them"
+    local errors
+    errors=$("${apt[@]}" install --yes --no-install-recommends "${missing[@]}" 2>&1 >/dev/null) && return
+    install_failure+=": ${errors:-apt-get has failed}"
+    return 1
+}
+
+# A failure is only reported: the packages may be there by other means, and CMake names any that is not.
+install_missing() {
+    try_to_install "$@" || step "Going on, but $install_failure"
+}
+
+# For packages whose lack would show only after the build.
+require_packages() {
+    try_to_install "$@" || refuse "$install_failure"$'\n'"Install them yourself, or set FLOTILLA_INSTALL=0 to go on without."
 }
 
 # The tests are configured with everything else, hence Catch2.
