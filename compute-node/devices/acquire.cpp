@@ -92,7 +92,7 @@ private:
         facts.slot = slot;
         facts.machine = position_.machine;
         facts.cores = describe_cores(assignment.cores);
-        facts.variables = variables_;
+        facts.driver.variables = variables_;
         facts.hardware.identity = found.identity;
         return {id, std::move(context), std::move(facts)};
     }

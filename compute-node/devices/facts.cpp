@@ -97,6 +97,7 @@ DeviceFacts collect_facts(cl_device_id device, cl_context context, uint64_t memo
     add_sub_group_answers(facts, query_text(clGetDeviceInfo, device, CL_DEVICE_EXTENSIONS));
     facts.name = query_text(clGetDeviceInfo, device, CL_DEVICE_NAME);
     facts.platform = query_text(clGetPlatformInfo, platform, CL_PLATFORM_NAME);
+    facts.driver.vendor = query_text(clGetPlatformInfo, platform, CL_PLATFORM_VENDOR);
     facts.kind = text("{}, {} {}", facts.name, facts.platform, query_text(clGetDeviceInfo, device, CL_DRIVER_VERSION));
     facts.type = facts.native<cl_device_type>(CL_DEVICE_TYPE) & ~cl_device_type{CL_DEVICE_TYPE_DEFAULT};
     facts.alignment = std::max<uint64_t>(facts.native<cl_uint>(CL_DEVICE_MEM_BASE_ADDR_ALIGN) / 8, 1);

@@ -21,6 +21,13 @@ constexpr cl_bitfield usm_capabilities =
 
 std::string version_text() { return text("OpenCL 3.0 Flotilla {}", version()); }
 
+// Programs pick their platform by its vendor, some by the whole text. The name tells that it is Flotilla.
+std::string platform_vendor() {
+    const std::vector<DeviceFacts>& devices = session().devices();
+    const auto differs = [&](const DeviceFacts& device) { return device.driver.vendor != devices[0].driver.vendor; };
+    return devices.empty() || std::ranges::any_of(devices, differs) ? "Flotilla" : devices[0].driver.vendor;
+}
+
 // The last three arguments of clGetPlatformIDs and clGetDeviceIDs.
 template <class H, class Find>
 void give_handles(cl_uint capacity, H* handles, cl_uint* count, Find find) {
@@ -49,8 +56,9 @@ cl_int clGetPlatformInfo(cl_platform_id handle, cl_platform_info query, size_t c
             case CL_PLATFORM_NUMERIC_VERSION:
                 return info.value<cl_version>(opencl_version);
             case CL_PLATFORM_NAME:
-            case CL_PLATFORM_VENDOR:
                 return info.string("Flotilla");
+            case CL_PLATFORM_VENDOR:
+                return info.string(platform_vendor());
             case CL_PLATFORM_EXTENSIONS:
                 return info.string(joined_names(platform_extensions()));
             case CL_PLATFORM_EXTENSIONS_WITH_VERSION:

@@ -45,7 +45,7 @@ void report_stray_driver_variables(std::span<const DeviceFacts> devices) {
     for (const auto& [name, value] : driver_variables()) {
         std::set<std::string> on_ranks;
         for (const DeviceFacts& device : devices)
-            if (const auto found = device.variables.find(name); found != device.variables.end())
+            if (const auto found = device.driver.variables.find(name); found != device.driver.variables.end())
                 on_ranks.insert(found->second);
         // A scheduler, or the user with -x, may have given the ranks values of their own.
         if (on_ranks.contains(value) || (!on_ranks.empty() && was_inherited(name + "=" + value))) continue;

@@ -23,6 +23,11 @@ struct HardwareFacts {
     uint64_t capacity = 0;  // before --device-memory
 };
 
+struct DriverFacts {
+    std::string vendor;                            // of its platform
+    std::map<std::string, std::string> variables;  // as the rank was given them
+};
+
 struct DeviceFacts {
     NodeId rank{};
     DeviceSlot slot{};
@@ -37,7 +42,7 @@ struct DeviceFacts {
     uint64_t alignment = 0;                // of sub-buffers, in bytes
     std::map<cl_device_info, Bytes> info;  // the native driver's answers
     std::vector<ImageFormatSupport> image_formats;
-    std::map<std::string, std::string> variables;  // for drivers, as the rank was given them
+    DriverFacts driver;
     HardwareFacts hardware;
     bool matches_addresses = false;  // its storage can lie at any addresses that its rank has free
 

@@ -189,3 +189,9 @@ def test_the_man_page_and_completion_know_every_option(bench):
         options = set(bench.output("bash", "-c", script, PACKAGING / "flotilla.bash").split())
         assert ("--socket" in options) == (command != "explain") and f"flotilla {command}" in manual
         assert [option for option in options - {"-h", "--help"} if option not in manual] == []
+
+
+def test_the_platform_has_its_own_name_and_the_vendor_of_its_devices(bench):
+    out = bench.output("flotilla", "run", "-n", 2, "--platform", "portable", "--", "sh", "-c",
+                       "launcher-workload; launcher-workload vendor")
+    assert out == "Flotilla 2\nThe pocl project"

@@ -111,6 +111,7 @@ void workload(const app::Arguments& arguments) {
     else if (mode == "stall") stall(cluster);
     else if (mode == "trespass") trespass(cluster);
     else if (mode == "attach") std::printf("attached in %.3f ms\n", (app::now() - start) * 1e3);
+    else if (mode == "vendor") std::cout << app::info_text(clGetPlatformInfo, cluster.platform, CL_PLATFORM_VENDOR);
     else if (mode == "churn") churn(cluster, arguments);
     else
         std::cout << app::info_text(clGetPlatformInfo, cluster.platform, CL_PLATFORM_NAME) << ' ' << cluster.size()
@@ -120,9 +121,8 @@ void workload(const app::Arguments& arguments) {
 }  // namespace
 
 int main(int argc, char** argv) {
-    return app::run(
-        argc, argv,
-        "launcher-workload list | bounce ROUNDS | hold MEBIBYTES | stall | trespass | attach | churn STEPS ROUNDS "
-        "ITEMS [together]",
-        workload);
+    return app::run(argc, argv,
+                    "launcher-workload list | vendor | bounce ROUNDS | hold MEBIBYTES | stall | trespass | attach | "
+                    "churn STEPS ROUNDS ITEMS [together]",
+                    workload);
 }
