@@ -6,6 +6,7 @@
 #include "launcher/input/hostfile.hpp"
 #include "launcher/input/quantities.hpp"
 #include "launcher/job/slurm.hpp"
+#include "launcher/mpirun/daemon.hpp"
 #include "launcher/mpirun/guard.hpp"
 #include "launcher/reports/table.hpp"
 #include "launcher/system/failure.hpp"
@@ -326,6 +327,7 @@ int main(int argc, char** argv) {
         const Arguments arguments(argv + 1, argv + argc);
         be_slurm_agent_if_asked(argv[0], arguments);
         guard_if_asked(arguments);
+        run_daemon_if_asked(arguments);
         return run_command_line(arguments);
     } catch (const Interrupted& interrupted) {
         exit_like({.signal = interrupted.signal});

@@ -9,9 +9,11 @@
 #include "launcher/rank/drivers.hpp"
 #include "launcher/rank/rank.hpp"
 #include "launcher/system/files.hpp"
+#include "launcher/system/process.hpp"
 #include "runtime/base/error.hpp"
 #include "runtime/base/log.hpp"
 #include "runtime/base/version.hpp"
+#include "runtime/link/kernel_board.hpp"
 #include "runtime/mpi/world.hpp"
 
 namespace flotilla {
@@ -20,6 +22,7 @@ namespace {
 struct Invocation {
     RankOptions rank;
     launcher::MpiOptions mpi;
+    std::vector<uint64_t> board;  // the fields of its name
     // In place of being a rank:
     bool name_mpi = false;
     bool count = false;    // this machine's devices
@@ -51,6 +54,7 @@ Invocation parse_invocation(int argc, char** argv) {
     app.add_flag("--network-only", rank.network_only);
     app.add_flag("--pool", rank.pool);
     app.add_option("--segments", invocation.mpi.segments);
+    app.add_option("--board", invocation.board)->delimiter(',')->expected(3);
     app.add_flag("--mpi", invocation.name_mpi);
     app.add_flag("--count", invocation.count);
     app.add_flag("--drivers", invocation.drivers);
@@ -62,6 +66,13 @@ Invocation parse_invocation(int argc, char** argv) {
     }
     invocation.mpi.network_only = rank.network_only;
     return invocation;
+}
+
+void open_board(const std::vector<uint64_t>& name) {
+    if (name.empty()) return;
+    if (SharedRef memory =
+            SharedMemory::open({static_cast<uint32_t>(name[0]), static_cast<uint32_t>(name[1]), name[2]}))
+        KernelBoard::own().emplace(std::move(memory));
 }
 
 void answer(uint32_t process, const std::string& line) {
@@ -106,6 +117,8 @@ int main(int argc, char** argv) {
             // mpirun and scancel send these to every rank, and they are meant for rank 0 or the program.
             std::signal(SIGUSR1, SIG_IGN);
             std::signal(SIGUSR2, SIG_IGN);
+            std::signal(launcher::end_signal, SIG_DFL);  // a shell has its background jobs ignore it
+            open_board(invocation.board);
             configure_mpi(invocation.mpi);
             invocation.rank.launched = launch.size;
             return run_rank(invocation.rank, join_mpi_world);

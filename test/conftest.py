@@ -123,6 +123,12 @@ class Bench:
                     self.segments.update(word for word in words if word.startswith("/dev/shm/"))
         return found
 
+    def warn_every_process(self):
+        """As a batch system does. What it has ended is gone when this returns."""
+        for pid in self.processes():
+            os.kill(pid, signal.SIGTERM)
+        time.sleep(0.5)
+
     def leftovers(self):
         names = [name for name, _ in self.processes().values()]
         return names + list(self.tmp.iterdir()) + [path for path in self.segments if os.path.exists(path)]

@@ -50,9 +50,10 @@ bool NativeDriver::can_follow(const Operation& operation, StreamId stream, bool 
     }
 }
 
-StreamId NativeDriver::submit(Device& device, Work&& work, const Streams::Enqueue& enqueue, Completions::OnEnd on_end) {
+StreamId NativeDriver::submit(Device& device, Work&& work, const Streams::Enqueue& enqueue, Completions::OnEnd on_end,
+                              cl_kernel kernel) {
     const bool sealed = on_end != nullptr;
-    const auto start = [&](Work&& own) { return device.streams().submit(std::move(own), enqueue, sealed); };
+    const auto start = [&](Work&& own) { return device.streams().submit(std::move(own), enqueue, sealed, kernel); };
     return completions_.track(std::move(work), start, std::move(on_end));
 }
 
@@ -104,7 +105,7 @@ StreamId NativeDriver::launch(const op::Run& run, cl_kernel kernel, Work&& work,
         launcher_.enqueue(device, kernel, run, finder, queue, check ? nullptr : last);
         if (check) check->read_after(queue, last);
     };
-    return submit(device, std::move(work), std::cref(enqueue), std::move(on_end));
+    return submit(device, std::move(work), std::cref(enqueue), std::move(on_end), kernel);
 }
 
 StreamId NativeDriver::load(const Location& from, Range part, const HostBytes& to, Work work) {

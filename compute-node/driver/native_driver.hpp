@@ -32,7 +32,8 @@ private:
     std::byte* base_of(const Location& location) override { return allocations_.find(location).host->data(); }
     Device* device_for(const Operation& operation);
 
-    StreamId submit(Device& device, Work&& work, const Streams::Enqueue& enqueue, Completions::OnEnd on_end = nullptr);
+    StreamId submit(Device& device, Work&& work, const Streams::Enqueue& enqueue, Completions::OnEnd on_end = nullptr,
+                    cl_kernel kernel = nullptr);
     StreamId start(const op::FillImage& fill, Work&& work);
     StreamId launch(const op::Run& run, cl_kernel kernel, Work&& work, Completions::OnEnd on_end);
 

@@ -1,5 +1,7 @@
 #include "compute-node/driver/streams.hpp"
 
+#include "compute-node/devices/query.hpp"
+
 namespace flotilla {
 
 namespace {
@@ -58,7 +60,7 @@ Streams::Stream& Streams::pick(bool timed) {
     return *busy_.back();
 }
 
-StreamId Streams::submit(Work&& work, const Enqueue& enqueue, bool sealed) {
+StreamId Streams::submit(Work&& work, const Enqueue& enqueue, bool sealed, cl_kernel kernel) {
     const bool alone = idle();
     if (alone) last_news_ = now();
     // After one short kernel that nothing followed, the next is likely alike. So its marker waits for no burst.
@@ -68,13 +70,31 @@ StreamId Streams::submit(Work&& work, const Enqueue& enqueue, bool sealed) {
     const bool spared = spares_events_ && work.unwatched && !sealed;
     const Nanos enqueued = work.timed ? now() : 0;
     cl_event event = nullptr;
-    enqueue(stream.queue.get(), spared ? nullptr : &event);
-    stream.work.push_back({Native<cl_event>(event), std::move(work.done), enqueued});
+    std::string name;
+    if (board_ != nullptr && kernel != nullptr) name = query_text(clGetKernelInfo, kernel, CL_KERNEL_FUNCTION_NAME);
+    // The kernel may crash before the call returns.
+    post_on_board(stream, name);
+    try {
+        enqueue(stream.queue.get(), spared ? nullptr : &event);
+    } catch (const Error&) {
+        post_on_board(stream);
+        throw;
+    }
+    stream.work.push_back({Native<cl_event>(event), std::move(work.done), enqueued, false, std::move(name)});
     stream.unflushed = true;
     stream.has_new_event = stream.has_new_event || !spared;
     stream.sealed = stream.sealed || sealed;
     in_burst_ = in_burst_ || (spared && !likely_awaited);
     return stream.id;
+}
+
+void Streams::post_on_board(const Stream& stream, std::string_view next) const {
+    if (board_ == nullptr) return;
+    const auto at = [&](size_t index) -> std::string_view {
+        if (index < stream.work.size()) return stream.work[index].kernel;
+        return index == stream.work.size() ? next : "";
+    };
+    board_->post(number(stream.id) + number(device_.facts.slot) * most_streams, at(0), at(1));
 }
 
 void Streams::mark_end(Stream& stream) {
@@ -119,6 +139,7 @@ bool Streams::poll(Stream& stream) {
             stream.work.front().done(result);
             spent_.push_back(std::move(stream.work.front().event));
         }
+        post_on_board(stream);
         active = true;
     }
     return active;

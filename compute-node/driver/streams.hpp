@@ -6,6 +6,7 @@
 #include "compute-node/devices/native_device.hpp"
 #include "runtime/exec/driver.hpp"
 #include "runtime/link/doorbell.hpp"
+#include "runtime/link/kernel_board.hpp"
 
 namespace flotilla {
 
@@ -17,8 +18,9 @@ public:
     explicit Streams(const NativeDevice& device) : device_(device) {}
 
     bool can_follow(StreamId stream, bool timed) const;
-    // Nothing follows `sealed` work, and its queue is finished before it is reported. Throws Error.
-    StreamId submit(Work&& work, const Enqueue& enqueue, bool sealed = false);
+    // Nothing follows `sealed` work, and its queue is finished before it is reported. `kernel` is what it runs, if
+    // anything. Throws Error.
+    StreamId submit(Work&& work, const Enqueue& enqueue, bool sealed = false, cl_kernel kernel = nullptr);
 
     // Has unwatched work go without an event. On a GPU an event costs a good part of a small kernel's time, and holds
     // up the other queues that share its hardware channel until the kernel ends.
@@ -38,6 +40,7 @@ private:
         std::function<void(const WorkResult&)> done;
         Nanos enqueued = 0;  // zero unless timed
         bool rings = false;
+        std::string kernel;  // its name, for the board
     };
     struct Stream {
         StreamId id{};
@@ -55,8 +58,11 @@ private:
     static void flush(Stream& stream);
     static InFlight& first_watched(Stream& stream);
     bool poll(Stream& stream);
+    void post_on_board(const Stream& stream, std::string_view next = {}) const;
 
     const NativeDevice& device_;
+    // Only a CPU device's kernels can crash the rank.
+    const KernelBoard* board_ = device_.facts.is_cpu() && KernelBoard::own() ? &*KernelBoard::own() : nullptr;
     bool spares_events_ = false;
     bool in_burst_ = false;  // unwatched work has come since the last poll
     Nanos burst_began_ = 0;

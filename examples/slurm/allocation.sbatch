@@ -9,4 +9,5 @@
 #SBATCH --time=10
 
 flotilla devices
-flotilla run --summary -- "$@"
+# Slurm's SIGTERM would end this shell, and with it the job, before the program has saved its state.
+exec flotilla run --summary -- "$@"

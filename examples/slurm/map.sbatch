@@ -7,4 +7,5 @@
 #SBATCH --no-kill
 #SBATCH --time=10
 
-flotilla map --resume --retries 2 --results "$1.results" "$1"
+# Slurm's SIGTERM would end this shell, and with it the job, before the program has saved its state.
+exec flotilla map --resume --retries 2 --results "$1.results" "$1"

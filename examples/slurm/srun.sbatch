@@ -6,4 +6,5 @@
 #SBATCH --ntasks=4
 #SBATCH --time=10
 
-srun --mpi="${SLURM_MPI_TYPE:-pmix}" flotilla run -- "$@"
+# Slurm's SIGTERM would end this shell, and with it the job, before the program has saved its state.
+exec srun --mpi="${SLURM_MPI_TYPE:-pmix}" flotilla run -- "$@"

@@ -67,9 +67,40 @@ std::string HostRank::describe_loss(NodeId rank, const std::string& how) const {
     return text("rank {} on {} is lost: {}", number(rank), roster_.cluster.machines.at(number(rank)), how);
 }
 
+// Of memory that a rank on this machine keeps for as long as it lives.
+std::optional<SharedName> HostRank::local_name(NodeId rank) const {
+    if (rank == roster_.transport.self() || !roster_.transport.shares_memory(rank)) return {};
+    return roster_.transport.doorbell_of(rank).flag;
+}
+
+void HostRank::look_for_deaths() {
+    for (NodeId rank{}; number(rank) < roster_.transport.size(); next_id(rank))
+        if (const auto name = local_name(rank); name && SharedMemory::is_gone(*name)) lose(rank, "it has ended");
+}
+
+// A rank on this machine has the programs' memory mapped. Were it only frozen, it could write there long after.
 void HostRank::lose(NodeId rank, const std::string& how) {
-    if (stopped_ || rank == roster_.transport.self() || roster_.lost.contains(rank)) return;
+    const auto same = [&](const DyingRank& dying) { return dying.lost.rank == rank; };
+    if (stopped_ || rank == roster_.transport.self() || roster_.lost.contains(rank) ||
+        std::ranges::any_of(dying_, same))
+        return;
     const msg::Lost lost{rank, describe_loss(rank, how)};
+    const std::optional<SharedName> name = local_name(rank);
+    if (!name || !SharedMemory::kill_owner(*name)) return announce(lost);
+    // One that is stuck in the kernel may never end, but runs no more code of its own.
+    dying_.push_back({lost, *name, now() + options_.timeout / 5});
+}
+
+void HostRank::announce_losses(Nanos time) {
+    std::erase_if(dying_, [&](const DyingRank& dying) {
+        const bool ended = SharedMemory::is_gone(dying.memory) || time > dying.deadline;
+        if (ended) announce(dying.lost);
+        return ended;
+    });
+}
+
+void HostRank::announce(const msg::Lost& lost) {
+    const NodeId rank = lost.rank;
     log(LogLevel::notice, "{}", lost.reason);
     roster_.lost[rank] = lost.reason;
     // The rank itself is told too, so that it ends if it was only frozen.
@@ -112,6 +143,8 @@ void HostRank::tick(Nanos time) {
             expel(client, "it did not say hello");
     }
     if (const auto verdict = arbiter_.verdict(clock_.advance(time))) lose(verdict->rank, verdict->reason);
+    // Where Flotilla has started the ranks, their guards tell it, and why.
+    if (options_.launched_by_site) look_for_deaths();
     desk_.tick();
     if ((give_up_at_ && time > *give_up_at_) || (stop_at_ && time > *stop_at_)) stop();
 }
@@ -121,6 +154,7 @@ bool HostRank::poll() {
     if (const Nanos time = now(); time >= next_socket_check_) {
         next_socket_check_ = time + 1_ms;
         check_sockets();
+        announce_losses(time);
         if (time >= next_tick_) tick(time);
     }
     bool active = false;
@@ -175,6 +209,7 @@ void HostRank::handle(Client& client, const Frame& frame) {
     } else if (request != nullptr && client.role == Client::Role::control) {
         expect(client.link.backlog() <= limits::frame_size, "it does not read its replies");
         if (std::holds_alternative<control::Stop>(request->request)) ask_to_stop(client);
+        else if (const auto* died = std::get_if<control::RankDied>(&request->request)) hear_of_death(*died);
         else desk_.handle(client, request->request);
     } else if (census != nullptr && client.is_application()) {
         census_.hear_application(client, std::move(*census));
@@ -186,6 +221,11 @@ void HostRank::handle(Client& client, const Frame& frame) {
         expect(spans != nullptr && client.is_application(), "a message of kind {} is out of place", message.index());
         keep_spans(client, spans->spans);
     }
+}
+
+void HostRank::hear_of_death(const control::RankDied& died) {
+    expect(number(died.rank) < roster_.transport.size(), "there is no rank {}", number(died.rank));
+    lose(died.rank, died.how);
 }
 
 void HostRank::ask_to_stop(Client& client) {
@@ -295,12 +335,16 @@ void HostRank::disarm() {
 }
 
 bool HostRank::backlogged() const {
-    return std::any_of(connections_.begin(), connections_.end(),
-                       [](const Client& client) { return client.link.shared() && client.link.backlog() > 0; });
+    return !dying_.empty() || std::any_of(connections_.begin(), connections_.end(), [](const Client& client) {
+        return client.link.shared() && client.link.backlog() > 0;
+    });
 }
 
 void HostRank::stop() {
-    if (std::exchange(stopped_, true)) return;
+    if (stopped_) return;
+    if (options_.launched_by_site) look_for_deaths();
+    announce_losses(std::numeric_limits<Nanos>::max());
+    stopped_ = true;
     // A site's launcher ends the job for a dead rank sooner than the timeout would name it.
     for (NodeId rank{}; options_.launched_by_site && number(rank) < roster_.transport.size(); next_id(rank))
         if (!roster_.lost.contains(rank) && roster_.transport.silence(rank) > 3 * heartbeat_period(options_.timeout))

@@ -32,7 +32,7 @@ public:
     // Has clients wake the rank, and gives what to sleep on. Poll once more before sleeping.
     std::vector<pollfd> arm();
     void disarm();
-    // A client's ring is full, and nothing will tell when it has room again.
+    // A client's ring is full or a rank is dying, and nothing will tell when that is over.
     bool backlogged() const;
 
     // Sends every rank a Shutdown.
@@ -40,6 +40,13 @@ public:
     void print_waiting() { desk_.print_waiting(); }
 
 private:
+    // Of a rank on this machine, which has been killed.
+    struct DyingRank {
+        msg::Lost lost;
+        SharedName memory;
+        Nanos deadline = 0;
+    };
+
     std::vector<pollfd> sockets() const;
     void check_sockets();
     void tick(Nanos time);
@@ -47,13 +54,18 @@ private:
     void handle(Client& client, const Frame& frame);
     void greet(Client& client, const msg::Hello& hello);
     void attach(Client& client, const msg::Attach& attach, msg::Welcome& welcome);
+    void hear_of_death(const control::RankDied& died);
     void ask_to_stop(Client& client);
     void keep_spans(const Client& client, const std::vector<control::Span>& spans);
     void expel(Client& client, const std::string& reason);
     void remove(Client& client);
     void hear_report(NodeId by, const msg::Unreachable& report);
     std::string describe_loss(NodeId rank, const std::string& how) const;
+    std::optional<SharedName> local_name(NodeId rank) const;
+    void look_for_deaths();
     void lose(NodeId rank, const std::string& how);
+    void announce_losses(Nanos time);
+    void announce(const msg::Lost& lost);
 
     const Listener& listener_;
     Roster roster_;
@@ -65,6 +77,7 @@ private:
     std::optional<Nanos> give_up_at_;
     std::optional<Nanos> stop_at_;  // should the pool's recorder not stop it before
     std::list<Client> connections_;
+    std::list<DyingRank> dying_;
     ClientId last_client_{};
     Nanos next_socket_check_ = 0;
     Nanos next_tick_ = 0;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <thread>
 
 #include "host/session/process.hpp"
 #include "runtime/base/settings.hpp"
@@ -118,6 +119,18 @@ void Connection::close() {
     link_.close();
     links_.clear();
     direct_.clear();
+}
+
+void Connection::end_neighbours(Nanos grace) const {
+    const auto wait = [this](Nanos limit) {
+        const Nanos deadline = now() + limit;
+        for (const auto& [rank, doorbell] : welcome_.neighbours)
+            while (!SharedMemory::is_gone(doorbell.flag) && now() < deadline)
+                std::this_thread::sleep_for(std::chrono::milliseconds(1));
+    };
+    wait(grace);
+    for (const auto& [rank, doorbell] : welcome_.neighbours) SharedMemory::kill_owner(doorbell.flag);
+    wait(welcome_.timeout / 10);
 }
 
 void Connection::leave_to_parent() {

@@ -26,6 +26,8 @@ public:
     // The host rank is gone, and all that it wrote has been read.
     bool closed() const { return link_.closed() && !more_from_host_; }
     void close();
+    // Sees to it that the compute ranks on this machine end, if they have not done so within `grace`.
+    void end_neighbours(Nanos grace) const;
     // In a forked child, which may close its descriptors itself. Only reopen() may follow.
     void leave_to_parent();
 

@@ -55,7 +55,7 @@ bool Session::State::pump(bool reads) {
             if (connection->receive([this](NodeId from, Message& message) { core.handle(from, message); }))
                 active = true;
             if (connection->heard_host()) heard_ = silence_clock_.elapsed();
-            if (connection->closed()) lose_host("the host rank has gone");
+            if (connection->closed()) lose_job("the host rank has gone", connection->welcome().timeout / 5);
         } catch (const std::exception& error) {
             lose_host(error.what());
         }
@@ -64,6 +64,12 @@ bool Session::State::pump(bool reads) {
     if (connection->flush()) active = true;
     if (active) wake_sleepers();
     return active;
+}
+
+// The ranks end with their host. Until then, one with work to do could write into memory that the program has back.
+void Session::State::lose_job(const std::string& reason, Nanos grace) {
+    if (host_loss.empty() && core.planner().graph().unfinished() > 0) connection->end_neighbours(grace);
+    lose_host(reason);
 }
 
 void Session::State::lose_host(const std::string& reason) {
@@ -91,7 +97,7 @@ void Session::State::hand_over_to_link_thread() {
 
 void Session::State::check_host() {
     const Nanos timeout = connection->welcome().timeout;
-    if (silence_clock_.advance(now()) - heard_ > timeout * 9 / 10) lose_host("the host rank has fallen silent");
+    if (silence_clock_.advance(now()) - heard_ > timeout * 9 / 10) lose_job("the host rank has fallen silent", 0);
 }
 
 void Session::State::run_link_thread() {

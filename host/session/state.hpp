@@ -68,6 +68,7 @@ struct Session::State {
 
 private:
     void hand_over_to_link_thread();
+    void lose_job(const std::string& reason, Nanos grace);
     void check_host();
     void run_link_thread();
     void start_link_thread();

@@ -106,7 +106,7 @@ private:
     void pass_on(const Signal& signal) {
         asked_why_ |= signal.number == SIGUSR1;
         // Asking why a program waits must not kill it.
-        if (signal.from_terminal || (signal.number == SIGUSR1 && !catches_signal(program_, SIGUSR1))) return;
+        if (signal.reached_program || (signal.number == SIGUSR1 && !catches_signal(program_, SIGUSR1))) return;
         keeper_.signal(program_, signal.number);
         if (signal.asks_to_end()) keeper_.signal(program_, SIGCONT);
     }

@@ -102,8 +102,18 @@ std::optional<control::Reply> Cluster::wait(std::vector<int> descriptors) {
     descriptors.push_back(client_->descriptor());
     if (ranks_) descriptors.push_back(ranks_->descriptor());
     keeper_.sleep(descriptors, 100_ms);
-    if (ranks_) ranks_->read_output();
+    if (ranks_) pass_deaths_on();
     return poll();
+}
+
+// The host rank would otherwise learn of them only by their silence.
+void Cluster::pass_deaths_on() {
+    ranks_->read_output();
+    try {
+        for (const RankDeath& death : ranks_->take_deaths())
+            if (death.rank.value_or(0) != 0) send(control::RankDied{NodeId{*death.rank}, "it " + death.how});
+    } catch (const Error&) {  // the host rank has gone too, as the next poll tells
+    }
 }
 
 bool Cluster::was_stopped() {

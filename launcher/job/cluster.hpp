@@ -50,6 +50,7 @@ public:
 
 private:
     void wait_until_ready();
+    void pass_deaths_on();
     std::optional<control::Reply> poll();
 
     Keeper& keeper_;

@@ -11,7 +11,8 @@ Command rank_command(const ClusterOptions& options, const Arguments& extra) {
     if (!exists(rank_program())) refuse("{} is missing: install Flotilla again", rank_program().string());
     Command command{
         .arguments = {rank_program(), "--for-version=" + build_name(), text("--timeout-ns={}", options.timeout)},
-        .orphan_signal = SIGTERM};
+        .orphan_signal = end_signal,
+        .blocks_sigterm = true};
     Arguments& arguments = command.arguments;
     if (!options.device_type.empty()) arguments.push_back("--device-type=" + options.device_type);
     if (!options.platform.empty()) arguments.push_back("--platform=" + options.platform);

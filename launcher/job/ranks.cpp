@@ -40,7 +40,7 @@ void become_compute_rank_if_launched(const ClusterOptions& options) {
         sleep(1);  // an earlier exit could have the launcher kill rank 0 before it has spoken
         exit_like({.code = exit_failed});
     }
-    if (launch->rank != 0) replace_process(rank_command(options, {"--launched-by-site"}));
+    if (launch->rank != 0) guard_for_site(rank_command(options, {"--launched-by-site"}), launch->rank);
 }
 
 Ranks::Ranks(Keeper& keeper, const ClusterOptions& options, const std::string& socket)
@@ -82,7 +82,7 @@ Ranks::~Ranks() {
     output_.expect_end();
     // The site's launcher takes a rank that skips MPI_Finalize for a failure of the job.
     if (stopping_) wait_for_end(hosts_.empty() ? 2000_ms : output_.deaths().empty() ? 1000_ms : 200_ms);
-    keeper_.signal(process_, SIGTERM);
+    keeper_.signal(process_, end_signal);
     keeper_.signal(process_, SIGCONT);
     wait_for_end(hosts_.empty() ? 200_ms : 1000_ms);
     keeper_.signal(process_, SIGKILL);
@@ -142,6 +142,11 @@ std::optional<std::string> Ranks::start_failure() {
         return text("{} ended with {} before the job was ready{}", hosts_.empty() ? "the host rank" : "mpirun",
                     exit->describe(), detail);
     return {};
+}
+
+std::vector<RankDeath> Ranks::take_deaths() {
+    const std::vector<RankDeath>& all = output_.deaths();
+    return {all.begin() + static_cast<ptrdiff_t>(std::exchange(deaths_taken_, all.size())), all.end()};
 }
 
 std::string Ranks::cause_of_end() {

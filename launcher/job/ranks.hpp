@@ -30,6 +30,9 @@ public:
     // What MPI has picked, if the options asked it to say. Empty if it did not.
     std::string transport();
 
+    // Those that have become known since the last call.
+    std::vector<RankDeath> take_deaths();
+
     // Waits a moment to learn whether the host rank, which has closed its connections, died.
     bool host_rank_died();
     // The same, for words on why. Empty if nothing is known.
@@ -50,6 +53,7 @@ private:
     bool log_transport_;
     std::string transport_log_;
     Nanos next_look_ = 0;
+    size_t deaths_taken_ = 0;
     bool ready_ = false;
     bool stopping_ = false;
 };

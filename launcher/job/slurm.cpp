@@ -4,6 +4,7 @@
 #include <array>
 
 #include "launcher/input/quantities.hpp"
+#include "launcher/mpirun/daemon.hpp"
 #include "launcher/mpirun/output.hpp"
 #include "launcher/system/failure.hpp"
 #include "runtime/base/strings.hpp"
@@ -89,8 +90,14 @@ void be_slurm_agent_if_asked(const Path& program, const Arguments& arguments) {
     Command command{.arguments = {"srun", "--nodes=1", "--ntasks=1", "--nodelist=" + arguments[0], "--overlap",
                                   "--mpi=none", "--export=ALL", "--input=none", "--quiet"}};
     append(command.arguments, split_at(read_file(options), "\n"));
-    append(command.arguments, {"/bin/sh", "-c", join({arguments.begin() + 1, arguments.end()}, " ")});
+    // Hydra has no setting for what is to stand before its daemon.
+    const std::string prefix = arguments[1].find("pmi_proxy") != std::string::npos ? daemon_prefix() : "";
+    append(command.arguments,
+           {"/bin/sh", "-c", "trap '' TERM; " + prefix + join({arguments.begin() + 1, arguments.end()}, " ")});
     forget_job_shape(command.environment);
+    // The keeper's folder is only on this node.
+    if (const Path scratch = program.parent_path().parent_path(); lookup(command.environment, "TMPDIR") == scratch)
+        command.environment["TMPDIR"] = scratch.parent_path();
     replace_process(command);
 }
 

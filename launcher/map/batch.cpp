@@ -37,6 +37,10 @@ Exit Batch::run(size_t skipped) {
     };
     try {
         run_jobs();
+    } catch (const Interrupted& interrupted) {
+        if (interrupted.signal == SIGTERM) let_jobs_end();
+        wind_up();
+        throw;
     } catch (...) {
         wind_up();
         throw;
@@ -166,6 +170,23 @@ void Batch::conclude(const Attempt& attempt, Exit exit) {
     if (exit.succeeded()) return;
     ++failed_;
     display_.say(text("job {} failed with {}: {}", job.sequence, exit.describe(), printable(job.command)));
+}
+
+// They may want their devices to save their state. However they end, they have not finished. Another signal ends the
+// wait.
+void Batch::let_jobs_end() {
+    for (const Attempt& attempt : running_) kill(-attempt.process, SIGTERM);
+    try {
+        while (true) {
+            std::erase_if(running_, [](const Attempt& attempt) { return kill(-attempt.process, 0) != 0; });
+            if (running_.empty()) return;
+            cluster_.wait();
+            for (Attempt& attempt : running_) attempt.seat.connection.poll();
+            keeper_.check_signals();
+        }
+    } catch (const Interrupted&) {
+    } catch (const Error&) {  // the host rank has gone
+    }
 }
 
 // Before the ranks go, so that no job takes their going for a failure of its own.

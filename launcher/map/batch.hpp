@@ -36,6 +36,7 @@ private:
     Exit verdict(Attempt& attempt, Exit exit);
     bool runs_again(const Attempt& attempt, Exit exit);
     void conclude(const Attempt& attempt, Exit exit);
+    void let_jobs_end();
     void stop_running_jobs();
     void summarize(size_t skipped);
     bool halted() const { return options_.halt_after != 0 && failed_ >= options_.halt_after; }

@@ -14,6 +14,7 @@
 #include "launcher/system/files.hpp"
 #include "runtime/base/log.hpp"
 #include "runtime/base/strings.hpp"
+#include "runtime/link/kernel_board.hpp"
 #include "runtime/link/silence.hpp"
 
 namespace flotilla::launcher {
@@ -26,6 +27,7 @@ constexpr std::array<std::string_view, 4> state_names{"running", "stopped", "rea
 class Guard {
 public:
     Guard(uint32_t rank, Nanos period) : rank_(rank), period_(period) {
+        prctl(PR_SET_NAME, "flotilla-guard");
         // Launchers send these to every process, and they are meant for rank 0 or the program.
         std::signal(SIGUSR1, SIG_IGN);
         std::signal(SIGUSR2, SIG_IGN);
@@ -35,10 +37,24 @@ public:
         sigprocmask(SIG_BLOCK, &awaited_, &original_mask_);
     }
 
+    [[noreturn]] void run_for_site(Command rank) {
+        start(std::move(rank));
+        int status = 0;
+        while (waitpid(child_, &status, WNOHANG) == 0) {
+            const int number = sigwaitinfo(&awaited_, nullptr);
+            if (number != SIGINT && number != SIGHUP) continue;
+            ending_ = true;
+            kill(child_, number);
+        }
+        const Exit exit = Exit::from_wait_status(status);
+        if (exit.signal != 0 && !ending_)
+            log(LogLevel::notice, "rank {} on {} has {}", rank_, machine_name(), describe(exit));
+        exit_like(exit);
+    }
+
     [[noreturn]] void run(const Arguments& rank) {
         try {
-            child_ =
-                start_process({.arguments = rank, .foreground = true, .keep_descriptors = true}, 0, original_mask_);
+            start({.arguments = rank});
         } catch (const std::runtime_error& error) {
             write_log_line(error.what());
             report(state_ = GuardReport::dead, "could not be started");
@@ -53,6 +69,16 @@ public:
     }
 
 private:
+    void start(Command rank) {
+        const SharedName& board = board_.name();
+        rank.arguments.push_back(text("--board={},{},{}", board.pid, board.descriptor, board.token));
+        rank.foreground = rank.keep_descriptors = rank.blocks_sigterm = true;
+        rank.orphan_signal = SIGKILL;
+        child_ = start_process(rank, 0, original_mask_);
+    }
+
+    std::string describe(Exit exit) const { return "ended with " + exit.describe() + board_.describe(); }
+
     bool starting() const { return state_ == GuardReport::running || state_ == GuardReport::stopped; }
 
     void report(GuardReport::State state, const std::string& how = {}) const {
@@ -61,12 +87,13 @@ private:
 
     void wait_for_signal() {
         const timespec limit{0, starting() ? period_ : 500_ms};
-        const int number = sigtimedwait(&awaited_, nullptr, &limit);
+        siginfo_t info{};
+        const int number = sigtimedwait(&awaited_, &info, &limit);
         if (number == ready_signal) {
             if (starting()) report(state_ = GuardReport::ready);
-        } else if (number > 0 && number != SIGCHLD) {
+        } else if (number > 0 && number != SIGCHLD && (number != SIGTERM || info.si_pid == getppid())) {
             ending_ = true;
-            if (child_ != 0) kill(child_, number);
+            if (child_ != 0) kill(child_, SIGKILL);
         }
     }
 
@@ -80,12 +107,13 @@ private:
             child_ = 0;
             state_ = GuardReport::dead;
             ending_ = ending_ || exit.succeeded();
-            if (!ending_ && exit.code != exit_unfinalized) report(state_, "ended with " + exit.describe());
+            if (!ending_ && exit.code != exit_unfinalized) report(state_, describe(exit));
         }
     }
 
     uint32_t rank_;
     Nanos period_;
+    KernelBoard board_;
     sigset_t awaited_{};
     sigset_t original_mask_{};
     pid_t child_ = 0;
@@ -118,12 +146,13 @@ Arguments guarded(const Arguments& rank, Nanos timeout) {
 
 void guard_if_asked(const Arguments& arguments) {
     if (arguments.size() < 4 || arguments[0] != "guard") return;
-    prctl(PR_SET_NAME, "flotilla-guard");
     const auto launch = site_launch(own_environment());
     if (!launch) refuse("mpirun did not tell this process its rank");
     std::error_code not_on_this_machine;
     std::filesystem::current_path(arguments[2], not_on_this_machine);
     Guard(launch->rank, std::stoll(arguments[1])).run({arguments.begin() + 3, arguments.end()});
 }
+
+void guard_for_site(Command command, uint32_t rank) { Guard(rank, 0).run_for_site(std::move(command)); }
 
 }  // namespace flotilla::launcher

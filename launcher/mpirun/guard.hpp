@@ -25,4 +25,8 @@ Arguments guarded(const Arguments& rank, Nanos timeout);
 // Does not return if these, the arguments of `flotilla`, are what guarded() gave.
 void guard_if_asked(const Arguments& arguments);
 
+// Where the site has started this process, and ends the job if it fails: runs the rank, says what killed it, if
+// anything did, and ends as it has.
+[[noreturn]] void guard_for_site(Command command, uint32_t rank);
+
 }  // namespace flotilla::launcher

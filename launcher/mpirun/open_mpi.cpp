@@ -2,6 +2,7 @@
 #include <array>
 
 #include "launcher/input/quantities.hpp"
+#include "launcher/mpirun/daemon.hpp"
 #include "launcher/mpirun/mpirun.hpp"
 #include "runtime/base/strings.hpp"
 #include "runtime/base/text.hpp"
@@ -83,8 +84,10 @@ private:
             if (launch.one_machine()) prefer("plm", "isolated");  // needs no ssh
             else if (lookup(environment, variable("plm")) == "isolated") environment.erase(variable("plm"));
         }
+        environment["TMPDIR"] = launch.scratch;  // for the session directory; no agent passes it on
+        if (!launch.one_machine())
+            prefer(prrte_ ? "prte_launch_agent" : "orte_launch_agent", daemon_prefix() + (prrte_ ? "prted" : "orted"));
         if (launch.agent.empty()) {
-            environment["TMPDIR"] = launch.scratch;  // for the session directory; unlike srun, ssh does not pass it on
             if (prrte_ && launch.one_machine()) prefer("plm", "ssh");
             return;
         }

@@ -5,6 +5,7 @@
 
 #include <csignal>
 
+#include "launcher/system/process.hpp"
 #include "runtime/base/threads.hpp"
 #include "runtime/link/backoff.hpp"
 #include "runtime/link/silence.hpp"
@@ -88,7 +89,7 @@ void ProgressLoop::stand_in() {
 }
 
 msg::Shutdown ProgressLoop::run() {
-    if (parts_.host != nullptr) std::signal(SIGTERM, [](int) { asked_to_stop = true; });
+    if (parts_.host != nullptr) std::signal(launcher::end_signal, [](int) { asked_to_stop = true; });
     std::signal(SIGUSR1, [](int) { asked_what_waits = true; });
     prctl(PR_SET_TIMERSLACK, 10_us);
     start_thread("flotilla-watch", [this] { stand_in(); }).detach();

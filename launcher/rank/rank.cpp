@@ -123,8 +123,6 @@ int run_rank(const RankOptions& options, std::unique_ptr<Network> (*join)()) {
         host.emplace(transport, *listener, std::move(cluster),
                      HostRank::Options{options.timeout, options.pool, options.launched_by_site});
     ProgressLoop loop({transport, lock, doorbell, mailbox, node, host ? &*host : nullptr}, options.timeout);
-    // The site signals every rank at once, but the job ends from rank 0, once the program has had its own signal.
-    if (options.launched_by_site && !host) std::signal(SIGTERM, SIG_IGN);
     if (options.guarded) kill(getppid(), launcher::ready_signal);
     const msg::Shutdown shutdown = loop.run();
 

@@ -23,8 +23,8 @@ struct RankOptions {
 };
 
 // Runs from `join`, which is MPI_Init, to the end of the job, and gives the process's exit status. A job that cannot
-// start, for want of a device say, prints nothing: rank 0 gives the reason to the first ControlClient. SIGTERM at rank
-// 0 stops the job, and SIGUSR1 there prints what is waiting.
+// start, for want of a device say, prints nothing: rank 0 gives the reason to the first ControlClient. The end_signal
+// at rank 0 stops the job, and SIGUSR1 there prints what is waiting.
 int run_rank(const RankOptions& options, std::unique_ptr<Network> (*join)());
 
 }  // namespace flotilla

@@ -112,9 +112,23 @@ void Keeper::sleep(const std::vector<int>& descriptors, Nanos limit) {
     for (signalfd_siginfo info{}; read(signals_.get(), &info, sizeof info) > 0;) {
         const auto number = static_cast<int>(info.ssi_signo);
         const bool typed = info.ssi_code == SI_QUEUE ? info.ssi_int != 0 : typed_at_terminal(number, info.ssi_code);
-        if (number != SIGCHLD) received_.push_back({number, typed});
+        if (number == SIGTERM) take_sigterm(info.ssi_code == SI_QUEUE, static_cast<pid_t>(info.ssi_pid));
+        else if (number != SIGCHLD) received_.push_back({number, typed});
     }
     reap();
+}
+
+// One that is sent to every process comes twice, directly and relayed. A program may take a second for "quit now".
+void Keeper::take_sigterm(bool relayed, pid_t sender) {
+    if (relayed && now() < std::exchange(echo_until_, 0)) return;
+    sigset_t only;
+    sigemptyset(&only);
+    sigaddset(&only, SIGTERM);
+    const timespec moment{0, 50_ms};
+    siginfo_t direct{};
+    if (!relayed) echo_until_ = now() + 1000_ms;
+    else if (sigtimedwait(&only, &direct, &moment) > 0) sender = direct.si_pid;
+    received_.push_back({SIGTERM, process_name(sender) == "slurmstepd"});
 }
 
 // Says whether any child is left.

@@ -16,7 +16,7 @@ namespace flotilla::launcher {
 
 struct Signal {
     int number = 0;
-    bool from_terminal = false;  // then the foreground program has it already
+    bool reached_program = false;  // from its terminal, or from Slurm
 
     bool asks_to_end() const { return number == SIGINT || number == SIGTERM || number == SIGHUP || number == SIGQUIT; }
 };
@@ -59,6 +59,7 @@ private:
     Keeper();
     [[noreturn]] void relay_signals_to(pid_t keeper);
     Exit guard(const std::function<Exit(Keeper&)>& work);
+    void take_sigterm(bool relayed, pid_t sender);
     bool reap();
     void end_descendants(Nanos patience);
 
@@ -70,6 +71,7 @@ private:
     Descriptor lifeline_;           // closed once the user's process is gone
     Descriptor signals_;
     std::vector<Signal> received_;
+    Nanos echo_until_ = 0;  // of a SIGTERM that the user's process may have had too
     std::map<pid_t, std::optional<Exit>> children_;
 };
 

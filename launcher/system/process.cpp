@@ -97,7 +97,9 @@ pid_t start_process(const Command& command, pid_t foreground_group, const sigset
         if (command.output >= 0) dup2(command.output, STDOUT_FILENO);
         if (command.errors >= 0) dup2(command.errors, STDERR_FILENO);
         if (!command.keep_descriptors) close_inherited_on_exec();
-        sigprocmask(SIG_SETMASK, &mask, nullptr);
+        sigset_t own_mask = mask;
+        if (command.blocks_sigterm) sigaddset(&own_mask, SIGTERM);
+        sigprocmask(SIG_SETMASK, &own_mask, nullptr);
         const int error = execute(command);
         _exit(write(failure_in_child.get(), &error, sizeof error) < 0 ? exit_failed : exit_not_found);
     }
@@ -108,7 +110,13 @@ pid_t start_process(const Command& command, pid_t foreground_group, const sigset
     throw execution_failure(command, error);
 }
 
-void replace_process(const Command& command) { throw execution_failure(command, execute(command)); }
+void replace_process(const Command& command) {
+    sigset_t blocked;
+    sigemptyset(&blocked);
+    if (command.blocks_sigterm) sigaddset(&blocked, SIGTERM);
+    sigprocmask(SIG_BLOCK, &blocked, nullptr);
+    throw execution_failure(command, execute(command));
+}
 
 void exit_like(Exit exit) {
     if (exit.signal == 0) _exit(exit.code);
@@ -141,6 +149,12 @@ bool has_unreaped_failure(pid_t parent) {
     return std::ranges::any_of(all_processes(), [&](const ProcessState& process) {
         return process.parent == parent && process.exit && !process.exit->succeeded();
     });
+}
+
+std::string process_name(pid_t process) {
+    std::string name;
+    std::getline(std::ifstream(text("/proc/{}/comm", process)), name);
+    return name;
 }
 
 bool catches_signal(pid_t process, int signal) {

@@ -25,6 +25,10 @@ struct Exit {
     std::string describe() const;
 };
 
+// Asks the ranks or their launcher to end. SIGTERM cannot: a batch system sends that to every process of a job, and
+// then leaves the program time to read its state and save it.
+constexpr int end_signal = SIGINT;
+
 struct Command {
     Arguments arguments;
     Environment environment = own_environment();
@@ -33,6 +37,7 @@ struct Command {
     int output = -1;                // replaces standard output
     int errors = -1;
     int orphan_signal = SIGKILL;  // what it gets if its parent dies
+    bool blocks_sigterm = false;  // which, unlike ignoring it, also holds if the program sets a handler
 };
 
 // `foreground_group` and `mask` are what the user's shell gave this command. Throws CannotExecute.
@@ -51,5 +56,7 @@ std::vector<pid_t> descendants(const std::vector<pid_t>& spared = {});
 bool has_unreaped_failure(pid_t parent);
 
 bool catches_signal(pid_t process, int signal);
+// Empty if it is gone.
+std::string process_name(pid_t process);
 
 }  // namespace flotilla::launcher

@@ -8,6 +8,7 @@
 #include <sys/stat.h>
 
 #include <algorithm>
+#include <csignal>
 #include <cstring>
 
 namespace flotilla {
@@ -35,6 +36,12 @@ std::string memfd_name(uint64_t token) { return text("flotilla-{:x}", token); }
 
 std::string descriptor_path(uint32_t pid, uint32_t descriptor) { return text("/proc/{}/fd/{}", pid, descriptor); }
 
+bool owner_has_file(const SharedName& name) {
+    std::array<char, 64> target{};
+    return readlink(descriptor_path(name.pid, name.descriptor).c_str(), target.data(), target.size() - 1) >= 0 &&
+           std::string_view(target.data()).find("memfd:" + memfd_name(name.token)) != std::string_view::npos;
+}
+
 // To make a huge page of such bytes would copy them, and have every process that maps them fault again.
 bool is_mostly_there(std::byte* start) {
     std::vector<unsigned char> there(huge_page / page_size());
@@ -42,15 +49,33 @@ bool is_mostly_there(std::byte* start) {
            std::ranges::count_if(there, [](unsigned char page) { return (page & 1) != 0; }) > std::ssize(there) / 2;
 }
 
-// Addresses that begin on a huge page, or null.
-void* reserve_aligned(uint64_t length) {
-    void* wide = mmap(nullptr, length + huge_page, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    if (wide == MAP_FAILED) return nullptr;
-    const uint64_t before = -reinterpret_cast<uintptr_t>(wide) % huge_page;
-    std::byte* const start = static_cast<std::byte*>(wide) + before;
+void unmap_with_margins(void* data, uint64_t size) {
+    munmap(static_cast<std::byte*>(data) - page_size(), size + 2 * page_size());
+}
+
+// Has `map_at` put `size` bytes and their trailer behind a page of zeros, and if they are many, on a huge page. It
+// gives MAP_FAILED if it cannot.
+void* map_with_margins(uint64_t size, const auto& map_at) {
+    constexpr int unbacked = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE;
+    const uint64_t page = page_size();
+    const uint64_t alignment = size >= huge_page ? huge_page : page;
+    void* const wide = mmap(nullptr, alignment + size + page, PROT_NONE, unbacked, -1, 0);
+    check_system(wide == MAP_FAILED ? -1 : 0, text("map {} bytes of memory", size));
+    const uint64_t before = -(reinterpret_cast<uintptr_t>(wide) + page) % alignment;
+    std::byte* const data = static_cast<std::byte*>(wide) + before + page;
     if (before > 0) munmap(wide, before);
-    munmap(start + length, huge_page - before);
-    return start;
+    if (before + page < alignment) munmap(data + size + page, alignment - before - page);
+    if (mprotect(data - page, page, PROT_READ | PROT_WRITE) != 0 || map_at(data) == MAP_FAILED) {
+        const int error = errno;
+        unmap_with_margins(data, size);
+        errno = error;
+        check_system(-1, text("map {} bytes of memory", size));
+    }
+    return data;
+}
+
+void* attach_segment(int id, uint64_t size) {
+    return map_with_margins(size, [&](void* place) { return shmat(id, place, SHM_REMAP); });
 }
 
 }  // namespace
@@ -67,18 +92,16 @@ Descriptor open_descriptor_of(uint32_t pid, uint32_t descriptor, int flags) {
 
 SharedRef SharedMemory::map(uint64_t size, int descriptor) {
     const int sharing = descriptor < 0 ? MAP_PRIVATE | MAP_ANONYMOUS : MAP_SHARED;
-    const uint64_t length = size + page_size();
-    void* const place = size >= huge_page ? reserve_aligned(length) : nullptr;
-    const int flags = sharing | MAP_NORESERVE | (place != nullptr ? MAP_FIXED : 0);
-    void* mapped = mmap(place, length, PROT_READ | PROT_WRITE, flags, descriptor, 0);
-    if (mapped == MAP_FAILED && place != nullptr) munmap(place, length);
-    check_system(mapped == MAP_FAILED ? -1 : 0, text("map {} bytes of memory", size));
-    return SharedRef(new SharedMemory(mapped, size));
+    const auto map_at = [&](void* place) {
+        return mmap(place, size + page_size(), PROT_READ | PROT_WRITE, sharing | MAP_NORESERVE | MAP_FIXED, descriptor,
+                    0);
+    };
+    return SharedRef(new SharedMemory(map_with_margins(size, map_at), size));
 }
 
 SharedMemory::~SharedMemory() {
     if (created_here_ && name_.pid == static_cast<uint32_t>(getpid())) trailer().abandoned = 1;
-    munmap(data_, size_ + page_size());
+    unmap_with_margins(data_, size_);
 }
 
 SharedRef SharedMemory::create(uint64_t size, uint64_t hot_size) {
@@ -110,10 +133,10 @@ SharedRef SharedMemory::create_file(uint64_t size, uint64_t token) {
 SharedRef SharedMemory::create_segment(uint64_t size, uint64_t token) {
     const int id = shmget(IPC_PRIVATE, size + page_size(), S_IRUSR | S_IWUSR | SHM_NORESERVE);
     check_system(id, "create shared memory above the limit on file sizes");
-    void* attached = shmat(id, nullptr, 0);
-    shmctl(id, IPC_RMID, nullptr);  // Linux still lets others attach it
-    check_system(attached == MAP_FAILED ? -1 : 0, text("map {} bytes of memory", size));
-    SharedRef memory(new SharedMemory(attached, size));
+    // Linux still lets others attach a segment that is removed.
+    const auto remove = [](const int* segment) { shmctl(*segment, IPC_RMID, nullptr); };
+    const std::unique_ptr<const int, decltype(remove)> removal(&id);
+    SharedRef memory(new SharedMemory(attach_segment(id, size), size));
     memory->name_ = {static_cast<uint32_t>(getpid()), static_cast<uint32_t>(id) | segment_mark, token};
     memory->trailer().token = token;
     return memory;
@@ -130,11 +153,7 @@ SharedRef SharedMemory::open(const SharedName& name) {
 }
 
 SharedRef SharedMemory::open_file(const SharedName& name) {
-    std::array<char, 64> target{};
-    if (readlink(descriptor_path(name.pid, name.descriptor).c_str(), target.data(), target.size() - 1) < 0)
-        return nullptr;
-    if (std::string_view(target.data()).find("memfd:" + memfd_name(name.token)) == std::string_view::npos)
-        return nullptr;
+    if (!owner_has_file(name)) return nullptr;
     const Descriptor file = open_descriptor_of(name.pid, name.descriptor, O_RDWR);
     struct stat facts {};
     if (!file || fstat(file.get(), &facts) != 0) return nullptr;
@@ -150,10 +169,22 @@ SharedRef SharedMemory::open_segment(const SharedName& name) {
     if (shmctl(id, IPC_STAT, &facts) != 0 || static_cast<uint32_t>(facts.shm_cpid) != name.pid ||
         !holds_trailer(facts.shm_segsz))
         return nullptr;
-    void* attached = shmat(id, nullptr, 0);
-    if (attached == MAP_FAILED) return nullptr;
-    const SharedRef memory(new SharedMemory(attached, facts.shm_segsz - page_size()));
-    return memory->trailer().token == name.token ? memory : nullptr;
+    const uint64_t size = facts.shm_segsz - page_size();
+    try {
+        const SharedRef memory(new SharedMemory(attach_segment(id, size), size));
+        return memory->trailer().token == name.token ? memory : nullptr;
+    } catch (const Error&) {
+        return nullptr;  // its last user has just gone
+    }
+}
+
+bool SharedMemory::is_gone(const SharedName& name) {
+    if ((name.descriptor & segment_mark) == 0) return !owner_has_file(name);
+    return access(descriptor_path(name.pid, STDERR_FILENO).c_str(), F_OK) != 0;
+}
+
+bool SharedMemory::kill_owner(const SharedName& name) {
+    return !is_gone(name) && kill(static_cast<pid_t>(name.pid), SIGKILL) == 0;
 }
 
 void SharedMemory::make_private() {

@@ -1,6 +1,8 @@
 // Memory that processes of one machine and user share. It has no name in any file system, so none is left behind:
 // others open the owner's descriptor through /proc. What the limit on file sizes (`ulimit -f`) forbids as a file is a
 // System V segment, which is removed once its last user is gone.
+//
+// A page can be read on either side of it. Kernels load a little outside their buffers, and native drivers let them.
 #pragma once
 #include <atomic>
 #include <memory>
@@ -22,6 +24,11 @@ public:
     static SharedRef create_private(uint64_t size);
     // Null if the owner is gone, is on another machine, or names something else.
     static SharedRef open(const SharedName& name);
+
+    // For a name that could be opened. A process that ends loses its memory first, and then its names.
+    static bool is_gone(const SharedName& name);
+    // Does not wait for its end. False if it was gone already.
+    static bool kill_owner(const SharedName& name);
 
     SharedMemory(const SharedMemory&) = delete;
     ~SharedMemory();

@@ -169,7 +169,13 @@ struct Stop {
     using Reply = Done;
 };
 
-using Request = std::variant<GetOverview, OpenJob, GetReport, MeasureLinks, Stop>;
+// From the command that started the ranks. It has no reply.
+struct RankDied {
+    NodeId rank{};
+    std::string how;
+};
+
+using Request = std::variant<GetOverview, OpenJob, GetReport, MeasureLinks, Stop, RankDied>;
 using Reply = std::variant<Done, Overview, JobOpened, Report, LinkSpeeds>;
 
 }  // namespace flotilla::control

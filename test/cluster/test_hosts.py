@@ -138,6 +138,26 @@ def test_killing_the_launcher_clears_every_host(bench, hosts):
     bench.check_clean()
 
 
+def test_every_host_outlives_a_sigterm_to_every_process(bench, hosts):
+    process = bench.start(*hosts.flotilla(bench, "run", "beta\ngamma\n", "-n", 2, "--", "sh", "-c",
+                                          "trap '' TERM; exec launcher-workload hold"))
+    bench.read_until(process.stdout, "holding")
+    bench.warn_every_process()
+    done = bench.finish(process)
+    assert (done.returncode, done.stderr) == (0, "")
+
+
+def test_a_daemon_that_is_killed_leaves_no_folder_and_no_rank(bench, hosts):
+    process = bench.start(*hosts.flotilla(bench, "run", "beta\n", "-n", 1, "launcher-workload", "hold"))
+    bench.read_until(process.stdout, "holding")
+    daemons = [pid for pid, (name, _) in bench.processes().items() if name in ("orted", "prted")]
+    for pid in daemons:
+        os.kill(pid, signal.SIGKILL)
+    assert bench.until(lambda: not daemons or not any(hosts.path("beta", "/tmp").glob("ompi.*")))
+    bench.finish(process)
+    hosts.shell("beta", "rm -f /dev/shm/*")
+
+
 @pytest.mark.parametrize("activity", ["idle", "migration"])
 def test_the_rest_goes_on_when_a_host_is_cut_off(bench, hosts, activity):
     process = patient_on_three_hosts(bench, hosts, activity)

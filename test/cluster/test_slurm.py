@@ -4,6 +4,7 @@ import os
 import shutil
 import socket
 import tempfile
+import time
 from pathlib import Path
 
 import pytest
@@ -90,8 +91,6 @@ def slurm(bench, configuration):
                      PRTE_MCA_prte_do_not_resolve="1",
                      SLURM_MPI_TYPE="pmi2" if bench.mpi == "mpich" else "pmix",
                      OMPI_MCA_btl_tcp_if_include="lo", UCX_NET_DEVICES="lo")
-    # The nodes share a host name, so Open MPI's daemons would map one topology file, and crash as they truncate it.
-    bench.env["OMPI_MCA_rtc_hwloc_vmhole"] = "none"
     return bench
 
 
@@ -187,6 +186,21 @@ def test_a_single_task_starts_its_own_ranks(slurm):
 def test_many_worlds_of_one_rank_are_refused(slurm):
     done = slurm.run("srun", "--mpi=none", "-n", 3, "flotilla", "run", "echo", "ran")
     assert (done.returncode, done.stdout, done.stderr.count("use srun --mpi=pmi")) == (125, "", 1)
+
+
+@pytest.mark.parametrize("script", ["srun.sbatch", "allocation.sbatch"])
+def test_after_scancel_the_program_is_warned_once_and_can_read_its_state(slurm, script):
+    os.mkfifo(slurm.folder / "input")
+    program = ("trap 'echo warned' TERM; (trap '' TERM; launcher-workload hold <input && echo saved) & "
+               "while ! wait; do :; done")
+    job = submit(slurm, EXAMPLES / script, "sh", "-c", program)
+    with open(os.open(slurm.folder / "input", os.O_RDWR)):
+        assert slurm.until(lambda: "holding" in printed(slurm)), printed(slurm)
+        slurm.output("scancel", job)
+        assert slurm.until(lambda: "warned" in printed(slurm)), printed(slurm)
+        time.sleep(1)
+    assert slurm.until(lambda: not slurm.processes()), printed(slurm)
+    assert "saved" in printed(slurm) and printed(slurm).count("warned") == 1, printed(slurm)
 
 
 @pytest.mark.parametrize("script", ["srun.sbatch", "allocation.sbatch"])

@@ -31,7 +31,13 @@ const char* const source = R"(
 kernel void add(global uint* x, uint n) { x[get_global_id(0)] += n; }
 kernel void sum(global uint* x, global const uint* y) { x[get_global_id(0)] += y[get_global_id(0)]; }
 kernel void spin(volatile global uint* x, ulong rounds) { for (ulong i = 0; i < rounds; ++i) x[0] = i; }
-kernel void crash(global uint* x, ulong address) { *(volatile global uint*)address = x[0]; })";
+kernel void crash(global uint* x, ulong address) { *(volatile global uint*)address = x[0]; }
+kernel void overflow(global uint* x, ulong step) {
+    volatile uint deep[1 << 26];
+    for (long i = (1 << 26) - 1; i >= 0; i -= step) deep[i] = x[0];
+    x[1] = deep[x[2]];
+}
+kernel void peek(global uint* sum, volatile global const uchar* x, long size) { *sum = x[-64] + x[-1] + x[size + 63]; })";
 
 void announce(const std::string& state) { std::cout << state << std::endl; }
 
@@ -226,12 +232,13 @@ public:
              }},
             {"its callback", [&](auto&, auto& event) { return is_error(status_by_callback(event)); }}};
         for (const auto& [name, hears] : ways) {
+            announce(name);
             const Memory output = made_on(victim, 2);
             const Event refused = refuse_late(output);
             expect(holds(bystander, 7), "another buffer could not be read");
-            expect(hears(output, refused), name + " did not tell of the refusal");
-            expect(holds(output, 2), "after " + name + ", the old bytes could not be read");
-            expect(clFinish(queue(0)) == 0 && clFinish(queue(victim)) == 0, "after " + name + ", it was told again");
+            expect(hears(output, refused), "that did not tell of the refusal");
+            expect(holds(output, 2), "the old bytes could not be read afterwards");
+            expect(clFinish(queue(0)) == 0 && clFinish(queue(victim)) == 0, "it was told again");
         }
 
         const Memory output = made_on(victim, 2);
@@ -295,6 +302,27 @@ public:
         };
         expect(fails(build), "a source above the limit was taken");
         expect(holds(made_on(0, 1), 1), "the result is wrong");
+    }
+
+    // What lies beside a buffer is a matter of chance, so there are many, and none is released.
+    void load_beyond_edges() {
+        const Memory sum = made_on(0, 0);
+        std::vector<Memory> buffers;
+        const auto peek = [&](const Memory& buffer, size_t size) {
+            buffers.push_back(buffer);
+            app::wait({launch(0, "peek", 1, {}, sum, buffer, cl_long(size))});
+        };
+        for (size_t size = 128; size <= 8 * app::MiB; size *= 2) {
+            peek(cluster_.buffer(size), size);
+            const Memory mapped(CL_CREATE(clCreateBuffer, cluster_.context, CL_MEM_ALLOC_HOST_PTR, size, nullptr));
+            void* bytes =
+                CL_CREATE(clEnqueueMapBuffer, queue(0), mapped, CL_TRUE, CL_MAP_WRITE, 0, size, 0, nullptr, nullptr);
+            CL(clEnqueueUnmapMemObject(queue(0), mapped, bytes, 0, nullptr, nullptr));
+            peek(mapped, size);
+            void* svm = clSVMAlloc(cluster_.context, CL_MEM_READ_WRITE, size, 0);
+            if (svm != nullptr)
+                peek(Memory(CL_CREATE(clCreateBuffer, cluster_.context, CL_MEM_USE_HOST_PTR, size, svm)), size);
+        }
     }
 
     // New buffers must not show what others left in memory.
@@ -362,6 +390,7 @@ private:
     void keep_doing(const std::string& name, const std::function<bool()>& enough) {
         const std::map<std::string, Action> endless{{"kernel", [&] { wait_behind("spin", ~cl_ulong{0}); }},
                                                     {"crash", [&] { wait_behind("crash", 8); }},
+                                                    {"overflow", [&] { wait_behind("overflow", 64); }},
                                                     {"build", [&] { build_with_slow_header(); }}};
         if (endless.contains(name)) return endless.at(name)();
 
@@ -462,6 +491,7 @@ void suffer(const app::Arguments& arguments) {
         {"miss-refusals", [&] { patient.miss_refusals(); }},
         {"starve", [&] { patient.starve(); }},
         {"user-event", [&] { patient.wait_for_user_event(); }},
+        {"edges", [&] { patient.load_beyond_edges(); }},
         {"limits", [&] { patient.pass_limits(); }},
         {"leftovers", [&] { patient.look_for_leftovers(); }}};
     scenarios.at(arguments.text(0, ""))();

@@ -13,10 +13,10 @@ VICTIM = 2
 NETWORK = ["--network-only"]
 
 
-def patient(bench, *scenario, options=(), ranks=3):
+def patient(bench, *scenario, options=(), ranks=3, timeout=TIMEOUT):
     if "build" in scenario:
         os.mkfifo(bench.folder / "slow.h")
-    process = bench.start("flotilla", "run", "-n", ranks, "--device-type", "cpu", "--timeout", TIMEOUT, *options, "--",
+    process = bench.start("flotilla", "run", "-n", ranks, "--device-type", "cpu", "--timeout", timeout, *options, "--",
                           "faults-patient", *scenario)
     bench.read_until(process.stdout, "ready")
     return process
@@ -79,18 +79,30 @@ def test_old_bytes_do_not_pass_for_the_result_of_a_refused_launch(bench):
                                     "miss-refusals")
 
 
-def test_a_kernel_crashes_its_device(bench):
-    check_survival(bench.finish(patient(bench, "lose-device", "crash")))
+@pytest.mark.parametrize("kernel", ["crash", "overflow"])
+def test_a_kernel_that_crashes_its_device_is_named_without_a_wait_for_silence(bench, kernel):
+    done = bench.finish(patient(bench, "lose-device", kernel, timeout=1000))
+    check_survival(done)
+    assert f"is lost: it ended with signal 11 (Segmentation fault) in kernel {kernel}\n" in done.stderr
 
 
-def test_a_rank_that_was_given_up_ends_when_it_thaws(bench):
-    server = bench.start("flotilla", "serve", "--socket", "pool", "-n", 2, "--timeout", TIMEOUT)
+@pytest.mark.parametrize("options", [[], NETWORK], ids=["shared", "private"])
+def test_a_load_just_outside_a_buffer_crashes_nothing(bench, options):
+    check_nothing_happened(bench.run("flotilla", "run", "-n", 1, "--device-type", "cpu", *options, "--",
+                                     "faults-patient", "edges"))
+
+
+@pytest.mark.parametrize("options", [[], NETWORK], ids=["local", "remote"])
+def test_a_rank_that_was_given_up_is_ended_first_if_it_is_local_and_else_when_it_thaws(bench, options):
+    server = bench.start("flotilla", "serve", "--socket", "pool", "-n", 2, "--timeout", TIMEOUT, *options)
     bench.read_until(server.stdout, "ready")
     frozen = bench.ranks()[VICTIM]
     os.kill(frozen, SIGSTOP)
     bench.read_until(server.stderr, "is lost")
-    os.kill(frozen, signal.SIGCONT)
-    assert bench.until(lambda: VICTIM not in bench.ranks())
+    if options:
+        os.kill(frozen, signal.SIGCONT)
+        bench.until(lambda: VICTIM not in bench.ranks())
+    assert VICTIM not in bench.ranks()
     assert " lost " in bench.output("flotilla", "status", "--socket", "pool")
     assert bench.output("flotilla", "run", "--socket", "pool", "launcher-workload", "bounce", 3) == ""
     server.terminate()
@@ -102,9 +114,7 @@ def test_a_site_launcher_that_ends_the_job_leaves_a_line_and_a_status(bench):
     bench.read_until(process.stdout, "ready")
     os.kill(bench.ranks()[VICTIM], SIGKILL)
     done = bench.finish(process)
-    # Only Open MPI 4 leaves Flotilla the time to say it.
-    line = {"ompi4": f"rank {VICTIM} on {os.uname().nodename} is lost", "ompi5": f"process rank {VICTIM} with PID",
-            "mpich": "BAD TERMINATION"}[bench.mpi]
+    line = f"flotilla: rank {VICTIM} on {os.uname().nodename} has ended with signal 9"
     assert done.returncode != 0 and (done.stdout + done.stderr).count(line) == 1, done.stdout + done.stderr
 
 
@@ -116,6 +126,26 @@ def test_every_call_fails_without_the_host_rank(bench, activity, number, options
     done = bench.finish(process)
     assert done.returncode == 0 and "passed" in done.stdout, done.stdout + done.stderr
     assert done.stderr.count("flotilla: the host rank has") == 1, done.stderr
+
+
+@pytest.mark.parametrize("number", [SIGKILL, SIGSTOP])
+def test_a_program_that_gives_up_the_host_rank_ends_its_local_ranks_first(bench, number):
+    server = bench.start("flotilla", "serve", "--socket", "pool", "-n", 2, "--device-type", "cpu", "--timeout", TIMEOUT)
+    bench.read_until(server.stdout, "ready")
+    (keeper,) = (pid for pid, (name, _) in bench.processes().items() if name == "flotilla-keeper")
+    process = bench.start("faults-patient", "lose-host", "kernel", env={
+        "FLOTILLA_SOCKET": str(bench.folder / "pool"),
+        "OCL_ICD_VENDORS": str(bench.build / "lib/flotilla/libflotilla_icd.so"), "OCL_ICD_FILENAMES": ""})
+    bench.read_until(process.stdout, "ready")
+    ranks = bench.ranks()
+    # Neither the keeper nor the rank itself may be what ends it.
+    for pid, sent in (keeper, SIGSTOP), (ranks[VICTIM], SIGSTOP), (ranks[0], number):
+        os.kill(pid, sent)
+    done = bench.finish(process)
+    left = bench.ranks()
+    os.kill(keeper, signal.SIGCONT)
+    assert "passed" in done.stdout and VICTIM not in left, done.stdout + done.stderr
+    bench.finish(server)
 
 
 def test_a_long_kernel_is_no_death(bench):

@@ -133,3 +133,15 @@ def test_the_jobs_of_a_lost_device_run_again_elsewhere(bench, dealing):
     done = bench.finish(process)
     assert done.returncode == 0 and "runs again elsewhere" in done.stderr, done.stderr
     assert journal(bench) == {sequence: (0, 0) for sequence in range(1, 5)}
+
+
+def test_jobs_keep_their_devices_after_a_sigterm(bench):
+    os.mkfifo(bench.folder / "input")
+    (bench.folder / "jobs").write_text("trap '' TERM; launcher-workload hold <input >said && touch saved\n")
+    process = bench.start("flotilla", "map", "-n", 1, "jobs")
+    with open(bench.folder / "input", "w"):
+        assert bench.until(lambda: (bench.folder / "said").exists() and (bench.folder / "said").read_text())
+        bench.warn_every_process()
+    done = bench.finish(process)
+    assert done.returncode == -signal.SIGTERM and "1 did not finish" in done.stderr, done.stderr
+    assert (bench.folder / "saved").exists()

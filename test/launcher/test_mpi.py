@@ -92,5 +92,20 @@ def test_a_rank_that_is_lost_under_a_flood_of_small_copies_takes_no_other_with_i
     assert done.stderr.count("is lost") == 1 and done.stderr.count("\n") == 1, done.stderr
 
 
+def test_the_ranks_outlive_a_sigterm_to_every_process(bench):
+    process = bench.start("flotilla", "run", "-n", 2, "--", "sh", "-c", "trap '' TERM; exec launcher-workload hold")
+    bench.read_until(process.stdout, "holding")
+    bench.warn_every_process()
+    done = bench.finish(process)
+    assert (done.returncode, done.stderr) == (0, "")
+
+
+def test_a_crash_under_mpirun_is_named(bench):
+    done = bench.run(*bench.mpirun, "-n", 3, "flotilla", "run", "--device-type", "cpu", "--", "faults-patient",
+                     "lose-device", "crash")
+    assert f"rank 2 on {os.uname().nodename} has ended with signal 11" in done.stderr, done.stderr
+    assert done.returncode != 0 and "in kernel crash\n" in done.stderr
+
+
 def test_a_limit_on_the_size_of_files_is_no_obstacle(bench):
     bench.output("bash", "-c", "ulimit -f 65536; exec flotilla run -n 2 launcher-workload bounce 3")
