@@ -51,7 +51,13 @@ struct Position {
     Size3 global_offset{};
     Size3 global_size{};
     Size3 groups{};
-    uint64_t unused = 0;
+    // Of a block-cyclic piece, from the lowest bit on: 2 for the axis, 16 for how many work-groups lie between two of
+    // its runs, and then 2^40 over the length of a run, rounded up. Else zero.
+    uint64_t cycle = 0;
+
+    void set_cycle(uint32_t axis, uint64_t width, uint64_t period) {
+        cycle = ((uint64_t{1} << 40) / width + 1) << 18 | (period - width) << 2 | axis;
+    }
 };
 
 struct VariantKernel {

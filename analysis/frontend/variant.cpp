@@ -17,13 +17,15 @@ constexpr const char* position_parameter = "ulong16 flotilla_position";
 struct WorkItemFunction {
     std::string_view name;
     const char* lanes;  // of the Position, one for each axis
-    bool adds;          // to the driver's answer, instead of replacing it
+    // Null if the lane is the answer. Else it is added to the driver's, and so is this for each work-group that a
+    // block-cyclic piece has skipped.
+    const char* skip;
 };
 
 constexpr std::array work_item_functions{
-    WorkItemFunction{"get_global_id", "012", true}, WorkItemFunction{"get_group_id", "345", true},
-    WorkItemFunction{"get_global_offset", "678", false}, WorkItemFunction{"get_global_size", "9ab", false},
-    WorkItemFunction{"get_num_groups", "cde", false}};
+    WorkItemFunction{"get_global_id", "012", "get_local_size(flotilla_axis)"},
+    WorkItemFunction{"get_group_id", "345", "1"}, WorkItemFunction{"get_global_offset", "678", nullptr},
+    WorkItemFunction{"get_global_size", "9ab", nullptr}, WorkItemFunction{"get_num_groups", "cde", nullptr}};
 constexpr std::string_view linear_id = "get_global_linear_id";
 
 // Each unit has names of its own, since some drivers give inline functions external linkage, and OpenCL C 1.1 has no
@@ -44,19 +46,28 @@ std::string variant_prelude(size_t unit, const std::set<std::string>& called, st
                   "return (__constant char*)flotilla_p - flotilla_shift; }}\n",
                   head, own);
     std::string macros;
-    for (const auto& [name, lanes, adds] : work_item_functions) {
-        if (!called.contains(std::string(name))) continue;
+    functions += text(
+        "{0}size_t {1}skipped(ulong flotilla_cycle, uint flotilla_axis) {{\nreturn (flotilla_cycle & 3) != "
+        "flotilla_axis ? 0 : "
+        "(size_t)((get_group_id(flotilla_axis) * (flotilla_cycle >> 18) >> 40) * (flotilla_cycle >> 2 & 0xFFFF)); }}\n",
+        head, own);
+    for (const auto& [name, lanes, skip] : work_item_functions) {
+        if (!called.contains(std::string(name)) &&
+            (name != "get_global_id" || !called.contains(std::string(linear_id))))
+            continue;
         functions += text("{}size_t {}{}({}, uint flotilla_axis) {{\nreturn ", head, own, name, position_parameter);
+        if (skip != nullptr) functions += text("{}skipped(flotilla_position.sf, flotilla_axis) * {} + (", own, skip);
         for (int axis = 0; axis < 3; ++axis)
             functions += text("flotilla_axis == {} ? (size_t)flotilla_position.s{}{} : ", axis, lanes[axis],
-                              adds ? text(" + {}({})", name, axis) : "");
-        functions += text("{}(flotilla_axis); }}\n", name);
+                              skip != nullptr ? text(" + {}({})", name, axis) : "");
+        functions += text("{}(flotilla_axis){}; }}\n", name, skip != nullptr ? ")" : "");
         macros += text("#undef {1}\n#define {1}(axis) {0}{1}(flotilla_position, axis)\n", own, name);
     }
     if (called.contains(std::string(linear_id))) {
         functions += text(
-            "{0}size_t {1}{2}({3}) {{\nreturn (({4}.s2 - {4}.s8 + get_global_id(2)) * {4}.sa + {4}.s1 - {4}.s7 + "
-            "get_global_id(1)) * {4}.s9 + {4}.s0 - {4}.s6 + get_global_id(0); }}\n",
+            "{0}size_t {1}{2}({3}) {{\nreturn (({1}get_global_id({4}, 2) - {4}.s8) * {4}.sa + {1}get_global_id({4}, 1) "
+            "- "
+            "{4}.s7) * {4}.s9 + {1}get_global_id({4}, 0) - {4}.s6; }}\n",
             head, own, linear_id, position_parameter, "flotilla_position");
         macros += text("#undef {1}\n#define {1}() {0}{1}(flotilla_position)\n", own, linear_id);
     }

@@ -15,21 +15,43 @@ constexpr size_t most_touches = 8192;
 // For the estimate of the work, where the data decide.
 constexpr double usual_rounds = 16;
 
+using Items = std::array<Interval, 3>;
+
 // Walks the blocks of an outline, case by case.
 class Evaluation {
 public:
-    Evaluation(const KernelSummary& kernel, const Launch& launch, const std::array<Interval, 3>& items)
-        : outline_(kernel.outline), values_(outline_, launch, items, domain_), touches_(kernel, launch) {}
+    Evaluation(const KernelSummary& kernel, const Launch& launch, const Items& items, const Cycle& cycle, Detail detail)
+        : outline_(kernel.outline),
+          indices_(indices_of(launch, items, cycle)),
+          within_(cycle.period == 0 ? Form(0) : items[cycle.axis].most - indices_[cycle.axis]),
+          values_(outline_, launch, indices_, domain_),
+          touches_(kernel, launch, detail) {}
 
     // Nothing if it takes too long.
     std::optional<Footprint> run() {
-        visit_blocks(0, static_cast<uint32_t>(outline_.blocks.size()), true);
+        domain_.where(within_, [&] { visit_blocks(0, static_cast<uint32_t>(outline_.blocks.size()), true); });
         if (exhausted()) return std::nullopt;
         return Footprint{touches_.footprints(), work_};
     }
 
 private:
     using Countdowns = Few<std::optional<Countdown>, 2>;
+
+    // A cycle has a variable for its rounds, the last of which may reach past the items.
+    std::array<Form, 3> indices_of(const Launch& launch, const Items& items, const Cycle& cycle) {
+        std::array<Form, 3> indices;
+        for (size_t d = 0; d < 3; ++d) {
+            if (cycle.period == 0 || d != cycle.axis) {
+                indices[d] = domain_.variable(items[d], Domain::Kind::counted);
+                continue;
+            }
+            const Wide pitch = Wide{cycle.period} * launch.local[d];
+            indices[d] =
+                domain_.variable({0, (items[d].count() - 1) / pitch}, Domain::Kind::counted) * pitch + items[d].least;
+            indices[d].add(domain_.variable({0, Wide{cycle.width} * launch.local[d] - 1}, Domain::Kind::counted));
+        }
+        return indices;
+    }
 
     bool exhausted() {
         exhausted_ |= values_.effort() + domain_.cases() + steps_ > most_effort || touches_.size() > most_touches ||
@@ -75,8 +97,7 @@ private:
         if (!count.known() || !stride.is_constant()) return touches_.add_anywhere(access);
         const Repeat runs{stride.constant(), domain_.range(count).most};
         if (!Domain::widest.contains({0, std::max(runs.pitch, runs.count)})) return touches_.add_anywhere(access);
-        if (runs.count > 0)
-            touches_.add(access, domain_, offset, runs, certain && access.certain && count.is_constant());
+        if (runs.count > 0) touches_.add(access, domain_, offset, runs, certain && count.is_constant());
     }
 
     // Visits the rounds that reach the block.
@@ -144,6 +165,8 @@ private:
 
     const Outline& outline_;
     Domain domain_;
+    const std::array<Form, 3> indices_;
+    const Form within_;  // not negative for the work-items that the launch has
     Values values_;
     Touches touches_;
     Work work_;
@@ -151,9 +174,9 @@ private:
     bool exhausted_ = false;
 };
 
-Footprint everything(const KernelSummary& kernel, const Launch& launch, double items) {
+Footprint everything(const KernelSummary& kernel, const Launch& launch, double items, Detail detail) {
     Footprint footprint;
-    Touches touches(kernel, launch);
+    Touches touches(kernel, launch, detail);
     for (const CodeBlock& block : kernel.outline.blocks) {
         const double points = block.loop == none ? items : items * usual_rounds;
         footprint.work.operations += points * block.work.operations;
@@ -176,10 +199,19 @@ void ArgumentFootprint::shift(uint64_t bytes) {
     }
 }
 
-Footprint evaluate(const KernelSummary& kernel, const Launch& launch, const Groups& groups) {
+uint64_t Groups::count(const std::array<uint64_t, 3>& all) const {
+    uint64_t product = 1;
+    for (size_t d = 0; d < 3; ++d) {
+        const uint64_t along = std::min(end[d], all[d]) - std::min(begin[d], all[d]);
+        product *= cycle.period != 0 && d == cycle.axis ? cycle.count(along) : along;
+    }
+    return product;
+}
+
+Footprint evaluate(const KernelSummary& kernel, const Launch& launch, const Groups& groups, Detail detail) {
     require(launch.arguments.size() == kernel.arguments.size() && launch.dimensions <= 3, CL_INVALID_VALUE,
             "the launch does not fit the summary of kernel {}", kernel.name);
-    std::array<Interval, 3> items{};
+    Items items{};
     double item_count = 1;
     bool plain = true;
     for (size_t d = 0; d < launch.dimensions; ++d) {
@@ -197,9 +229,12 @@ Footprint evaluate(const KernelSummary& kernel, const Launch& launch, const Grou
         plain &= launch.offset[d] <= UINT32_MAX && Domain::widest.contains(items[d]);
     }
     if (plain) {
-        if (auto footprint = Evaluation(kernel, launch, items).run()) return std::move(*footprint);
+        if (auto footprint = Evaluation(kernel, launch, items, groups.cycle, detail).run())
+            return std::move(*footprint);
     }
-    return everything(kernel, launch, item_count);
+    if (const Cycle& cycle = groups.cycle; cycle.period != 0)
+        item_count *= static_cast<double>(cycle.width) / static_cast<double>(cycle.period);
+    return everything(kernel, launch, item_count, detail);
 }
 
 }  // namespace flotilla::analysis

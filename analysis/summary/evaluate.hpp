@@ -23,10 +23,35 @@ struct Launch {
     std::span<const LaunchArgument> arguments;  // one for each of the kernel's
 };
 
+// Along `axis`, only the first `width` of every `period` work-groups. The launch's work-groups are all full.
+struct Cycle {
+    // So that a variant can divide by the width with one multiplication.
+    static constexpr uint64_t most_layers = 1 << 23;
+    static constexpr uint64_t longest_period = 1 << 16;
+
+    uint32_t axis = 0;
+    uint64_t width = 0;
+    uint64_t period = 0;  // zero for all of them
+
+    // How many of so many in a row.
+    uint64_t count(uint64_t groups) const { return groups / period * width + std::min(groups % period, width); }
+    bool operator==(const Cycle&) const = default;
+};
+
 // Work-group ids from `begin` up to but not including `end`, which is clipped to the launch. With no local size, all.
 struct Groups {
     std::array<uint64_t, 3> begin{};
     std::array<uint64_t, 3> end{UINT64_MAX, UINT64_MAX, UINT64_MAX};
+    Cycle cycle;
+
+    // In a launch that has so many along each axis.
+    uint64_t count(const std::array<uint64_t, 3>& all) const;
+    bool operator==(const Groups&) const = default;
+};
+
+struct Detail {
+    uint64_t rounded = 0;       // a bit for each argument whose plain accesses become one range each, gaps and all
+    bool only_certain = false;  // leaves out each access that may not happen just so
 };
 
 // Integer atomics whose results are unused. They read and write `bytes`, which the other regions need not include.
@@ -62,6 +87,7 @@ struct ArgumentFootprint {
     bool unbounded_write = false;           // some write's could not
     const Place* write = nullptr;           // that write, or the likeliest to overlap other groups'; in the summary
     Few<Stores, 1> stores;                  // `may_write` again, with one for each grid
+    bool rounded = false;                   // Detail::rounded has made a difference
 
     void shift(uint64_t bytes);
 };
@@ -74,6 +100,6 @@ struct Footprint {
 // Holds for kernels with an obstacle too. Its time is bounded: where it cannot tell, it answers
 // that any byte may be touched and none must. It depends on the launch's shape, the buffers' sizes and the arguments
 // that `decides` marks.
-Footprint evaluate(const KernelSummary& kernel, const Launch& launch, const Groups& groups = {});
+Footprint evaluate(const KernelSummary& kernel, const Launch& launch, const Groups& groups = {}, Detail detail = {});
 
 }  // namespace flotilla::analysis

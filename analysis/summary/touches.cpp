@@ -161,7 +161,7 @@ Box without_narrow_gaps(Box box) {
 
 void Touches::add_anywhere(const Access& access) {
     const uint64_t size = launch_.arguments[access.argument].size;
-    if (size > 0)
+    if (size > 0 && !detail_.only_certain)
         keep({&access, Box::of({0, size}), false, Suspicion::unbounded, grid_of(access, Form::unknown(), {})});
 }
 
@@ -210,9 +210,10 @@ void Touches::add(const Access& access, const Domain& domain, const Form& offset
 
     const bool opaque = domain.is_opaque(offset);
     const bool exact = lattice.exact && domain.exact() && !opaque;
+    if (detail_.only_certain && !(certain && exact)) return;
     Touch touch{&access,
                 {},
-                certain && exact && access.effect == Effect::write,
+                certain && exact && access.certain && access.effect == Effect::write,
                 Suspicion::slight,
                 grid_of(access, offset, runs)};
     if (opaque && bytes.count() >= size) touch.suspicion = Suspicion::unbounded;
@@ -256,10 +257,17 @@ void Touches::add_clipped(Touch touch, Wide offset, Wide width, std::span<const 
     keep(touch);
 }
 
-void Touches::keep(const Touch& touch) {
+void Touches::keep(Touch touch) {
     constexpr size_t remembered = 12;
     const Access& access = *touch.access;
-    const Box box = access.effect == Effect::read ? without_narrow_gaps(touch.box) : touch.box;
+    Box& box = touch.box;
+    if (access.effect == Effect::read) box = without_narrow_gaps(box);
+    if (const uint64_t bit = access.argument < 64 ? uint64_t{1} << access.argument : 0;
+        (detail_.rounded & bit) != 0 && access.effect <= Effect::write && !is_range(box)) {
+        box = Box::of(box.extent());
+        touch.certain = false;
+        rounded_ |= bit;
+    }
     for (size_t back = 1; back <= std::min(touches_.size(), remembered); ++back) {
         Touch& earlier = touches_[touches_.size() - back];
         if (earlier.access->argument != access.argument || earlier.access->effect != access.effect) continue;
@@ -284,6 +292,7 @@ std::vector<ArgumentFootprint> Touches::footprints() {
         const uint32_t argument = touches_[begin].access->argument;
         while (end < touches_.size() && touches_[end].access->argument == argument) ++end;
         all[argument] = footprint({touches_.data() + begin, end - begin});
+        all[argument].rounded = argument < 64 && (rounded_ >> argument & 1) != 0;
     }
     return all;
 }

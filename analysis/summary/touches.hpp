@@ -13,9 +13,11 @@ struct Repeat {
 
 class Touches {
 public:
-    Touches(const KernelSummary& kernel, const Launch& launch) : kernel_(kernel), launch_(launch) {}
+    Touches(const KernelSummary& kernel, const Launch& launch, Detail detail)
+        : kernel_(kernel), launch_(launch), detail_(detail) {}
 
-    // The access at each point of the domain. `offset` is settled, and may be unknown.
+    // The access at each point of the domain. `offset` is settled, and may be unknown. It is `certain` if it is made at
+    // all of them.
     void add(const Access& access, const Domain& domain, const Form& offset, Repeat runs, bool certain);
 
     // The access at any byte of its argument.
@@ -38,12 +40,14 @@ private:
 
     std::optional<Grid> grid_of(const Access& access, const Form& offset, Repeat runs) const;
     void add_clipped(Touch touch, Wide offset, Wide width, std::span<const Repeat> repeats, Interval within);
-    void keep(const Touch& touch);
+    void keep(Touch touch);
     static Few<Stores, 1> stores_of(std::span<const Touch> touches, const Region& written);
     ArgumentFootprint footprint(std::span<Touch> touches) const;
 
     const KernelSummary& kernel_;
     const Launch& launch_;
+    const Detail detail_;
+    uint64_t rounded_ = 0;  // the part of Detail::rounded that has made a difference
     Few<Touch, 16> touches_;
 };
 

@@ -14,13 +14,13 @@ uint64_t bits_of(const Form& constant) { return static_cast<uint64_t>(constant.c
 
 }  // namespace
 
-Values::Values(const Outline& outline, const Launch& launch, const std::array<Interval, 3>& items, Domain& domain)
+Values::Values(const Outline& outline, const Launch& launch, const std::array<Form, 3>& indices, Domain& domain)
     : outline_(outline),
       launch_(launch),
       domain_(domain),
+      indices_(indices),
       known_(new Known[outline.nodes.size() + outline.loops.size()]),
       counters_(known_.get() + outline.nodes.size()) {
-    for (size_t d = 0; d < 3; ++d) indices_[d] = domain.variable(items[d], Domain::Kind::counted);
     for (size_t loop = 0; loop < outline.loops.size(); ++loop) counters_[loop].stamp = Domain::never;
     for (size_t id = 0; id < outline.nodes.size(); ++id) {
         const auto number = uniform(outline.nodes[id]);

@@ -22,8 +22,8 @@ struct Countdown {
 
 class Values {
 public:
-    // `items` are the indices of the work-items, within Domain::widest.
-    Values(const Outline& outline, const Launch& launch, const std::array<Interval, 3>& items, Domain& domain);
+    // `indices` are those of the work-items.
+    Values(const Outline& outline, const Launch& launch, const std::array<Form, 3>& indices, Domain& domain);
 
     // The node's value, read as a signed or an unsigned number.
     Form integer(NodeId id, bool is_signed);
@@ -78,7 +78,7 @@ private:
     const Outline& outline_;
     const Launch& launch_;
     Domain& domain_;
-    std::array<Form, 3> indices_;
+    const std::array<Form, 3>& indices_;
     std::unique_ptr<Known[]> known_;  // for each node, and then each loop
     Known* counters_;
     Request request_;
