@@ -6,7 +6,7 @@ namespace {
 const cl_icd_dispatch& installed_table() {
     static const cl_icd_dispatch& table = []() -> const cl_icd_dispatch& {
         using namespace flotilla::api;
-        lowerings = {&shared_allocations(), &one_device_lowering()};
+        lowerings = {&shared_allocations()};
         install_entry_points({placement_extension(), collectives_extension(), split_extension(),
                               shared_memory_extension(), usm_extension()});
         add_svm_calls(dispatch_table);

@@ -108,7 +108,7 @@ def mapping(machine: Machine) -> Iterator[Run]:
 
 def repeats(machine: Machine) -> Iterator[Run]:
     """the application's CPU time for each device in a repeated split launch"""
-    for setup in machine.cpu(8), machine.one_device("always 8", 8, "--split", "always"):
+    for setup in machine.cpu(8), machine.one_device("always 8", 8, "--split", "always", "--report-units", "sum"):
         yield yardstick(setup, "repeated_split")
 
 

@@ -2,7 +2,7 @@
 
 #include <CL/cl_ext_flotilla.h>
 
-#include "extensions/common/own_program.hpp"
+#include "host/programs/own_program.hpp"
 
 namespace flotilla::api {
 namespace {
@@ -74,12 +74,12 @@ std::string options_for(const ElementType& type) {
 
 OwnProgram& program_for(size_t type) {
     static auto* const programs = [] {
-        auto* made = new std::deque<OwnProgram>;
+        auto* made = new std::vector<std::shared_ptr<OwnProgram>>;
         for (const ElementType& each : element_types)
-            made->emplace_back("the build of a reduction", combine_source, options_for(each), CL_OUT_OF_RESOURCES);
+            made->push_back(OwnProgram::of_source("the build of a reduction", combine_source, options_for(each)));
         return made;
     }();
-    return (*programs)[type];
+    return *(*programs)[type];
 }
 
 // Gives the launches their programs, which are built by the time it is asked.

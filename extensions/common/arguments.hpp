@@ -14,6 +14,7 @@ public:
 
     size_t size() const { return queues_.size(); }
     Queue& operator[](size_t index) const { return *queues_[index]; }
+    std::span<Queue* const> queues() const { return queues_; }
     Context& context() const { return queues_.front()->context(); }
 
     // As Queue::enqueue. The event belongs to the first queue.

@@ -15,6 +15,5 @@ Extension usm_extension();
 void add_svm_calls(cl_icd_dispatch& table);
 
 SharedAllocations& shared_allocations();
-OneDevice& one_device_lowering();
 
 }  // namespace flotilla::api

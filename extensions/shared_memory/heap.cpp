@@ -18,10 +18,6 @@ public:
         return inner_ ? inner_->lower(workspace) : std::move(tasks_);
     }
 
-    std::string completed(std::span<const KernelTime> kernels) override {
-        return inner_ ? inner_->completed(kernels) : std::string();
-    }
-
 private:
     std::vector<AllocationRef> allocations_;
     std::vector<Task> tasks_;

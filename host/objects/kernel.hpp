@@ -20,14 +20,7 @@ struct Promise {
     Range range;  // within the root
 };
 
-// What clSetKernelArgSliceFLOTILLA was told.
-struct Slice {
-    Access access = Access::read;
-    uint64_t first = 0;
-    uint64_t stride = 0;
-    uint64_t halo_before = 0;
-    uint64_t halo_after = 0;
-};
+using partition::Slice;
 
 // What clSetKernelExecInfo was told: the allocations that the kernel may reach through stored pointers.
 struct ExecInfo {

@@ -1,61 +1,25 @@
 #include "host/objects/launch.hpp"
 
-#include "host/objects/lowerings.hpp"
-#include "host/objects/narrowing.hpp"
+#include "analysis/summary/describe.hpp"
+#include "host/objects/bindings.hpp"
+#include "host/objects/launch_code.hpp"
 #include "host/objects/piece.hpp"
 #include "host/objects/pointers.hpp"
-#include "runtime/base/settings.hpp"
+#include "host/partitioner/fitting.hpp"
+#include "host/partitioner/work_groups.hpp"
+#include "runtime/base/log.hpp"
 
 namespace flotilla::api {
 namespace {
 
-// Drivers let kernels cast `const` away and write CL_MEM_READ_ONLY buffers, and programs do. The check is there to find
-// such kernels.
-bool trusts_declarations() {
-    static const bool asked = settings::trust_const.enabled();
-    return asked || session().checks_access();
-}
+using Target = partition::Launch::Target;
 
-Binding binding_of(uint32_t index, const Kernel::Parameter& parameter, const Memory& memory, bool trusts_flags) {
-    const RootId root = memory.root()->id();
-    if (parameter.promise)
-        return {index, root, memory.view(), Accesses::of(parameter.promise->range, parameter.promise->access), true};
-    const bool declared = parameter.only_read || (trusts_flags && (memory.flags() & CL_MEM_READ_ONLY) != 0);
-    const bool is_constant = parameter.only_read && parameter.facts->info->address == CL_KERNEL_ARG_ADDRESS_CONSTANT;
-    const bool only_read = is_constant || (declared && (memory.image() || trusts_declarations()));
-    return {index, root, memory.view(), Accesses::of(memory.view(), only_read ? Access::read : Access::read_write)};
-}
+// A launch of one work-group with less than this gains nothing from the analysis.
+constexpr uint64_t least_analysed_bytes = 1_MiB;
+// No device runs more groups at once on each unit, so a launch with more was not sized to be resident.
+constexpr uint64_t most_resident_groups = 32;
 
-// Null unless it is a memory object.
-std::shared_ptr<Memory> checked_argument(const Kernel& kernel, uint32_t index, const Queue& queue) {
-    const Kernel::Parameter& parameter = kernel.parameters()[index];
-    require(parameter.set, CL_INVALID_KERNEL_ARGS, "argument {} of {} is not set", index, kernel.name());
-    if (!std::holds_alternative<arg::Memory>(kernel.values()[index])) return nullptr;
-    std::shared_ptr<Memory> memory = parameter.memory.lock();
-    require(memory != nullptr, CL_INVALID_KERNEL_ARGS, "argument {} of {} has been released", index, kernel.name());
-    if (memory->image()) image_on(queue, memory->handle());
-    memory->require_aligned_for(queue.device());
-    return memory;
-}
-
-}  // namespace
-
-NdRange read_range(const KernelCode& code, cl_uint dimensions, const size_t* offset, const size_t* global,
-                   const size_t* local) {
-    require(dimensions >= 1 && dimensions <= 3, CL_INVALID_WORK_DIMENSION, "a launch cannot have {} dimensions",
-            dimensions);
-    NdRange range{dimensions};
-    range.local = local != nullptr ? Size3{1, 1, 1} : code.facts().required_group;
-    for (cl_uint axis = 0; axis < dimensions; ++axis) {
-        range.global[axis] = global != nullptr ? global[axis] : 0;
-        if (offset != nullptr) range.offset[axis] = offset[axis];
-        if (local != nullptr) range.local[axis] = local[axis];
-    }
-    const bool no_items = range.local[0] == 0 || range.local[1] == 0 || range.local[2] == 0;
-    require(local == nullptr || !no_items || range.empty(), CL_INVALID_WORK_GROUP_SIZE, "the work-group is empty");
-    return range;
-}
-
+// Throws unless the code's device can run work-groups of this range with the kernel's arguments.
 void check_range(const Kernel& kernel, const KernelCode& code, const NdRange& range) {
     const programs::KernelFacts& facts = code.facts();
     const LaunchLimits& limits = code.build->device().launch_limits();
@@ -87,88 +51,125 @@ void check_range(const Kernel& kernel, const KernelCode& code, const NdRange& ra
     }
 }
 
-void check_arguments(const Kernel& kernel, const Queue& queue) {
-    for (uint32_t index = 0; index < kernel.parameters().size(); ++index) checked_argument(kernel, index, queue);
+// The most that there can be, if their size is open.
+uint64_t most_groups(const KernelCall& call) {
+    double groups = 1;
+    for (size_t axis = 0; axis < 3; ++axis)
+        groups *= static_cast<double>((call.global[axis] - 1) / std::max<uint64_t>(call.local[axis], 1) + 1);
+    return static_cast<uint64_t>(std::min(groups, 1e18));
 }
 
-std::vector<Binding> bind_arguments(const Kernel& kernel, const Queue& queue, std::vector<std::shared_ptr<Root>>& roots,
-                                    bool trusts_flags) {
-    const std::vector<Kernel::Parameter>& parameters = kernel.parameters();
-    std::vector<Binding> bindings;
-    bindings.reserve(parameters.size());
-    roots.reserve(parameters.size());
-    for (uint32_t index = 0; index < parameters.size(); ++index) {
-        const std::shared_ptr<Memory> memory = checked_argument(kernel, index, queue);
-        if (!memory) continue;
-        bindings.push_back(binding_of(index, parameters[index], *memory, trusts_flags));
-        roots.push_back(memory->root());
+// What moves and what is split must not depend on how long the analysis took, and a result never may.
+bool needs_analysis(const partition::Launch& launch, const Device& device) {
+    const std::vector<Binding>& bindings = launch.whole.bindings;
+    if (launch.target == Target::queues || std::ranges::any_of(bindings, &Binding::promised)) return true;
+    if (launch.target == Target::device) return !launch.alone && !bindings.empty();
+    const KernelCall& call = launch.whole.call;
+    if (call.local[0] == 0 && partition::has_few_items(call)) return true;
+
+    uint64_t bytes = 0;
+    for (const Binding& binding : bindings) bytes += binding.view.size();
+    if (partition::are_several(members_of(device)) && (most_groups(call) > 1 || bytes >= least_analysed_bytes))
+        return true;
+    const Device& member = *device.members().front();
+    const DeviceFacts& facts = member.facts();
+    return !partition::fits_whole(bindings, {.capacity = facts.capacity, .max_allocation = facts.max_allocation}) ||
+           (bytes > facts.capacity / 16 && session().crowded(member.id()));
+}
+
+// Devices of different kinds may see different programs in one source, and what any of them does counts.
+void apply_analyses(const LaunchCode& code, bool analysed, Submission& submission) {
+    partition::Launch& launch = *submission.launch;
+    const size_t count = launch.target == Target::queues ? code.codes().size() : 1;
+    const std::vector<Binding> declared = count > 1 ? launch.whole.bindings : std::vector<Binding>();
+    const analysis::KernelSummary* seen = nullptr;
+    for (size_t member = 0; member < count; ++member) {
+        const KernelCode& own = code.codes()[member];
+        const KernelAnalysis* analysis = analysed ? analysis_if_ready(own) : nullptr;
+        // An explicit split's pieces run side by side on the program's word.
+        if (has_side_effects(analysis) &&
+            (launch.target != Target::queues || own.build->origin()->may_mention("printf")))
+            submission.side_effects = true;
+        if (member == 0) {
+            correct_declarations(analysis, launch.whole.call, submission, launch.whole.bindings);
+        } else if (analysis->summary != seen) {
+            std::vector<Binding> more = declared;
+            correct_declarations(analysis, launch.whole.call, submission, more);
+            for (size_t i = 0; i < more.size(); ++i) launch.whole.bindings[i].accesses.widen(more[i].accesses);
+        }
+        seen = analysis != nullptr ? analysis->summary : nullptr;
     }
-    return bindings;
 }
 
-bool is_declared_read_only(const Kernel& kernel, uint32_t index) {
-    const Kernel::Parameter& parameter = kernel.parameters()[index];
-    const std::shared_ptr<Memory> memory = parameter.memory.lock();
-    return !parameter.promise && (parameter.only_read || (memory && (memory->flags() & CL_MEM_READ_ONLY) != 0));
-}
-
-void correct_declarations(const KernelAnalysis* analysis, const KernelCall& call, const Submission& submission,
-                          std::vector<Binding>& bindings) {
-    const analysis::KernelSummary* summary = analysis != nullptr ? analysis->summary : nullptr;
-    const bool untraced = analysis != nullptr && may_follow_pointers(*analysis);
-    for (size_t i = 0; i < bindings.size(); ++i) {
-        Binding& binding = bindings[i];
-        if (binding.promised || binding.argument >= call.arguments.size() || submission.roots[i]->shape().image ||
-            std::get<arg::Memory>(call.arguments[binding.argument]).buffer_image)
-            continue;
-        // A stored pointer may lead back into a `const` argument's SVM.
-        const bool reachable = untraced && submission.roots[i]->shape().address != 0;
-        if (!reachable && (session().checks_access() || (untraced && (summary == nullptr || trusts_declarations()))))
-            continue;
-        const analysis::ArgumentSummary* seen =
-            summary != nullptr && !reachable ? &summary->arguments[binding.argument] : nullptr;
-        if (seen == nullptr || seen->written) binding.accesses = Accesses::of(binding.view, Access::read_write);
-        else binding.accesses = Accesses::of(seen->read ? binding.view : Range(), Access::read);
-    }
-}
-
-KernelCall kernel_call(const Kernel& kernel, const KernelCode& code, const NdRange& range) {
-    return {code.build->id(), code.index, range.dimensions, range.offset, range.global, range.local, kernel.values()};
-}
-
-void enqueue_launch(cl_command_type type, Queue& queue, const Kernel& kernel, const NdRange& range,
-                    const Events& events) {
-    const Device& device = queue.device();
-    const KernelCode& code = kernel.code_on(device);
-    Submission submission;
-    // With one device, trusting CL_MEM_READ_ONLY would gain nothing.
-    const bool alone = queue.context().devices().size() == 1;
-    std::vector<Binding> bindings = bind_arguments(kernel, queue, submission.roots, !alone);
-    check_range(kernel, code, range);
-    if (range.empty()) {
-        queue.enqueue(type, task::Marker{}, {}, events);
+// Work-groups that wait for each other must all run at once, and a program counts them by the units that are reported.
+void warn_if_it_may_spin(const LaunchCode& code, const KernelCall& call, const Device& device) {
+    struct Warned {
+        std::atomic<bool> once = false;
+    };
+    const uint64_t reported = device.facts().compute_units();
+    const uint64_t units = code.kernel()->members.front().units;
+    const uint64_t groups = most_groups(call);
+    if (reported <= units || groups <= units || groups > most_resident_groups * reported ||
+        code.codes().front().build->attachments().attachment<Warned>().once.exchange(true))
         return;
-    }
-    submission.launch = true;
-    submission.name = code.facts().name;
-    submission.until_done = code.build;
-    if (device.is_composite())
-        return lowerings.one_device->enqueue_launch(type, queue, kernel, range, std::move(bindings),
-                                                    std::move(submission), events);
+    log(LogLevel::notice,
+        "{} runs whole, with {} work-groups on a member that has {} of the device's {} compute units. If its groups "
+        "wait for each other ({}), it may never end: then leave out --report-units sum.",
+        code.kernel()->name, groups, units, reported, analysis::describe(code.kernel()->obstacle->place));
+}
 
-    std::shared_ptr<const IndirectAccess> indirect = indirect_access(kernel, device, submission);
-    // Between devices, what moves must not depend on how long the analysis took.
-    const KernelAnalysis* analysis = analysis_if_ready(code);
-    if (analysis == nullptr && !alone && !bindings.empty()) analysis = &await_analysis(code);
-    task::Launch launch{kernel_call(kernel, code, range), std::move(bindings), std::move(indirect)};
-    correct_declarations(analysis, launch.call, submission, launch.bindings);
-    submission.side_effects = has_side_effects(analysis);
-    if (analysis != nullptr) check_promises(code, *analysis, launch);
-    if (analysis != nullptr && can_narrow(*analysis, launch))
-        submission.lowering =
-            std::make_shared<Narrowing>(code, *analysis->summary, device.id(), std::move(launch), alone);
-    else submission.tasks.push_back({device.id(), std::move(launch)});
-    queue.enqueue(type, std::move(submission), events);
+}  // namespace
+
+NdRange read_range(const KernelCode& code, cl_uint dimensions, const size_t* offset, const size_t* global,
+                   const size_t* local) {
+    require(dimensions >= 1 && dimensions <= 3, CL_INVALID_WORK_DIMENSION, "a launch cannot have {} dimensions",
+            dimensions);
+    NdRange range{dimensions};
+    range.local = local != nullptr ? Size3{1, 1, 1} : code.facts().required_group;
+    for (cl_uint axis = 0; axis < dimensions; ++axis) {
+        range.global[axis] = global != nullptr ? global[axis] : 0;
+        if (offset != nullptr) range.offset[axis] = offset[axis];
+        if (local != nullptr) range.local[axis] = local[axis];
+    }
+    const bool no_items = range.local[0] == 0 || range.local[1] == 0 || range.local[2] == 0;
+    require(local == nullptr || !no_items || range.empty(), CL_INVALID_WORK_GROUP_SIZE, "the work-group is empty");
+    return range;
+}
+
+Submission launch_command(std::span<Queue* const> queues, bool split, const Kernel& kernel, const NdRange& range) {
+    const Queue& queue = *queues.front();
+    const Device& device = queue.device();
+    Submission submission;
+    const auto launch = std::make_shared<partition::Launch>();
+    launch->target = split ? Target::queues : device.is_composite() ? Target::one_device : Target::device;
+    // With one device, trusting CL_MEM_READ_ONLY would gain nothing.
+    launch->alone = !split && queue.context().devices().size() == 1;
+    task::Launch& whole = launch->whole;
+
+    LaunchCode::Devices devices;
+    for (const Queue* each : queues) {
+        const KernelCode& code = kernel.code_on(each->device());
+        if (devices.empty()) whole.bindings = bind_arguments(kernel, queue, submission.roots, !launch->alone);
+        else check_arguments(kernel, *each);
+        check_range(kernel, code, range);
+        devices.push_back(split ? &code.build->device() : &device);
+        if (range.empty()) continue;
+        whole.indirect = indirect_access(kernel, each->device(), submission);
+        require(!split || !whole.indirect, CL_INVALID_OPERATION,
+                "{} may follow stored pointers into other allocations, so it cannot be split", kernel.name());
+    }
+    if (range.empty()) return {.tasks = {{device.id(), task::Marker{}}}};
+
+    whole.call = {{}, 0, range.dimensions, range.offset, range.global, range.local, kernel.values()};
+    const bool analysed = analysis_if_ready(kernel.code_on(device)) != nullptr || needs_analysis(*launch, device);
+    const std::shared_ptr<const LaunchCode> code = LaunchCode::of(kernel, devices, analysed);
+    launch->code = split ? code->for_pieces_of(whole.call) : code;
+    submission.launch = launch;
+    submission.name = code->codes().front().facts().name;
+    apply_analyses(*code, analysed, submission);
+    if (launch->target == Target::one_device && code->kernel()->may_wait)
+        warn_if_it_may_spin(*code, whole.call, device);
+    return submission;
 }
 
 }  // namespace flotilla::api

@@ -5,11 +5,7 @@
 
 namespace flotilla::api {
 
-class Kernel;
 class Memory;
-class Queue;
-struct Events;
-struct NdRange;
 
 // Addresses that stand for roots: those of shared allocations, SVM and USM. The session cannot use them as they are.
 class SharedAllocations {
@@ -23,23 +19,8 @@ public:
     virtual void lower_accesses(Submission& submission) = 0;
 };
 
-// Gives the commands of a device that has members to those.
-class OneDevice {
-public:
-    virtual ~OneDevice() = default;
-
-    // For a new kernel: starts to build what its pieces will need.
-    virtual void expect(const Kernel& kernel) = 0;
-    // The launch has been checked, and the submission has its name and its roots.
-    virtual void enqueue_launch(cl_command_type type, Queue& queue, const Kernel& kernel, NdRange range,
-                                std::vector<Binding> bindings, Submission&& submission, const Events& events) = 0;
-    // For any command but a launch.
-    virtual void deal(const Queue& queue, Submission& submission) = 0;
-};
-
 struct Lowerings {
     SharedAllocations* shared_allocations = nullptr;
-    OneDevice* one_device = nullptr;
 };
 
 // Set once, before any handle is given out.

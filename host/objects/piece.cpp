@@ -23,6 +23,7 @@ KernelCall positioned_call(const KernelCode& code, KernelCall whole, const analy
         position.global_size[axis] = whole.global[axis];
         position.groups[axis] = groups_along(whole, axis);
     }
+    if (const auto [axis, width, period] = groups.cycle; period != 0) position.set_cycle(axis, width, period);
     KernelCall piece = piece_call(code, std::move(whole), groups);
     piece.program = variant->program;
     piece.kernel = variant->index;
@@ -54,6 +55,8 @@ KernelCall piece_call(const KernelCode& code, KernelCall whole, const analysis::
         whole.global[axis] = (to_end ? whole.global[axis] : groups.end[axis] * whole.local[axis]) - first;
         whole.offset[axis] += first;
     }
+    if (const analysis::Cycle& cycle = groups.cycle; cycle.period != 0)
+        whole.global[cycle.axis] = cycle.count(groups_along(whole, cycle.axis)) * whole.local[cycle.axis];
     return whole;
 }
 
@@ -73,16 +76,16 @@ KernelCall variant_piece_call(const KernelCode& code, KernelCall whole, const an
 }
 
 KernelCall packed_piece_call(const KernelCode& code, KernelCall whole, const analysis::Groups& groups,
-                             std::span<const Packing> packings) {
+                             std::span<const partition::Packing> packings) {
     KernelCall piece = positioned_call(code, std::move(whole), groups, Addressing::packed);
     const std::vector<uint32_t>& pointers =
         code.build->pieces(Addressing::packed).analysis_if_ready(code.index)->variant->pointers;
     std::vector<uint64_t> table(round_up(pointers.size() + 1, 2));
     table[0] = table.size() / 2;
     for (size_t k = 0; k < pointers.size(); ++k) {
-        const Packing& packing = packings[pointers[k]];
+        const partition::Packing& packing = packings[pointers[k]];
         if (packing.empty()) table.insert(table.end(), {0, 0});
-        for (const PackedStretch& stretch : packing)
+        for (const partition::PackedInterval& stretch : packing)
             table.insert(table.end(), {stretch.bytes.end, stretch.at - stretch.bytes.begin});
         table[k + 1] = table.size() / 2;
     }

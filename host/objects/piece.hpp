@@ -40,18 +40,11 @@ KernelCall piece_call(const KernelCode& code, KernelCall whole, const analysis::
 KernelCall variant_piece_call(const KernelCode& code, KernelCall whole, const analysis::Groups& groups,
                               std::span<const int64_t> shifts = {});
 
-// Some bytes of an argument, and where they lie in the memory that a piece is given for it.
-struct PackedStretch {
-    Range bytes;
-    uint64_t at = 0;
-};
-using Packing = std::vector<PackedStretch>;
-
 // The same with the packed variant, which is slower, for a piece that holds only some stretches of its arguments.
 // `packings` has an entry for each of the kernel's arguments: its stretches in ascending order, or none if it is given
 // as it is. They must be what is touched, widened to whole blocks of analysis::stretch_unit bytes as far as the
 // argument goes, and be moved by a multiple of that. The blocks may be counted from the start of the argument's root.
 KernelCall packed_piece_call(const KernelCode& code, KernelCall whole, const analysis::Groups& groups,
-                             std::span<const Packing> packings);
+                             std::span<const partition::Packing> packings);
 
 }  // namespace flotilla::api

@@ -1,5 +1,6 @@
 #include "host/objects/queue.hpp"
 
+#include "host/objects/kernel_facts.hpp"
 #include "host/objects/lowerings.hpp"
 #include "host/objects/memory.hpp"
 
@@ -92,7 +93,7 @@ CommandRef Queue::enqueue(cl_command_type type, Submission&& submission, const E
     submission.of_program = true;
     submission.observed |= blocking || events.result != nullptr;
     lowerings.shared_allocations->lower_accesses(submission);
-    if (device_.is_composite() && !submission.launch) lowerings.one_device->deal(*this, submission);
+    if (device_.is_composite()) submission.members = &members_of(device_);
 
     const bool timed = is_profiling(properties());
     CommandRef command = session().submit(std::move(submission));

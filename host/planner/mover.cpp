@@ -110,7 +110,7 @@ StepGraph::Transfer Mover::carry(const Operand& from, const Operand& to, Depende
     }
     const uint64_t size = from.region.size();
     const bool metered =
-        meter_.count(size) && !in_application(from) && !in_application(to) && !graph_.lost(to.holder->site.node);
+        !in_application(from) && !in_application(to) && meter_.count(size) && !graph_.lost(to.holder->site.node);
     flags.timed = flags.timed || time_transfers_ || metered;
     const StepGraph::Transfer transfer =
         graph_.emit_transfer({from.holder->site.node, locate(from), std::move(sending)},

@@ -88,8 +88,8 @@ public:
     bool running(StepId step) const { return running_.find(step) != nullptr; }
     // Nothing once it has finished.
     std::optional<NodeId> node_of(StepId step) const;
-    bool any_lost() const { return !lost_.empty(); }
-    bool lost(NodeId node) const { return any_lost() && lost_.contains(node); }
+    size_t lost_count() const { return lost_.size(); }
+    bool lost(NodeId node) const { return !lost_.empty() && lost_.contains(node); }
     size_t unfinished() const { return running_.size(); }
     // Whether some node has passed `most_backlog`, and has not yet caught up a little.
     bool congested() const { return congested_nodes_ > 0; }

@@ -62,6 +62,10 @@ struct Accesses {
     }
     // Those whose present content the device must have: what may stay unwritten becomes its copy too.
     Region inputs() const { return may_read | (may_write - must_write); }
+    void widen(const Accesses& more) {
+        may_read |= more.may_read;
+        may_write |= more.may_write;
+    }
     bool operator==(const Accesses&) const = default;
 };
 

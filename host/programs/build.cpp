@@ -220,6 +220,23 @@ std::vector<BuildRef> build_origin(const OriginRef& origin, const std::vector<co
     return on_each_device(link_on, true);
 }
 
+std::vector<Attempt> build_on_survivors(const OriginRef& origin, const std::vector<const Device*>& devices) {
+    std::vector<Attempt> attempts(devices.size());
+    const auto attempt_on = [&](const Device* device) -> Attempt& {
+        return attempts[static_cast<size_t>(std::ranges::find(devices, device) - devices.begin())];
+    };
+    for (std::vector<const Device*> left = devices; !left.empty();) {
+        try {
+            for (const BuildRef& build : build_origin(origin, left)) attempt_on(&build->device()) = {build};
+            break;
+        } catch (const std::exception& failure) {
+            for (const Device* device : left) attempt_on(device).failure = failure.what();
+        }
+        if (std::erase_if(left, [](const Device* device) { return !session().available(device->id()); }) == 0) break;
+    }
+    return attempts;
+}
+
 std::variant<ProgramId, Bytes> link_input(const Build& input, const Device& device) {
     if (&input.device() == &device) return input.id();
     return input.native_binary();

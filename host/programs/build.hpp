@@ -73,6 +73,13 @@ std::vector<BuildRef> carry_out(const std::vector<BuildOrder>& orders);
 // Builds an executable from the origin's source on each device. Throws Error, with the log, if that fails.
 std::vector<BuildRef> build_origin(const OriginRef& origin, const std::vector<const Device*>& devices);
 
+// The same for a program of Flotilla's own. A rank that is lost meanwhile costs the others nothing.
+struct Attempt {
+    BuildRef build;
+    std::string failure;  // if that is null
+};
+std::vector<Attempt> build_on_survivors(const OriginRef& origin, const std::vector<const Device*>& devices);
+
 // How a link on `device` names an object or a library.
 std::variant<ProgramId, Bytes> link_input(const Build& input, const Device& device);
 

@@ -46,7 +46,7 @@ KernelAnalysis analysis_of(const programs::KernelFacts& kernel, const Analysis::
 
 OriginRef variant_origin(const Origin& original, const analysis::Findings& findings) {
     const std::vector<std::string>& texts = findings.variant.units;
-    require(texts.size() == original.units.size() && !texts.empty(), CL_INVALID_PROGRAM, "there is no variant");
+    if (texts.size() != original.units.size() || texts.empty()) return nullptr;
     const auto origin = std::make_shared<Origin>();
     origin->compiled_apart = original.compiled_apart;
     origin->link_options = original.link_options;
@@ -112,26 +112,19 @@ std::vector<CommandRef> PieceSupport::request_variants(const std::vector<BuildRe
     return events;
 }
 
-void PieceSupport::build_variants(std::vector<BuildRef> originals, Addressing addressing) {
+void PieceSupport::build_variants(const std::vector<BuildRef>& originals, Addressing addressing) {
     Analysis& analysis = originals.front()->pieces(addressing).analysis();
     analysis.start(originals.front()->device());
     const Analysis::Result& result = analysis.wait();
-    try {
-        std::vector<const Device*> devices;
-        for (const BuildRef& original : originals) devices.push_back(&original->device());
-        const std::vector<BuildRef> variants =
-            build_origin(variant_origin(*originals.front()->origin(), result.findings), devices);
-        for (size_t i = 0; i < variants.size(); ++i) originals[i]->pieces(addressing).take_variant(variants[i], {});
-    } catch (const std::exception& failure) {
-        log(LogLevel::debug, "a program's variant for pieces is not built: {}", failure.what());
-        // If a rank was lost meanwhile, the others try again without it.
-        const auto lost = std::partition(originals.begin(), originals.end(), [](const BuildRef& original) {
-            return session().available(original->device().id());
-        });
-        const std::vector<BuildRef> others(originals.begin(), lost == originals.end() ? originals.begin() : lost);
-        for (size_t i = others.size(); i < originals.size(); ++i)
-            originals[i]->pieces(addressing).take_variant(nullptr, failure.what());
-        if (!others.empty()) build_variants(others, addressing);
+    std::vector<const Device*> devices;
+    for (const BuildRef& original : originals) devices.push_back(&original->device());
+    const OriginRef origin = variant_origin(*originals.front()->origin(), result.findings);
+    const std::vector<Attempt> attempts =
+        origin ? build_on_survivors(origin, devices) : std::vector(devices.size(), Attempt{nullptr, "there is none"});
+    for (size_t i = 0; i < attempts.size(); ++i) {
+        const auto& [variant, failure] = attempts[i];
+        if (!variant) log(LogLevel::debug, "a program's variant for pieces is not built: {}", failure);
+        originals[i]->pieces(addressing).take_variant(variant, failure);
     }
 }
 

@@ -44,7 +44,7 @@ public:
 
 private:
     bool take_result();
-    static void build_variants(std::vector<BuildRef> originals, Addressing addressing);
+    static void build_variants(const std::vector<BuildRef>& originals, Addressing addressing);
     void take_variant(BuildRef variant, const std::string& failure);
 
     const Build& build_;

@@ -116,10 +116,8 @@ control::Report ControlDesk::report(ClientId job) const {
         report.dropped_spans = found->second.dropped_spans;
         report.violations = found->second.violations;
         report.bytes_spilled = found->second.bytes_spilled;
-        for (const auto& [name, kernel] : found->second.kernels) {
-            control::KernelTally& listed = report.kernels.emplace_back(kernel);
-            if (listed.split_launches == listed.launches) listed.reason.clear();
-        }
+        for (const auto& [name, kernel] : found->second.kernels) report.kernels.push_back(kernel);
+        for (const auto& [id, loop] : found->second.loops) report.loops.push_back(loop);
     }
     return report;
 }
@@ -237,6 +235,10 @@ void ControlDesk::handle(const Client& client, const msg::Tallies& tallies) {
             if (kernels.size() == limits::tallied_kernels && !kernels.contains(more.name)) continue;
             kernels[more.name].add(more);
         }
+        auto& loops = job->second.loops;
+        for (const control::LoopTally& loop : tallies.loops)
+            if (loops.size() < limits::tallied_loops || loops.contains({client.id, loop.id}))
+                loops[{client.id, loop.id}] = loop;
     }
 }
 

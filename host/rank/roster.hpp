@@ -17,6 +17,7 @@ struct Job {
     control::Violations violations;
     uint64_t bytes_spilled = 0;
     std::map<std::string, control::KernelTally> kernels;
+    std::map<std::pair<ClientId, uint64_t>, control::LoopTally> loops;
 };
 
 struct Client {

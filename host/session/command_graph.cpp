@@ -19,6 +19,7 @@ void note_flow(Submission& submission, const std::vector<Task>& tasks, bool skip
     if (!tasks.empty()) flow = {};
     for (const Task& task : tasks) flow.add(task.action);
     if (!skipped || !tasks.empty() || !flow.uses.empty()) return;
+    if (submission.launch && !submission.launch->whole.bindings.empty()) return flow.add(submission.launch->whole);
     for (const std::shared_ptr<Root>& root : submission.roots) flow.add(root->id(), all_bytes, Access::read_write);
 }
 
@@ -48,17 +49,17 @@ CommandRef CommandGraph::submit(Submission&& submission) {
     auto command = std::make_shared<Command>();
     command->number = ++last_number_;
     command->submission = std::move(submission);
+    ++unplanned_;
     Submission& own = command->submission;
     const std::span<const LaneRef> lanes = std::exchange(own.lanes, {});
     command->lane = lanes.front();
     command->other_lanes.assign(lanes.begin() + 1, lanes.end());
     const LaneOptions& options = command->lane->options;
     if (options.in_order) command->ordered_in = command->lane->id;
-    command->timed = own.timed || options.profiling || hooks_.completed;
+    command->timed = options.profiling || hooks_.completed;
     if (command->timed) command->times.queued = now();
 
     for (const CommandRef& before : std::exchange(own.waits, {})) add_edge(command, before, Command::Link::event);
-    if (own.lowered_after) add_edge(command, std::exchange(own.lowered_after, {}), Command::Link::completion);
     for (const LaneRef& lane : lanes) take_turn(command, *lane);
     if (lanes.size() > 1)
         for (const LaneRef& lane : lanes) lane->joined = true;
@@ -140,8 +141,9 @@ void CommandGraph::release_dependents(Command& command, bool skip_all) {
     }
 }
 
-// Gives no tasks if the command cannot start, or cannot be planned whole.
-std::vector<Task> CommandGraph::lower(Command& command, Workspace& workspace) {
+// Gives no tasks if the command cannot start, or cannot be planned whole. Gives nothing if it is held back again.
+std::optional<std::vector<Task>> CommandGraph::lower(const CommandRef& own, Workspace& workspace, Nanos time) {
+    Command& command = *own;
     for (const Command::Edge& edge : command.edges)
         if (edge.link == Command::Link::event && edge.before->failure != CL_SUCCESS)
             inherit_failure(command, *edge.before);
@@ -149,8 +151,11 @@ std::vector<Task> CommandGraph::lower(Command& command, Workspace& workspace) {
     Submission& submission = command.submission;
     std::vector<Task> tasks = std::move(submission.tasks);
     try {
-        if (!command.skipped && submission.lowering && !command.workspace)
-            tasks = submission.lowering->lower(workspace);
+        if (!command.skipped && !command.workspace) {
+            if (submission.launch && !decide(own, time)) return std::nullopt;
+            if (submission.lowering) tasks = submission.lowering->lower(workspace);
+            add_partitioned(own, tasks, workspace, time);
+        }
         if (!command.skipped) planner_.check(tasks);
     } catch (const Error& error) {
         command.refuse(error);
@@ -165,21 +170,19 @@ void CommandGraph::plan(const CommandRef& command) {
     // A user event that is set to an error ends all that it held back, also by queue order.
     const bool held_by_failed_user_event = command->skipped && command->cause == CL_SUCCESS;
     Workspace workspace = command->workspace ? std::move(*command->workspace) : Workspace(planner_);
-    std::vector<Task> tasks = lower(*command, workspace);
+    const Nanos start = hooks_.clock();
+    std::optional<std::vector<Task>> lowered = lower(command, workspace, start);
+    if (!lowered) return;
+    std::vector<Task>& tasks = *lowered;
     command->workspace.reset();
     if (host_memory_.in_use() && postpone(command, tasks, workspace)) return;
     command->device = only_device(tasks);
     command->split = tasks.size() == 1 && std::holds_alternative<task::Split>(tasks[0].action);
-    const CommandOrder order = order_of(*command, tasks);
-    const uint64_t moved = planner_.meter().bytes_moved();
-    Planned planned = planner_.plan(std::move(tasks), order);
-    if (hooks_.launched && command->submission.launch && !command->skipped)
-        hooks_.launched({std::string(command->submission.name), 1, workspace.pieces > 1 ? 1U : 0U, workspace.pieces,
-                         planner_.meter().bytes_moved() - moved, std::string(workspace.why_whole)});
+    Planned planned = plan_tasks(*command, std::move(tasks), start);
+    --unplanned_;
 
     command->order = std::move(planned.order);
     command->writes = std::move(planned.writes);
-    command->ancestry = order.ancestry;
     for (const StepId step : command->order)
         if (const std::optional<NodeId> node = planner_.graph().node_of(step)) command->ancestry.add(*node);
     set_fence(*command);
@@ -289,9 +292,7 @@ void CommandGraph::complete(Command& command) {
     else command.times.ended = std::max(command.times.ended, command.earliest_start);
     if ((command.cause != CL_SUCCESS || !failures_.empty()) && command.lane) trace_failures(command);
     if (command.cause != CL_SUCCESS && command.lane) report_failure(command);
-    if (submission.lowering && command.failure == CL_SUCCESS)
-        if (std::string found = submission.lowering->completed(command.kernel_times); !found.empty())
-            hooks_.violation(std::move(found));
+    if (command.ticket) return_ticket(command);
     if (hooks_.completed && command.lane) hooks_.completed(command);
     command.revealed.turn = ++completed_count_;
     command.status = command.failure;
@@ -310,6 +311,7 @@ void CommandGraph::complete(Command& command) {
         if (--dependent->pending == 0) completable_.push_back(dependent);
     }
     if (submission.until_done) discard(std::move(submission.until_done));
+    if (submission.launch) discard(std::move(submission.launch));
     if (submission.lowering) discard(std::move(submission.lowering));
     if (command.lane) discard(std::move(command.lane));
     for (LaneRef& lane : command.other_lanes) discard(std::move(lane));

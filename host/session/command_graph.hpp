@@ -9,6 +9,7 @@
 #include <queue>
 #include <set>
 
+#include "host/partitioner/partitioner.hpp"
 #include "host/planner/planner.hpp"
 #include "host/session/failures.hpp"
 #include "host/session/host_memory.hpp"
@@ -31,7 +32,7 @@ struct Command {
     enum class Link : uint8_t {
         queue,
         event,
-        completion,  // see Submission::lowered_after
+        completion,  // the partitioner waits for that command's times, or for a build
     };
     // From an earlier command that had not completed.
     struct Edge {
@@ -67,6 +68,9 @@ struct Command {
     Status loss = CL_SUCCESS;              // of bytes on their way to the host, after it was done
     HostMemory::Horizon revealed;          // by its completion
 
+    partition::TicketRef ticket;  // until it completes
+    CommandRef build;             // that it is held back for
+
     std::optional<DeviceId> device;  // if all its tasks are on one
     bool split = false;              // its steps are the pieces of a launch
     StepIds order;                   // see Planned
@@ -100,17 +104,22 @@ struct Command {
     bool strict() const { return submission.barrier || submission.side_effects; }
 };
 
+// Runs `job` on another thread, and then sets the user event `done`.
+using BuildHook = std::function<void(std::function<void()> job, CommandRef done)>;
+
 class CommandGraph {
 public:
     struct Hooks {
-        std::function<void(std::function<void()>)> post;       // to the callback thread
-        std::function<void(const Command&)> completed;         // set only when tracing
-        std::function<void(control::KernelTally&&)> launched;  // set only when they are counted
+        std::function<void(std::function<void()>)> post;  // to the callback thread
+        std::function<void(const Command&)> completed;    // set only when tracing
         std::function<void(std::string)> violation;
         std::function<void()> planning_on;  // between commands that were held back, and are planned in one go
+        BuildHook build;
+        std::function<Nanos()> clock = now;  // the partitioner's
     };
 
-    CommandGraph(Planner& planner, Hooks hooks) : planner_(planner), hooks_(std::move(hooks)), failures_(planner) {}
+    CommandGraph(Planner& planner, partition::Options options, Hooks hooks)
+        : planner_(planner), partitioner_(planner, options), hooks_(std::move(hooks)), failures_(planner) {}
 
     // Throws Error if the command is refused at once.
     CommandRef submit(Submission&& submission);
@@ -124,6 +133,10 @@ public:
     // The program learns of a command's failure, or of all the lane's. Gives the first of those that is news to it.
     void hear(const Command& command);
     Status hear(Lane& lane);
+
+    partition::Partitioner& partitioner() { return partitioner_; }
+    // Whether so many commands are held back for the partitioner's sake that the application should wait.
+    bool congested() const { return held_for_completion_ > 0 && unplanned_ > most_held; }
 
     HostMemory& host_memory() { return host_memory_; }
     bool has_postponed() const { return !postponed_.empty(); }
@@ -140,6 +153,8 @@ public:
     std::vector<std::shared_ptr<const void>>& garbage() { return garbage_; }
 
 private:
+    static constexpr size_t most_held = 4096;
+
     struct Later {
         bool operator()(const CommandRef& a, const CommandRef& b) const { return a->number > b->number; }
     };
@@ -153,7 +168,13 @@ private:
     void skip(const CommandRef& command, const Command& before);
     void release_dependents(Command& command, bool skip_all);
     void plan(const CommandRef& command);
-    std::vector<Task> lower(Command& command, Workspace& workspace);
+    std::optional<std::vector<Task>> lower(const CommandRef& command, Workspace& workspace, Nanos time);
+    // partitioning.cpp
+    bool decide(const CommandRef& command, Nanos time);  // false if the launch is held back again
+    void add_partitioned(const CommandRef& command, std::vector<Task>& tasks, Workspace& workspace, Nanos time);
+    static void take_ticket(const CommandRef& command, partition::TicketRef&& ticket);
+    Planned plan_tasks(Command& command, std::vector<Task>&& tasks, Nanos start);
+    void return_ticket(Command& command);
     // postponing.cpp
     bool postpone(const CommandRef& command, std::vector<Task>& tasks, Workspace& workspace);
     void resume_after(StepId step);
@@ -171,6 +192,7 @@ private:
     void settle();
 
     Planner& planner_;
+    partition::Partitioner partitioner_;
     Hooks hooks_;
     Failures failures_;
     HostMemory host_memory_{planner_};
@@ -183,6 +205,7 @@ private:
     std::vector<CommandRef> completable_;
     size_t waiting_callbacks_ = 0;
     size_t held_for_completion_ = 0;
+    size_t unplanned_ = 0;
     std::vector<msg::Parcel> completions_;
     std::vector<std::shared_ptr<const void>> garbage_;
 };

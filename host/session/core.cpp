@@ -16,23 +16,21 @@ SessionCore::SessionCore(const std::vector<DeviceShape>& devices, Port& port, Dr
       hooks_(std::move(hooks)),
       planner_(devices, options.planner),
       tracer_(options.trace ? std::optional(Tracer()) : std::nullopt),
-      commands_(planner_, graph_hooks(options.tally)),
+      commands_(planner_, options.partitioner, graph_hooks()),
       executor_(
           NodeId::application, driver, port,
           [this](const Step&, Outcome&& outcome, bool) { finished_here_.push_back(std::move(outcome)); },
           options.transfers) {}
 
-CommandGraph::Hooks SessionCore::graph_hooks(bool tally) {
-    CommandGraph::Hooks hooks{.post = hooks_.post, .violation = [this](std::string reason) {
-                                  port_.send(NodeId::host, msg::Violation{{}, std::move(reason)});
-                              }};
+CommandGraph::Hooks SessionCore::graph_hooks() {
+    CommandGraph::Hooks hooks{.post = hooks_.post, .build = hooks_.build, .clock = hooks_.clock};
+    hooks.violation = [this](std::string reason) { port_.send(NodeId::host, msg::Violation{{}, std::move(reason)}); };
     hooks.planning_on = [this] {
         if (planner_.graph().output().size() < least_steps_to_hurry) return;
         dispatch();
         port_.hurry();
     };
     if (tracer_) hooks.completed = [this](const Command& command) { tracer_->command_completed(command); };
-    if (tally) hooks.launched = [this](control::KernelTally&& launch) { tallies_.push_back(std::move(launch)); };
     return hooks;
 }
 
@@ -112,7 +110,16 @@ bool SessionCore::poll(bool runs_steps) {
     active = dispatch() || active;
     active = (runs_steps && executor_.poll()) || active;
     if (tracer_ && !tracer_->spans().empty()) port_.send(NodeId::host, msg::Spans{std::exchange(tracer_->spans(), {})});
+    send_tallies();
     return active;
+}
+
+void SessionCore::send_tallies() {
+    partition::Report* const report = commands_.partitioner().report();
+    if (report == nullptr) return;
+    msg::Tallies tallies{report->take_kernels(), report->take_loops(), planner_.meter().take_bytes_spilled()};
+    if (!tallies.kernels.empty() || !tallies.loops.empty() || tallies.bytes_spilled > 0)
+        port_.send(NodeId::host, std::move(tallies));
 }
 
 void SessionCore::handle(NodeId from, Message& message) {
@@ -161,8 +168,6 @@ void SessionCore::step_finished(const Outcome& outcome) {
            number(outcome.step));
     planner_.meter().ended(outcome.step, outcome.status == CL_SUCCESS ? outcome.ended - outcome.started : 0);
     if (tracer_) tracer_->step_finished(outcome);
-    if (const uint64_t spilled = planner_.meter().take_bytes_spilled(); !tallies_.empty() || spilled > 0)
-        port_.send(NodeId::host, msg::Tallies{std::exchange(tallies_, {}), spilled});
     commands_.step_finished(outcome);
     if (retirements_.empty()) return;
     if (auto retirement = retirements_.extract(outcome.step)) hooks_.post(std::move(retirement.mapped()));

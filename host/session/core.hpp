@@ -15,11 +15,13 @@ public:
         PlannerOptions planner;
         TransferTuning transfers;
         bool trace = false;
-        bool tally = false;
+        partition::Options partitioner;
     };
     struct Hooks {
         std::function<void(std::function<void()>)> post;  // runs a callback of the application's, later
         std::function<void(std::string_view)> print;      // what a kernel printed
+        BuildHook build;
+        std::function<Nanos()> clock = now;
     };
 
     // `driver` runs the application's own steps.
@@ -49,6 +51,8 @@ public:
     bool dispatch();
     // The same, and moves the application's own steps on. Call it until it gives false.
     bool poll(bool runs_steps = true);
+    // Whether the application is too far ahead, and should wait before it submits more.
+    bool congested() const { return planner_.graph().congested() || commands_.congested(); }
     // Call it a few times a second.
     void tidy() { executor_.tidy(); }
     // Whether something would be late if messages were left unread until the next call.
@@ -70,7 +74,8 @@ private:
 
     void handle(NodeId rank, msg::Progress& progress);
     void step_finished(const Outcome& outcome);
-    CommandGraph::Hooks graph_hooks(bool tally);
+    CommandGraph::Hooks graph_hooks();
+    void send_tallies();
 
     std::vector<DeviceShape> devices_;
     Port& port_;
@@ -82,7 +87,6 @@ private:
 
     Message batch_ = msg::Steps{};  // keeps its room, since a link only encodes it
     std::vector<Outcome> finished_here_;
-    std::vector<control::KernelTally> tallies_;         // they go with the next completion, which any wait needs
     std::vector<std::pair<NodeId, uint32_t>> by_node_;  // positions in the planner's output
     std::map<NodeId, std::vector<StepId>> forgotten_;   // failures that a node may forget with its next steps
     std::unordered_map<NodeId, ClockOffset> clocks_;

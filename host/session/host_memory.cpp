@@ -138,7 +138,7 @@ StepIds HostMemory::prepare(const CommandRef& command, std::vector<Task>& tasks,
                             const std::function<StepIds()>& predecessors) {
     Uses uses = uses_of(tasks);
     StepIds waits;
-    const bool launch = command->submission.launch;
+    const bool launch = command->submission.launch != nullptr;
     if (launch && std::ranges::any_of(uses.roots, [&](auto& entry) { return starts_late(entry.second); }))
         waits = predecessors();
     if (!waits.empty()) return waits;

@@ -2,6 +2,7 @@
 #include "host/session/process.hpp"
 #include "host/session/state.hpp"
 #include "runtime/base/log.hpp"
+#include "runtime/base/threads.hpp"
 #include "runtime/link/backoff.hpp"
 
 namespace flotilla {
@@ -34,17 +35,39 @@ Session::State::State(std::unique_ptr<Connection> opened)
       shares_mirrors(std::ranges::any_of(devices, std::bind_front(takes_mirrors, std::cref(connection->welcome())))),
       copy_pool([this] { doorbell.ring(); }),
       driver(copy_pool),
-      core(shapes_of(connection->welcome()), *connection, driver,
-           {{connection->welcome().check_access, connection->welcome().trace},
-            {},
-            connection->welcome().trace,
-            connection->welcome().tally},
-           {[this](std::function<void()> callback) { post(std::move(callback)); }, write_to_standard_output}),
+      core(
+          shapes_of(connection->welcome()), *connection, driver,
+          {{connection->welcome().check_access, connection->welcome().trace},
+           {},
+           connection->welcome().trace,
+           {one_device.split, one_device.check_split, connection->welcome().check_access, connection->welcome().tally}},
+          {[this](std::function<void()> callback) { post(std::move(callback)); }, write_to_standard_output,
+           std::bind_front(&State::start_build, this)}),
       silence_clock_(2 * heartbeat_period(connection->welcome().timeout)) {}
 
 void Session::State::post(std::function<void()> callback) {
     if (forked) std::ignore = new auto(std::move(callback));  // a child has no thread to run or to destroy it on
     else callback_thread_.post(std::move(callback));
+}
+
+void Session::State::start_build(std::function<void()> job, CommandRef done) {
+    const auto build = [this, job = std::move(job), done = std::move(done)] {
+        Status status = CL_COMPLETE;
+        try {
+            job();
+        } catch (const std::exception& error) {
+            log(LogLevel::notice, "{}", error.what());
+            status = CL_OUT_OF_RESOURCES;
+        }
+        const Call call(*this);
+        wake_sleepers();
+        core.commands().set_user_event(done, status);
+    };
+    try {
+        start_thread("flotilla-split", build).detach();
+    } catch (const std::system_error& error) {
+        fail(CL_OUT_OF_HOST_MEMORY, "no thread could be started for a build: {}", error.what());
+    }
 }
 
 bool Session::State::pump(bool reads) {

@@ -30,12 +30,6 @@ bool Session::available(DeviceId device) const {
     return state_->core.planner().available(device);
 }
 
-bool Session::has_lost_ranks() const {
-    State::Call call(*state_);
-    call.only_send();
-    return state_->core.planner().graph().any_lost();
-}
-
 uint64_t Session::free_memory(DeviceId device) const {
     const State::Call call(*state_);
     return std::as_const(state_->core.planner()).storage().free_bytes(device);
@@ -76,8 +70,7 @@ CommandRef Session::submit(Submission&& submission) {
     State& state = *state_;
     State::Call call(state);
     call.only_send();
-    const StepGraph& graph = state.core.planner().graph();
-    if (graph.congested()) call.wait_until([&] { return !graph.congested(); });
+    if (state.core.congested()) call.wait_until([&] { return !state.core.congested(); });
     require(state.host_loss.empty(), status_lost, "{}", state.host_loss);
     return state.core.commands().submit(std::move(submission));
 }

@@ -7,6 +7,7 @@
 #include <span>
 #include <string>
 
+#include "host/partitioner/kernel.hpp"
 #include "host/session/data_flow.hpp"
 #include "host/session/lowering.hpp"
 #include "host/session/root.hpp"
@@ -37,24 +38,23 @@ struct LaneOptions {
 };
 
 struct Submission {
-    std::vector<Task> tasks;         // unless it has a lowering
+    std::vector<Task> tasks;         // unless it has a lowering or is a launch
     std::span<const LaneRef> lanes;  // it takes its turn in each, and is timed if the first is
     std::vector<CommandRef> waits;
     bool after_all = false;     // waits for all earlier commands of its lanes, as a marker with no wait list does
     bool barrier = false;       // all later commands of its lanes wait for it
     bool side_effects = false;  // it prints, or has state besides its bytes, so it keeps its very place in the order
     bool observed = false;      // it has an event or a caller that blocks, so its completion is reported at once
-    bool timed = false;         // even if its lane is not
-    bool launch = false;        // of the program's kernel `name`
     bool of_program = false;    // not Flotilla's own, so it fails rather than give the program stale bytes
-    std::string_view name;      // for traces and logs; must live as long as `until_done`, or for ever
+    std::string_view name;      // for traces and logs; must live as long as `launch`, or for ever
     std::vector<std::shared_ptr<Root>> roots;  // all that the tasks name
     ResidencySetIds sets;                      // and those that they reach without naming them
-    std::shared_ptr<const void> until_done;    // such as the kernel's program
+    std::shared_ptr<const void> until_done;
     std::shared_ptr<const void> until_planned;
     std::shared_ptr<Lowering> lowering;
+    std::shared_ptr<partition::Launch> launch;    // of the program's kernel `name`
+    const partition::Members* members = nullptr;  // for a command of the one device; they live for ever
     DataFlow flow;  // for when the lowering gives no tasks. If it is empty, all of `roots` may be read and written.
-    CommandRef lowered_after;  // is held back until that command has completed, to learn from it
 };
 
 // On the application's clock.
@@ -73,8 +73,6 @@ public:
     // Those that this program may see, indexed by DeviceId.
     const std::vector<DeviceFacts>& devices() const;
     bool available(DeviceId device) const;
-    // Quicker than asking for each device, but it does not look for news.
-    bool has_lost_ranks() const;
     uint64_t free_memory(DeviceId device) const;
     bool checks_access() const;  // --check-access
     const control::OneDevice& one_device() const;

@@ -69,6 +69,7 @@ struct Session::State {
 private:
     void hand_over_to_link_thread();
     void lose_job(const std::string& reason, Nanos grace);
+    void start_build(std::function<void()> job, CommandRef done);
     void check_host();
     void run_link_thread();
     void start_link_thread();

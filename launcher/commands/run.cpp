@@ -7,6 +7,7 @@
 #include "launcher/input/quantities.hpp"
 #include "launcher/job/cluster.hpp"
 #include "launcher/mpi/site.hpp"
+#include "launcher/reports/one_device.hpp"
 #include "launcher/reports/overview.hpp"
 #include "launcher/system/failure.hpp"
 #include "runtime/base/log.hpp"
@@ -51,6 +52,7 @@ private:
                                                                     : "--check-split";
         try {
             const control::Violations& found = report().violations;
+            if (options_.one_device.check_split) write_log_line(checked_splits(report().kernels));
             if (found.count > 0)
                 write_log_line(text("{} found {}; of the first kernel: {}", checks, counted(found.count, "violation"),
                                     found.first));
@@ -67,7 +69,7 @@ private:
                                         .trace = recorder.wants_spans(),
                                         .check_access = options_.check_access,
                                         .stop_on_close = own_ranks_,
-                                        .tally = recorder.wants_report(),
+                                        .tally = recorder.wants_report() || options_.one_device.check_split,
                                         .one_device = options_.one_device});
         bool told = options_.memory == 0;
         for (const Nanos start = now();; keeper_.check_signals()) {

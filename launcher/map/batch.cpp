@@ -135,6 +135,7 @@ control::Report Batch::report() const {
         sum.ranks.resize(report.ranks.size());
         for (size_t rank = 0; rank < sum.ranks.size(); ++rank) sum.ranks[rank].add(report.ranks[rank]);
         for (const control::KernelTally& kernel : report.kernels) kernels[kernel.name].add(kernel);
+        sum.loops.insert(sum.loops.end(), report.loops.begin(), report.loops.end());
     }
     for (const auto& [name, kernel] : kernels) sum.kernels.push_back(kernel);
     return sum;

@@ -85,8 +85,16 @@ std::string stats_json(const control::Report& report) {
         kernels.push_back({{"name", kernel.name},
                            {"launches", kernel.launches},
                            {"split_launches", kernel.split_launches},
+                           {"merged_launches", kernel.merged_launches},
                            {"most_pieces", kernel.most_pieces},
-                           {"reason", kernel.reason}});
+                           {"bytes_between_nodes", kernel.bytes_between_nodes},
+                           {"reason", kernel.reasons.empty() ? "" : kernel.commonest_reason()->text}});
+    Json loops = Json::array();
+    for (const control::LoopTally& loop : report.loops)
+        loops.push_back({{"commands", loop.commands},
+                         {"rounds", loop.rounds},
+                         {"replayed_rounds", loop.replayed_rounds},
+                         {"members", loop.members}});
     const control::Traffic total = total_traffic(report);
     return dump({{"version", json_format_version},
                  {"bytes_to_nodes", total.from_application},
@@ -94,7 +102,8 @@ std::string stats_json(const control::Report& report) {
                  {"bytes_between_nodes", total.to_nodes},
                  {"bytes_spilled", report.bytes_spilled},
                  {"ranks", ranks},
-                 {"kernels", kernels}},
+                 {"kernels", kernels},
+                 {"loops", loops}},
                 2) +
            "\n";
 }

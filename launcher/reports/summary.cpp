@@ -1,9 +1,9 @@
 #include "launcher/reports/summary.hpp"
 
 #include <set>
-#include <sstream>
 
 #include "launcher/input/quantities.hpp"
+#include "launcher/reports/one_device.hpp"
 #include "launcher/reports/table.hpp"
 #include "launcher/reports/timeline.hpp"
 #include "runtime/base/strings.hpp"
@@ -61,27 +61,6 @@ std::string time_by_track(const Timeline& timeline) {
     return top_rows({"QUEUE", "COMMANDS", "BUSY"}, queues) + top_rows({"LINK", "TRANSFERS", "BUSY", "BYTES"}, links);
 }
 
-// Every kernel is listed, since the one that runs whole is the one that a user looks for.
-std::string splits_by_kernel(const std::vector<control::KernelTally>& kernels) {
-    const auto tells = [](const control::KernelTally& kernel) {
-        return kernel.split_launches > 0 || !kernel.reason.empty();
-    };
-    if (std::ranges::none_of(kernels, tells)) return {};
-    std::vector<Row> rows{{"KERNEL", "LAUNCHES", "SPLIT", "MOST PIECES", "MOVED"}};
-    for (const control::KernelTally& kernel : kernels)
-        rows.push_back({kernel.name, std::to_string(kernel.launches), std::to_string(kernel.split_launches),
-                        std::to_string(kernel.most_pieces), format_size(kernel.bytes_moved)});
-    std::istringstream table(format_table(rows, "  "));
-    std::string lines = "\n";
-    size_t row = 0;
-    for (std::string line; std::getline(table, line); ++row) {
-        lines += line + "\n";
-        if (row > 0 && !kernels[row - 1].reason.empty())
-            lines += text("    whole: {}\n", printable(kernels[row - 1].reason));
-    }
-    return lines;
-}
-
 struct Wandering {
     uint64_t size = 0;
     uint64_t bytes = 0;
@@ -90,9 +69,9 @@ struct Wandering {
     std::set<std::string> users;  // the commands that waited for it
 
     // A broadcast crosses each link once and a halo exchange moves only edges, but this crosses one link whole, again
-    // and again.
+    // and again. Flotilla's own temporaries have no size.
     bool bounces() const {
-        return transfers >= 4 && bytes >= 3 * size &&
+        return size > 0 && transfers >= 4 && bytes >= 3 * size &&
                std::any_of(bytes_by_link.begin(), bytes_by_link.end(),
                            [&](const auto& link) { return link.second >= 2 * size; }) &&
                bytes / transfers >= size / 4;
@@ -113,13 +92,15 @@ std::string bouncing_buffers(const std::vector<control::Span>& spans, const Time
         for (const control::Span* earlier : timeline.awaited_by(span))
             if (earlier->between_nodes) buffers[{span.client, earlier->buffer}].users.insert(printable(span.name));
     }
+    const bool one_client = buffers.empty() || buffers.begin()->first.first == buffers.rbegin()->first.first;
     std::vector<RankedRow> rows;
     for (const auto& [id, buffer] : buffers)
         if (buffer.bounces())
-            rows.push_back({static_cast<int64_t>(buffer.bytes),
-                            {text("buffer {} of client {}", number(id.second), number(id.first)),
-                             format_size(buffer.size), std::to_string(buffer.transfers), format_size(buffer.bytes),
-                             join({buffer.users.begin(), buffer.users.end()}, ", ")}});
+            rows.push_back(
+                {static_cast<int64_t>(buffer.bytes),
+                 {text("buffer {}{}", number(id.second), one_client ? "" : text(" of client {}", number(id.first))),
+                  format_size(buffer.size), std::to_string(buffer.transfers), format_size(buffer.bytes),
+                  join({buffer.users.begin(), buffer.users.end()}, ", ")}});
     if (rows.empty()) return {};
     return top_rows({"BOUNCING BETWEEN NODES", "SIZE", "MOVES", "BYTES", "NEEDED BY"}, rows) +
            "  Buffers are numbered in order of creation. `flotilla explain` shows what a kernel is taken to touch.\n"
@@ -141,8 +122,8 @@ std::string summarize(const control::Report& report) {
     if (report.dropped_spans != 0)
         summary +=
             text("  The tables leave out {} that did not fit in the record.\n", counted(report.dropped_spans, "span"));
-    return summary + time_by_command(report.spans) + splits_by_kernel(report.kernels) + time_by_track(timeline) +
-           bouncing_buffers(report.spans, timeline);
+    return summary + one_device_verdict(report) + time_by_command(report.spans) + splits_by_kernel(report.kernels) +
+           time_by_track(timeline) + bouncing_buffers(report.spans, timeline);
 }
 
 }  // namespace flotilla::launcher

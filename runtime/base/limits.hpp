@@ -12,5 +12,6 @@ constexpr uint64_t wait_list = uint64_t{1} << 20;
 constexpr uint64_t spanning_buffer_size = uint64_t{1} << 46;
 constexpr uint64_t trace_spans = 2'000'000;  // of one run; later ones are only counted
 constexpr uint64_t tallied_kernels = 65536;  // names in one run; later ones are left out of its report
+constexpr uint64_t tallied_loops = 1024;     // likewise
 
 }  // namespace flotilla::limits

@@ -7,6 +7,7 @@
 
 #include "runtime/base/clock.hpp"
 #include "runtime/base/ids.hpp"
+#include "runtime/protocol/tallies.hpp"
 
 namespace flotilla::control {
 
@@ -54,7 +55,7 @@ struct OneDevice {
     bool enabled = false;
     SplitPolicy split = SplitPolicy::automatic;
     bool check_split = false;
-    bool sum_units = true;  // in what it reports; or else a member's
+    bool sum_units = false;  // in what it reports; or else a member's
     bool sum_memory = false;
 };
 
@@ -111,25 +112,6 @@ struct Span {
     std::vector<uint64_t> after;  // the spans that it waited for
 };
 
-// The launches of the kernels that have one name.
-struct KernelTally {
-    std::string name;
-    uint64_t launches = 0;
-    uint64_t split_launches = 0;
-    uint64_t most_pieces = 0;
-    uint64_t bytes_moved = 0;
-    std::string reason;  // why some ran whole
-
-    void add(const KernelTally& more) {
-        name = more.name;
-        launches += more.launches;
-        split_launches += more.split_launches;
-        most_pieces = std::max(most_pieces, more.most_pieces);
-        bytes_moved += more.bytes_moved;
-        if (!more.reason.empty()) reason = more.reason;
-    }
-};
-
 // What --check-access and --check-split have found.
 struct Violations {
     uint64_t count = 0;
@@ -142,7 +124,8 @@ struct Report {
     uint64_t dropped_spans = 0;
     Violations violations;
     std::vector<KernelTally> kernels;  // by name
-    uint64_t bytes_spilled = 0;        // from devices that were full to the memory of their ranks
+    std::vector<LoopTally> loops;
+    uint64_t bytes_spilled = 0;  // from devices that were full to the memory of their ranks
 };
 // What this job's programs did. Ask once they have exited.
 struct GetReport {

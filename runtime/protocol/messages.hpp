@@ -79,9 +79,10 @@ struct Controlled {
 struct Spans {
     std::vector<control::Span> spans;
 };
-// To be added to those that were sent before.
+// To be added to those that were sent before, but a loop's takes the place of its last.
 struct Tallies {
     std::vector<control::KernelTally> kernels;
+    std::vector<control::LoopTally> loops;
     uint64_t bytes_spilled = 0;
 };
 // What the client may hold on a device that it shares with others. From a rank: what it needs to go on, or else zero.

@@ -22,9 +22,9 @@ def seen(bench, pool, *options, **variables):
 def test_it_reports_a_member_or_the_sum(bench, pool):
     units = [device[0] for device in seen(bench, pool)]
     assert len(units) == 2
-    assert seen(bench, pool, "--one-device", "--split", "Never") == [(sum(units), MEMBER, MEMBER)]
-    assert seen(bench, pool, "--report-units", "member", "--report-memory", "sum", FLOTILLA_ONE_DEVICE="1") == [
-        (min(units), 2 * MEMBER, 2 * MEMBER)]
+    assert seen(bench, pool, "--one-device", "--split", "Never") == [(min(units), MEMBER, MEMBER)]
+    assert seen(bench, pool, "--report-units", "sum", "--report-memory", "sum", FLOTILLA_ONE_DEVICE="1") == [
+        (sum(units), 2 * MEMBER, 2 * MEMBER)]
     assert seen(bench, pool, "--one-device", "--devices", 1, "--report-memory", "sum")[0][1:] == (MEMBER, MEMBER)
 
 

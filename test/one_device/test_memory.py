@@ -29,6 +29,11 @@ def test_what_fits_nowhere_is_streamed(bench, four, program, devices, mib):
     assert min(ways(stats).values()) > devices and stats["bytes_spilled"] > 0
 
 
+def test_the_check_says_what_it_skipped(bench, four):
+    told = run(bench, four, ["--one-device", "--check-split"], *PROGRAMS, "stencil", 12, 2)["err"]
+    assert "compared 0 of 2 split launches, and skipped 2 of blur, which do not fit one member" in told
+
+
 def test_a_batch_counts_what_its_jobs_spilled(bench, four):
     job = shlex.join(map(str, ["env", "FLOTILLA_ONE_DEVICE=1", *PROGRAMS, "stencil", 7.5, 3]))
     bench.output("flotilla", "map", "--socket", four, "--stats", "batch.json", "-", stdin=job + "\n")

@@ -83,16 +83,18 @@ def test_a_kernel_that_runs_whole_names_its_line(bench, three):
         assert reason.startswith(f"line {line}:") and word in reason and reason in stats["err"]
 
 
-def test_groups_that_may_wait_for_each_other_get_a_notice(bench, three):
-    assert "--report-units member" in run(bench, three, ["--one-device"], *PROGRAMS, "wait_in_turn")["err"]
-    assert run(bench, three, ["--one-device", "--report-units", "member"], *PROGRAMS, "wait_in_turn")["err"] == ""
+def test_groups_that_wait_for_each_other_get_a_members_units_or_a_notice(bench, three):
+    assert run(bench, three, ["--one-device"], *PROGRAMS, "wait_in_turn")["err"] == ""
+    summed = run(bench, three, ["--one-device", "--report-units", "sum"], *PROGRAMS, "wait_in_turn")
+    assert "may never end" in summed["err"]
 
 
 def test_the_check_finds_a_race_and_nothing_else(bench, three):
     found = run(bench, three, [*ALWAYS, "--check-split"], *PROGRAMS, "race", status=125)["err"]
     assert "follow_neighbour gives other bytes split than whole: argument 1 (chain) differs first at byte" in found
-    for program in "stencil", "merges":
-        assert run(bench, three, [*ALWAYS, "--check-split"], *PROGRAMS, program)["err"] == ""
+    for program, launches in ("stencil", 6), ("merges", 3):
+        assert run(bench, three, [*ALWAYS, "--check-split"], *PROGRAMS, program)["err"] == (
+            f"flotilla: --check-split compared {launches} of {launches} split launches; 0 ran whole\n")
 
 
 def test_explain_tells_each_access_and_each_verdict(bench):

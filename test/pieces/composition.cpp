@@ -24,11 +24,11 @@ TEST_CASE("the one device takes the stronger kind, and counts a shared GPU once"
         made_up_device(CL_DEVICE_TYPE_GPU, "b", "first", 100)};
     const Composition usual = compose(devices, {});
     CHECK(usual.members == std::vector{DeviceId{1}, DeviceId{2}, DeviceId{3}, DeviceId{4}});
-    CHECK(units_of(usual) == 300);
+    CHECK(units_of(usual) == 100);
     CHECK(usual.memory == 240_GiB);
     CHECK(usual.facts.max_allocation == 20_GiB);
-    const Composition other = compose(devices, {.sum_units = false, .sum_memory = true});
-    CHECK(units_of(other) == 100);
+    const Composition other = compose(devices, {.sum_units = true, .sum_memory = true});
+    CHECK(units_of(other) == 300);
     CHECK(other.facts.max_allocation == 240_GiB);
     CHECK(other.facts.native<cl_ulong>(CL_DEVICE_GLOBAL_MEM_SIZE) == 240_GiB);
 }
@@ -37,8 +37,8 @@ TEST_CASE("ranks on one CPU add up their cores, and their memory as far as the m
     for (const auto& [each, all] : {std::pair{1_GiB, 2_GiB}, {50_GiB, 80_GiB}}) {
         const std::vector devices{made_up_device(CL_DEVICE_TYPE_CPU, "a", "cpu", 4, each),
                                   made_up_device(CL_DEVICE_TYPE_CPU, "a", "cpu", 1, each)};
-        CHECK(units_of(compose(devices, {})) == 5);
-        CHECK(units_of(compose(devices, {.sum_units = false})) == 1);
+        CHECK(units_of(compose(devices, {.sum_units = true})) == 5);
+        CHECK(units_of(compose(devices, {})) == 1);
         CHECK(compose(devices, {}).memory == all);
     }
 }

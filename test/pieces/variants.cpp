@@ -69,6 +69,16 @@ struct PieceRig : Cluster {
         }
         CHECK(Rig::contents(queues[0], out) == Rig::contents(queues[0], expected));
 
+        for (uint32_t axis = 1; axis < 3; ++axis) {
+            const Memory in_turns = buffer(4 * words);
+            for (const auto& [first, width] : {std::pair{0U, 1U}, {1U, axis}}) {
+                analysis::Groups turns{.cycle = {axis, width, axis + 1}};
+                turns.begin[axis] = first;
+                run(variant, api::variant_piece_call(code, whole, turns), in_turns, in);
+            }
+            CHECK(Rig::contents(queues[0], in_turns) == Rig::contents(queues[0], expected));
+        }
+
         const auto shift = static_cast<int64_t>(layer_words * 3 * 4);
         const Memory own_in = buffer_of(&input[3 * layer_words], layer_words), own_out = buffer(4 * layer_words);
         run(variant, api::variant_piece_call(code, whole, {.begin = {0, 0, 3}}, std::array{shift, shift, shift}),
@@ -174,7 +184,7 @@ TEST_CASE_METHOD(PieceRig, "a packed piece finds each of its stretches", "[ranks
     launch(queues[0], original, cells);
 
     // The first quarter, whose left neighbour is the last cell.
-    std::array<api::Packing, 4> packings;
+    std::array<partition::Packing, 4> packings;
     Words packed_input, wanted;
     for (uint64_t start = 0; start < 3 * plane; start += plane) {
         packings[0].push_back({Range::sized(start, share), 4 * wanted.size()});

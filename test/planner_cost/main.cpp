@@ -28,7 +28,7 @@ task::Launch launch_of(RootId in, RootId out, Range view, const Region& read, co
 // Steps of a stencil, with devices that lag one step behind.
 class Stencil {
 public:
-    explicit Stencil(uint32_t nodes) : planner_(devices_of(nodes), {}), commands_(planner_, {}), nodes_(nodes) {
+    explicit Stencil(uint32_t nodes) : planner_(devices_of(nodes), {}), commands_(planner_, {}, {}), nodes_(nodes) {
         for (uint32_t node = 0; node < nodes; ++node) {
             lanes_.push_back(std::make_shared<Lane>(Lane{LaneId{node + 1}, {DeviceId{node}}}));
             for (auto* side : {&in_, &out_}) side->push_back(planner_.storage().create_root({nodes * slab.end}));

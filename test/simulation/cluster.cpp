@@ -81,6 +81,7 @@ void SimulatedCluster::Node::deliver(NodeId to, Message& message) {
 }
 
 void SimulatedCluster::Node::send(NodeId to, Message&& message, Payload payload, Lent lent) {
+    if (std::holds_alternative<msg::Violation>(message)) ++cluster_.violations_;
     if (to == NodeId::host) return;  // statistics
     if (payload.size == 0)
         return post(to, [this, to, message = std::move(message)]() mutable { deliver(to, message); });
@@ -107,12 +108,21 @@ SimulatedCluster::SimulatedCluster(Dice& dice, const ClusterShape& shape, const 
         nodes_.try_emplace(site.node, *this, site.node, number(site.node), site.machine, kernel);
         node(site.node).traits.capacity = shape.capacity;
     }
-    core_.emplace(devices_, application(), application().driver, SessionCore::Options{tiny_placements, tiny_transfers},
-                  SessionCore::Hooks{[](const std::function<void()>& callback) { callback(); }});
+    SessionCore::Hooks hooks{[](const std::function<void()>& callback) { callback(); }};
+    hooks.build = [this](const std::function<void()>& job, const CommandRef& done) {
+        schedule_.post([=, this] {
+            job();
+            commands().set_user_event(done, CL_COMPLETE);
+        });
+    };
+    hooks.clock = [this] { return clock_; };
+    core_.emplace(devices_, application(), application().driver,
+                  SessionCore::Options{tiny_placements, tiny_transfers, false, shape.partitioning}, std::move(hooks));
 }
 
 bool SimulatedCluster::advance() {
     if (core_->dispatch()) application().wake();
+    clock_ += 1_us;
     return schedule_.advance();
 }
 

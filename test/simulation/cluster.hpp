@@ -12,6 +12,7 @@ struct ClusterShape {
     uint32_t machines = 1;
     uint64_t capacity = 0;
     uint64_t max_allocation = 0;
+    partition::Options partitioning;
 };
 
 class SimulatedCluster {
@@ -32,6 +33,8 @@ public:
 
     // Whether a rank's word that a step never started came after the news of its loss.
     bool missed_a_refusal() const { return missed_a_refusal_; }
+
+    uint64_t violations() const { return violations_; }
 
     // On ranks that live.
     size_t allocations() const;
@@ -84,6 +87,8 @@ private:
     std::map<NodeId, Node> nodes_;
     std::optional<SessionCore> core_;
     bool missed_a_refusal_ = false;
+    uint64_t violations_ = 0;
+    Nanos clock_ = 0;
 };
 
 }  // namespace flotilla::test

@@ -122,9 +122,15 @@ StreamId FakeDriver::launch(const op::Run& run, Work&& work) {
         return found;
     };
     kernel_(run.call, {});
-    return submit(run.device, std::move(work), [this, &run, memories] {
+    const auto busy = std::make_shared<Nanos>(0);
+    work.done = [busy, done = std::move(work.done)](WorkResult result) {
+        if (*busy > 0) result.ended = (result.started = 1) + *busy;
+        done(std::move(result));
+    };
+    return submit(run.device, std::move(work), [this, &run, memories, busy] {
         const std::vector<ByteSpan> inputs = memories();
-        return [memories, write = kernel_(run.call, {inputs.begin(), inputs.end()})] {
+        return [memories, busy, write = kernel_(run.call, {inputs.begin(), inputs.end()})] {
+            *busy = write.busy;
             const ByteSpan memory = memories()[write.memory];
             for (size_t i = 0; i < write.bytes.size(); ++i) memory[write.offsets[i]] = write.bytes[i];
         };
@@ -168,7 +174,7 @@ StreamId FakeDriver::store(const Location& to, Range part, const HostBytes& from
 Reach FakeDriver::reach(const Location& location) {
     if (device_of(location) != DeviceSlot::memory) return {};
     const std::vector<ByteSpan> all = runs(location, {0, location.size()});
-    if (all.size() > 1 || dice_.one_in(2)) return {true};
+    if (all.size() > 1 || dice_.one_in(2) || !arena_.holds(all[0].data())) return {true};
     const bool in_application = location.allocation == AllocationId::address_space;
     return {true, arena_.window(all[0].data(), in_application), in_application ? nullptr : Lent(Lent(), all[0].data())};
 }

@@ -14,6 +14,7 @@ public:
     explicit Arena(SharedRef memory) : memory_(std::move(memory)) {}
 
     ByteSpan take(uint64_t size);
+    bool holds(const std::byte* at) const { return at >= memory_->data() && at < memory_->data() + used_; }
     Window window(const std::byte* at, bool pinnable) const {
         return {memory_->name(), static_cast<uint64_t>(at - memory_->data()), pinnable};
     }
@@ -29,6 +30,7 @@ struct KernelWrite {
     size_t memory = 0;
     std::vector<uint64_t> offsets;
     Bytes bytes;
+    Nanos busy = 0;  // what the driver says that it took
 };
 using FakeKernel = std::function<KernelWrite(const KernelCall& call, const std::vector<ByteView>& memories)>;
 

@@ -2,11 +2,13 @@
 #include <cstdlib>
 
 #include "catch.hpp"
-#include "program.hpp"
+#include "whole_program.hpp"
 
 namespace flotilla::test {
 
 namespace {
+
+const int quiet = setenv("FLOTILLA_LOG", "off", 0);
 
 uint64_t from_environment(const char* name, uint64_t fallback) {
     const char* value = std::getenv(name);
@@ -15,7 +17,6 @@ uint64_t from_environment(const char* name, uint64_t fallback) {
 
 // These give how many launches were repeated.
 uint64_t run_seed(uint64_t seed, Hardships hardships) {
-    setenv("FLOTILLA_LOG", "off", 0);
     INFO("FIRST_SEED=" << seed);
     RandomProgram program(seed, hardships);
     REQUIRE_NOTHROW(program.run());
@@ -60,6 +61,23 @@ TEST_CASE("launches that repeat their plans give every byte, under each hardship
                                    Hardships{true, true, true, true, true});
     hardships.loops = true;
     CHECK(run_seeds(hardships) > 0);
+}
+
+TEST_CASE("whole programs on the one device give its bytes or an error, under each hardship") {
+    const Hardships hardships = GENERATE(Hardships{}, Hardships{.tight_memory = true}, Hardships{.refused_work = true},
+                                         Hardships{.failing_work = true}, Hardships{.dying_ranks = true});
+    Coverage seen;
+    const uint64_t first = from_environment("FIRST_SEED", 1);
+    const uint64_t count = (from_environment("SEEDS", 500) + 4) / 5;
+    for (uint64_t seed = first; seed < first + count; ++seed) {
+        INFO("FIRST_SEED=" << seed);
+        REQUIRE_NOTHROW(WholeProgram(seed, hardships, seen).run());
+    }
+    CAPTURE(seen.pieces, seen.cyclic_pieces, seen.tiles, seen.shifted_pieces, seen.merges);
+    CHECK((seen.words_checked > 0 && seen.pieces > 0));
+    if (count < 100) return;
+    if (hardships.tight_memory) CHECK(seen.shifted_pieces > 0);
+    else CHECK((seen.cyclic_pieces > 0 && seen.tiles > 0 && seen.merges > 0));
 }
 
 TEST_CASE("a root is spoiled with an indirect launch, and not held where it never arrived") {

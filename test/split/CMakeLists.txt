@@ -1,5 +1,4 @@
-flotilla_test_program(split-tests flotilla_app flotilla_lowering)
-add_test(NAME split-shares COMMAND split-tests [shares])
+flotilla_test_program(split-tests flotilla_app)
 flotilla_run_test(split OPTIONS -n 3 COMMAND split-tests [launches])
 flotilla_run_test(split-checked OPTIONS -n 3 --network-only --check-access COMMAND split-tests random*)
 flotilla_run_test(split-unanalysed OPTIONS -n 3

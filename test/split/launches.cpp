@@ -270,8 +270,9 @@ TEST_CASE_METHOD(SplitRig, "a variant that does not build fails its launch, and 
     CL(split(broken, 8, 1, nullptr, {go}, failed.out()));
     apply(group[0], "add", x, cl_uint{2});
     CL(clSetUserEventStatus(go, CL_COMPLETE));
-    CHECK(contents(group[0], x) == Words(8, 2));
+    CHECK(clFinish(group[0]) == CL_INVALID_PROGRAM_EXECUTABLE);
     CHECK(status_of(failed) == CL_INVALID_PROGRAM_EXECUTABLE);
+    CHECK(contents(group[0], x) == Words(8, 2));
 }
 
 TEST_CASE_METHOD(SplitRig, "what cannot be split is refused", "[launches]") {

@@ -22,7 +22,7 @@ std::string line_of(const PlannedStep& planned) {
 
 TEST_CASE("a write, a kernel on another device and a read become the steps that the manual shows") {
     PaperCluster cluster{2};
-    CommandGraph commands(cluster.planner, {});
+    CommandGraph commands(cluster.planner, {}, {});
     const DeviceId a{0}, b{1};
     const LaneRef of_a = std::make_shared<Lane>(Lane{LaneId{1}, {a}});
     const LaneRef of_b = std::make_shared<Lane>(Lane{LaneId{2}, {b}});

@@ -8,7 +8,7 @@ namespace flotilla::test {
 TEST_CASE("a wait list takes a signal only for the events that no other of them has waited for") {
     constexpr uint32_t ranks = 6;
     PaperCluster cluster{ranks};
-    CommandGraph commands(cluster.planner, {});
+    CommandGraph commands(cluster.planner, {}, {});
     std::vector<LaneRef> lanes;
     const auto launch = [&](uint32_t device, std::vector<CommandRef> waits) {
         const LaneRef lane = lanes.emplace_back(std::make_shared<Lane>(Lane{LaneId{device + 1}, {DeviceId{device}}}));

@@ -1,0 +1,167 @@
+#include "host/objects/launch_code.hpp"
+
+#include "host/objects/kernel_facts.hpp"
+#include "host/objects/piece.hpp"
+#include "host/partitioner/merging.hpp"
+#include "host/programs/fixed_variant.hpp"
+#include "runtime/base/threads.hpp"
+
+namespace flotilla::api {
+namespace {
+
+constexpr size_t codes_kept = 16;
+
+struct RecentCodes {
+    struct Entry {
+        LaunchCode::Devices devices;
+        bool analysed = false;
+        std::shared_ptr<const LaunchCode> code;
+    };
+    std::mutex mutex;
+    std::vector<Entry> entries;
+};
+
+struct Expected {
+    std::atomic<bool> pieces = false;
+};
+
+// It is kept for the life of the process, since a context is only a list of devices.
+OwnProgram& merging_program() {
+    static const auto* const program =
+        new auto(OwnProgram::of_source("the build of the kernel that merges", partition::merge_source, ""));
+    return **program;
+}
+
+Addressing addressing_of(partition::Layout layout) {
+    return layout == partition::Layout::packed ? Addressing::packed : Addressing::shifted;
+}
+
+std::shared_ptr<const LaunchCode> make_code(const Kernel& kernel, const LaunchCode::Devices& devices, bool analysed) {
+    std::vector<KernelCode> codes;
+    partition::Members members;
+    if (devices.front()->is_composite()) {
+        for (const partition::Member& member : members_of(*devices.front())) {
+            const KernelCode* code = kernel.find_code(member.device);
+            if (code == nullptr) continue;
+            codes.push_back(*code);
+            members.push_back(member);
+        }
+        members.front().adds_speed = true;
+    } else {
+        for (const Device* device : devices)
+            members.push_back(member_of(codes.emplace_back(kernel.code_on(*device)).build->device()));
+    }
+    partition::KernelRef facts = facts_of(codes, std::move(members), analysed);
+    return std::make_shared<const LaunchCode>(std::move(codes), std::move(facts));
+}
+
+}  // namespace
+
+std::shared_ptr<const LaunchCode> LaunchCode::of(const Kernel& kernel, const Devices& devices, bool analysed) {
+    auto& recent = kernel.attachments().attachment<RecentCodes>();
+    const std::lock_guard lock(recent.mutex);
+    for (const RecentCodes::Entry& entry : recent.entries)
+        if (entry.analysed == analysed && entry.devices == devices) return entry.code;
+    // There is one for each device that the kernel is launched on alone.
+    if (recent.entries.size() >= codes_kept + session().devices().size()) recent.entries.clear();
+    return recent.entries.emplace_back(RecentCodes::Entry{devices, analysed, make_code(kernel, devices, analysed)})
+        .code;
+}
+
+LaunchCode::LaunchCode(std::vector<KernelCode> codes, partition::KernelRef facts)
+    : codes_(std::move(codes)), facts_(std::move(facts)) {}
+
+std::shared_ptr<const LaunchCode> LaunchCode::for_pieces_of(const KernelCall& whole) const {
+    const auto lacks_variant = [&](const KernelCode& code) {
+        const KernelAnalysis& analysis = *analysis_if_ready(code);
+        return analysis.variant == nullptr && needs_variant(analysis, whole, 1 << (whole.dimensions - 1));
+    };
+    if (std::ranges::none_of(codes_, lacks_variant)) return shared_from_this();
+    const auto copy = std::make_shared<LaunchCode>(codes_, facts_);
+    copy->fixed_.resize(codes_.size());
+    for (size_t i = 0; i < codes_.size(); ++i) {
+        // Builds of one origin share a variant, so that the compiler runs once for them.
+        const auto alike = [&](const KernelCode& code) { return code.build->origin() == codes_[i].build->origin(); };
+        if (lacks_variant(codes_[i]))
+            copy->fixed_[i] = fixed_variant(*std::ranges::find_if(codes_, alike)->build, whole);
+    }
+    return copy;
+}
+
+void LaunchCode::expect_pieces() const {
+    if (!partition::are_several(facts_->members) || session().one_device().split == control::SplitPolicy::never ||
+        codes_.front().build->attachments().attachment<Expected>().pieces.exchange(true))
+        return;
+    std::vector<BuildRef> builds;
+    for (const KernelCode& code : codes_) builds.push_back(code.build);
+    start_thread("flotilla-split", [builds] {
+        for (uint32_t index = 0; index < builds.front()->result().kernels.size(); ++index) {
+            const KernelAnalysis& analysis = await_analysis({builds.front(), index});
+            if (analysis.asked_axes != 0 && !why_unsplittable(analysis)) return void(request_variants(builds));
+        }
+    }).detach();
+}
+
+bool LaunchCode::takes_variant(uint32_t member, const KernelCall& whole, const Needs& needs) const {
+    if (needs.layout != partition::Layout::whole || needs.cyclic) return true;
+    return (fixed_.empty() || !fixed_[member]) && needs_variant(*analysis_if_ready(codes_[member]), whole, needs.axes);
+}
+
+partition::Code::Readiness LaunchCode::readiness(uint32_t member, const KernelCall& whole, const Needs& needs) const {
+    const DeviceId device = facts_->members[member].device;
+    const auto of_own = [&](const OwnProgram& program, bool of_merger) {
+        const OwnProgram::OnDevice* built = program.find(device);
+        return built == nullptr ? Readiness{false} : Readiness{true, built->failure, of_merger};
+    };
+    Readiness found;
+    if (takes_variant(member, whole, needs)) {
+        const VariantCode* variant = variant_if_ready(codes_[member], addressing_of(needs.layout));
+        found = variant == nullptr ? Readiness{false} : Readiness{true, variant->failure};
+    } else if (!fixed_.empty() && fixed_[member].value_or(nullptr)) {
+        found = of_own(**fixed_[member], false);
+    }
+    return needs.merges && found.built && found.failure.empty() ? of_own(merging_program(), true) : found;
+}
+
+std::function<void()> LaunchCode::builder(const KernelCall& whole, const Needs& needs) const {
+    std::vector<BuildRef> originals;
+    std::vector<DeviceId> devices;
+    std::map<std::shared_ptr<OwnProgram>, std::vector<DeviceId>> fixed;
+    for (uint32_t member = 0; member < codes_.size(); ++member) {
+        devices.push_back(facts_->members[member].device);
+        if (takes_variant(member, whole, needs)) originals.push_back(codes_[member].build);
+        else if (!fixed_.empty() && fixed_[member].value_or(nullptr)) fixed[*fixed_[member]].push_back(devices.back());
+    }
+    return [=] {
+        const std::vector<CommandRef> variants = request_variants(originals, addressing_of(needs.layout));
+        if (needs.merges) merging_program().build_on(devices);
+        for (const auto& [program, its_devices] : fixed) program->build_on(its_devices);
+        for (const CommandRef& built : variants) session().wait(built);
+    };
+}
+
+KernelCall LaunchCode::whole(uint32_t member, KernelCall&& call) const {
+    call.program = codes_[member].build->id();
+    call.kernel = codes_[member].index;
+    return std::move(call);
+}
+
+KernelCall LaunchCode::piece(uint32_t member, const KernelCall& whole, const analysis::Groups& groups,
+                             const Needs& needs, const Memory& memory) const {
+    const KernelCode& code = codes_[member];
+    if (needs.layout == partition::Layout::packed) return packed_piece_call(code, whole, groups, memory.packings);
+    if (takes_variant(member, whole, needs)) return variant_piece_call(code, whole, groups, memory.shifts);
+    KernelCall call = piece_call(code, whole, groups);
+    if (fixed_.empty() || !fixed_[member].value_or(nullptr)) return call;
+    // The order of a program's kernels is the driver's choice.
+    const Build& variant = *(*fixed_[member])->find(facts_->members[member].device)->build;
+    const std::optional<uint32_t> index = variant.find_kernel(facts_->name);
+    if (!index) fail(CL_INVALID_PROGRAM_EXECUTABLE, "the program's source no longer defines {}", facts_->name);
+    call.program = variant.id();
+    call.kernel = *index;
+    return call;
+}
+
+ProgramId LaunchCode::merger(DeviceId device) const { return merging_program().find(device)->build->id(); }
+
+}  // namespace flotilla::api

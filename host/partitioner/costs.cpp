@@ -1,0 +1,203 @@
+#include "host/partitioner/costs.hpp"
+
+#include <cmath>
+
+#include "host/planner/planner.hpp"
+
+namespace flotilla::partition {
+namespace {
+
+// For one compute unit.
+struct Rates {
+    double operation = 0;
+    double byte = 0;
+};
+constexpr Rates cpu_rates{0.35, 0.1};
+constexpr Rates gpu_rates{0.01, 0.02};
+
+constexpr double split_latency = 15_us;
+constexpr double transfer_latency = 10_us;
+constexpr double planning_a_transfer = 1_us;
+constexpr double planning_a_block = 1_us;
+// Its footprint is worked out, and the member that has those bytes may be asleep.
+constexpr double running_where_bytes_lie = 8_us;
+constexpr double merging_a_byte = 0.5;
+constexpr double packing_a_row = 20;
+
+double merging_time(const Division& division, double link, double planning_a_task) {
+    const auto pieces = static_cast<double>(division.pieces.size());
+    double time = 0;
+    for (const Merge& merge : division.merges) {
+        for (const Merge::Part& part : merge.parts) {
+            // The copies are handed out, merged level by level, and written back.
+            const double levels = std::ceil(std::log2(pieces)) + (part.effect == analysis::Effect::write ? 3 : 1);
+            time += levels * (2 * split_latency + static_cast<double>(part.bytes.size()) * (1 / link + merging_a_byte));
+            time += pieces * 4 * planning_a_task;
+        }
+    }
+    return time;
+}
+
+// A merge takes the bytes from the first piece's member, and leaves them there.
+const Merge* merge_of(const Traffic::Use& use) {
+    const std::vector<Binding>& bindings = use.shape.bindings();
+    return use.plan.division ? use.plan.division->merge_of(bindings[use.binding].root, bindings) : nullptr;
+}
+
+struct Share {
+    DeviceId device{};
+    Region bytes;
+    Range hull;
+};
+
+Few<Share, 16> shares_of(const Traffic::Use& use, bool written) {
+    const Members& members = use.shape.kernel().members;
+    if (const Merge* merge = merge_of(use))
+        return {{members[use.plan.member_of(0)].device, merge->hull(), merge->hull()}};
+    Few<Share, 16> shares;
+    for (size_t piece = 0; piece < use.plan.pieces(); ++piece) {
+        const Accesses& accesses = use.shape.accesses(use.plan, piece, use.binding);
+        Region bytes = written ? accesses.may_write : accesses.inputs();
+        const Range hull = bytes.hull();
+        if (!bytes.empty()) shares.push_back({members[use.plan.member_of(piece)].device, std::move(bytes), hull});
+    }
+    return shares;
+}
+
+bool are_shared(const Few<Share, 16>& shares) {
+    return shares.size() > 2 && shares.front().bytes == shares.back().bytes;
+}
+
+// A transfer packs its rows one by one, which is as if it had so many more bytes.
+double weight_of(const Block& block) {
+    return static_cast<double>(block.size()) + packing_a_row * static_cast<double>(block.rows);
+}
+
+double weight_of(const Region& region) {
+    double sum = 0;
+    for (const Block& block : region.blocks()) sum += weight_of(block);
+    return sum;
+}
+
+}  // namespace
+
+double guess(const analysis::Work& work, uint64_t groups, const Member& member) {
+    const Rates& rates = member.cpu ? cpu_rates : gpu_rates;
+    const uint64_t units = std::clamp<uint64_t>(member.units, 1, std::max<uint64_t>(groups, 1));
+    return (work.operations * rates.operation + (work.loaded + work.stored) * rates.byte) / static_cast<double>(units);
+}
+
+double guess(Shape& shape, const Plan& plan, size_t piece) {
+    const Member& member = shape.kernel().members[plan.member_of(piece)];
+    if (!plan.division) return guess(shape.work(), shape.groups(), member);
+    const Division::Piece& part = plan.division->pieces[piece];
+    const uint64_t row = plan.division->interleaved_row;
+    return guess(part.work, part.groups, member) *
+           (row == 0 ? 1 : std::min(1.1 + 128.0 / static_cast<double>(row), 4.0));
+}
+
+double whole_guess(Shape& shape, const Plan& plan) {
+    analysis::Work all = plan.division ? analysis::Work() : shape.work();
+    for (size_t piece = 0; plan.division && piece < plan.pieces(); ++piece) {
+        const analysis::Work& work = plan.division->pieces[piece].work;
+        all = {all.operations + work.operations, all.loaded + work.loaded, all.stored + work.stored};
+    }
+    return guess(all, shape.groups(), shape.kernel().members.front());
+}
+
+double link_speed(const Planner& planner, const Members& members) {
+    const auto machine = [&](const Member& member) { return planner.storage().device(member.device).site.machine; };
+    return planner.meter().speed(machine(members.front()) != machine(members.back()));
+}
+
+double time_of(const Site& site, Shape& shape, const Plan& plan, const Situation& situation) {
+    const Members& members = shape.kernel().members;
+    Few<double, 16> busy(members.size());
+    const double factor = site.timings.factor(Timings::way_of(plan));
+    for (size_t piece = 0; piece < plan.pieces(); ++piece) {
+        const uint32_t member = plan.member_of(piece);
+        busy[member] +=
+            empty_command + guess(shape, plan, piece) * factor / situation.speeds.of(members[member].device);
+    }
+    const double longest = *std::max_element(busy.begin(), busy.end());
+    if (plan.is_whole()) return longest + (plan.division ? running_where_bytes_lie : 0);
+
+    double planning = site.planning_a_piece * static_cast<double>(plan.pieces());
+    if (site.varies()) planning += planning_a_block * static_cast<double>(plan.division->further_blocks);
+    // A program that does not wait has each launch planned while the one before runs.
+    return (site.unawaited > 0 ? std::max(longest, planning) + planning / 8 : longest + planning) + split_latency +
+           merging_time(*plan.division, link_speed(situation.planner, members), site.planning_a_piece);
+}
+
+void Traffic::add(std::optional<DeviceId> from, DeviceId to, double bytes, double transfers, bool shared) {
+    const Storage& storage = planner_.storage();
+    const bool far =
+        storage.device(to).site.machine != storage.device(from.value_or(members_.front().device)).site.machine;
+    const double time = transfers * transfer_latency + bytes / planner_.meter().speed(far);
+    const auto charge = [&](auto& times, size_t index) {
+        if (times.size() <= index) times.resize(index + 1);
+        times[index] += time;
+    };
+    charge(receiving_, number(to));
+    if (from) between_members_ += bytes;
+    if (!shared) charge(sending_, from ? number(*from) + 1 : 0);
+    transfers_ += shared ? 2 * transfers / static_cast<double>(members_.size()) : transfers;
+}
+
+void Traffic::fetch(const Shape& shape, const Plan& plan, size_t binding, RootId root) {
+    const Few<Share, 16> inputs = shares_of({shape, plan, binding}, false);
+    const bool shared = are_shared(inputs);
+    for (const Share& input : inputs) {
+        Few<std::pair<std::optional<DeviceId>, double>, 16> others;
+        double own = 0;
+        double elsewhere = 0;
+        planner_.visit_copies(root, input.bytes, [&](const Block& part, std::optional<DeviceId> holder) {
+            ++effort_;
+            (holder == input.device ? own : elsewhere) += static_cast<double>(part.size());
+            if (holder == input.device) return;
+            auto found = std::ranges::find_if(others, [&](const auto& other) { return other.first == holder; });
+            if (found == others.end()) found = others.insert(others.end(), {holder, 0});
+            found->second += weight_of(part);
+        });
+        // Of bytes that have several copies, each holder sends its part.
+        const double missing = std::min(static_cast<double>(input.bytes.size()) - own, elsewhere);
+        if (missing <= 0) continue;
+        for (const auto& [holder, bytes] : others)
+            add(holder, input.device, bytes * missing / elsewhere, missing / elsewhere, shared);
+    }
+}
+
+void Traffic::pass_on(const Use& producer, const Use& consumer) {
+    const Few<Share, 16> outputs = shares_of(producer, true);
+    const Few<Share, 16> inputs = shares_of(consumer, false);
+    const bool shared = are_shared(inputs);
+    effort_ += inputs.size() * (1 + outputs.size() / 16);
+    for (const Share& input : inputs) {
+        for (const Share& output : outputs) {
+            if (output.device == input.device || !overlap(output.hull, input.hull)) continue;
+            effort_ += output.bytes.blocks().size() + input.bytes.blocks().size();
+            if (const Region both = output.bytes & input.bytes; !both.empty())
+                add(output.device, input.device, weight_of(both), 1, shared);
+        }
+    }
+}
+
+void Traffic::add_to(const Use& reader, const Use& consumer) {
+    const Few<Share, 16> brought = shares_of(reader, false);
+    for (const Share& input : shares_of(consumer, false)) {
+        Region lacking = input.bytes;
+        for (const Share& there : brought)
+            if (there.device == input.device) lacking = lacking - there.bytes;
+        effort_ += input.bytes.blocks().size();
+        if (!lacking.empty()) add(std::nullopt, input.device, weight_of(lacking), 1, false);
+    }
+}
+
+double Traffic::time() const {
+    double longest = 0;
+    for (const double time : receiving_) longest = std::max(longest, time);
+    for (const double time : sending_) longest = std::max(longest, time);
+    return longest + transfers_ * planning_a_transfer;
+}
+
+}  // namespace flotilla::partition

@@ -1,0 +1,72 @@
+// A launch cut into pieces: what each touches, and whether their writes can be put together again. It is pure.
+#pragma once
+#include "host/partitioner/cut.hpp"
+
+namespace flotilla::partition {
+
+// A bit for each argument whose footprints may be rounded to one range for each access. Ranges cost far less to plan
+// than rows do, which counts where no launch is like the one before.
+using Rounding = uint64_t;
+inline constexpr Rounding exactly = 0;
+inline constexpr Rounding roughly = ~exactly;
+
+// Bytes that several pieces may write. Each device gets a copy of its own, and the copies are merged afterwards.
+struct Merge {
+    // Each row is a whole number of values of `width` bytes.
+    struct Values {
+        Block bytes;
+        uint64_t width = 0;
+    };
+    struct Part {
+        Range bytes;
+        analysis::Effect effect{};  // `write` takes each value that differs from what it was
+        uint64_t width = 0;
+        std::vector<Values> wider;  // among its bytes
+    };
+    uint32_t binding = 0;  // the first that names the root
+    std::vector<Part> parts;
+
+    Range hull() const;
+};
+
+struct Division {
+    struct Piece {
+        std::vector<Accesses> accesses;  // for each binding
+        analysis::Work work;
+        uint64_t groups = 0;
+    };
+    Cut cut;
+    std::vector<Piece> pieces;
+    std::vector<Merge> merges;
+    LimitRef overlap;       // which line makes the writes overlap, if they may
+    bool mergeable = true;  // or else the pieces cannot run
+    bool may_tear = false;  // that is only since a merge could mix the bytes of different stores
+    LimitRef replication;   // which line makes every piece need all of a large argument, if any
+    Rounding rounding = exactly;
+    bool rounded = false;          // that has made a difference to a whole launch
+    uint64_t further_blocks = 0;   // of its regions, beyond one each
+    uint64_t interleaved_row = 0;  // if the pieces take turns within the rows of their largest footprint: its width
+
+    const Merge* merge_of(RootId root, const std::vector<Binding>& bindings) const;
+};
+using DivisionRef = std::shared_ptr<const Division>;
+
+// What is known of one binding besides its bytes.
+struct ArgumentFacts {
+    std::string_view name;
+    bool sliced = false;  // the program's word is that no two pieces write the same byte
+};
+
+// `footprints` has an entry for each piece, whose arguments are the bindings.
+Division divide(Cut cut, const std::vector<analysis::Footprint>& footprints, const std::vector<Binding>& bindings,
+                const std::vector<ArgumentFacts>& facts);
+
+// An atomic reads and writes.
+Accesses accesses_of(const analysis::ArgumentFootprint& footprint);
+// Its hull, if that is little more: one range is cheaper to track and to move than many rows.
+Region without_small_gaps(const Region& region);
+// To the hull of both.
+void widen(Range& range, const Region& more);
+bool any_overlap(std::vector<Range> ranges);
+
+}  // namespace flotilla::partition

@@ -1,0 +1,93 @@
+#include "host/partitioner/layout.hpp"
+
+#include "analysis/client/protocol.hpp"
+
+namespace flotilla::partition {
+namespace {
+
+// The kernel searches them at each access.
+constexpr size_t most_intervals = 128;
+
+// A device's own copy, the bytes as they were, and another device's copy.
+constexpr uint64_t copies_in_a_merge = 3;
+
+void close_smallest_gaps(std::vector<Range>& intervals) {
+    if (intervals.size() <= most_intervals) return;
+    std::vector<uint64_t> gaps;
+    for (size_t i = 1; i < intervals.size(); ++i) gaps.push_back(intervals[i].begin - intervals[i - 1].end);
+    std::ranges::sort(gaps, std::greater());
+    for (size_t i = 1; i < intervals.size(); ++i)
+        if (intervals[i].begin - intervals[i - 1].end <= gaps[most_intervals - 1])
+            intervals[i - 1].end = intervals[i].begin;
+    intervals = joined(std::move(intervals));
+}
+
+}  // namespace
+
+Range PieceMemory::hull_of(size_t binding) const {
+    const Range view = bindings[binding].view;
+    if (!roots[binding].divisible()) return view;
+    const Accesses& accesses = division.pieces[piece].accesses[binding];
+    Range touched;
+    for (const Region* region : {&accesses.may_read, &accesses.may_write})
+        if (!region->empty()) touched = touched.empty() ? region->hull() : hull(touched, region->hull());
+    if (touched.empty()) return Range::sized(view.begin, 1);
+    return {std::max(view.begin, round_down(touched.begin, std::max(device.alignment, uint64_t{128}))), touched.end};
+}
+
+std::vector<Range> PieceMemory::intervals_of(size_t binding) const {
+    const uint64_t unit = std::max(device.alignment, analysis::stretch_unit);
+    std::vector<Range> intervals;
+    const auto add = [&](Range range) {
+        intervals.push_back({round_down(range.begin, unit), std::min(round_up(range.end, unit), roots[binding].size)});
+    };
+    for (size_t i = 0; i < bindings.size(); ++i) {
+        if (bindings[i].root != bindings[binding].root) continue;
+        const Accesses& accesses = division.pieces[piece].accesses[i];
+        for (const Region* region : {&accesses.may_read, &accesses.may_write}) {
+            for (const Block& block : region->blocks()) {
+                if (block.rows > most_intervals) add(block.extent());
+                else
+                    for (uint64_t row = 0; row < block.rows; ++row) add(block.row(row));
+            }
+        }
+    }
+    if (intervals.empty()) add(Range::sized(bindings[binding].view.begin, 1));
+    intervals = joined(std::move(intervals));
+    close_smallest_gaps(intervals);
+    const Range all{intervals.front().begin, intervals.back().end};
+    const bool dense = size_of(intervals) > all.size() - all.size() / 16;
+    return dense || division.merge_of(bindings[binding].root, bindings) != nullptr ? std::vector{all} : intervals;
+}
+
+PieceMemory::Room PieceMemory::room(Layout layout) const {
+    Room room;
+    const PieceMemory other{bindings, roots, division, (piece + division.pieces.size() / 2) % division.pieces.size(),
+                            device};
+    for (size_t first = 0; first < bindings.size(); ++first) {
+        const RootId root = bindings[first].root;
+        if (std::ranges::find(bindings, root, &Binding::root) != bindings.begin() + static_cast<ptrdiff_t>(first))
+            continue;
+        std::vector<Range> spans;
+        for (size_t i = first; i < bindings.size(); ++i)
+            if (bindings[i].root == root) spans.push_back(layout == Layout::whole ? bindings[i].view : hull_of(i));
+        const Merge* merge = division.merge_of(root, bindings);
+        const bool packs = layout == Layout::packed && roots[first].divisible();
+        spans = packs ? intervals_of(first) : joined(std::move(spans));
+        const Range merged =
+            merge != nullptr ? Range{round_down(merge->hull().begin, device.alignment), merge->hull().end} : Range();
+        if (merge != nullptr) spans = {hull(merged, {spans.front().begin, spans.back().end})};
+        if (roots[first].pointed_into) spans = {{0, roots[first].size}};
+
+        const uint64_t size = size_of(spans);
+        const uint64_t taken = size + (copies_in_a_merge - 1) * merged.size();
+        room.total += taken;
+        for (const Range span : spans)
+            if (roots[first].buffer) room.largest = std::max(room.largest, packs ? size : span.size());
+        if (merge != nullptr || (packs ? other.intervals_of(first) == spans : other.hull_of(first) == hull_of(first)))
+            room.common += taken;
+    }
+    return room;
+}
+
+}  // namespace flotilla::partition

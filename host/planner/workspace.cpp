@@ -1,0 +1,24 @@
+#include "host/planner/workspace.hpp"
+
+#include "host/planner/planner.hpp"
+#include "runtime/exec/reservation.hpp"
+
+namespace flotilla {
+
+Workspace::~Workspace() {
+    for (const RootId root : temporaries_) planner_.storage().release_root(root);
+}
+
+RootId Workspace::temporary(uint64_t size) {
+    return temporaries_.emplace_back(
+        planner_.storage().create_root({.size = size, .spanning = true, .temporary = true}));
+}
+
+RootId Workspace::temporary_like(RootId root) {
+    const RootShape& like = planner().storage().root(root).shape;
+    if (like.address == 0) return temporary(like.size);
+    return temporaries_.emplace_back(
+        planner_.storage().create_root({.size = like.size, .temporary = true, .address = any_address}));
+}
+
+}  // namespace flotilla

@@ -1,0 +1,38 @@
+#include "runtime/protocol/tallies.hpp"
+
+#include <algorithm>
+
+namespace flotilla::control {
+
+namespace {
+
+constexpr size_t most_reasons = 16;
+
+}  // namespace
+
+void KernelTally::add(const KernelTally& more) {
+    name = more.name;
+    launches += more.launches;
+    split_launches += more.split_launches;
+    merged_launches += more.merged_launches;
+    most_pieces = std::max(most_pieces, more.most_pieces);
+    bytes_between_nodes += more.bytes_between_nodes;
+    checked_launches += more.checked_launches;
+    unchecked_launches += more.unchecked_launches;
+    time += more.time;
+    one_member += more.one_member;
+    starting += more.starting;
+    short_of_groups += more.short_of_groups;
+    may_wait = may_wait || more.may_wait;
+    for (const Reason& reason : more.reasons) {
+        const auto known = std::ranges::find(reasons, reason.text, &Reason::text);
+        if (known != reasons.end()) known->time += reason.time;
+        else if (reasons.size() < most_reasons) reasons.push_back(reason);
+    }
+}
+
+const Reason* KernelTally::commonest_reason() const {
+    return reasons.empty() ? nullptr : &*std::ranges::max_element(reasons, {}, &Reason::time);
+}
+
+}  // namespace flotilla::control

@@ -1,0 +1,87 @@
+"""Seeded whole programs for one device: generated.py FIRST_SEED COUNT prints a digest of all that each reads.
+
+Each is a few loops of kernels, copies, fills and small reads and writes, and leaves them at any point.
+"""
+import hashlib
+import sys
+
+import numpy as np
+import pyopencl as cl
+from programs import CONTEXT, I32, QUEUE, U32, kernels
+
+CODE = kernels("generated")
+STRIDE = 4096
+
+
+class Program:
+    def __init__(self, seed):
+        self.dice = np.random.default_rng(seed)
+        self.side = int(self.dice.choice([64, 256, 512, 640]))
+        self.grids = [cl.Buffer(CONTEXT, 0, 4 * self.side ** 2) for _ in range(3)]
+        self.sums = cl.Buffer(CONTEXT, 0, 4 * STRIDE)
+        self.reads, self.events = [], []
+
+    def below(self, count):
+        return int(self.dice.integers(count))
+
+    def write(self, buffer, first, count):
+        words = self.dice.integers(0, 1 << 32, count).astype(U32)
+        self.events.append(cl.enqueue_copy(QUEUE, buffer, words, dst_offset=4 * first, is_blocking=False))
+
+    def read(self, buffer, first, count, waits):
+        self.reads.append(np.empty(count, U32))
+        self.events.append(cl.enqueue_copy(QUEUE, self.reads[-1], buffer, src_offset=4 * first, is_blocking=waits))
+
+    def draw_launch(self):
+        side, name = self.side, sorted(CODE)[self.below(len(CODE))]
+        turns, swaps = int(self.dice.choice([0, 1, 4, 12])), self.below(2)
+        buffers = [self.grids[i] for i in self.dice.permutation(3)[:2]]
+        if name in ("strided_sums", "row_sums", "count", "scale"):
+            buffers[name != "scale"], swaps = self.sums, False
+
+        def launch(step):
+            corner = -(-(side - step - 1) // 8) * 8
+            size = {"stencil": (side, side), "transpose": (side, side), "coarsen": (side // 2, side // 2),
+                    "eliminate": (corner, corner), "wall": (side,), "row_sums": (side,),
+                    "strided_sums": (STRIDE,)}.get(name, (side * side,))
+            CODE[name](QUEUE, size, (8, 8) if len(size) == 2 else (32,), *buffers, I32(side), I32(turns), I32(step))
+            if swaps:
+                buffers.reverse()
+        return launch
+
+    def draw_statement(self):
+        kind, buffer = self.below(14), (*self.grids, self.sums)[self.below(4)]
+        words, waits = buffer.size // 4, self.below(2) == 0
+        count = words if self.below(2) else 1 + self.below(words)
+        first, few = self.below(words - count + 1), min(count, 1 + self.below(64))
+        if kind == 0:
+            return lambda step: self.write(buffer, first, few)
+        if kind in (1, 2):
+            return lambda step: self.read(buffer, first, few, waits)
+        if kind == 3:
+            return lambda step: cl.enqueue_fill_buffer(QUEUE, buffer, U32(step), 4 * first, 4 * count)
+        if kind == 4:
+            target = self.grids[buffer is self.grids[0]]
+            at = first if waits else self.below(target.size // 4 - count + 1)
+            return lambda step: cl.enqueue_copy(QUEUE, target, buffer, byte_count=4 * count, src_offset=4 * first,
+                                                dst_offset=4 * at)
+        return self.draw_launch()
+
+    def run(self):
+        for buffer in *self.grids, self.sums:
+            self.write(buffer, 0, buffer.size // 4)
+        for _ in range(1 + self.below(2)):
+            body, now_and_then = [self.draw_statement() for _ in range(1 + self.below(5))], self.draw_statement()
+            for turn in range(1 + self.below(40 * len(body))):
+                body[turn % len(body)](turn // len(body))
+                if self.below(30) == 0:
+                    now_and_then(turn // len(body))
+            for buffer in *self.grids, self.sums:
+                self.read(buffer, 0, buffer.size // 4, False)
+        QUEUE.finish()
+        return hashlib.sha256(b"".join(map(bytes, self.reads))).hexdigest()
+
+
+if __name__ == "__main__":
+    for seed in range(int(sys.argv[1]), int(sys.argv[1]) + int(sys.argv[2])):
+        print(seed, Program(seed).run(), flush=True)

@@ -1,0 +1,2 @@
+flotilla_test_program(partitioner_tests flotilla_partitioner)
+flotilla_in_process_test(partitioner partitioner_tests)

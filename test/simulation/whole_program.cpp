@@ -1,0 +1,281 @@
+#include "whole_program.hpp"
+
+namespace flotilla::test {
+
+namespace {
+
+constexpr uint64_t word_size = 4;
+
+Box box_of(Range words) { return Box::of({word_size * words.begin, word_size * words.end}); }
+Box box_of(ByteSpan memory) { return Box::of(Range::sized(reinterpret_cast<uintptr_t>(memory.data()), memory.size())); }
+
+uint32_t word_at(ByteView memory, uint64_t byte) {
+    insist(byte < memory.size() && memory.size() - byte >= word_size,
+           "a kernel reads outside the memory that it was given");
+    uint32_t word = 0;
+    std::memcpy(&word, memory.data() + byte, word_size);
+    return word;
+}
+
+KernelWrite writing(size_t memory, const std::map<uint64_t, uint32_t>& words, ByteView within) {
+    KernelWrite write{memory};
+    for (const auto& [byte, word] : words) {
+        word_at(within, byte);
+        for (uint64_t i = 0; i < word_size; ++i) {
+            write.offsets.push_back(byte + i);
+            write.bytes.push_back(static_cast<std::byte>(word >> 8 * i));
+        }
+    }
+    return write;
+}
+
+uint64_t number_in(const KernelCall& call, size_t argument) {
+    uint64_t number = 0;
+    std::memcpy(&number, std::get<arg::Value>(call.arguments[argument]).bytes.data(), sizeof number);
+    return number;
+}
+
+// What partition::merge_source does with a run of words that were stored or added to.
+KernelWrite merge(const KernelCall& call, const std::vector<ByteView>& memories) {
+    const bool adds = number_in(call, 9) == number(analysis::Effect::add);
+    std::map<uint64_t, uint32_t> words;
+    for (uint64_t i = 0, byte = number_in(call, 3); i < number_in(call, 4); ++i, byte += word_size) {
+        const uint32_t other = word_at(memories[1], byte);
+        if (adds) words[byte] = word_at(memories[0], byte) + other;
+        else if (other != word_at(memories[2], byte)) words[byte] = other;
+    }
+    return writing(0, words, memories[0]);
+}
+
+// Gives the words that the call's work-items leave in the sketch's last buffer.
+std::map<uint64_t, uint32_t> run_sketch(const Sketch& sketch, const KernelCall& call, const auto& load) {
+    const Touch& last = sketch.touches.back();
+    std::map<uint64_t, uint32_t> words;
+    const auto store = [&](uint64_t word, uint32_t value) {
+        if (last.effect == analysis::Effect::write) words[word] = value;
+        else words.try_emplace(word, load(last.argument, word)).first->second += value;
+    };
+    for_each_item(call, [&](int64_t x, int64_t y) {
+        sketch.run(x, y, static_cast<int64_t>(number_in(call, sketch.buffers)), load, store);
+    });
+    return words;
+}
+
+}  // namespace
+
+WholeProgram::WholeProgram(uint64_t seed, Hardships hardships, Coverage& coverage)
+    : dice_(seed),
+      hardships_(hardships),
+      coverage_(coverage),
+      side_(4 * dice_.between(hardships.tight_memory ? 4 : 2, 4)),
+      cluster_(dice_, draw_shape(), std::bind_front(&WholeProgram::run_kernel, this)),
+      lane_(std::make_shared<Lane>(Lane{LaneId{1}})) {
+    for (uint32_t device = 0; device < cluster_.devices().size(); ++device)
+        members_.push_back({.device = DeviceId{device}, .largest_group = 256});
+    const auto create = [&](uint64_t words) {
+        const RootShape shape{
+            .size = word_size * words, .spanning = true, .blocks = static_cast<uint32_t>(members_.size())};
+        return Array{cluster_.planner().storage().create_root(shape), Words(words)};
+    };
+    for (int grid = 0; grid < 3; ++grid) grids_.push_back(create(side_ * (side_ + 2)));
+    sums_ = create(2 * side_);
+    if (hardships.failing_work) cluster_.set_failure_odds(dice_.between(200, 2000));
+}
+
+ClusterShape WholeProgram::draw_shape() {
+    using enum control::SplitPolicy;
+    ClusterShape shape{std::vector<uint32_t>(dice_.one_in(8) ? 8 : dice_.between(2, 4), 1)};
+    shape.machines = static_cast<uint32_t>(dice_.between(1, 2));
+    shape.capacity = shape.max_allocation = hardships_.tight_memory ? dice_.between(1200, 3000) : 1_MiB;
+    shape.partitioning = {
+        .policy = dice_.one_in(5) ? always : automatic, .check_split = dice_.one_in(20), .tally = dice_.one_in(2)};
+    return shape;
+}
+
+KernelWrite WholeProgram::run_kernel(const KernelCall& call, const std::vector<ByteView>& memories) {
+    if (memories.empty()) {
+        require(!hardships_.refused_work || !dice_.one_in(150), CL_OUT_OF_RESOURCES, "the driver refused");
+        return {};
+    }
+    if (call.program == merging_program) {
+        ++coverage_.merges;
+        return merge(call, memories);
+    }
+    const Sketch& sketch = kernels_[call.kernel]->sketch;
+    const SketchPiece piece = piece_of(call);
+    coverage_.pieces += piece.begin != Size3{} ? 1 : 0;
+    coverage_.cyclic_pieces += piece.cycle[2] != 0 ? 1 : 0;
+    coverage_.tiles += piece.begin[0] > 0 && piece.begin[1] > 0 ? 1 : 0;
+    coverage_.shifted_pieces += std::ranges::count(piece.shifts, 0U) < std::ssize(piece.shifts) ? 1 : 0;
+
+    const auto byte_of = [&](uint32_t argument, uint64_t word) {
+        return word_size * word - (piece.shifts.empty() ? 0 : piece.shifts[argument]);
+    };
+    const auto load = [&](uint32_t argument, uint64_t word) {
+        return word_at(memories[argument], byte_of(argument, word));
+    };
+    const uint32_t written = sketch.touches.back().argument;
+    std::map<uint64_t, uint32_t> bytes;
+    for (const auto& [word, value] : run_sketch(sketch, call, load)) bytes[byte_of(written, word)] = value;
+    KernelWrite result = writing(written, bytes, memories[written]);
+    double items = 0;
+    for_each_item(call, [&](int64_t, int64_t) { ++items; });
+    result.busy = static_cast<Nanos>(items * sketch.operations * slowness_[call.kernel]) + 1;
+    return result;
+}
+
+// Null if it is refused at once.
+CommandRef WholeProgram::submit(Submission&& submission) {
+    submission.lanes = {&lane_, 1};
+    submission.of_program = true;
+    submission.members = &members_;
+    for (uint64_t left = dice_.one_in(3) ? dice_.magnitude(300) : 0; left > 0; --left) cluster_.advance();
+    if (hardships_.dying_ranks && dice_.one_in(60)) cluster_.kill(dice_.among(cluster_.devices()).site.node);
+    try {
+        return cluster_.commands().submit(std::move(submission));
+    } catch (const Error& error) {
+        insist(hardships_.dying_ranks || hardships_.tight_memory, "a command was refused: {}", error.what());
+        return nullptr;
+    }
+}
+
+void WholeProgram::wait_for(const CommandRef& command) {
+    while (command && !command->complete())
+        if (!cluster_.advance()) insist(false, "nothing can happen: {}", cluster_.describe_waiting());
+}
+
+void WholeProgram::launch(const SketchRef& code, const std::vector<Array*>& arrays, Size3 global, Size3 local,
+                          uint64_t scalar) {
+    std::vector<std::pair<RootId, uint64_t>> buffers;
+    for (const Array* array : arrays) buffers.emplace_back(array->root, word_size * array->model.size());
+    const std::shared_ptr<partition::Launch> made = code->launch(code, buffers, global, local, scalar);
+    const KernelCall call = code->whole(0, KernelCall(made->whole.call));
+    if (!hardships_.tight_memory && dice_.one_in(40)) made->target = partition::Launch::Target::queues;
+    if (!submit({.launch = made})) return;
+    const auto load = [&](uint32_t argument, uint64_t word) { return arrays[argument]->model.at(word); };
+    for (const auto& [word, value] : run_sketch(code->sketch, call, load))
+        arrays[code->sketch.touches.back().argument]->model.at(word) = value;
+}
+
+void WholeProgram::write(Array& array, Range words) {
+    const ByteSpan bytes = cluster_.application_memory(word_size * words.size());
+    std::ranges::copy(dice_.bytes(bytes.size()), bytes.begin());
+    if (submit(task::Write{box_of(bytes), {array.root, box_of(words)}}))
+        std::memcpy(&array.model[words.begin], bytes.data(), bytes.size());
+}
+
+void WholeProgram::read(const Array& array, Range words, bool waits) {
+    const ByteSpan bytes = cluster_.application_memory(word_size * words.size());
+    const CommandRef command = submit(task::Read{{array.root, box_of(words)}, box_of(bytes)});
+    const auto expected = std::span(array.model).subspan(words.begin, words.size());
+    if (command) reads_.push_back({command, bytes, {expected.begin(), expected.end()}});
+    if (waits) wait_for(command);
+}
+
+Range WholeProgram::draw_words(const Array& array, uint64_t most) {
+    const Range words = dice_.part_of({0, array.model.size()});
+    return Range::sized(words.begin, std::min(words.size(), most));
+}
+
+// Of any kind, unless it is named. It reads the grid `own`.
+WholeProgram::Statement WholeProgram::draw_launch(size_t own, std::string_view name) {
+    const auto width = static_cast<int64_t>(side_);
+    const auto weight = static_cast<double>(dice_.magnitude(1 << 20));
+    const std::vector pair{&grids_[own], &grids_[(own + dice_.between(1, 2)) % 3]};
+    const std::vector summed{&grids_[own], &sums_};
+    const uint64_t words = side_ * side_;
+    struct Kind {
+        Sketch sketch;
+        std::vector<Array*> arrays;
+        Size3 global;
+        Size3 local;
+    };
+    const std::array kinds{
+        Kind{sketches::stencil(width, weight), pair, {side_, side_, 1}, {4, dice_.one_in(2) ? 4U : 1U, 1}},
+        Kind{sketches::axpy(weight), pair, {words, 1, 1}, {2, 1, 1}},
+        Kind{sketches::sums("strided", 0, 1, side_ / 2, 2 * width, 8 * weight), summed, {2 * side_, 1, 1}, {2, 1, 1}},
+        Kind{sketches::sums("rows", width, width, side_, 1, weight), summed, {side_, 1, 1}, {1, 1, 1}},
+        Kind{sketches::sums("columns", width, 1, side_, width, weight), summed, {side_, 1, 1}, {2, 1, 1}},
+        Kind{sketches::wall(width), {&grids_[own]}, {side_, 1, 1}, {1, 1, 1}},
+        Kind{sketches::count(weight), summed, {words, 1, 1}, {4, 1, 1}},
+        Kind{sketches::flag(weight), summed, {words, 1, 1}, {4, 1, 1}},
+        Kind{sketches::corner(width, weight), pair, {side_, side_, 1}, {1, 1, 1}}};
+    const auto is_named = [&](const Kind& each) { return each.sketch.name == name; };
+    const Kind& kind = name.empty() ? dice_.among(kinds) : *std::ranges::find_if(kinds, is_named);
+    kernels_.push_back(std::make_shared<SketchCode>(kind.sketch, members_, kernels_.size()));
+    slowness_.push_back(0.35 * static_cast<double>(dice_.magnitude(64)) / 8);
+    return [this, kind = Kind(kind), code = kernels_.back(), swaps = dice_.one_in(2)]() mutable {
+        const bool shrinks = kind.sketch.name == "corner";
+        const uint64_t less = shrinks ? round_ % (side_ - 1) : 0;
+        launch(code, kind.arrays, {kind.global[0] - less, kind.global[1] - less, 1}, kind.local,
+               shrinks ? less : round_);
+        if (swaps && kind.arrays.back() != &sums_) std::swap(kind.arrays.front(), kind.arrays.back());
+    };
+}
+
+WholeProgram::Statement WholeProgram::draw_statement() {
+    Array& array = dice_.one_in(3) ? sums_ : dice_.among(grids_);
+    const Range words = draw_words(array, dice_.one_in(2) ? 3 : UINT64_MAX);
+    switch (dice_.below(12)) {
+        case 0:
+            return [this, &array, few = draw_words(array, 3)] { write(array, few); };
+        case 1:
+        case 2:
+            return [this, &array, few = draw_words(array, side_), waits = dice_.one_in(2)] { read(array, few, waits); };
+        case 3:
+            return [this, &array, words] {
+                const auto pattern = static_cast<uint32_t>(round_);
+                if (submit(task::Fill{array.root, box_of(words).extent(), copy_of(&pattern, word_size)}))
+                    std::ranges::fill(std::span(array.model).subspan(words.begin, words.size()), pattern);
+            };
+        case 4: {
+            Array& target = &array == grids_.data() ? grids_[1] : grids_[0];
+            const uint64_t at = dice_.one_in(2) ? words.begin : dice_.below(target.model.size() - words.size() + 1);
+            return [this, &array, &target, words, at] {
+                if (submit(
+                        task::Copy{{array.root, box_of(words)}, {target.root, box_of(Range::sized(at, words.size()))}}))
+                    std::copy_n(&array.model[words.begin], words.size(), &target.model[at]);
+            };
+        }
+        case 5:
+            return [axpy = draw_launch(0, "axpy"), dot = draw_launch(1, "strided"), other = draw_launch(2, "strided")] {
+                for (const Statement& statement : {std::cref(axpy), std::cref(dot), std::cref(other)}) statement();
+            };
+        default:
+            return draw_launch(dice_.below(3));
+    }
+}
+
+void WholeProgram::run() {
+    const auto for_each_array = [&](const auto& visit) {
+        for (Array& array : grids_) visit(array, Range{0, array.model.size()});
+        visit(sums_, Range{0, sums_.model.size()});
+    };
+    for (uint64_t loops = dice_.between(1, 2); loops > 0; --loops) {
+        for_each_array([&](Array& array, Range all) { write(array, all); });
+        std::vector<Statement> body(dice_.between(1, 5));
+        for (Statement& statement : body) statement = draw_statement();
+        const Statement now_and_then = draw_statement();
+        for (uint64_t turn = 0, end = dice_.between(1, 14 * body.size()); turn < end; ++turn) {
+            round_ = turn / body.size();
+            body[turn % body.size()]();
+            if (dice_.one_in(30)) now_and_then();
+        }
+        for_each_array([&](const Array& array, Range all) { read(array, all, false); });
+    }
+
+    const bool may_fail =
+        hardships_.dying_ranks || hardships_.failing_work || hardships_.refused_work || hardships_.tight_memory;
+    for (const auto& [command, bytes, expected] : reads_) {
+        wait_for(command);
+        insist(command->status == CL_COMPLETE || may_fail, "a read failed with {}", command->status.load());
+        if (command->status != CL_COMPLETE) continue;
+        insist(std::memcmp(bytes.data(), expected.data(), bytes.size()) == 0, "command {} read a wrong byte",
+               command->number);
+        coverage_.words_checked += expected.size();
+    }
+    wait_for(submit(task::Marker{}));
+    insist(cluster_.violations() == 0, "--check-split found a difference");
+}
+
+}  // namespace flotilla::test

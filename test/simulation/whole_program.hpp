@@ -1,0 +1,69 @@
+// A seeded program for the one device: loops of kernels, copies, fills and small reads and writes, which it leaves at
+// any point. It runs through the real partitioner, and each read that succeeds must give what one device would.
+#pragma once
+#include "cluster.hpp"
+#include "program.hpp"
+#include "sketch.hpp"
+
+namespace flotilla::test {
+
+// What the members were given to run.
+struct Coverage {
+    uint64_t pieces = 0;
+    uint64_t cyclic_pieces = 0;
+    uint64_t tiles = 0;
+    uint64_t shifted_pieces = 0;
+    uint64_t merges = 0;
+    uint64_t words_checked = 0;
+};
+
+class WholeProgram {
+public:
+    WholeProgram(uint64_t seed, Hardships hardships, Coverage& coverage);
+
+    // Throws if a promise is broken.
+    void run();
+
+private:
+    using Words = std::vector<uint32_t>;
+    using Statement = std::function<void()>;
+
+    struct Array {
+        RootId root{};
+        Words model;
+    };
+    struct Read {
+        CommandRef command;
+        ByteSpan bytes;
+        Words expected;
+    };
+
+    ClusterShape draw_shape();
+    Statement draw_statement();
+    Statement draw_launch(size_t own, std::string_view name = {});
+    Range draw_words(const Array& array, uint64_t most);
+
+    KernelWrite run_kernel(const KernelCall& call, const std::vector<ByteView>& memories);
+    void launch(const SketchRef& code, const std::vector<Array*>& arrays, Size3 global, Size3 local, uint64_t scalar);
+    void write(Array& array, Range words);
+    void read(const Array& array, Range words, bool waits);
+    CommandRef submit(Submission&& submission);
+    CommandRef submit(Action&& action) { return submit({.tasks = {{members_.front().device, std::move(action)}}}); }
+    void wait_for(const CommandRef& command);
+
+    Dice dice_;
+    const Hardships hardships_;
+    Coverage& coverage_;
+    const uint64_t side_;
+    SimulatedCluster cluster_;
+    partition::Members members_;
+    const LaneRef lane_;
+    std::vector<Array> grids_;
+    Array sums_;
+    std::vector<SketchRef> kernels_;
+    std::vector<double> slowness_;  // of each kernel, against its summary
+    std::vector<Read> reads_;
+    uint64_t round_ = 0;
+};
+
+}  // namespace flotilla::test
