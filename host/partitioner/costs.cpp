@@ -92,8 +92,9 @@ double guess(Shape& shape, const Plan& plan, size_t piece) {
     if (!plan.division) return guess(shape.work(), shape.groups(), member);
     const Division::Piece& part = plan.division->pieces[piece];
     const uint64_t row = plan.division->interleaved_row;
-    return guess(part.work, part.groups, member) *
-           (row == 0 ? 1 : std::min(1.1 + 128.0 / static_cast<double>(row), 4.0));
+    if (row == 0) return guess(part.work, part.groups, member);
+    const double waste = std::min(1 + 512.0 / static_cast<double>(row), 16.0);
+    return 1.1 * guess({part.work.operations, part.work.loaded * waste, part.work.stored * waste}, part.groups, member);
 }
 
 double whole_guess(Shape& shape, const Plan& plan) {

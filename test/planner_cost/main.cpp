@@ -4,6 +4,7 @@
 #include <cstdio>
 
 #include "host/session/command_graph.hpp"
+#include "sketch.hpp"
 
 namespace flotilla {
 
@@ -134,6 +135,81 @@ double microseconds_a_tile(uint64_t tiles) {
     return (cpu_microseconds() - start) / static_cast<double>(tiles);
 }
 
+// Launches on the one device of which no two are alike, on members that lag behind by so many.
+class NewLaunches {
+public:
+    static constexpr int64_t side = 16384;
+
+    NewLaunches(uint32_t nodes, size_t lag)
+        : planner_(devices_of(nodes), {}),
+          commands_(planner_, {}, {.build = [](const auto&, const auto&) {}, .clock = [] { return Nanos{0}; }}),
+          lag_(lag) {
+        for (uint32_t node = 0; node < nodes; ++node) members_.push_back({.device = DeviceId{node}});
+        root_ = planner_.storage().create_root({.size = size, .blocks = nodes});
+        submit({.tasks = {{DeviceId{0}, task::Fill{root_, {0, size}, Bytes(4)}}}, .members = &members_});
+    }
+
+    // Of the launches from `first` on, for each piece.
+    double microseconds(const test::Sketch& sketch, const std::function<Size3(uint64_t)>& global, Range launches) {
+        if (!code_) code_ = std::make_shared<test::SketchCode>(sketch, members_);
+        pieces_ = 0;
+        const double start = cpu_microseconds();
+        for (uint64_t i = launches.begin; i < launches.end; ++i)
+            submit({.launch = code_->launch(code_, {{root_, size}}, global(i), {16, 1, 1}, i)});
+        return (cpu_microseconds() - start) / static_cast<double>(pieces_);
+    }
+
+private:
+    static constexpr uint64_t size = 4 * side * (side + 1);
+
+    void submit(Submission&& submission) {
+        // In no lane's order, so that none is held back for the times of another.
+        submission.lanes = {&lane_, 1};
+        commands_.submit(std::move(submission));
+        std::vector<StepId>& steps = running_.emplace_back();
+        for (const PlannedStep& planned : planner_.graph().output()) {
+            steps.push_back(planned.step.id);
+            pieces_ += std::holds_alternative<op::Run>(planned.step.operation) ? 1 : 0;
+        }
+        planner_.graph().output().clear();
+        for (; running_.size() > lag_; running_.pop_front()) {
+            for (const StepId done : running_.front()) {
+                planner_.finish(done, Ending::done, CL_SUCCESS);
+                commands_.step_finished({.step = done, .started = 1, .ended = 1 + 100_us});
+            }
+        }
+        commands_.garbage().clear();
+    }
+
+    Planner planner_;
+    CommandGraph commands_;
+    const size_t lag_;
+    const LaneRef lane_ = std::make_shared<Lane>(Lane{LaneId{1}, {.in_order = false}});
+    partition::Members members_;
+    RootId root_{};
+    test::SketchRef code_;
+    std::deque<std::vector<StepId>> running_;
+    uint64_t pieces_ = 0;
+};
+
+void print_new_launches(uint32_t nodes, size_t lag) {
+    using namespace test::sketches;
+    constexpr int64_t side = NewLaunches::side;
+    const test::Sketch wavefront{
+        "wavefront", 1, {{0, read, 0, 1, 16 * side - 16, 16}, {0, write, side, 1, 16 * side - 16, 16, 16, side}}, 5000};
+    const test::Sketch corner{"corner", 1, {{0, read, 0, 1, 0, side + 1}, {0, write, side + 1, 1, side, side + 1}}, 10};
+    const auto diagonal = [](uint64_t i) { return Size3{16, i + 1, 1}; };
+    const auto rest = [](uint64_t i) { return Size3{round_down(side - i - 1, 16), side - i - 1, 1}; };
+    NewLaunches growing(nodes, lag);
+    NewLaunches shrinking(nodes, lag);
+    std::printf("%7u  %6zu", nodes, lag);
+    for (const Range launches : {Range{64, 256}, Range{256, 1023}})
+        std::printf("  %9.2f", growing.microseconds(wavefront, diagonal, launches));
+    for (const Range launches : {Range{0, 1000}, Range{1000, 4000}})
+        std::printf("  %9.2f", shrinking.microseconds(corner, rest, launches));
+    std::printf("\n");
+}
+
 }  // namespace
 
 }  // namespace flotilla
@@ -145,6 +221,9 @@ int main() {
         std::printf("%7u  %7.2f  %13.2f  %16.2f\n", nodes, microseconds_a_device(nodes, &Stencil::by_hand),
                     microseconds_a_device(nodes, &Stencil::split_by_rows),
                     microseconds_a_device(nodes, &Stencil::split_by_columns));
+    std::printf("\nus for each piece of a new launch\nmembers  behind  wavefront      later  shrinking      later\n");
+    for (const uint32_t nodes : {12, 64})
+        for (const size_t lag : {1, 500}) flotilla::print_new_launches(nodes, lag);
     std::printf("\n  tiles  us for each\n");
     for (const uint32_t tiles : {2'000, 20'000, 200'000})
         std::printf("%7u  %11.2f\n", tiles, flotilla::microseconds_a_tile(tiles));

@@ -115,14 +115,14 @@ SimulatedCluster::SimulatedCluster(Dice& dice, const ClusterShape& shape, const 
             commands().set_user_event(done, CL_COMPLETE);
         });
     };
-    hooks.clock = [this] { return clock_; };
+    hooks.clock = [this, tick = shape.tick] { return tick * ticks_; };
     core_.emplace(devices_, application(), application().driver,
                   SessionCore::Options{tiny_placements, tiny_transfers, false, shape.partitioning}, std::move(hooks));
 }
 
 bool SimulatedCluster::advance() {
     if (core_->dispatch()) application().wake();
-    clock_ += 1_us;
+    ++ticks_;
     return schedule_.advance();
 }
 

@@ -13,6 +13,7 @@ struct ClusterShape {
     uint64_t capacity = 0;
     uint64_t max_allocation = 0;
     partition::Options partitioning;
+    Nanos tick = 0;  // what each thing that happens adds to the partitioner's clock
 };
 
 class SimulatedCluster {
@@ -88,7 +89,7 @@ private:
     std::optional<SessionCore> core_;
     bool missed_a_refusal_ = false;
     uint64_t violations_ = 0;
-    Nanos clock_ = 0;
+    Nanos ticks_ = 0;
 };
 
 }  // namespace flotilla::test

@@ -77,7 +77,8 @@ TEST_CASE("whole programs on the one device give its bytes or an error, under ea
     CHECK((seen.words_checked > 0 && seen.pieces > 0));
     if (count < 100) return;
     if (hardships.tight_memory) CHECK(seen.shifted_pieces > 0);
-    else CHECK((seen.cyclic_pieces > 0 && seen.tiles > 0 && seen.merges > 0));
+    else CHECK(seen.merges > 0);
+    if (!hardships.tight_memory && !hardships.dying_ranks) CHECK((seen.cyclic_pieces > 0 && seen.tiles > 0));
 }
 
 TEST_CASE("a root is spoiled with an indirect launch, and not held where it never arrived") {

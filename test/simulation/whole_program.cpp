@@ -68,6 +68,7 @@ WholeProgram::WholeProgram(uint64_t seed, Hardships hardships, Coverage& coverag
       hardships_(hardships),
       coverage_(coverage),
       side_(4 * dice_.between(hardships.tight_memory ? 4 : 2, 4)),
+      weight_(dice_.one_in(8) ? 1 : uint64_t{256} << dice_.below(8)),
       cluster_(dice_, draw_shape(), std::bind_front(&WholeProgram::run_kernel, this)),
       lane_(std::make_shared<Lane>(Lane{LaneId{1}})) {
     for (uint32_t device = 0; device < cluster_.devices().size(); ++device)
@@ -84,9 +85,10 @@ WholeProgram::WholeProgram(uint64_t seed, Hardships hardships, Coverage& coverag
 
 ClusterShape WholeProgram::draw_shape() {
     using enum control::SplitPolicy;
-    ClusterShape shape{std::vector<uint32_t>(dice_.one_in(8) ? 8 : dice_.between(2, 4), 1)};
+    ClusterShape shape{std::vector<uint32_t>(dice_.one_in(3) ? 2 * dice_.between(2, 4) : dice_.between(2, 4), 1)};
     shape.machines = static_cast<uint32_t>(dice_.between(1, 2));
     shape.capacity = shape.max_allocation = hardships_.tight_memory ? dice_.between(1200, 3000) : 1_MiB;
+    shape.tick = dice_.one_in(3) ? 10_us : 10;
     shape.partitioning = {
         .policy = dice_.one_in(5) ? always : automatic, .check_split = dice_.one_in(20), .tally = dice_.one_in(2)};
     return shape;
@@ -180,7 +182,7 @@ Range WholeProgram::draw_words(const Array& array, uint64_t most) {
 // Of any kind, unless it is named. It reads the grid `own`.
 WholeProgram::Statement WholeProgram::draw_launch(size_t own, std::string_view name) {
     const auto width = static_cast<int64_t>(side_);
-    const auto weight = static_cast<double>(dice_.magnitude(1 << 20));
+    const auto weight = static_cast<double>(weight_ * dice_.magnitude(8));
     const std::vector pair{&grids_[own], &grids_[(own + dice_.between(1, 2)) % 3]};
     const std::vector summed{&grids_[own], &sums_};
     const uint64_t words = side_ * side_;
@@ -192,7 +194,7 @@ WholeProgram::Statement WholeProgram::draw_launch(size_t own, std::string_view n
     };
     const std::array kinds{
         Kind{sketches::stencil(width, weight), pair, {side_, side_, 1}, {4, dice_.one_in(2) ? 4U : 1U, 1}},
-        Kind{sketches::axpy(weight), pair, {words, 1, 1}, {2, 1, 1}},
+        Kind{sketches::axpy(dice_.one_in(2) ? weight : 1), pair, {words, 1, 1}, {2, 1, 1}},
         Kind{sketches::sums("strided", 0, 1, side_ / 2, 2 * width, 8 * weight), summed, {2 * side_, 1, 1}, {2, 1, 1}},
         Kind{sketches::sums("rows", width, width, side_, 1, weight), summed, {side_, 1, 1}, {1, 1, 1}},
         Kind{sketches::sums("columns", width, 1, side_, width, weight), summed, {side_, 1, 1}, {2, 1, 1}},

@@ -55,6 +55,7 @@ private:
     const Hardships hardships_;
     Coverage& coverage_;
     const uint64_t side_;
+    const uint64_t weight_;  // about the operations of a work-item
     SimulatedCluster cluster_;
     partition::Members members_;
     const LaneRef lane_;
