@@ -4,6 +4,7 @@
 #include <immintrin.h>
 #endif
 
+#include <atomic>
 #include <cstring>
 
 #include "host/planner/holder.hpp"
@@ -65,42 +66,49 @@ void copy_twice(const std::byte* from, std::byte* first, std::byte* second, uint
     }
 }
 
-// These store no other byte, not even with its present value: a thread of the program may be writing it.
-void store_changed_bytes(const std::byte* result, std::byte* base, std::byte* memory, uint64_t size) {
+// These store no other byte, not even with its present value: a thread of the program may be writing it. They give the
+// size of the cache lines that had changes.
+uint64_t store_changed_bytes(const std::byte* result, std::byte* base, std::byte* memory, uint64_t size) {
     constexpr uint64_t line = 64;
     std::byte unused{};
+    uint64_t stored = 0;
     for (uint64_t start = 0; start < size; start += line) {
         const uint64_t end = std::min(start + line, size);
         if (std::memcmp(result + start, base + start, end - start) == 0) continue;
+        stored += line;
         for (uint64_t i = start; i < end; ++i) {
             const std::byte value = result[i];
             *(std::exchange(base[i], value) != value ? memory + i : &unused) = value;
         }
     }
+    return stored;
 }
 
 #ifdef __x86_64__
-[[gnu::target("avx512bw")]] void store_changed_lines(const std::byte* result, std::byte* base, std::byte* memory,
-                                                     uint64_t size) {
+[[gnu::target("avx512bw")]] uint64_t store_changed_lines(const std::byte* result, std::byte* base, std::byte* memory,
+                                                         uint64_t size) {
+    uint64_t stored = 0;
     for (uint64_t start = 0; start < size; start += sizeof(__m512i)) {
         const __m512i values = _mm512_loadu_si512(result + start);
         const __mmask64 changed = _mm512_cmpneq_epi8_mask(values, _mm512_loadu_si512(base + start));
         if (changed == 0) continue;
         _mm512_storeu_si512(base + start, values);
         _mm512_mask_storeu_epi8(memory + start, changed, values);
+        stored += sizeof(__m512i);
     }
+    return stored;
 }
 #endif
 
-void store_changes(const std::byte* result, std::byte* base, std::byte* memory, uint64_t size) {
-    uint64_t done = 0;
+uint64_t store_changes(const std::byte* result, std::byte* base, std::byte* memory, uint64_t size) {
+    uint64_t done = 0, stored = 0;
 #ifdef __x86_64__
     if (__builtin_cpu_supports("avx512bw")) {
         done = round_down(size, sizeof(__m512i));
-        store_changed_lines(result, base, memory, done);
+        stored = store_changed_lines(result, base, memory, done);
     }
 #endif
-    store_changed_bytes(result + done, base + done, memory + done, size - done);
+    return stored + store_changed_bytes(result + done, base + done, memory + done, size - done);
 }
 
 }  // namespace
@@ -143,14 +151,18 @@ std::byte* HostCopy::mirror() {
     return mirror_;
 }
 
+void HostCopy::protect(std::span<const Range> parts) {
+    if (!watch_) watch_ = WrittenPages::watch(addresses());
+    may_watch_ = watch_ && watch_->protect(parts);
+}
+
 // Pages are watched before they are compared, so that no write falls between the two.
 std::vector<Range> HostCopy::unwatched_parts(Range bytes) {
     if (!may_watch_ || bytes.size() < least_watched) return {bytes};
     std::vector<Range> parts = watch_ ? watch_->suspects(addresses_of(bytes)) : std::vector{addresses_of(bytes)};
     if (const uint64_t size = size_of(parts); size >= least_watched && compared_in_vain_ >= size) {
         compared_in_vain_ = 0;
-        if (!watch_) watch_ = WrittenPages::watch(addresses());
-        may_watch_ = watch_ && watch_->protect(parts);
+        protect(parts);
     }
     for (Range& part : parts) part = Range::sized(part.begin - memory_.offset, part.size());
     return parts;
@@ -181,9 +193,11 @@ void HostCopy::compare(Range bytes, const std::byte* reference, std::vector<Rang
 Region HostCopy::changes(const Region& wanted) {
     const std::byte* const mirrored = mirror();
     std::vector<Range> changed;
+    uint64_t searched = 0;
     for (const Range extent : extents_of(wanted)) {
         known_.visit(extent, [&](Range bytes, Known known) {
             if (known == Known::superseded) return;
+            searched += bytes.size();
             if (known == Known::nowhere) return changed.push_back(bytes);
             for (const Range part : unwatched_parts(bytes)) {
                 compare(part, known == Known::in_base ? base_->data() : mirrored, changed);
@@ -194,6 +208,7 @@ Region HostCopy::changes(const Region& wanted) {
     Region found;
     for (const Range range : changed) found.append(range);
     note_written(found.size());
+    if (searched >= least_watched) host_writes_much_ = comparisons_in_a_fault * found.size() > searched;
     if (!watch_) return found;
     unpublished_ |= found;
     return found | (unpublished_ & wanted);
@@ -238,17 +253,35 @@ void HostCopy::expect_writes(const Region& may_write, const Region& must_write) 
     }
 }
 
+// The host leaves these bytes alone for now, so their pages can be watched from here on with no comparison.
+void HostCopy::overwrite(Range bytes, bool settled) {
+    const bool large = bytes.size() >= least_watched;
+    const Range pages = addresses_of(bytes);
+    if (large && watch_) watch_->expose(pages);
+    for_each_run(bytes, [&](uint64_t offset, std::byte* memory, uint64_t size) {
+        if (settled) std::memcpy(memory, mirror_ + offset, size);
+        else copy_twice(mirror_ + offset, base_->data() + offset, memory, size);
+    });
+    if (large && may_watch_ && !host_writes_much_) protect({&pages, 1});
+    else note_written(bytes.size());
+}
+
+void HostCopy::merge(Range bytes) {
+    std::atomic<uint64_t> stored = 0;
+    for_each_run(bytes, [&](uint64_t offset, std::byte* memory, uint64_t size) {
+        stored += store_changes(mirror_ + offset, base_->data() + offset, memory, size);
+    });
+    note_written(stored);
+}
+
 void HostCopy::deliver(const Region& bytes, const Region& unsettled) {
     const auto carry = [&](Range row, bool settled) {
         bool superseded = false;
         known_.visit(row, [&](Range part, Known known) {
-            for_each_run(part, [&](uint64_t offset, std::byte* memory, uint64_t size) {
-                if (known == Known::in_base) store_changes(mirror_ + offset, base_->data() + offset, memory, size);
-                else if (settled) std::memcpy(memory, mirror_ + offset, size);
-                else copy_twice(mirror_ + offset, base_->data() + offset, memory, size);
-            });
-            if (known == Known::superseded) note_written(part.size());
-            superseded = superseded || known == Known::superseded;
+            if (known == Known::in_base) merge(part);
+            if (known != Known::superseded) return;
+            overwrite(part, settled);
+            superseded = true;
         });
         if (superseded) relabel(row, Known::superseded, settled ? Known::in_mirror : Known::in_base);
     };

@@ -65,6 +65,9 @@ private:
     std::vector<Range> unwatched_parts(Range bytes);
     void compare(Range bytes, const std::byte* reference, std::vector<Range>& changed) const;
     void note_written(uint64_t size);
+    void protect(std::span<const Range> parts);
+    void overwrite(Range bytes, bool settled);
+    void merge(Range bytes);
 
     Box memory_;
     std::function<std::byte*()> make_mirror_;
@@ -74,6 +77,7 @@ private:
 
     bool may_watch_ = false;
     uint64_t compared_in_vain_ = 0;
+    bool host_writes_much_ = true;  // as the latest search for its changes found
     std::unique_ptr<WrittenPages> watch_;
     Region unpublished_;  // found changed, perhaps in pages that are watched by now
 };

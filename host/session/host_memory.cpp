@@ -114,7 +114,8 @@ HostMemory::Uses HostMemory::uses_of(std::vector<Task>& tasks) {
                            Use* const use = use_of(unmap.region.root);
                            if (use == nullptr) return;
                            use->hosted->mapped = true;
-                           if (unmap.access == Access::overwrite) use->replaced |= unmap.region.box;
+                           if (unmap.access == Access::overwrite && may_be_spoiled(*use->hosted))
+                               use->replaced |= unmap.region.box;
                            else unmap.access = Access::read;
                        },
                        [&](task::Launch& launch) { add_launch(launch); },
@@ -179,6 +180,11 @@ bool HostMemory::starts_late(const Use& use) {
         hosted.launched = {};
     }
     return !hosted.mapped && !hosted.launched.contains(use.touched);
+}
+
+// Comparing would not heal bytes that the host has written again with their old values.
+bool HostMemory::may_be_spoiled(const Hosted& hosted) const {
+    return !hosted.lost.empty() || !hosted.owed.empty() || !hosted.deliveries.empty() || planner_.graph().any_lost();
 }
 
 void HostMemory::publish(const Use& use, StepIds& waits) {

@@ -93,6 +93,7 @@ private:
     void forget_if_idle(const HostedRef& hosted);
     Uses uses_of(std::vector<Task>& tasks);
     static bool starts_late(const Use& use);
+    bool may_be_spoiled(const Hosted& hosted) const;
     void publish(const Use& use, StepIds& waits);
     void clear_addresses(Range addresses, const Hosted* except, StepIds& waits);
     void clear_debts(const HostedRef& hosted, const Region& bytes, StepIds& waits);

@@ -1,10 +1,15 @@
 #include "host/session/written_pages.hpp"
 
+#include <fcntl.h>
 #include <linux/userfaultfd.h>
 #include <sys/ioctl.h>
 #include <sys/syscall.h>
+#include <unistd.h>
 
+#include <algorithm>
+#include <array>
 #include <fstream>
+#include <sstream>
 
 #include "runtime/base/bytes.hpp"
 #include "runtime/base/descriptor.hpp"
@@ -16,7 +21,7 @@ namespace {
 // From Linux 6.7's headers, which the build may not have: see its Documentation/admin-guide/mm/pagemap.rst.
 constexpr int user_mode_only = 1;
 constexpr uint64_t feature_wp_unpopulated = 1 << 13, feature_wp_async = 1 << 15;
-constexpr uint64_t page_is_wp_allowed = 1, page_is_written = 2, page_is_file = 4, page_is_present = 8;
+constexpr uint64_t page_is_wp_allowed = 1, page_is_written = 2, page_is_present = 8;
 struct PageRegion {
     uint64_t start, end, categories;
 };
@@ -53,7 +58,8 @@ Range whole_pages(Range addresses) {
 
 // A network card or a GPU writes pinned pages behind the page tables' back. Pinning one counts as a write, so it is
 // enough to protect none meanwhile. Not every driver counts its pages, but each has its device's file mapped.
-bool devices_may_write_memory() {
+// Another process may write the pages of a file or of shared memory, which have an inode.
+bool others_may_write(Range pages) {
     std::ifstream status("/proc/self/status");
     uint64_t pinned = 1;
     for (std::string word; status >> word;)
@@ -62,6 +68,12 @@ bool devices_may_write_memory() {
     for (std::string line; std::getline(maps, line);) {
         const auto names = [&](const char* path) { return line.find(path) != std::string::npos; };
         if (names(" /dev/") && !names(" /dev/shm/") && !names(" /dev/zero")) return true;
+        Range mapped;
+        char dash = 0;
+        std::string rights, offset, device, inode;
+        std::istringstream(line) >> std::hex >> mapped.begin >> dash >> mapped.end >> rights >> offset >> device >>
+            inode;
+        if (inode != "0" && overlap(mapped, pages)) return true;
     }
     return pinned > 0;
 }
@@ -86,7 +98,7 @@ WrittenPages::~WrittenPages() {
     --watcher->watches;
 }
 
-// Another process may write a page of a file or of shared memory, and one that is not present may have been dropped.
+// A page that is not present may have been dropped.
 std::vector<Range> WrittenPages::suspects(Range addresses) const {
     const PageWatcher* const watcher = PageWatcher::instance();
     std::vector<Range> found;
@@ -97,8 +109,8 @@ std::vector<Range> WrittenPages::suspects(Range addresses) const {
                          .end = left.end,
                          .vec = reinterpret_cast<uintptr_t>(clean.data()),
                          .vec_len = clean.size(),
-                         .category_inverted = page_is_written | page_is_file,
-                         .category_mask = page_is_wp_allowed | page_is_written | page_is_file | page_is_present,
+                         .category_inverted = page_is_written,
+                         .category_mask = page_is_wp_allowed | page_is_written | page_is_present,
                          .return_mask = page_is_present};
         const int count = ioctl(watcher->pagemap.get(), pagemap_scan, &scan);
         if (count <= 0) break;
@@ -114,12 +126,19 @@ std::vector<Range> WrittenPages::suspects(Range addresses) const {
 
 bool WrittenPages::protect(std::span<const Range> addresses) const {
     const PageWatcher* const watcher = PageWatcher::instance();
-    if (watcher == nullptr || devices_may_write_memory()) return false;
+    if (watcher == nullptr || others_may_write(pages_)) return false;
     return std::ranges::all_of(addresses, [&](Range part) {
         const Range pages = intersection(whole_pages(part), pages_);
         uffdio_writeprotect request{{pages.begin, pages.size()}, UFFDIO_WRITEPROTECT_MODE_WP};
         return pages.empty() || ioctl(watcher->faults.get(), UFFDIO_WRITEPROTECT, &request) == 0;
     });
+}
+
+void WrittenPages::expose(Range addresses) const {
+    const PageWatcher* const watcher = PageWatcher::instance();
+    const Range pages = intersection(whole_pages(addresses), pages_);
+    uffdio_writeprotect request{{pages.begin, pages.size()}, 0};
+    if (watcher != nullptr && !pages.empty()) ioctl(watcher->faults.get(), UFFDIO_WRITEPROTECT, &request);
 }
 
 }  // namespace flotilla

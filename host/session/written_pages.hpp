@@ -21,6 +21,8 @@ public:
     std::vector<Range> suspects(Range addresses) const;
     // False if it may not, since something might write them that Linux does not see.
     bool protect(std::span<const Range> addresses) const;
+    // Makes suspects of the whole pages among these addresses, which spares their next writes a fault each.
+    void expose(Range addresses) const;
 
 private:
     explicit WrittenPages(Range pages) : pages_(pages) {}

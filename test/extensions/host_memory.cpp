@@ -313,6 +313,43 @@ TEST_CASE_METHOD(HostRig, "a table that has long been left alone may change in a
     munmap(table, bytes);
 }
 
+TEST_CASE_METHOD(HostRig, "a result that the host has long only read may change", "[host]") {
+    const HostWords x = words_of(GENERATE(HostKind::buffer, HostKind::svm), 0, 256 * KiB);
+    Words expected(x.count);
+    for (size_t round = 0; round < 12; ++round) {
+        const size_t index = std::array{size_t{0}, x.count / 3, x.count - 1}[round / 4];
+        if (round % 4 == 3) x[index] = expected[index] = 100;
+        wait({add(b, x, 1)});
+        expected = plus(expected, 1);
+        REQUIRE(std::equal(expected.begin(), expected.end(), x.words.get()));
+    }
+}
+
+TEST_CASE_METHOD(HostRig, "a rectangle leaves the bytes between its rows to the host", "[host]") {
+    const HostWords x = words_of(HostKind::buffer, 1), y = words_of(HostKind::buffer, 0);
+    const size_t origin[] = {0, 0, 0}, column[] = {sizeof(cl_uint), x.count / 2, 1}, pitch = 2 * sizeof(cl_uint);
+    CL(clEnqueueCopyBufferRect(b, x.buffer, y.buffer, origin, origin, column, pitch, 0, pitch, 0, NO_EVENTS));
+    for (size_t i = 1; i < y.count; i += 2) y[i] = 1;
+    CL(clFinish(b));
+    CHECK(y.all_are(1));
+    CHECK(same_bits(read<cl_uint>(a, y.buffer, y.count), Words(y.count, 1)));
+}
+
+TEST_CASE_METHOD(HostRig, "the host may change some pixels of a large image", "[host]") {
+    constexpr size_t width = 333, height = 50, depth = 3;
+    Words pixels(width * height * depth);
+    const cl_image_format format{CL_RGBA, CL_UNSIGNED_INT8};
+    const cl_image_desc shape{CL_MEM_OBJECT_IMAGE3D, width, height, depth};
+    const Memory image(CL_CREATE(clCreateImage, context, CL_MEM_USE_HOST_PTR, &format, &shape, pixels.data()));
+    const Memory copy = buffer(pixels.size() * sizeof(cl_uint));
+    const size_t origin[] = {0, 0, 0}, all[] = {width, height, depth};
+    for (const size_t index : {size_t{0}, width * height, pixels.size() / 2, pixels.size() - 1}) {
+        pixels[index] = 1;
+        CL(clEnqueueCopyImageToBuffer(b, image, copy, origin, all, 0, NO_EVENTS));
+        CHECK(same_bits(read<cl_uint>(b, copy, pixels.size()), pixels));
+    }
+}
+
 TEST_CASE_METHOD(HostRig, "SVM and USM are ordinary memory", "[host]") {
     const HostWords x = words_of(GENERATE(HostKind::svm, HostKind::host_usm, HostKind::shared_usm), 1);
     const auto bytes = ssize_t(x.count * sizeof(cl_uint));

@@ -88,12 +88,17 @@ public:
         const Memory checkpointed = made_on(victim, 10), sole = made_on(victim, 20), elsewhere = made_on(last(), 30);
         CL(extensions().clEnqueuePlaceBufferFLOTILLA(queue(0), checkpointed, 0, small * sizeof(cl_uint), 1,
                                                      &cluster_.devices[last()], 0, 0, nullptr, nullptr));
+        Values words(large, 39);
+        const Memory unmapped = over(words);
+        launch(victim, "add", large, {}, unmapped, 1U);
         cluster_.finish();
         expect(fails([&] { keep_doing(name, [] { return false; }); }), "the activity did not fail");
         expect(!available(victim) && available(0) && available(last()), "the wrong devices are available");
         for (size_t i = 0; i < cluster_.size(); ++i) clFinish(queue(i));
 
         expect(holds(checkpointed, 10) && holds(elsewhere, 30), "a surviving copy is wrong");
+        app::wait({launch(0, "add", large, {}, unmapped, 1U)});
+        expect(words == Values(large, 41), "the host's memory did not outlive the device that wrote it");
         expect(fails([&] { app::read<cl_uint>(queue(0), sole, small); }), "lost bytes were read");
         const Memory derived = made_on(0, 0);
         expect(failed(launch(0, "sum", small, {}, derived, sole)), "a kernel read lost bytes");
@@ -195,6 +200,14 @@ public:
 
         app::wait({launch(victim, "sum", small, {}, second, first)});
         expect(holds(first, 1) && holds(second, 3) && holds(third, 3), "a failed command changed its buffers");
+
+        Values words(small, 4);
+        const Memory unmapped = over(words);
+        app::wait({launch(victim, "add", small, {}, unmapped, 1U)});
+        words.assign(small, 6);
+        expect(failed(refuse_late(unmapped)) && words == Values(small, 6), "a refusal changed the host's memory");
+        app::wait({launch(0, "add", small, {}, unmapped, 1U)});
+        expect(words == Values(small, 7), "the host's changes were lost after a refusal");
     }
 
     // Each way of hearing of a refusal counts, and nothing that was made of the old bytes is read before.
@@ -364,6 +377,10 @@ private:
         Memory buffer = cluster_.buffer_of(Values(count));
         app::wait({launch(device, "add", count, {}, buffer, value)});
         return buffer;
+    }
+
+    Memory over(Values& words) const {
+        return cluster_.buffer(words.size() * sizeof(cl_uint), CL_MEM_USE_HOST_PTR, words.data());
     }
 
     Memory too_large() const {
