@@ -72,7 +72,7 @@ void become_helper(char* const* arguments, const std::array<int, 3>& streams, He
 class Child {
 public:
     // Unlike posix_spawn, vfork lets the limits be set before the program starts. It copies no memory either.
-    Child(std::string program, const std::array<int, 3>& streams, HelperLimits limits) {
+    Child(std::string program, const std::array<int, 3>& streams, const HelperLimits& limits) {
         const std::array<char*, 2> arguments{program.data(), nullptr};
         volatile int error = 0;
         // NOLINTBEGIN(clang-analyzer-*fork): the child makes only system calls.
