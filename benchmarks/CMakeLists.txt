@@ -4,7 +4,7 @@ file(GLOB workloads CONFIGURE_DEPENDS workloads/*.cpp)
 add_executable(yardstick ${workloads})
 target_link_libraries(yardstick PRIVATE flotilla_app)
 
-foreach(name list_devices large_problems)
+foreach(name list_devices large_problems host_pointers)
     add_executable(${name} ${name}.cpp)
     target_link_libraries(${name} PRIVATE flotilla_app)
 endforeach()
@@ -22,5 +22,5 @@ endforeach()
 # All that scripts/benchmark runs.
 add_custom_target(benchmark-programs)
 add_dependencies(benchmark-programs
-    flotilla flotilla_icd yardstick list_devices large_problems stopwatch mpi_floor mpi_collectives
+    flotilla flotilla_icd yardstick list_devices large_problems host_pointers stopwatch mpi_floor mpi_collectives
     heat heat_split tiled_filter matrix_product fft lattice_boltzmann histogram)
