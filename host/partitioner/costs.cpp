@@ -18,7 +18,7 @@ constexpr Rates gpu_rates{0.01, 0.02};
 constexpr double split_latency = 15_us;
 constexpr double transfer_latency = 10_us;
 constexpr double planning_a_transfer = 1_us;
-constexpr double planning_a_block = 1_us;
+constexpr double planning_a_block = 3_us;
 // Its footprint is worked out, and the member that has those bytes may be asleep.
 constexpr double running_where_bytes_lie = 8_us;
 constexpr double merging_a_byte = 0.5;
@@ -121,10 +121,11 @@ double time_of(const Site& site, Shape& shape, const Plan& plan, const Situation
             empty_command + guess(shape, plan, piece) * factor / situation.speeds.of(members[member].device);
     }
     const double longest = *std::max_element(busy.begin(), busy.end());
-    if (plan.is_whole()) return longest + (plan.division ? running_where_bytes_lie : 0);
+    if (!plan.division) return longest;
+    double planning = site.varies() ? planning_a_block * static_cast<double>(plan.division->further_blocks) : 0;
+    if (plan.is_whole()) return longest + running_where_bytes_lie + planning;
 
-    double planning = site.planning_a_piece * static_cast<double>(plan.pieces());
-    if (site.varies()) planning += planning_a_block * static_cast<double>(plan.division->further_blocks);
+    planning += site.planning_a_piece * static_cast<double>(plan.pieces());
     // A program that does not wait has each launch planned while the one before runs.
     return (site.unawaited > 0 ? std::max(longest, planning) + planning / 8 : longest + planning) + split_latency +
            merging_time(*plan.division, link_speed(situation.planner, members), site.planning_a_piece);

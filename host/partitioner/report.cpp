@@ -1,7 +1,5 @@
 #include "host/partitioner/report.hpp"
 
-#include <bit>
-
 #include "host/partitioner/costs.hpp"
 #include "runtime/base/limits.hpp"
 
@@ -10,15 +8,6 @@ namespace {
 
 constexpr size_t most_quotes = 4096;
 constexpr size_t named_parts = 4;
-
-std::string describe(const Plan& plan) {
-    if (plan.pieces() == 1) return "whole";
-    const Division& division = *plan.division;
-    const char* const merged = division.merges.empty() ? "" : ", merged";
-    if (std::popcount(division.cut.axes) > 1) return text("in {} tiles{}", plan.pieces(), merged);
-    return text("in {} {} along dimension {}{}", plan.pieces(),
-                division.cut.cyclic() ? "block-cyclic pieces" : "blocks", std::countr_zero(division.cut.axes), merged);
-}
 
 LimitRef limit_of(const Ticket& ticket) {
     if (ticket.limit || ticket.plan.is_whole()) return ticket.limit;

@@ -7,6 +7,7 @@
 #include "host/partitioner/candidates.hpp"
 #include "host/partitioner/distribution.hpp"
 #include "host/planner/planner.hpp"
+#include "runtime/base/log.hpp"
 
 namespace flotilla::partition {
 namespace {
@@ -348,6 +349,18 @@ LimitRef Search::why_whole(size_t site) {
     return replication ? continued(*replication, "which would cost more than splitting gains") : too_far;
 }
 
+void Search::tell(size_t site, Choices choices) {
+    const Occurrence& last = *sites_[site].launches.back();
+    const size_t chosen = choices[site];
+    std::string weighed;
+    for (size_t& each = choices[site] = 0; each < candidates(site); ++each)
+        if (const std::optional<Plan>& plan = trial(site, each, last).plan)
+            weighed += text("\n  {} {}: {:.0f} us", each == chosen ? '*' : ' ',
+                            plan->division ? describe(*plan) : "gathered", local_time(site, choices, HUGE_VAL) / 1_us);
+    log(LogLevel::debug, "launch {} of {}, with {} work-groups and {} other sites:{}", sites_[site].site->launches,
+        last.shape->kernel().name, last.shape->groups(), sites_.size() - 1, weighed);
+}
+
 void Search::commit(const Choices& choices, uint64_t loop) {
     for (size_t index = 0; index < sites_.size(); ++index) {
         Variable& variable = sites_[index];
@@ -357,6 +370,7 @@ void Search::commit(const Choices& choices, uint64_t loop) {
         const Occurrence& last = *variable.launches.back();
         const Trial& latest = trial(index, choices[index], last);
         if (latest.time == HUGE_VAL) continue;
+        if (logs(LogLevel::debug)) tell(index, choices);
         site.limit = latest.plan->is_whole() ? why_whole(index) : nullptr;
         site.partition = chosen.partition;
         site.has_partition = true;

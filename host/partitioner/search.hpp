@@ -78,6 +78,7 @@ private:
     Choices improved(Choices choices);
     Choices spread_from(size_t site, size_t candidate);
     LimitRef why_whole(size_t site);
+    void tell(size_t site, Choices choices);
 
     const Situation& situation_;
     const double rounds_ahead_;

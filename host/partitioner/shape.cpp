@@ -1,5 +1,6 @@
 #include "host/partitioner/shape.hpp"
 
+#include <bit>
 #include <cstring>
 
 #include "host/partitioner/annotations.hpp"
@@ -73,6 +74,15 @@ int64_t middle_of(const Region& region) {
 }
 
 }  // namespace
+
+std::string describe(const Plan& plan) {
+    if (plan.pieces() == 1) return "whole";
+    const Division& division = *plan.division;
+    const char* const merged = division.merges.empty() ? "" : ", merged";
+    if (std::popcount(division.cut.axes) > 1) return text("in {} tiles{}", plan.pieces(), merged);
+    return text("in {} {} along dimension {}{}", plan.pieces(),
+                division.cut.cyclic() ? "block-cyclic pieces" : "blocks", std::countr_zero(division.cut.axes), merged);
+}
 
 Shape::Key Shape::key_of(const Launch& launch, const Planner& planner) {
     const KernelCall& call = launch.whole.call;
@@ -189,6 +199,8 @@ const DivisionRef& Shape::whole(Rounding rounding) {
         } else if (binding.view.size() > largest_unnarrowed) {
             close_small_gaps(accesses = accesses_of(all.arguments[i]));
             division.rounded |= all.arguments[i].rounded;
+            division.further_blocks +=
+                std::max<size_t>({accesses.may_read.blocks().size(), accesses.may_write.blocks().size(), 1}) - 1;
         }
     }
     return (division.rounded ? rough_whole_ : whole_) = std::make_shared<const Division>(std::move(division));

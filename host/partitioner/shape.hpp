@@ -25,6 +25,9 @@ struct Plan {
     bool operator==(const Plan&) const = default;
 };
 
+// As in "in 4 blocks along dimension 1".
+std::string describe(const Plan& plan);
+
 class Shape {
 public:
     // Which arguments share a root counts, but not which root, so that a loop may swap its buffers.

@@ -214,16 +214,18 @@ void print_new_launches(uint32_t nodes, size_t lag) {
 
 }  // namespace flotilla
 
-int main() {
+// With any argument, only the new launches.
+int main(int count, char**) {
     using flotilla::Stencil;
-    std::printf("us for each device and step\ndevices  by hand  split by rows  split by columns\n");
+    std::printf("us for each piece of a new launch\nmembers  behind  wavefront      later  shrinking      later\n");
+    for (const uint32_t nodes : {12, 64})
+        for (const size_t lag : {1, 200}) flotilla::print_new_launches(nodes, lag);
+    if (count > 1) return 0;
+    std::printf("\nus for each device and step\ndevices  by hand  split by rows  split by columns\n");
     for (const uint32_t nodes : {8, 64, 1024})
         std::printf("%7u  %7.2f  %13.2f  %16.2f\n", nodes, microseconds_a_device(nodes, &Stencil::by_hand),
                     microseconds_a_device(nodes, &Stencil::split_by_rows),
                     microseconds_a_device(nodes, &Stencil::split_by_columns));
-    std::printf("\nus for each piece of a new launch\nmembers  behind  wavefront      later  shrinking      later\n");
-    for (const uint32_t nodes : {12, 64})
-        for (const size_t lag : {1, 500}) flotilla::print_new_launches(nodes, lag);
     std::printf("\n  tiles  us for each\n");
     for (const uint32_t tiles : {2'000, 20'000, 200'000})
         std::printf("%7u  %11.2f\n", tiles, flotilla::microseconds_a_tile(tiles));
