@@ -184,7 +184,8 @@ bool HostMemory::starts_late(const Use& use) {
 
 // Comparing would not heal bytes that the host has written again with their old values.
 bool HostMemory::may_be_spoiled(const Hosted& hosted) const {
-    return !hosted.lost.empty() || !hosted.owed.empty() || !hosted.deliveries.empty() || planner_.graph().any_lost();
+    return !hosted.lost.empty() || !hosted.owed.empty() || !hosted.deliveries.empty() ||
+           planner_.graph().lost_count() > 0;
 }
 
 void HostMemory::publish(const Use& use, StepIds& waits) {
