@@ -39,17 +39,33 @@ private:
     std::string socket_;
 };
 
+// The clients may want their devices to save their state, and their `flotilla run` its report after that.
+void let_clients_end(Keeper& keeper, Cluster& cluster) {
+    for (Nanos last_seen = now(); now() - last_seen < 1000_ms; keeper.check_signals()) {
+        if (!cluster.ask(control::GetOverview{}).clients.empty()) last_seen = now();
+        keeper.sleep({}, 100_ms);
+    }
+}
+
 void serve_until_stopped(Keeper& keeper, Cluster& cluster) {
-    try {
-        for (std::optional<control::Reply> reply; !reply || !std::holds_alternative<control::Done>(*reply);) {
-            if (reply) std::fputs(describe_status(std::get<control::Overview>(*reply)).c_str(), stderr);
-            if (keeper.check_signals()) cluster.send(control::GetOverview{.list_waiting = true});
-            reply = cluster.wait();
+    for (std::optional<control::Reply> reply; !reply || !std::holds_alternative<control::Done>(*reply);) {
+        if (reply) std::fputs(describe_status(std::get<control::Overview>(*reply)).c_str(), stderr);
+        if (keeper.check_signals()) cluster.send(control::GetOverview{.list_waiting = true});
+        reply = cluster.wait();
+    }
+}
+
+void serve(Keeper& keeper, Cluster& cluster) {
+    for (bool warned = false;; warned = true) {
+        try {
+            return warned ? let_clients_end(keeper, cluster) : serve_until_stopped(keeper, cluster);
+        } catch (const Interrupted& interrupted) {
+            if (interrupted.signal != SIGTERM) throw;
+            if (warned || !interrupted.to_every_process) return;
+        } catch (const Error&) {
+            if (!cluster.was_stopped()) throw;
+            return;
         }
-    } catch (const Interrupted& interrupted) {
-        if (interrupted.signal != SIGTERM) throw;
-    } catch (const Error&) {
-        if (!cluster.was_stopped()) throw;
     }
 }
 
@@ -65,7 +81,7 @@ void serve_command(ClusterOptions cluster, const RunOptions& options) {
         if (recorder.wants_report())
             pool.ask(control::OpenJob{.trace = recorder.wants_spans(), .whole_pool = true, .tally = true});
         print(text("flotilla: ready, with {} at {}\n", counted(pool.devices().size(), "device"), pool.socket()));
-        serve_until_stopped(keeper, pool);
+        serve(keeper, pool);
         const bool reported =
             !recorder.wants_report() || recorder.write([&] { return pool.ask(control::GetReport{}); });
         return Exit{.code = reported ? 0 : exit_failed};

@@ -23,6 +23,7 @@ struct CannotExecute : std::runtime_error {
 // Unwinds to the keeper, which cleans up and ends the command by this signal.
 struct Interrupted {
     int signal;
+    bool to_every_process = false;  // as a batch system sends SIGTERM
 };
 
 }  // namespace flotilla::launcher

@@ -126,9 +126,10 @@ void Keeper::take_sigterm(bool relayed, pid_t sender) {
     sigaddset(&only, SIGTERM);
     const timespec moment{0, 50_ms};
     siginfo_t direct{};
+    const bool both = relayed && sigtimedwait(&only, &direct, &moment) > 0;
+    if (both) sender = direct.si_pid;
     if (!relayed) echo_until_ = now() + 1000_ms;
-    else if (sigtimedwait(&only, &direct, &moment) > 0) sender = direct.si_pid;
-    received_.push_back({SIGTERM, process_name(sender) == "slurmstepd"});
+    received_.push_back({SIGTERM, process_name(sender) == "slurmstepd", both || !relayed});
 }
 
 // Says whether any child is left.
@@ -150,7 +151,7 @@ std::vector<Signal> Keeper::take_signals() {
 bool Keeper::check_signals() {
     bool asked_why = false;
     for (const Signal& received : take_signals()) {
-        if (received.asks_to_end()) throw Interrupted{received.number};
+        if (received.asks_to_end()) throw Interrupted{received.number, received.to_every_process};
         asked_why |= received.number == SIGUSR1;
     }
     return asked_why;

@@ -16,7 +16,8 @@ namespace flotilla::launcher {
 
 struct Signal {
     int number = 0;
-    bool reached_program = false;  // from its terminal, or from Slurm
+    bool reached_program = false;   // from its terminal, or from Slurm
+    bool to_every_process = false;  // it seems so, since the keeper itself was sent it
 
     bool asks_to_end() const { return number == SIGINT || number == SIGTERM || number == SIGHUP || number == SIGQUIT; }
 };

@@ -108,14 +108,6 @@ def output_of(slurm, job):
     return printed(slurm)
 
 
-def all_is_gone(slurm):
-    if not slurm.processes():
-        # Only Open MPI's daemon on a node can remove its folder there, and it may be killed first.
-        for folder in [*slurm.tmp.glob("ompi.n[12].*"), *slurm.tmp.glob("prted.*")]:
-            shutil.rmtree(folder)
-    return not slurm.leftovers()
-
-
 def test_heat_under_srun(slurm):
     out = output_of(slurm, submit(slurm, EXAMPLES / "srun.sbatch", slurm.heat, *HEAT))
     assert out.count("on 3 devices agree with the host") == 1, out
@@ -132,7 +124,7 @@ def gpus_of_ranks(slurm, *resources):
     ranks, processes = slurm.ranks(), slurm.processes()
     seen = [dict(each.partition("=")[::2] for each in processes[ranks[rank]][1]) for rank in sorted(ranks)[1:]]
     slurm.output("scancel", job)
-    assert slurm.until(lambda: all_is_gone(slurm), 10), slurm.leftovers()
+    assert slurm.until(lambda: not slurm.leftovers(), 10), slurm.leftovers()
     return [(variables["SLURMD_NODENAME"], variables.get("CUDA_VISIBLE_DEVICES", "")) for variables in seen]
 
 
@@ -163,7 +155,7 @@ def test_the_rest_goes_on_or_ends_with_the_reason_when_a_node_fails(slurm):
         assert ("passed" if slurm.mpi == "ompi4" else "as it may when a machine is lost") in printed(slurm)
     finally:
         slurm.run("scontrol", "update", "nodename=n2", "state=resume")
-    assert slurm.until(lambda: all_is_gone(slurm), 10), slurm.leftovers()
+    assert slurm.until(lambda: not slurm.leftovers(), 10), slurm.leftovers()
 
 
 def test_map_under_sbatch(slurm):
@@ -209,4 +201,4 @@ def test_scancel_ends_everything(slurm, script):
     assert slurm.until(lambda: "holding" in printed(slurm)), printed(slurm)
     assert len(slurm.ranks()) >= 3
     slurm.output("scancel", job)
-    assert slurm.until(lambda: all_is_gone(slurm), 3), slurm.leftovers()
+    assert slurm.until(lambda: not slurm.leftovers(), 3), slurm.leftovers()

@@ -86,6 +86,18 @@ def test_a_pool_leaves_no_socket(bench, victim, number, status_wanted):
     assert not (bench.folder / "pool").exists()
 
 
+def test_a_pool_outlives_a_sigterm_to_every_process_until_its_clients_end(bench):
+    server = bench.start("flotilla", "serve", "--socket", "pool", "-n", 1)
+    bench.read_until(server.stdout, "ready")
+    client = bench.start("flotilla", "run", "--socket", "pool", "--stats", "stats", "--", "sh", "-c",
+                         "trap '' TERM; exec launcher-workload hold")
+    bench.read_until(client.stdout, "holding")
+    bench.warn_every_process()
+    done = bench.finish(client)
+    assert (done.returncode, done.stderr) == (0, "")
+    assert bench.finish(server).returncode == 0
+
+
 @pytest.mark.parametrize("ending", ["stop", "signal"])
 def test_a_pool_reports_on_all_its_clients(bench, ending):
     server = bench.start("flotilla", "serve", "--socket", "pool", "-n", 2, "--stats", "stats", "--trace", "trace")
