@@ -233,8 +233,8 @@ void CommandGraph::trace_failures(Command& command) {
     const DataFlow& flow = command.submission.flow;
     const FailureRefs read = failures_.read_by(flow, command.number);
     if (command.failure == CL_SUCCESS) {
-        failures_.overwrite(flow);
-        for (const FailureRef& failure : read) failures_.make_stale(flow, *failure);
+        failures_.overwrite(flow, command.number);
+        for (const FailureRef& failure : read) failures_.make_stale(flow, command.number, *failure);
         if (read.empty() || !flow.to_host || !command.submission.of_program) return;
         command.failure = command.cause = read.front()->status;
         command.failures = read;
@@ -250,7 +250,7 @@ void CommandGraph::trace_failures(Command& command) {
         own->add_lane(command.lane->id);
         for (const LaneRef& lane : command.other_lanes) own->add_lane(lane->id);
     }
-    for (const FailureRef& failure : command.failures) failures_.make_stale(flow, *failure);
+    for (const FailureRef& failure : command.failures) failures_.make_stale(flow, command.number, *failure);
 }
 
 void CommandGraph::hear(const Command& command) {

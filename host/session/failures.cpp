@@ -31,7 +31,7 @@ FailureRefs Failures::read_by(const DataFlow& flow, uint64_t command) {
         if (command > failure->heard_at) continue;
         const auto reads = [&](const DataFlow::Use& use) {
             const auto stale = failure->stale.find(use.root);
-            return stale != failure->stale.end() && overlap(stale->second, Region(use.read));
+            return stale != failure->stale.end() && overlap(stale->second.bytes, Region(use.read));
         };
         const auto may_reach = [&](const auto& stale) { return reaches(*flow.indirect, stale.first); };
         if (std::ranges::any_of(flow.uses, reads) || (flow.indirect && std::ranges::any_of(failure->stale, may_reach)))
@@ -40,22 +40,27 @@ FailureRefs Failures::read_by(const DataFlow& flow, uint64_t command) {
     return found;
 }
 
-void Failures::overwrite(const DataFlow& flow) {
+void Failures::overwrite(const DataFlow& flow, uint64_t command) {
     for (const FailureRef& failure : recent_) {
         for (const DataFlow::Use& use : flow.uses) {
             const auto stale = use.overwritten.empty() ? failure->stale.end() : failure->stale.find(use.root);
-            if (stale != failure->stale.end() && (stale->second = stale->second - use.overwritten).empty())
-                failure->stale.erase(stale);
+            if (stale == failure->stale.end() || command < stale->second.last_command) continue;
+            if ((stale->second.bytes = stale->second.bytes - use.overwritten).empty()) failure->stale.erase(stale);
         }
     }
 }
 
-void Failures::make_stale(const DataFlow& flow, Failure& failure) {
+void Failures::make_stale(const DataFlow& flow, uint64_t command, Failure& failure) {
+    const auto add_range = [&](RootId root, Range range) {
+        Failure::Stale& stale = failure.stale[root];
+        stale.bytes |= range;
+        stale.last_command = std::max(stale.last_command, command);
+    };
     for (const DataFlow::Use& use : flow.uses)
-        if (!use.written.empty()) failure.stale[use.root] |= use.written;
+        if (!use.written.empty()) add_range(use.root, use.written);
     if (!flow.indirect) return;
     const auto add_whole = [&](const auto& roots) {
-        for (const RootId root : roots) failure.stale[root] = all_bytes;
+        for (const RootId root : roots) add_range(root, all_bytes);
     };
     add_whole(flow.indirect->roots);
     for (const ResidencySetId id : flow.indirect->sets) {

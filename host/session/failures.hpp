@@ -14,10 +14,16 @@ namespace flotilla {
 
 // One cause, however many commands fail of it.
 struct Failure {
+    struct Stale {
+        Region bytes;
+        // A command that is skipped completes before those that it was to follow, whose writes then heal nothing.
+        uint64_t last_command = 0;
+    };
+
     Status status = CL_SUCCESS;
     Few<LaneId, 2> lanes;            // whose clFinish says nothing of it once it is heard
     uint64_t heard_at = UINT64_MAX;  // the number of the last command that was enqueued before
-    std::map<RootId, Region> stale;
+    std::map<RootId, Stale> stale;
 
     bool heard() const { return heard_at != UINT64_MAX; }
     bool is_news_to(LaneId lane) const { return !heard() || std::ranges::count(lanes, lane) == 0; }
@@ -43,8 +49,8 @@ public:
 
     // Those that the program did not know of when it enqueued the command, and whose stale bytes that reads.
     FailureRefs read_by(const DataFlow& flow, uint64_t command);
-    void overwrite(const DataFlow& flow);
-    void make_stale(const DataFlow& flow, Failure& failure);
+    void overwrite(const DataFlow& flow, uint64_t command);
+    void make_stale(const DataFlow& flow, uint64_t command, Failure& failure);
 
 private:
     bool reaches(const IndirectAccess& indirect, RootId root);

@@ -192,7 +192,7 @@ RandomProgram::Draft RandomProgram::evict(DeviceId device) {
     const RootBox region{buffer.root, Box::of(evict.range)};
     return {{{device, evict}}, {}, std::vector(evict.discard ? 1 : 0, region), [=](Model& model, bool) {
                 model.evict(region.root);
-                if (evict.discard) model.write(region, Cells(1));
+                if (evict.discard) model.give_up(region);
             }};
 }
 

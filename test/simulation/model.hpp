@@ -69,6 +69,16 @@ public:
         }
     }
 
+    // One device's copy goes, which heals nothing.
+    void give_up(const RootBox& region) {
+        risk(region);
+        if (ending_ == Ending::never_started) return;
+        for (const uint64_t offset : offsets_of(region.box)) {
+            Byte& byte = roots_.at(region.root).bytes[offset];
+            byte = {.may_be_spoiled = byte.may_be_spoiled, .keepers = {}};
+        }
+    }
+
     // The manual promises that the rank has a copy now.
     void keep(const RootBox& region, NodeId rank) {
         for (const uint64_t byte : offsets_of(region.box)) roots_.at(region.root).bytes[byte].keepers.push_back(rank);

@@ -264,10 +264,12 @@ void RandomProgram::check_staleness(const Issued& issued, bool read_stale_bytes)
 
 void RandomProgram::check() {
     const bool faults = hardships_.failing_work || hardships_.dying_ranks || hardships_.refused_work;
-    bool refusals = false;
+    const auto was_refused = [](const Issued& each) { return each.command->skipped && !each.command->reason.empty(); };
+    // A launch with indirect access may have been meant to write what an earlier read, which it overtakes, takes.
+    bool refusals = hardships_.pointers && std::ranges::any_of(issued_, was_refused);
     for (const Issued& issued : issued_) {
         const Command& command = *issued.command;
-        const bool refused = command.skipped && !command.reason.empty();
+        const bool refused = was_refused(issued);
         refusals = refusals || refused;
         if (!faults && command.status != CL_COMPLETE)
             insist(hardships_.tight_memory && (refused ? issued.may_not_fit : refusals),
