@@ -42,16 +42,20 @@ void Memory::require_host_access(Access access) const {
 
 void Memory::add_mapping(const void* pointer, const Mapping& mapping) {
     if (description_.allocation) description_.allocation->add_mapping(pointer, mapping);
+    if (description_.host_pointer == nullptr) root()->note_mapping(mapping.box.extent(), true);
     const std::lock_guard lock(mutex_);
     mappings_.emplace(pointer, mapping);
 }
 
 Mapping Memory::take_mapping(const void* pointer) {
-    const std::lock_guard lock(mutex_);
+    std::unique_lock lock(mutex_);
     const auto [first, last] = mappings_.equal_range(pointer);
     require(first != last, CL_INVALID_VALUE, "{} is not a mapped pointer of this memory object", pointer);
     if (description_.allocation) description_.allocation->take_mapping(pointer);
-    return mappings_.extract(std::prev(last)).mapped();
+    Mapping mapping = std::move(mappings_.extract(std::prev(last)).mapped());
+    lock.unlock();
+    if (description_.host_pointer == nullptr) root()->note_mapping(mapping.box.extent(), false);
+    return mapping;
 }
 
 bool Memory::is_mapped(Range range) const {

@@ -8,11 +8,20 @@ namespace flotilla {
 
 void Session::State::start() {
     static State* const self = this;
-    pthread_atfork([] { self->mutex.lock(); }, [] { self->mutex.unlock(); },
-                   [] {
-                       self->leave_parent();
-                       self->mutex.unlock();
-                   });
+    const auto before = [] {
+        self->mutex.lock();
+        self->snapshot.take();
+    };
+    const auto in_parent = [] {
+        self->snapshot.drop();
+        self->mutex.unlock();
+    };
+    const auto in_child = [] {
+        self->leave_parent();
+        self->snapshot.install();
+        self->mutex.unlock();
+    };
+    pthread_atfork(before, in_parent, in_child);
     start_link_thread();
 }
 

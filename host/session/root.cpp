@@ -63,7 +63,10 @@ Root::~Root() {
     {
         const Session::State::Call call(shared);
         const SharedRef memory = state_->shared();
-        if (memory) shared.driver.withdraw(memory);
+        if (memory) {
+            shared.driver.withdraw(memory);
+            shared.snapshot.remove_all_in(Range::sized(address_of(memory->data()), memory->size()));
+        }
         // Ranks may yet have to open a mirror that is a device's storage.
         const bool everywhere = !state_->callbacks.empty() || (memory && shared.shares_mirrors);
         if (shared.core.release_root(id_, everywhere, [state = state_] { state->run_callbacks(); })) return;
@@ -74,6 +77,16 @@ Root::~Root() {
 std::byte* Root::mirror() {
     const Session::State::Call call(*session_.state_);
     return state_->obtain_mirror(*session_.state_, id_, shape_.size);
+}
+
+void Root::note_mapping(Range range, bool mapped) {
+    Session::State& shared = *session_.state_;
+    const std::lock_guard lock(shared.mutex);
+    const SharedRef memory = state_->shared();
+    if (!memory) return;
+    const Range addresses = Range::sized(address_of(memory->data()) + range.begin, range.size());
+    if (mapped) shared.snapshot.add(addresses);
+    else shared.snapshot.remove(addresses);
 }
 
 Status Root::await_uses() {

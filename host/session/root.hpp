@@ -34,6 +34,8 @@ public:
     // Made on first use, and aligned as HostStorage is unless adopted. Call it before submitting a Map, or a Place with
     // no device.
     std::byte* mirror();
+    // The program has been given these bytes of the mirror, or has given them back.
+    void note_mapping(Range range, bool mapped);
 
     // Waits for the steps that use it, and reveals all that has completed by then. Commands that a user event holds
     // back have none yet. Gives an error if bytes were lost on their way to the host.

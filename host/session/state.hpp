@@ -8,6 +8,7 @@
 #include "host/session/application_driver.hpp"
 #include "host/session/connection.hpp"
 #include "host/session/core.hpp"
+#include "host/session/fork_snapshot.hpp"
 #include "runtime/base/worker.hpp"
 #include "runtime/link/doorbell.hpp"
 #include "runtime/link/silence.hpp"
@@ -60,6 +61,7 @@ struct Session::State {
     Doorbell doorbell;
     CopyPool copy_pool;
     ApplicationDriver driver;
+    ForkSnapshot snapshot;
     SessionCore core;
 
     LaneId last_lane{};

@@ -94,7 +94,15 @@ void write_in_child() {
         await_child(start_child([&] { expect(holds(8), "the grandchild did not inherit the bytes"); }));
     }));
     expect(holds(7), "the child wrote to its parent's memory");
+    std::array<int, 2> written{};
+    expect(pipe(written.data()) == 0, "there is no pipe");
+    const pid_t saver = start_child([&] {
+        char word = 0;
+        expect(::read(written[0], &word, 1) == 1 && holds(7), "the child saw its parent's later writes");
+    });
     std::fill_n(mapped, many, 9);
+    expect(::write(written[1], "", 1) == 1, "the pipe is broken");
+    await_child(saver);
     CL(clEnqueueUnmapMemObject(cluster.queues[0], x, mapped, 0, nullptr, nullptr));
     cluster.finish();
     expect(read<cl_uint>(cluster.queues.back(), x, many) == Words(many, 9), "the parent's later writes were lost");
