@@ -2,6 +2,7 @@
 
 #include "analysis/summary/describe.hpp"
 #include "host/objects/bindings.hpp"
+#include "host/objects/kernel_facts.hpp"
 #include "host/objects/launch_code.hpp"
 #include "host/objects/piece.hpp"
 #include "host/objects/pointers.hpp"
