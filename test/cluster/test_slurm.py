@@ -155,6 +155,10 @@ def test_the_rest_goes_on_or_ends_with_the_reason_when_a_node_fails(slurm):
         assert ("passed" if slurm.mpi == "ompi4" else "as it may when a machine is lost") in printed(slurm)
     finally:
         slurm.run("scontrol", "update", "nodename=n2", "state=resume")
+    # Slurm has killed every process of the failed node, so none could clear that node's disk.
+    assert slurm.until(lambda: not slurm.processes(), 10), slurm.leftovers()
+    for folder in slurm.tmp.glob("ompi.n2.*"):
+        shutil.rmtree(folder)
     assert slurm.until(lambda: not slurm.leftovers(), 10), slurm.leftovers()
 
 
