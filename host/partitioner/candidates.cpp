@@ -129,7 +129,7 @@ std::vector<Partition> candidates_for(const Site& site, Shape& shape, const Situ
             if (std::optional<Partition> uneven = balanced_blocks(site, shape, axis, weights))
                 all.push_back(std::move(*uneven));
         }
-        if (axes.size() > 1)
+        if (axes.size() > 1 && !site.varies())
             if (std::optional<Partition> tiled = best_tiles(shape, axes[0], axes[1], weights))
                 all.push_back(std::move(*tiled));
     }

@@ -62,7 +62,7 @@ void Chooser::plan_loop(Loop& loop, const Situation& situation, size_t members) 
     loop.varies = std::ranges::any_of(std::span(latest).last(loop.commands),
                                       [](const Occurrence* each) { return each->site && each->site->varies(); });
     // Launches that change will soon want another cut.
-    const double ahead = loop.varies ? std::max(2.0, rounds * since / loop.elapsed) : 2 * rounds;
+    const double ahead = loop.varies ? rounds : 2 * rounds;
     Search search(situation, latest, loop.commands, ahead);
     search.commit(search.best(std::max(cost, loop.elapsed / patience)), loop.id);
     for (const Occurrence* each : std::span(latest).last(loop.commands))

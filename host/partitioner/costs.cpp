@@ -19,6 +19,7 @@ constexpr double split_latency = 15_us;
 constexpr double transfer_latency = 10_us;
 constexpr double planning_a_transfer = 1_us;
 constexpr double planning_a_block = 3_us;
+constexpr double moving_columns = 10;
 // Its footprint is worked out, and the member that has those bytes may be asleep.
 constexpr double running_where_bytes_lie = 8_us;
 constexpr double merging_a_byte = 0.5;
@@ -122,10 +123,14 @@ double time_of(const Site& site, Shape& shape, const Plan& plan, const Situation
     }
     const double longest = *std::max_element(busy.begin(), busy.end());
     if (!plan.division) return longest;
-    double planning = site.varies() ? planning_a_block * static_cast<double>(plan.division->further_blocks) : 0;
+    const auto blocks = static_cast<double>(site.varies() ? plan.division->further_blocks : 0);
+    double planning =
+        planning_a_block * blocks * std::max(1.0, blocks / static_cast<double>(most_changing_blocks * plan.pieces()));
     if (plan.is_whole()) return longest + running_where_bytes_lie + planning;
 
-    planning += site.planning_a_piece * static_cast<double>(plan.pieces());
+    // Columns whose edges move leave the directory with a band for each row that they have passed.
+    const double dearer = site.varies() && plan.division->interleaved_row != 0 ? moving_columns : 1;
+    planning += dearer * site.planning_a_piece * static_cast<double>(plan.pieces());
     // A program that does not wait has each launch planned while the one before runs.
     return (site.unawaited > 0 ? std::max(longest, planning) + planning / 8 : longest + planning) + split_latency +
            merging_time(*plan.division, link_speed(situation.planner, members), site.planning_a_piece);

@@ -25,13 +25,15 @@ Plan local_plan(Shape& shape, const Roots& roots, const Situation& situation, Ro
     const Members& members = shape.kernel().members;
     const DivisionRef& whole = shape.whole(rounding);
     const uint32_t member = situation.stays_home(shape.kernel()) ? 0 : best_holder(*whole, members, roots, situation);
-    // The gaps between its rows must be the member's own.
+    // The gaps between its rows must be the member's own, or else become so.
     for (size_t i = 0; i < roots.size() && whole->rounded; ++i) {
         if (!situation.planner.storage().has_root(roots[i])) continue;
         const Accesses& accesses = whole->pieces.front().accesses[i];
         const Region touched = accesses.may_read | accesses.may_write;
         const uint64_t held = situation.planner.residency(roots[i], touched, members[member].device);
-        if (held < touched.size() - touched.size() / 8) return local_plan(shape, roots, situation, exactly);
+        if (held >= touched.size() - touched.size() / 8) continue;
+        if (shape.whole()->further_blocks > most_changing_blocks) break;
+        return local_plan(shape, roots, situation, exactly);
     }
     return {whole, member};
 }

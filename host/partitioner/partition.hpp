@@ -20,6 +20,10 @@ struct Situation {
     bool stays_home(const Kernel& kernel) const;
 };
 
+// A staircase that is new at each launch leaves the directory in ever more pieces. So where launches do not repeat, a
+// piece's footprints may have only so many blocks.
+inline constexpr uint64_t most_changing_blocks = 16;
+
 using Roots = Few<RootId, 4>;  // for each binding of a launch
 
 struct Partition {

@@ -35,6 +35,8 @@ constexpr double least_telling_time = 200_us;
 // A program may enqueue all of its loop at once. Only so many launches are planned ahead of what has been measured.
 constexpr uint64_t least_ahead = 8;
 constexpr uint64_t most_ahead = 1024;
+// Each unfinished one leaves slivers of bytes that the planner must tell apart.
+constexpr uint64_t most_ahead_if_all_differ = 12;
 
 constexpr double time_of_a_build = 50_ms;
 constexpr double most_gathered_for_a_build = 512_KiB;
@@ -127,8 +129,10 @@ std::weak_ptr<Command> Partitioner::to_learn_from(const Site& site, const Launch
         if (auto command = command_of(site.last_timed); !command.expired()) return command;
     // A sweep's later launches are for other members.
     if (site.sweep.value_or(1) > 1) return {};
-    return gate_.launches_since >= std::clamp(2 * site.launches, least_ahead, most_ahead) ? command_of(gate_.ticket)
-                                                                                          : std::weak_ptr<Command>();
+    return gate_.launches_since >=
+                   std::clamp(2 * site.launches, least_ahead, site.varies() ? most_ahead_if_all_differ : most_ahead)
+               ? command_of(gate_.ticket)
+               : std::weak_ptr<Command>();
 }
 
 // Where memory is short it decides the cut, whatever that costs.

@@ -138,7 +138,7 @@ double microseconds_a_tile(uint64_t tiles) {
 // Launches on the one device of which no two are alike, on members that lag behind by so many.
 class NewLaunches {
 public:
-    static constexpr int64_t side = 16384;
+    static constexpr int64_t side = 8192;
 
     NewLaunches(uint32_t nodes, size_t lag)
         : planner_(devices_of(nodes), {}),
@@ -162,20 +162,29 @@ public:
 private:
     static constexpr uint64_t size = 4 * side * (side + 1);
 
+    Nanos time_of(const KernelCall& call) const {
+        const test::SketchPiece piece = test::piece_of(call);
+        const uint64_t groups =
+            analysis::Groups{piece.begin, piece.end}.count({call.global[0] / 16, call.global[1], 1});
+        return static_cast<Nanos>(16 * static_cast<double>(groups) * code_->sketch.operations);
+    }
+
     void submit(Submission&& submission) {
         // In no lane's order, so that none is held back for the times of another.
         submission.lanes = {&lane_, 1};
         commands_.submit(std::move(submission));
-        std::vector<StepId>& steps = running_.emplace_back();
+        std::vector<Outcome>& steps = running_.emplace_back();
         for (const PlannedStep& planned : planner_.graph().output()) {
-            steps.push_back(planned.step.id);
-            pieces_ += std::holds_alternative<op::Run>(planned.step.operation) ? 1 : 0;
+            steps.push_back({planned.step.id});
+            const auto* run = std::get_if<op::Run>(&planned.step.operation);
+            pieces_ += run != nullptr ? 1 : 0;
+            if (run != nullptr && planned.step.timed) steps.back().ended = time_of(run->call);
         }
         planner_.graph().output().clear();
         for (; running_.size() > lag_; running_.pop_front()) {
-            for (const StepId done : running_.front()) {
-                planner_.finish(done, Ending::done, CL_SUCCESS);
-                commands_.step_finished({.step = done, .started = 1, .ended = 1 + 100_us});
+            for (const Outcome& done : running_.front()) {
+                planner_.finish(done.step, Ending::done, CL_SUCCESS);
+                commands_.step_finished(done);
             }
         }
         commands_.garbage().clear();
@@ -188,7 +197,7 @@ private:
     partition::Members members_;
     RootId root_{};
     test::SketchRef code_;
-    std::deque<std::vector<StepId>> running_;
+    std::deque<std::vector<Outcome>> running_;
     uint64_t pieces_ = 0;
 };
 
@@ -196,14 +205,20 @@ void print_new_launches(uint32_t nodes, size_t lag) {
     using namespace test::sketches;
     constexpr int64_t side = NewLaunches::side;
     const test::Sketch wavefront{
-        "wavefront", 1, {{0, read, 0, 1, 16 * side - 16, 16}, {0, write, side, 1, 16 * side - 16, 16, 16, side}}, 5000};
-    const test::Sketch corner{"corner", 1, {{0, read, 0, 1, 0, side + 1}, {0, write, side + 1, 1, side, side + 1}}, 10};
+        "wavefront", 1, {{0, read, 0, 1, 16 * side - 16, 16}, {0, write, side, 1, 16 * side - 16, 16, 16, side}}, 500};
+    const test::Sketch corner{"corner",
+                              1,
+                              {{0, read, 0, 1, 0, side + 1},
+                               {0, read, side, 0, side, side + 1},
+                               {0, read, side + 1, 1, side, side + 1},
+                               {0, write, side + 1, 1, side, side + 1}},
+                              1};
     const auto diagonal = [](uint64_t i) { return Size3{16, i + 1, 1}; };
     const auto rest = [](uint64_t i) { return Size3{round_down(side - i - 1, 16), side - i - 1, 1}; };
     NewLaunches growing(nodes, lag);
     NewLaunches shrinking(nodes, lag);
     std::printf("%7u  %6zu", nodes, lag);
-    for (const Range launches : {Range{64, 256}, Range{256, 1023}})
+    for (const Range launches : {Range{64, 256}, Range{256, 511}})
         std::printf("  %9.2f", growing.microseconds(wavefront, diagonal, launches));
     for (const Range launches : {Range{0, 1000}, Range{1000, 4000}})
         std::printf("  %9.2f", shrinking.microseconds(corner, rest, launches));
@@ -219,7 +234,7 @@ int main(int count, char**) {
     using flotilla::Stencil;
     std::printf("us for each piece of a new launch\nmembers  behind  wavefront      later  shrinking      later\n");
     for (const uint32_t nodes : {12, 64})
-        for (const size_t lag : {1, 200}) flotilla::print_new_launches(nodes, lag);
+        for (const size_t lag : {1, 24}) flotilla::print_new_launches(nodes, lag);
     if (count > 1) return 0;
     std::printf("\nus for each device and step\ndevices  by hand  split by rows  split by columns\n");
     for (const uint32_t nodes : {8, 64, 1024})
