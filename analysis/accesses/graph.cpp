@@ -40,7 +40,7 @@ NodeId Graph::intern(const Node& node) {
 
 NodeId Graph::made(const Node& node) {
     const NodeId id = intern(node);
-    if (depths_[id] > deepest_node) return unknown(node.bits);
+    if (depths_[id] > deepest_node) return may_overflow(node) ? overflowed(node.bits) : unknown(node.bits);
     return is_comparison(node.op) ? literal(id, true) : id;
 }
 
@@ -84,6 +84,13 @@ NodeId Graph::resize(NodeId value, unsigned wanted, bool is_signed) {
     return made(resized);
 }
 
+NodeId Graph::narrow(NodeId value, unsigned wanted) {
+    const Node node = nodes_[value];
+    if (node.bits == wanted || (node.op == Op::sign_extend && bits(node.a) == wanted))
+        return resize(value, wanted, true);
+    return made({Op::truncate, static_cast<uint8_t>(wanted), value, 0, 0, no_wrap});
+}
+
 std::optional<NodeId> Graph::identity(Op op, NodeId a, NodeId b) {
     const uint64_t ones = as_unsigned(UINT64_MAX, bits(a));
     if (op == Op::subtract && a == b) return constant(bits(a), 0);
@@ -111,21 +118,22 @@ NodeId Graph::apply_to_conditions(Op op, NodeId a, NodeId b) {
     }
 }
 
-NodeId Graph::apply(Op op, NodeId a, NodeId b) {
+NodeId Graph::apply(Op op, NodeId a, NodeId b, Overflow overflow) {
     if (bits(a) == 1) return apply_to_conditions(op, a, b);
     const bool commutes = op == Op::add || op == Op::multiply || (op >= Op::bit_and && op <= Op::equal);
     if (commutes && number(a)) std::swap(a, b);
-    const Node node{op, static_cast<uint8_t>(is_comparison(op) ? 1 : bits(a)), a, b};
+    const Node node{op, static_cast<uint8_t>(is_comparison(op) ? 1 : bits(a)), a, b,
+                    0,  overflow == Overflow::undefined ? no_wrap : 0};
     if (number(a) && number(b)) {
         const auto result = fold(node, bits(a), *number(a), *number(b));
-        return result ? constant(node.bits, *result) : unknown(node.bits);
+        return result ? constant(node.bits, *result) : may_overflow(node) ? overflowed(node.bits) : unknown(node.bits);
     }
     if (operand_count(op) == 1) return made(node);
     if (const auto simple = identity(op, a, b)) return *simple;
     if (const Node flag = nodes_[a]; is_flag(a) && (number(b) || is_flag(b)))
-        return choose(flag.a, apply(op, flag.b, b), apply(op, flag.c, b));
+        return choose(flag.a, apply(op, flag.b, b, overflow), apply(op, flag.c, b, overflow));
     if (const Node flag = nodes_[b]; is_flag(b) && number(a))
-        return choose(flag.a, apply(op, a, flag.b), apply(op, a, flag.c));
+        return choose(flag.a, apply(op, a, flag.b, overflow), apply(op, a, flag.c, overflow));
     return made(node);
 }
 

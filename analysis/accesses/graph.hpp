@@ -15,6 +15,8 @@ namespace flotilla::analysis {
 // Thrown when a kernel takes more nodes or steps than it may.
 struct TooComplex {};
 
+enum class Overflow : uint8_t { wraps, undefined };
+
 class Graph {
 public:
     static constexpr NodeId no = 0;
@@ -32,9 +34,16 @@ public:
     NodeId leaf(Op op, unsigned bits, uint64_t number, uint32_t argument = 0);
     // A new one at each call. It may differ in each round of the current loop.
     NodeId unknown(unsigned bits);
+    // An unknown that may have overflowed.
+    NodeId overflowed(unsigned bits) {
+        return intern({Op::unknown, static_cast<uint8_t>(bits), current_loop_, no_wrap, 0, size()});
+    }
+    bool has_overflowed(NodeId unknown) const { return nodes_[unknown].b == no_wrap; }
     NodeId resize(NodeId value, unsigned bits, bool is_signed);
+    // Overflows if the signed value does not fit.
+    NodeId narrow(NodeId value, unsigned bits);
     // Comparisons give conditions. Operators with one operand ignore `b`.
-    NodeId apply(Op op, NodeId a, NodeId b = no);
+    NodeId apply(Op op, NodeId a, NodeId b = no, Overflow overflow = Overflow::wraps);
     NodeId choose(NodeId condition, NodeId then, NodeId otherwise);
 
     NodeId negate(NodeId a) { return choose(a, no, yes); }

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <set>
 
 #include "analysis/accesses/flow.hpp"
 
@@ -15,6 +16,10 @@ public:
         graph_.set_current_loop(index_);
         FlowLoop& loop = flow_.loops[index_];
         for (const Carried& value : loop.carried) solve(value);
+        for (const Carried& value : loop.carried)
+            if (std::set<NodeId> seen;
+                graph_.defined(value.unknown) == value.unknown && is_from_signed(value.unknown, seen))
+                graph_.define(value.unknown, graph_.overflowed(graph_.bits(value.unknown)));
 
         NodeId tested = Graph::yes;
         for (const NodeId atom : atoms_on_a_path(loop.repeats)) {
@@ -58,6 +63,35 @@ private:
 
     static bool resizes(const Node& node) { return node.op >= Op::truncate && node.op <= Op::sign_extend; }
 
+    static Overflow overflow_of(const Node& node) { return may_overflow(node) ? Overflow::undefined : Overflow::wraps; }
+
+    // Whether its value may come from signed arithmetic, in this round or an earlier one.
+    bool is_from_signed(NodeId given, std::set<NodeId>& seen) const {
+        const NodeId id = graph_.defined(given);
+        const Node node = graph_[id];
+        if (node.bits == 1 || !seen.insert(id).second) return false;
+        if (may_overflow(node) || seen.size() > longest_search) return true;
+        const auto from = [&](NodeId other) { return is_from_signed(other, seen); };
+        const int count = operand_count(node.op);
+        if (node.op != Op::unknown)
+            return (count > 0 && from(node.a)) || (count > 1 && from(node.b)) || (count > 2 && from(node.c));
+        const auto carries = [&](const Carried& value) {
+            return value.unknown == id && (from(value.first) || from(value.next));
+        };
+        return graph_.has_overflowed(id) ||
+               (graph_.loop_of(id) != none && std::ranges::any_of(flow_.loops[graph_.loop_of(id)].carried, carries));
+    }
+
+    // The value in the round that the counter names. If it may not wrap, it is worked out in 64 bits.
+    NodeId after_steps(NodeId first, NodeId step, Overflow overflow) {
+        const unsigned bits = graph_.bits(first);
+        const unsigned wide = overflow == Overflow::undefined ? 64 : bits;
+        if (wide > bits) overflow = Overflow::wraps;
+        const NodeId counter = graph_.resize(graph_.leaf(Op::counter, 64, index_), wide, false);
+        const NodeId way = graph_.apply(Op::multiply, graph_.resize(step, wide, true), counter, overflow);
+        return graph_.narrow(graph_.apply(Op::add, graph_.resize(first, wide, true), way, overflow), bits);
+    }
+
     // Two pointers that swap, say, each with the same offset into its buffer.
     bool swaps_with_its_equal(const Carried& value) const {
         const auto is_partner = [&](const Carried& other) {
@@ -73,10 +107,9 @@ private:
         const bool shifts = next.op == Op::unsigned_shift_right || next.op == Op::signed_shift_right;
         const bool divides = next.op == Op::unsigned_divide || next.op == Op::signed_divide;
         steps_ = 0;
+        overflow_ = Overflow::wraps;
         if (const auto step = step_to(value.next, value.unknown)) {
-            const NodeId counter = graph_.resize(graph_.leaf(Op::counter, 64, index_), bits, false);
-            graph_.define(value.unknown,
-                          graph_.apply(Op::add, value.first, graph_.apply(Op::multiply, *step, counter)));
+            graph_.define(value.unknown, after_steps(value.first, *step, overflow_));
         } else if ((shifts || divides) && next.a == value.unknown && graph_.number(next.b).value_or(0) - 1 < 31) {
             // It only shrinks, as a reduction's stride does.
             const NodeId any = graph_.unknown(bits);
@@ -102,7 +135,7 @@ private:
         const auto a = invariant(node.a);
         if (a && resizes(node)) return graph_.resize(*a, node.bits, node.op == Op::sign_extend);
         const auto b = a ? invariant(node.b) : std::nullopt;
-        return b ? std::optional(graph_.apply(node.op, *a, *b)) : std::nullopt;
+        return b ? std::optional(graph_.apply(node.op, *a, *b, overflow_of(node))) : std::nullopt;
     }
 
     // id - carried, in the width of `carried`, if that is the same in each round.
@@ -112,6 +145,7 @@ private:
         if (id == carried) return graph_.constant(bits, 0);
         if (node.bits < bits || !varies(id) || ++steps_ > longest_search) return std::nullopt;
         if (graph_.defined(id) != id) return step_to(graph_.defined(id), carried);
+        if (may_overflow(node) && node.bits == bits) overflow_ = Overflow::undefined;
         if (resizes(node)) return step_to(node.a, carried);
         if (node.op == Op::select) {
             const auto then = step_to(node.b, carried);
@@ -144,11 +178,12 @@ private:
         auto a = linear(node.a, bits);
         auto b = a ? linear(node.b, bits) : std::nullopt;
         if (!b) return std::nullopt;
-        const NodeId start = graph_.apply(node.op, a->start, b->start);
-        if (node.op != Op::multiply) return Linear{start, graph_.apply(node.op, a->step, b->step)};
+        const Overflow overflow = node.bits == bits ? overflow_of(node) : Overflow::wraps;
+        const NodeId start = graph_.apply(node.op, a->start, b->start, overflow);
+        if (node.op != Op::multiply) return Linear{start, graph_.apply(node.op, a->step, b->step, overflow)};
         if (graph_.number(a->step) == 0) std::swap(a, b);
         if (graph_.number(b->step) != 0) return std::nullopt;
-        return Linear{start, graph_.apply(Op::multiply, a->step, b->start)};
+        return Linear{start, graph_.apply(Op::multiply, a->step, b->start, overflow)};
     }
 
     // Whatever a condition implies is tested on each way to `yes`.
@@ -191,6 +226,7 @@ private:
     uint32_t index_;
     std::unordered_map<NodeId, bool> varies_;
     int steps_ = 0;
+    Overflow overflow_ = Overflow::wraps;  // in the steps that `step_to` has passed
 };
 
 }  // namespace

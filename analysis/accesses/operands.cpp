@@ -184,8 +184,16 @@ NodeId Operands::operand(const llvm::User& user, unsigned index, unsigned lane) 
 
 NodeId Operands::lane_of(const llvm::Instruction& instruction, unsigned lane, unsigned bits) {
     const auto own = [&](unsigned index) { return operand(instruction, index, lane); };
-    if (const auto op = operator_of(instruction.getOpcode())) return graph_.apply(*op, own(0), own(1));
+    if (const auto op = operator_of(instruction.getOpcode())) {
+        const bool is_signed = *op <= Op::multiply && instruction.hasNoSignedWrap();
+        return graph_.apply(*op, own(0), own(1), is_signed ? Overflow::undefined : Overflow::wraps);
+    }
     switch (instruction.getOpcode()) {
+        case llvm::Instruction::FPToSI:
+        case llvm::Instruction::FPToUI:
+            // A driver converts to an int, and takes for granted that the result fits.
+            if (bits > 1 && bits < 32) return graph_.overflowed(bits);
+            break;
         case llvm::Instruction::Trunc:
         case llvm::Instruction::ZExt:
         case llvm::Instruction::SExt:
@@ -246,10 +254,7 @@ NodeId Operands::comparison(const llvm::ICmpInst& compare, unsigned lane) {
 
 std::optional<NodeId> Operands::work_item_value(std::string_view name, uint64_t dimension) {
     const unsigned bits = pointer_bits();
-    const auto leaf = [&](Op op) {
-        const bool is_size = op != Op::index && op != Op::global_offset;
-        return dimension < 3 ? graph_.leaf(op, bits, dimension) : graph_.constant(bits, is_size ? 1 : 0);
-    };
+    const auto leaf = [&](Op op) { return graph_.leaf(op, bits, dimension); };
     if (name == "get_global_id") return graph_.apply(Op::add, leaf(Op::index), leaf(Op::global_offset));
     if (name == "get_local_id") return graph_.apply(Op::unsigned_remainder, leaf(Op::index), leaf(Op::group_size));
     if (name == "get_group_id") return graph_.apply(Op::unsigned_divide, leaf(Op::index), leaf(Op::group_size));
@@ -284,14 +289,15 @@ NodeId Operands::builtin_value(const llvm::CallBase& call, const Builtin& builti
     if (name == "get_work_dim") return graph_.leaf(Op::dimensions, bits, 0);
     if (name.starts_with("get_") && bits == pointer_bits()) {
         const auto dimension = given.empty() ? 0 : graph_.number(given[0]);
-        if (const auto value = work_item_value(name, dimension.value_or(3)); value && dimension) return *value;
-        if (auto value = work_item_value(name, 3); value && given.size() == 1) {
-            for (uint64_t d = 0; d < 3; ++d) {
-                const NodeId asked = graph_.apply(Op::equal, given[0], graph_.constant(graph_.bits(given[0]), d));
-                value = graph_.choose(asked, *work_item_value(name, d), *value);
-            }
-            return *value;
+        // Past the third dimension, drivers do not keep to what OpenCL says.
+        if (dimension.value_or(0) >= 3 || !work_item_value(name, 0)) return graph_.unknown(bits);
+        if (dimension) return *work_item_value(name, *dimension);
+        NodeId value = graph_.unknown(bits);
+        for (uint64_t d = 0; d < 3; ++d) {
+            const NodeId asked = graph_.apply(Op::equal, given[0], graph_.constant(graph_.bits(given[0]), d));
+            value = graph_.choose(asked, *work_item_value(name, d), value);
         }
+        return value;
     }
     if (name.starts_with("convert_") && name.find("_sat") == name.npos && given.size() == 1)
         return graph_.resize(given[0], bits, builtin.is_signed);
@@ -313,8 +319,10 @@ NodeId Operands::builtin_value(const llvm::CallBase& call, const Builtin& builti
     if (is("select", 3)) return graph_.choose(graph_.apply(Op::equal, given[2], zero), given[0], given[1]);
     if ((is("mul24", 2) || is("mad24", 3)) && bits == 32) {
         const Op fit = builtin.is_signed ? Op::signed_24 : Op::unsigned_24;
-        const NodeId product = graph_.apply(Op::multiply, graph_.apply(fit, given[0]), graph_.apply(fit, given[1]));
-        return given.size() == 3 ? graph_.apply(Op::add, product, given[2]) : product;
+        const Overflow overflow = builtin.is_signed ? Overflow::undefined : Overflow::wraps;
+        const NodeId product =
+            graph_.apply(Op::multiply, graph_.apply(fit, given[0]), graph_.apply(fit, given[1]), overflow);
+        return given.size() == 3 ? graph_.apply(Op::add, product, given[2], overflow) : product;
     }
     return graph_.unknown(bits);
 }

@@ -144,7 +144,8 @@ private:
         if (count > 0) node.a = emit(node.a);
         if (count > 1) node.b = emit(node.b);
         if (count > 2) node.c = emit(node.c);
-        if (node.op == Op::unknown) node = {Op::unknown, node.bits};
+        if (node.op == Op::unknown)
+            node = {.op = Op::unknown, .bits = node.bits, .number = graph_.has_overflowed(id) ? no_wrap : 0};
         if (node.op == Op::counter || node.op == Op::rounds) node.number = loop_id(static_cast<uint32_t>(node.number));
         outline_.nodes.push_back(node);
         return new_ids_[id] = static_cast<NodeId>(outline_.nodes.size() - 1);

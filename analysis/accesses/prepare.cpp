@@ -3,23 +3,28 @@
 #include "analysis/accesses/prepare.hpp"
 
 #include <llvm/Analysis/AssumptionCache.h>
+#include <llvm/Analysis/ConstantFolding.h>
 #include <llvm/Analysis/LoopInfo.h>
 #include <llvm/Analysis/TargetTransformInfo.h>
+#include <llvm/IR/ConstantRange.h>
 #include <llvm/IR/Dominators.h>
 #include <llvm/IR/IRBuilder.h>
 #include <llvm/IR/InstIterator.h>
 #include <llvm/Transforms/Scalar/SROA.h>
 #include <llvm/Transforms/Utils/BasicBlockUtils.h>
 #include <llvm/Transforms/Utils/Cloning.h>
+#include <llvm/Transforms/Utils/Local.h>
 #include <llvm/Transforms/Utils/LoopSimplify.h>
 
 #include "analysis/accesses/stores.hpp"
+#include "runtime/base/text.hpp"
 
 namespace flotilla::analysis {
 
 namespace {
 
 constexpr int deepest_call = 100;
+constexpr llvm::StringLiteral veil_name = "flotilla.veil.";
 
 llvm::Function* defined_callee(const llvm::Instruction& instruction) {
     const auto* call = llvm::dyn_cast<llvm::CallBase>(&instruction);
@@ -53,19 +58,70 @@ void copy_struct_arguments(llvm::Function& kernel) {
     }
 }
 
+// LLVM simplifies what it inlines. That would settle what an overflow or a rounding gives, which the driver may settle
+// otherwise. So meanwhile each operand is *veiled*: passed through a function of which nothing is known.
+void veil_operands(llvm::Function& function) {
+    for (llvm::Instruction& instruction : llvm::instructions(function)) {
+        if (!llvm::isa<llvm::BinaryOperator, llvm::CmpInst, llvm::FPToSIInst, llvm::FPToUIInst>(instruction)) continue;
+        for (llvm::Use& operand : instruction.operands()) {
+            llvm::Type* type = operand->getType();
+            if (type->isPointerTy() || (operand.getOperandNo() > 0 && llvm::isa<llvm::Constant>(operand))) continue;
+            const llvm::FunctionCallee veil = function.getParent()->getOrInsertFunction(
+                text("{}{}", veil_name.data(), static_cast<void*>(type)), type, type);
+            operand = llvm::CallInst::Create(veil, {operand.get()}, "", &instruction);
+        }
+    }
+}
+
+// Null unless it is an integer that every driver computes alike.
+llvm::Constant* folded(llvm::Instruction& instruction) {
+    const auto is_integer = [](const llvm::Use& operand) { return llvm::isa<llvm::ConstantInt>(operand); };
+    if (!instruction.getType()->isIntegerTy() || !llvm::all_of(instruction.operands(), is_integer)) return nullptr;
+    const auto* arithmetic = llvm::dyn_cast<llvm::BinaryOperator>(&instruction);
+    const auto number = [&](unsigned index) {
+        return llvm::cast<llvm::ConstantInt>(instruction.getOperand(index))->getValue();
+    };
+    if (llvm::isa<llvm::OverflowingBinaryOperator>(instruction) && instruction.hasNoSignedWrap() &&
+        !llvm::ConstantRange::makeExactNoWrapRegion(arithmetic->getOpcode(), number(1),
+                                                    llvm::OverflowingBinaryOperator::NoSignedWrap)
+             .contains(number(0)))
+        return nullptr;
+    return llvm::dyn_cast_or_null<llvm::ConstantInt>(
+        llvm::ConstantFoldInstruction(&instruction, instruction.getModule()->getDataLayout()));
+}
+
+// An array that has only constant indices after this can be kept in registers.
+void unveil_operands(llvm::Function& function) {
+    for (llvm::BasicBlock& block : function) {
+        for (llvm::Instruction& instruction : llvm::make_early_inc_range(block)) {
+            const auto* call = llvm::dyn_cast<llvm::CallInst>(&instruction);
+            const llvm::Function* callee = call != nullptr ? call->getCalledFunction() : nullptr;
+            const bool is_veil = callee != nullptr && callee->getName().startswith(veil_name);
+            llvm::Value* plain = is_veil ? call->getArgOperand(0) : folded(instruction);
+            if (plain == nullptr) continue;
+            instruction.replaceAllUsesWith(plain);
+            instruction.eraseFromParent();
+        }
+    }
+    for (llvm::BasicBlock& block : function) llvm::ConstantFoldTerminator(&block);
+}
+
 // A call that cannot be inlined stays, and counts as one to an unknown function.
-void inline_calls(llvm::Function& kernel) {
+void inline_calls(llvm::Function& kernel, std::set<const llvm::Function*>& veiled) {
     std::vector<llvm::CallBase*> calls;
     for (llvm::Instruction& instruction : llvm::instructions(kernel))
         if (defined_callee(instruction) != nullptr) calls.push_back(llvm::cast<llvm::CallBase>(&instruction));
     while (!calls.empty()) {
         llvm::CallBase* call = calls.back();
         calls.pop_back();
+        if (veiled.insert(call->getCalledFunction()).second) veil_operands(*call->getCalledFunction());
         llvm::InlineFunctionInfo inlined;
         llvm::InlineFunction(*call, inlined, false, nullptr, /*InsertLifetime=*/false);
         for (llvm::CallBase* inner : inlined.InlinedCallSites)
             if (defined_callee(*inner) != nullptr) calls.push_back(inner);
     }
+    unveil_operands(kernel);
+    veiled.erase(&kernel);
 }
 
 }  // namespace
@@ -74,7 +130,8 @@ void inline_calls(llvm::Function& kernel) {
 size_t Preparation::inlined_size(llvm::Function& function, int depth) {
     const auto [entry, is_new] = sizes_.try_emplace(&function, largest_kernel + 1);
     if (!is_new || depth > deepest_call) return entry->second;
-    for (llvm::Instruction& instruction : llvm::instructions(function)) instruction.dropPoisonGeneratingFlags();
+    for (llvm::Instruction& instruction : llvm::instructions(function))
+        if (!llvm::isa<llvm::OverflowingBinaryOperator>(instruction)) instruction.dropPoisonGeneratingFlags();
     mark_struct_copies(function);
     promote_variables(function);
     size_t size = 0;
@@ -87,7 +144,7 @@ size_t Preparation::inlined_size(llvm::Function& function, int depth) {
 
 bool Preparation::prepare(llvm::Function& kernel) {
     if (inlined_size(kernel, 0) > largest_kernel) return false;
-    inline_calls(kernel);
+    inline_calls(kernel, veiled_);
     unmark_copies_to_variables(kernel);
     copy_struct_arguments(kernel);
     promote_variables(kernel);

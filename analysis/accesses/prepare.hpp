@@ -3,6 +3,7 @@
 #pragma once
 #include <cstddef>
 #include <map>
+#include <set>
 
 namespace llvm {
 class Function;
@@ -22,6 +23,7 @@ private:
     size_t inlined_size(llvm::Function& function, int depth);
 
     std::map<const llvm::Function*, size_t> sizes_;
+    std::set<const llvm::Function*> veiled_;
 };
 
 }  // namespace flotilla::analysis

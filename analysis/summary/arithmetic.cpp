@@ -11,8 +11,12 @@ std::optional<uint64_t> fold(const Node& node, unsigned bits, uint64_t a, uint64
     const auto result = [&](auto value, bool defined = true) {
         return defined ? std::optional(as_unsigned(static_cast<uint64_t>(value), node.bits)) : std::nullopt;
     };
+    const auto arithmetic = [&](Wide exact) {
+        return result(exact, node.number != no_wrap || values_of(node.bits, true).contains({exact, exact}));
+    };
     switch (node.op) {
         case Op::truncate:
+            return arithmetic(signed_a);
         case Op::zero_extend:
             return result(a);
         case Op::sign_extend:
@@ -22,11 +26,11 @@ std::optional<uint64_t> fold(const Node& node, unsigned bits, uint64_t a, uint64
         case Op::signed_24:
             return result(a, signed_a == as_signed(a, 24));
         case Op::add:
-            return result(a + b);
+            return arithmetic(Wide{signed_a} + signed_b);
         case Op::subtract:
-            return result(a - b);
+            return arithmetic(Wide{signed_a} - signed_b);
         case Op::multiply:
-            return result(a * b);
+            return arithmetic(Wide{signed_a} * signed_b);
         case Op::unsigned_divide:
             return b != 0 ? result(a / b) : std::nullopt;
         case Op::signed_divide:

@@ -51,6 +51,8 @@ public:
     struct Stamp {
         uint32_t depth;
         uint32_t serial;
+
+        bool operator==(const Stamp&) const = default;
     };
     static constexpr Stamp never{0, 1};
     static constexpr Stamp always{0, 0};
@@ -73,6 +75,9 @@ public:
         return (form.variables() & (state_.replaced | state_.fixed)) == 0 ? form : substituted(form);
     }
     Interval range(const Form& form) const;
+    bool lies_within(const Form& form, Interval bounds) const {
+        return bounds.contains(box_range(form)) || bounds.contains(range(form));
+    }
 
     // Visits the points where `form` >= 0.
     void where(const Form& form, Then then);

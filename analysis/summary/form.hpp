@@ -59,6 +59,20 @@ public:
         return *this;
     }
 
+    Form& scale(Wide times) {
+        if (times == 0) return *this = 0;
+        if (!known_ || magnitude(times) > most_factor) return *this = unknown();
+        const auto by = static_cast<int64_t>(times);
+        constant_ *= by;
+        bool fits = magnitude(constant_) <= most_constant;
+        for (size_t term = 0; term < size_; ++term) {
+            const Wide factor = Wide{factor_[term]} * by;
+            fits &= magnitude(factor) <= most_factor;
+            factor_[term] = static_cast<int64_t>(factor);
+        }
+        return fits ? *this : *this = unknown();
+    }
+
     // Keeps its value modulo 2^bits, with the smallest numbers.
     Form& wrap(unsigned bits) {
         constant_ = as_signed(static_cast<uint64_t>(constant_), bits);
@@ -85,7 +99,7 @@ public:
 
     friend Form operator+(Form a, const Form& b) { return a.add(b); }
     friend Form operator-(Form a, const Form& b) { return a.add(b, -1); }
-    friend Form operator*(const Form& a, Wide times) { return Form(0).add(a, times); }
+    friend Form operator*(Form a, Wide times) { return a.scale(times); }
     friend Form operator-(const Form& a) { return a * -1; }
 
 private:

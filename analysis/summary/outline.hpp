@@ -52,7 +52,7 @@ enum class Op : uint8_t {
 constexpr int operand_count(Op op) { return op < Op::truncate ? 0 : op < Op::add ? 1 : op < Op::select ? 2 : 3; }
 constexpr bool is_comparison(Op op) { return op >= Op::equal && op <= Op::signed_less; }
 
-// An integer of `bits` bits, which wraps. Conditions have one bit. Operands come before their users.
+// An integer of `bits` bits. Conditions have one bit. Operands come before their users.
 struct Node {
     Op op = Op::constant;
     uint8_t bits = 0;
@@ -63,6 +63,15 @@ struct Node {
 
     auto operator<=>(const Node&) const = default;
 };
+
+// Arithmetic wraps, but for C's signed arithmetic: where that overflows, a driver may wrap, go on in more bits, or
+// cancel it against a later operation. This is the `number` of such an add, subtract, multiply or truncate, and of an
+// unknown that may have come from one.
+inline constexpr uint64_t no_wrap = 1;
+
+constexpr bool may_overflow(const Node& node) {
+    return node.number == no_wrap && (node.op == Op::truncate || (node.op >= Op::add && node.op <= Op::multiply));
+}
 
 enum class Relation : uint8_t { less, at_most, greater, at_least, differs };
 

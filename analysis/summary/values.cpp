@@ -25,7 +25,9 @@ Values::Values(const Outline& outline, const Launch& launch, const std::array<Fo
     for (size_t id = 0; id < outline.nodes.size(); ++id) {
         const auto number = uniform(outline.nodes[id]);
         known_[id].stamp = number ? Domain::always : Domain::never;
-        if (number) known_[id].value = as_signed(*number, outline.nodes[id].bits);
+        if (!number) continue;
+        known_[id].value = as_signed(*number, outline.nodes[id].bits);
+        known_[id].fidelity = Fidelity::exact;
     }
 }
 
@@ -100,20 +102,76 @@ void Values::split(Then again) {
 }
 
 Form Values::value(NodeId id) {
-    if (domain_.holds(known_[id].stamp)) return domain_.settled(known_[id].value);
+    Known& known = known_[id];
+    // A narrower case may rule an overflow out.
+    if (known.fidelity < Fidelity::overflowed ? domain_.holds(known.stamp) : known.stamp == domain_.stamp()) {
+        worst_ = std::max(worst_, known.fidelity);
+        return domain_.settled(known.value);
+    }
     if (interrupted() || nesting_ == deepest_nesting) return Form::unknown();
     ++effort_;
     ++nesting_;
-    const Form result = compute(id).wrap(outline_.nodes[id].bits);
+    const Node& node = outline_.nodes[id];
+    const Fidelity outer = std::exchange(worst_, Fidelity::modular);
+    Form result = may_overflow(node) ? without_wrapping(node) : compute(id);
+    bool exact = may_overflow(node) || node.op == Op::sign_extend || node.op == Op::zero_extend;
+    if (!exact) result.wrap(node.bits);
+    // An id as an int is used many times.
+    if (!exact && node.op == Op::truncate) exact = fits(result, node.bits);
+    Fidelity fidelity = worst_ > Fidelity::modular ? after_overflow(node, result) : Fidelity::modular;
+    if (fidelity > Fidelity::modular) result = Form::unknown();
+    else if (exact) fidelity = Fidelity::exact;
+    worst_ = std::max(outer, fidelity);
     --nesting_;
-    set(id, result);
+    if (!interrupted()) known = {result, domain_.stamp(), fidelity};
     return result;
 }
 
+Form Values::without_wrapping(const Node& node) {
+    Form result = node.op == Op::truncate ? value(node.a) : integer(node.a, true);
+    if (node.op == Op::multiply) result = product(result, integer(node.b, true));
+    else if (node.op != Op::truncate) result.add(integer(node.b, true), node.op == Op::add ? 1 : -1);
+    if (!fits(result, node.bits)) worst_ = std::max(worst_, Fidelity::overflowed);
+    return result;
+}
+
+// Keeping only low bits, as a hash does, bounds a value again. A mask that clears little more than the sign does not,
+// since a driver drops it from what it takes to be positive.
+Values::Fidelity Values::after_overflow(const Node& node, const Form& result) const {
+    if (worst_ == Fidelity::arbitrary || may_overflow(node)) return worst_;
+    switch (node.op) {
+        case Op::truncate:
+            return Fidelity::modular;
+        case Op::bit_and:
+        case Op::unsigned_remainder:
+        case Op::signed_remainder: {
+            const Wide bound = power_of_two(node.bits) / 8;
+            if (result.known() && domain_.lies_within(result, {-bound, bound})) return Fidelity::modular;
+            return node.op == Op::bit_and ? Fidelity::overflowed : Fidelity::arbitrary;
+        }
+        case Op::unknown:
+        case Op::add:
+        case Op::subtract:
+        case Op::multiply:
+        case Op::shift_left:
+        case Op::bit_or:
+        case Op::bit_xor:
+        case Op::select:
+            return Fidelity::overflowed;
+        default:
+            return Fidelity::arbitrary;
+    }
+}
+
 Form Values::integer(NodeId id, bool is_signed) {
+    const Known& known = known_[id];
+    if (is_signed && known.fidelity == Fidelity::exact && domain_.holds(known.stamp) && known.value.known())
+        return domain_.settled(known.value);
+    const Form form = value(id);
+    const Fidelity fidelity = domain_.holds(known.stamp) ? known.fidelity : Fidelity::modular;
+    if (fidelity >= Fidelity::overflowed || (is_signed && fidelity == Fidelity::exact && form.known())) return form;
     const unsigned bits = outline_.nodes[id].bits;
     const Interval type = values_of(bits, is_signed);
-    const Form form = value(id);
     if (form.known()) {
         const Interval range = domain_.range(form);
         const Wide first = (range.least - type.least) >> bits;
@@ -143,6 +201,9 @@ Form Values::compute(NodeId id) {
             [[fallthrough]];
         case Op::rounds:
             return rounds(outline_.loops[node.number]);
+        case Op::unknown:
+            if (node.number == no_wrap) worst_ = Fidelity::overflowed;
+            return node.bits == 1 ? ask(id) : Form::unknown();
         case Op::truncate:
             return value(node.a);
         case Op::zero_extend:
@@ -297,7 +358,10 @@ Form Values::product(const Node& node) {
         if (!b.is_constant() || as_unsigned(bits_of(b), node.bits) >= node.bits) return Form::unknown();
         b = power_of_two(static_cast<unsigned>(as_unsigned(bits_of(b), node.bits)));
     }
-    if (a.is_constant() && b.is_constant()) return bits_of(a) * bits_of(b);
+    return a.is_constant() && b.is_constant() ? bits_of(a) * bits_of(b) : product(a, b);
+}
+
+Form Values::product(const Form& a, const Form& b) {
     if (a.is_constant()) return b * a.constant();
     if (b.is_constant()) return a * b.constant();
     if (!a.known() || !b.known()) return Form::unknown();

@@ -45,9 +45,17 @@ public:
     uint64_t effort() const { return effort_; }
 
 private:
+    // What a form says of its node. With the last two it is unknown, and no test of the node bounds a use of it.
+    enum class Fidelity : uint8_t {
+        exact,       // it is the signed value
+        modular,     // it is the value modulo 2^bits
+        overflowed,  // in signed arithmetic, perhaps. Drivers still agree on the low bits.
+        arbitrary,   // it was computed from the high bits of such a value
+    };
     struct Known {
         Form value;
         Domain::Stamp stamp;
+        Fidelity fidelity = Fidelity::modular;
     };
     struct Factoring {
         unsigned variable;
@@ -64,10 +72,16 @@ private:
     std::optional<uint64_t> uniform(const Node& node) const;
     Form value(NodeId id);  // modulo 2^bits
     Form compute(NodeId id);
+    bool fits(const Form& form, unsigned bits) const {
+        return form.known() && domain_.lies_within(form, values_of(bits, true));
+    }
+    Form without_wrapping(const Node& node);
+    Fidelity after_overflow(const Node& node, const Form& result) const;
     Form difference(const Node& comparison);
     Form condition(NodeId id);
     Form rounds(const Loop& loop);
     Form product(const Node& node);
+    Form product(const Form& a, const Form& b);
     Form divided(const Node& node);
     Form masked(const Node& node);
     Form mixed(const Node& node);
@@ -83,6 +97,7 @@ private:
     Known* counters_;
     Request request_;
     unsigned nesting_ = 0;
+    Fidelity worst_ = Fidelity::modular;  // of the operands of the node that is being computed
     uint64_t effort_ = 0;
 };
 

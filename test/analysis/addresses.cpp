@@ -137,6 +137,49 @@ TEST_CASE("integers wrap as their types do") {
     CHECK(touched_by("for (uchar k = 250; k != n; ++k) a[k] = 1;", 3).may_write.contains(ints(0, 3) | ints(250, 256)));
 }
 
+TEST_CASE("what may have overflowed as a signed number bounds nothing") {
+    const std::string body =
+        GENERATE("a[i * n / n + 4096] = 1;", "a[(i * n >> 26) + 4096] = 1;", "a[b[i] * n / n + 4096] = 1;",
+                 "a[64 * n / n + 4096] = 1;", "a[mul24(i << 10, 65536) / n + 4096] = 1;", "a[(i * n >> 26) & 63] = 1;",
+                 "a[(i * n & INT_MAX) / n] = 1;", "int j = i * n; if (j >= 0 && j < 9) a[j] = 1;",
+                 "int j = 0; for (int k = 0; k < 64; ++k, j += n) a[j / n + 4096] = 1;",
+                 "for (int j = 1; b[0]; j *= 3) a[j / n + 4096] = 1;", "a[(uchar)as_float(b[i])] = 1;");
+    INFO(body);
+    const ArgumentFootprint found = touched_by(body, 1 << 26);
+    CHECK(found.may_write == whole_buffer);
+    CHECK(found.must_write.empty());
+}
+
+TEST_CASE("a condition that has overflowed may go either way, in a helper too") {
+    const Trial trial(R"(int shift(int i) { return i * 67108864 / 67108864 < 32 ? 0 : 100; }
+        kernel void k(global int* a) { int i = get_global_id(0); a[i + shift(i)] = 1; })");
+    CHECK(trial.of_argument("a", {2, 4}).may_write == (ints(32, 64) | ints(132, 164)));
+    CHECK(trial.of_argument("a", {2, 4}).must_write.empty());
+    CHECK(trial.overwritten("a", {0, 2}) == ints(0, 32));
+}
+
+TEST_CASE("an overflow costs nothing where a guard prevents it, or only its low bits count") {
+    CHECK(written_by("if (i < m) a[i * n / n] = 1;", 50'000'000, 40) == ints(32, 40));
+    CHECK(written_by("a[i] = i * n;", 1 << 30) == ints(32, 64));
+    CHECK(touched_by("a[i * 8 + ((b[i] * 31 + 1) & 7)] = 1;").may_write == ints(256, 512));
+    CHECK(touched_by("a[(uint)(i * n) % 10] = a[(uchar)(i * n)] = 1;", 1 << 30).may_write == ints(0, 256));
+    CHECK(touched_by("int j = b[i]; if (j >= 0 && j < 7) a[i * 8 + j + 1] = 1;").may_write ==
+          tile(8, {32, 64}, {1, 8}));
+}
+
+TEST_CASE("past the third dimension, an id or a size may be anything") {
+    CHECK(touched_by("a[i + 64 * get_global_size(3)] = 1;").may_write == whole_buffer);
+    CHECK(touched_by("a[i + get_local_id(n)] = 1;", 7).may_write == whole_buffer);
+    CHECK(written_by("for (int d = 0; d < 3; ++d) a[i + 64 * get_local_size(d)] = 1;") ==
+          (ints(96, 128) | ints(1056, 1088)));
+}
+
+TEST_CASE("a helper's array stays in registers if its arguments are constant") {
+    const Trial trial(R"(int pick(int i, int k) { int v[4] = {0, i, 2 * i, 0}; return v[k / 2 + 1]; }
+        kernel void k(global int* a) { a[pick(get_global_id(0), 1)] = 1; })");
+    CHECK(trial.overwritten("a", {2, 4}) == ints(32, 64));
+}
+
 TEST_CASE("an index that is loaded is bounded only by its type and its guards") {
     CHECK(touched_by("b[i] = a[b[i]];").may_read == whole_buffer);
     CHECK(touched_by("b[i] = a[(uchar)b[i]];").may_read == ints(0, 256));
