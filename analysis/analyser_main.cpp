@@ -20,17 +20,6 @@ struct Compiled {
     DriverQuestions questions;  // while there are any, the rest is a guess
 };
 
-DriverQuestions open_questions(const Unit& unit, Assumptions assumed) {
-    const DriverAnswers& answers = unit.dialect.answers;
-    const auto answered = [&](const std::string& name) { return answers.macros.contains(name); };
-    DriverQuestions questions;
-    for (const auto& [record, layout] : assumed.records)
-        if (!answers.records.contains(record)) questions.records[record] = static_cast<uint32_t>(layout.size() - 1);
-    if (!std::ranges::all_of(assumed.macros, answered)) assumed.macros.merge(names_in_conditionals(unit.source));
-    std::ranges::remove_copy_if(assumed.macros, std::back_inserter(questions.macros), answered);
-    return questions;
-}
-
 Compiled compile_as_driver(const Unit& unit, llvm::LLVMContext& context) {
     Compiled compiled;
     Assumptions assumed;
@@ -42,10 +31,16 @@ Compiled compile_as_driver(const Unit& unit, llvm::LLVMContext& context) {
         if (error.status() == CL_BUILD_PROGRAM_FAILURE) assumed.macros.insert("__OPENCL_C_VERSION__");
     }
     if (!unit.dialect.asks_driver) return compiled;
-    compiled.questions = open_questions(unit, assumed);
+    try {
+        compiled.questions = open_questions(unit, assumed);
+    } catch (const Error& error) {
+        compiled.failure = error.what();
+    }
     for (const auto& [record, layout] : unit.dialect.answers.records)
         if (assumed.records.contains(record) && assumed.records[record] != layout)
-            compiled.failure = "the driver lays out one of the program's structs otherwise than Clang does";
+            compiled.failure = record == literal_record || record == fp64_literal_record
+                                   ? "the driver takes some of the program's literals as floats, and others as doubles"
+                                   : "the driver lays out one of the program's structs otherwise than Clang does";
     return compiled;
 }
 

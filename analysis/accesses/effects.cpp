@@ -18,6 +18,8 @@ constexpr uint64_t global_fence = 2;
 constexpr uint64_t work_group_scope = 1;
 constexpr uint64_t sub_group_scope = 4;
 
+constexpr uint64_t largest_sub_group = 128;
+
 // Rough costs, in additions.
 constexpr double division_cost = 8;
 constexpr double function_cost = 12;
@@ -283,6 +285,7 @@ bool Effects::add_builtin(const llvm::CallBase& call, const Builtin& builtin) {
     }
     if (starts_with_any(name, {"vload", "vstore"})) return add_vector_access(call, name);
     if (name.startswith("async_work_group_")) return add_group_copy(call, builtin);
+    if (name.startswith("intel_sub_group_block_")) return add_sub_group_block(call, name);
     if (name.endswith("_fence") && name != "get_fence") return add_fence(call, name);
     if (name.endswith("barrier")) return add_fence(call, name);
     if (starts_with_any(name, {"atom_", "atomic_"})) return add_atomic(call, builtin);
@@ -303,7 +306,7 @@ bool Effects::add_builtin(const llvm::CallBase& call, const Builtin& builtin) {
         return true;
     if (llvm::any_of(call.args(), [](const llvm::Use& given) { return given->getType()->isPointerTy(); })) return false;
     return call.doesNotAccessMemory() ||
-           starts_with_any(name, {"get_", "work_group_", "sub_group_", "intel_sub_group_shuffle"});
+           starts_with_any(name, {"get_", "work_group_", "sub_group_", "intel_sub_group_"});
 }
 
 // vload4, vstore_half, vloada_half3, vstore_half8_rte and so on.
@@ -321,6 +324,24 @@ bool Effects::add_vector_access(const llvm::CallBase& call, llvm::StringRef name
     const Pointer at = operands_.advanced(operands_.pointer(base), operands_.integer(call.getArgOperand(index)), size);
     touch(at, stores ? Use{Effect::write, size, stored_at(base, layout_, size, size), unit * lanes}
                      : Use{Effect::read, size});
+    return true;
+}
+
+// Each lane of the value goes to or comes from a run with an element for each work-item of a full sub-group.
+bool Effects::add_sub_group_block(const llvm::CallBase& call, llvm::StringRef name) {
+    const bool stores = name.contains("write");
+    // An image's has coordinates too, and is an obstacle already.
+    if (call.arg_size() != (stores ? 2 : 1)) return call.arg_size() == (stores ? 3 : 2);
+    const llvm::Value* base = call.getArgOperand(0);
+    if (!base->getType()->isPointerTy()) return false;
+    llvm::Type* type = stores ? call.getArgOperand(1)->getType() : call.getType();
+    const llvm::MDNode* required = call.getFunction()->getMetadata("intel_reqd_sub_group_size");
+    const uint64_t items = required != nullptr
+                               ? llvm::mdconst::extract<llvm::ConstantInt>(required->getOperand(0))->getZExtValue()
+                               : largest_sub_group;
+    const uint64_t size = size_of(type->getScalarType());
+    touch(operands_.pointer(base), {stores ? Effect::write : Effect::read, size, stored_at(base, layout_, size, size),
+                                    0, graph_.constant(64, items * lanes_in(type)), graph_.constant(64, size)});
     return true;
 }
 

@@ -36,6 +36,7 @@ private:
     bool add_intrinsic(const llvm::CallBase& call);
     bool add_builtin(const llvm::CallBase& call, const Builtin& builtin);
     bool add_vector_access(const llvm::CallBase& call, llvm::StringRef name);
+    bool add_sub_group_block(const llvm::CallBase& call, llvm::StringRef name);
     bool add_group_copy(const llvm::CallBase& call, const Builtin& builtin);
     bool add_atomic(const llvm::CallBase& call, const Builtin& builtin);
     bool add_fence(const llvm::CallBase& call, llvm::StringRef name);

@@ -13,7 +13,7 @@
 namespace flotilla::analysis {
 namespace {
 
-constexpr int most_rounds = 8;
+constexpr int most_rounds = 12;
 constexpr size_t most_kept_answers = 4096;
 // A helper gives way to other work, so it may take this many times its processor time.
 constexpr Nanos waiting_factor = 6;
@@ -51,7 +51,9 @@ public:
           setting_(text("{}\n{}\n{}", build_of(analyser_program()), compiler.identity, limits_.cpu_seconds)),
           request_{.addressing = addressing} {
         for (const programs::Source& source : units)
-            request_.units.push_back({source, {compiler.address_bits, compiler.parameter_bytes, bool(compiler.ask)}});
+            request_.units.push_back(
+                {source,
+                 {compiler.address_bits, compiler.parameter_bytes, bool(compiler.ask), {}, compiler.added_options}});
     }
 
     Findings run() {
@@ -92,7 +94,8 @@ private:
     // The unit gets only what it asked for, so that its findings do not depend on what other programs asked before.
     void answer(const DriverQuestions& questions, Unit& unit) const {
         if (questions.empty()) return;
-        const std::string key = key_for(std::pair(std::string("answers"), unit.source.options));
+        const std::string key =
+            key_for(std::pair(std::string("answers"), std::pair(unit.source.options, questions.hidden)));
         const std::optional<Bytes> kept = cache::find(key);
         auto known = kept ? wire::decode<DriverAnswers>(*kept) : DriverAnswers();
         if (known.macros.size() + known.records.size() > most_kept_answers) known = {};
@@ -107,6 +110,7 @@ private:
             cache::keep(key, wire::encode(known));
         }
         DriverAnswers& answers = unit.dialect.answers;
+        if (!questions.macros.empty()) answers.hidden = questions.hidden;
         for (const std::string& name : questions.macros) answers.macros[name] = known.macros.at(name);
         for (const auto& [record, members] : questions.records) answers.records[record] = known.records.at(record);
     }

@@ -13,6 +13,7 @@ struct Compiler {
     std::string identity;  // differs if the answers may
     uint32_t address_bits = 64;
     uint64_t parameter_bytes = 1024;
+    std::string added_options;  // that it may take from its variables
     // Answers every question, or throws Error.
     std::function<DriverAnswers(const std::string& options, const DriverQuestions&, const Patience&)> ask;
 };

@@ -1,12 +1,33 @@
 // What the analyser is given and what it gives back. It keeps nothing between runs: where it must know more of the
 // driver, it says so, and is run again with the answers.
 #pragma once
+#include <algorithm>
+#include <array>
+
 #include "runtime/protocol/programs.hpp"
 
 namespace flotilla::analysis {
 
+// What a compiler's preprocessor answers by itself.
+inline constexpr auto queries_of_a_name = std::to_array<std::string_view>(
+    {"__has_attribute", "__has_builtin", "__has_c_attribute", "__has_constexpr_builtin", "__has_cpp_attribute",
+     "__has_declspec_attribute", "__has_extension", "__has_feature", "__is_identifier", "__is_target_arch",
+     "__is_target_environment", "__is_target_os", "__is_target_variant_environment", "__is_target_variant_os",
+     "__is_target_vendor"});
+inline constexpr std::string_view include_query = "__has_include";
+
+inline bool is_compiler_query(std::string_view name) {
+    return std::ranges::count(queries_of_a_name, name) > 0 || name == include_query || name == "__has_include_next" ||
+           name == "__has_warning" || name == "__building_module";
+}
+
+// These have the size of a literal such as 1.0, without and with the pragma that enables cl_khr_fp64.
+inline constexpr const char* literal_record = "struct { flotilla_literal m0; }";
+inline constexpr const char* fp64_literal_record = "struct { __typeof__(1.0) m0; }";
+
 struct DriverQuestions {
-    std::vector<std::string> macros;
+    std::vector<std::string> macros;  // names, or calls such as F(flotilla_0) and __has_builtin(x)
+    std::vector<std::string> hidden;  // macros that are to stay unexpanded within the others' expansions
     // A struct or union, written out in full with members m0, m1 and so on, and how many of those it has.
     std::map<std::string, uint32_t> records;
 
@@ -16,6 +37,7 @@ struct DriverQuestions {
 struct DriverAnswers {
     std::map<std::string, std::optional<std::string>> macros;  // what each expands to, if it is defined
     std::map<std::string, std::vector<uint64_t>> records;      // the size, and then each member's offset
+    std::vector<std::string> hidden;                           // as in the questions on the macros
 };
 
 // What is known of the device and of its compiler.
@@ -24,6 +46,7 @@ struct Dialect {
     uint64_t parameter_bytes = 1024;  // CL_DEVICE_MAX_PARAMETER_SIZE
     bool asks_driver = false;         // or else Clang's own macros and layouts stand in
     DriverAnswers answers;
+    std::string added_options;  // that the driver may take from its variables
 };
 
 struct Unit {
@@ -65,6 +88,7 @@ struct VariantKernel {
     uint8_t asked_axes = 0;  // a bit for each axis along which the original can tell a piece from the whole
     Hidden hidden = Hidden::no_room;
     std::vector<uint32_t> pointers;  // the arguments that take shifts
+    std::string sub_group_macro;     // if it uses sub-groups: where this is defined, it requires that size of them
 };
 
 // The program, rewritten so that one build of it runs any piece of any launch.

@@ -38,9 +38,7 @@ public:
     void MacroUndefined(const clang::Token& token, const clang::MacroDefinition& /*macro*/,
                         const clang::MacroDirective* /*undef*/) override {
         const llvm::StringRef name = token.getIdentifierInfo()->getName();
-        // The variant has macros of its own for the work-item functions.
-        if (is_in_program(sources_, token.getLocation()) && !name.startswith("get_g") && name != "get_num_groups")
-            out_ += text("\n#undef {}\n", name.str());
+        if (is_in_program(sources_, token.getLocation())) out_ += text("\n#undef {}\n", name.str());
     }
 
 private:
@@ -65,7 +63,9 @@ private:
         clang::Token token{};
         for (preprocessor.Lex(token); token.isNot(clang::tok::eof); preprocessor.Lex(token)) {
             if (token.isAnnotation() || !is_in_program(sources, token.getLocation())) continue;
-            printed += preprocessor.getSpelling(token);
+            // A name may differ from its text, which still has PoCL's renaming.
+            printed += token.is(clang::tok::identifier) ? token.getIdentifierInfo()->getName().str()
+                                                        : preprocessor.getSpelling(token);
             printed += token.isOneOf(clang::tok::semi, clang::tok::l_brace, clang::tok::r_brace) ? '\n' : ' ';
         }
     }
@@ -84,7 +84,7 @@ std::string preprocess(const Unit& unit, Builtins builtins) {
 std::string flatten(const Unit& unit) {
     // The driver still gets the options, whose macros must not be expanded a second time.
     std::string flat;
-    for (const std::string& name : macros_of_options(unit.source.options)) flat += text("#undef {}\n", name);
+    for (const std::string& name : macros_of_options(unit)) flat += text("#undef {}\n", name);
     flat += preprocess(unit, Builtins::left_out);
     // Pasting one of OpenCL's macros into a name, say, gives something else when it is expanded later.
     require(preprocess(with_content(unit, flat), Builtins::declared) == preprocess(unit, Builtins::declared),

@@ -1,11 +1,15 @@
 #include "analysis/frontend/invocation.hpp"
 
 #include <clang/AST/DeclarationName.h>
+#include <clang/Frontend/Utils.h>
 #include <llvm/Support/Path.h>
 #include <llvm/Support/VirtualFileSystem.h>
 
 #include <algorithm>
 #include <filesystem>
+
+#include "analysis/frontend/driver_watch.hpp"
+#include "analysis/sources/options.hpp"
 
 namespace flotilla::analysis {
 namespace {
@@ -14,26 +18,6 @@ constexpr const char* main_folder = "/flotilla-source";
 constexpr const char* main_name = "source";
 constexpr const char* header_folder = "/flotilla-headers";
 constexpr const char* prelude_path = "/flotilla-prelude.h";
-
-// Clang's opencl-c-base.h, taken in when this is built, so that only Clang's library is needed to run it.
-constexpr const char* opencl_definitions =
-#include "opencl_definitions.inc"
-    ;
-
-// Split at spaces outside double quotes, with each -D and -U joined to its macro.
-std::vector<std::string> split_options(const std::string& options) {
-    std::vector<std::string> words(1);
-    bool quoted = false;
-    for (const char letter : options) {
-        if (letter == '"') quoted = !quoted;
-        if (quoted || !llvm::isSpace(letter)) words.back() += letter;
-        else if (!words.back().empty() && words.back() != "-D" && words.back() != "-U") words.emplace_back();
-    }
-    if (words.back().empty()) words.pop_back();
-    return words;
-}
-
-bool sets_macro(std::string_view option) { return option.starts_with("-D") || option.starts_with("-U"); }
 
 // A driver may take more than OpenCL C 1.2 without being told to.
 std::string default_standard(const DriverAnswers& answers) {
@@ -44,19 +28,23 @@ std::string default_standard(const DriverAnswers& answers) {
 
 std::vector<std::string> arguments_for(const Unit& unit) {
     // With -O0, Clang would drop the bodies of inline functions, and mark the rest as not to be optimised.
-    std::vector<std::string> arguments = split_options(
-        "-x cl -O1 -disable-llvm-passes -disable-lifetime-markers -relaxed-aliasing -debug-info-kind=line-tables-only "
-        "-cl-kernel-arg-info -fdeclare-opencl-builtins -nostdsysteminc -nobuiltininc -fno-spell-checking "
-        "-fno-caret-diagnostics -w -Wno-int-conversion -Wno-implicit-int -ferror-limit 100");
+    std::vector<std::string> arguments;
+    for (const programs::Option& option : programs::split_options(
+             "-x cl -O1 -disable-llvm-passes -disable-lifetime-markers -relaxed-aliasing "
+             "-debug-info-kind=line-tables-only "
+             "-cl-kernel-arg-info -fdeclare-opencl-builtins -nostdsysteminc -nobuiltininc -fno-spell-checking "
+             "-fno-caret-diagnostics -w -Wno-int-conversion -Wno-implicit-int -ferror-limit 100"))
+        arguments.push_back(option.word);
     arguments.insert(arguments.end(), {"-triple", unit.dialect.address_bits == 32 ? "spir" : "spir64", "-include",
                                        prelude_path, "-I", header_folder, default_standard(unit.dialect.answers)});
     for (const std::string& folder : unit.source.folders) arguments.push_back("-I" + folder);
-    for (const std::string& option : split_options(unit.source.options)) {
+    if (has_float_literals(unit)) arguments.emplace_back("-cl-single-precision-constant");
+    for (const programs::Option& given : programs::split_options(unit.source.options)) {
+        const std::string& option = given.word;
         const auto begins = [&](const char* start) { return option.starts_with(start); };
         require(!begins("-cl-std=CLC++") && !begins("-cl-std=clc++"), CL_INVALID_BUILD_OPTIONS,
                 "C++ for OpenCL is not analysed");
-        if (sets_macro(option) || begins("-cl-std=") || option == "-cl-single-precision-constant")
-            arguments.push_back(option);
+        if (begins("-D") || begins("-U") || begins("-cl-std=")) arguments.push_back(option);
         else
             require(std::ranges::any_of(std::array{"-cl-", "-W", "-w", "-g", "-O", "-nv-"}, begins),
                     CL_INVALID_BUILD_OPTIONS, "the analysis does not know the build option {}", option);
@@ -64,18 +52,19 @@ std::vector<std::string> arguments_for(const Unit& unit) {
     return arguments;
 }
 
-std::string prelude_for(const DriverAnswers& answers, Builtins builtins) {
-    std::string prelude = "#pragma clang system_header\n";
-    if (builtins == Builtins::declared) prelude += opencl_definitions;
-    for (const auto& [name, expansion] : answers.macros) {
-        // A macro with parameters comes back unexpanded, and PoCL renames its built-in functions with macros.
-        if (expansion == name || expansion == "_cl_" + name)
-            prelude += text("#ifndef {0}\n#define {0} {0}\n#endif\n", name);
-        else if (expansion) prelude += text("#undef {0}\n#define {0} {1}\n", name, *expansion);
-        else prelude += text("#undef {}\n", name);
+// Clang lets such a one at its preprocessor, whatever the action.
+class WatchSetter : public clang::DependencyCollector {
+public:
+    WatchSetter(const Unit& unit, Assumptions& assumed) : unit_(unit), assumed_(assumed) {}
+
+    void attachToPreprocessor(clang::Preprocessor& preprocessor) override {
+        watch_for_driver(preprocessor, unit_, assumed_);
     }
-    return prelude;
-}
+
+private:
+    const Unit& unit_;
+    Assumptions& assumed_;
+};
 
 // Files are kept by their real paths, so a name has to be followed through the application's symbolic links.
 class LinkedFiles : public llvm::vfs::ProxyFileSystem {
@@ -108,12 +97,12 @@ private:
 
 class FirstError : public clang::DiagnosticConsumer {
 public:
-    explicit FirstError(std::set<std::string>* unknown) : unknown_(unknown) {}
+    explicit FirstError(std::set<std::string>& unknown) : unknown_(unknown) {}
 
     void HandleDiagnostic(clang::DiagnosticsEngine::Level level, const clang::Diagnostic& diagnostic) override {
         DiagnosticConsumer::HandleDiagnostic(level, diagnostic);
         if (level < clang::DiagnosticsEngine::Error) return;
-        if (unknown_ != nullptr && diagnostic.getNumArgs() > 0) note_name(diagnostic);
+        if (diagnostic.getNumArgs() > 0) note_name(diagnostic);
         if (!message_.empty()) return;
         llvm::SmallString<128> said;
         diagnostic.FormatDiagnostic(said);
@@ -131,23 +120,18 @@ private:
             name = diagnostic.getArgIdentifier(0);
         if (diagnostic.getArgKind(0) == clang::DiagnosticsEngine::ak_declarationname)
             name = clang::DeclarationName::getFromOpaqueInteger(diagnostic.getRawArg(0)).getAsIdentifierInfo();
-        if (name != nullptr) unknown_->insert(name->getName().str());
+        if (name != nullptr && !name->getName().startswith(answer_prefix)) unknown_.insert(name->getName().str());
     }
 
-    std::set<std::string>* unknown_;
+    std::set<std::string>& unknown_;
     std::string message_;
 };
 
 }  // namespace
 
-std::vector<std::string> macros_of_options(const std::string& options) {
-    std::vector<std::string> names;
-    for (const std::string& option : split_options(options))
-        if (sets_macro(option)) names.push_back(option.substr(2, option.find_first_of("=(") - 2));
-    return names;
-}
-
-void run_clang(const Unit& unit, clang::FrontendAction& action, Builtins builtins, std::set<std::string>* unknown) {
+void run_clang(const Unit& unit, clang::FrontendAction& action, Builtins builtins, Assumptions* assumed) {
+    Assumptions unwanted;
+    Assumptions& noted = assumed != nullptr ? *assumed : unwanted;
     const programs::Source& source = unit.source;
     require(source.il.empty(), CL_INVALID_PROGRAM, "the program came as IL, and only source is analysed");
     const auto files = llvm::makeIntrusiveRefCnt<llvm::vfs::InMemoryFileSystem>();
@@ -157,7 +141,7 @@ void run_clang(const Unit& unit, clang::FrontendAction& action, Builtins builtin
     };
     // Drivers read a source up to its first null.
     add(main_name, source.main.content.c_str());
-    add(prelude_path, prelude_for(unit.dialect.answers, builtins));
+    add(prelude_path, prelude_for(unit, builtins));
     for (const programs::SourceText& header : source.headers)
         add(text("{}/{}", header_folder, header.name), header.content.c_str());
     for (const programs::SourceText& file : source.files) add(file.name, file.content);
@@ -168,7 +152,7 @@ void run_clang(const Unit& unit, clang::FrontendAction& action, Builtins builtin
     const std::vector<std::string> arguments = arguments_for(unit);
     std::vector<const char*> pointers{main_name};
     for (const std::string& argument : arguments) pointers.push_back(argument.c_str());
-    FirstError errors(unknown);
+    FirstError errors(noted.macros);
     clang::CompilerInstance compiler;
     compiler.createDiagnostics(&errors, false);
     bool succeeded =
@@ -176,6 +160,7 @@ void run_clang(const Unit& unit, clang::FrontendAction& action, Builtins builtin
     if (succeeded) {
         compiler.createDiagnostics(&errors, false);  // now with the options
         compiler.createFileManager(llvm::makeIntrusiveRefCnt<LinkedFiles>(files, source.links));
+        compiler.addDependencyCollector(std::make_shared<WatchSetter>(unit, noted));
         succeeded = compiler.ExecuteAction(action);
     }
     require(succeeded, CL_BUILD_PROGRAM_FAILURE, "Clang does not take the source: {}", errors.message());
@@ -198,6 +183,10 @@ Unit with_content(const Unit& unit, std::string content) {
     Unit made{.dialect = unit.dialect};
     made.source.main.content = std::move(content);
     made.source.options = unit.source.options;
+    // Nothing pastes names any more, and edits must find them in the text.
+    std::erase_if(made.dialect.answers.macros, [](const auto& macro) {
+        return macro.second == macro.first || macro.second == std::string(renaming_prefix) + macro.first;
+    });
     return made;
 }
 

@@ -8,6 +8,7 @@
 #include <set>
 
 #include "analysis/sources/macros.hpp"
+#include "analysis/sources/options.hpp"
 #include "runtime/base/limits.hpp"
 
 namespace flotilla::programs {
@@ -17,44 +18,24 @@ namespace fs = std::filesystem;
 
 constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
 
-// The next option as it was typed, with the spaces before it.
-std::string_view take_option(std::string_view& rest) {
-    size_t end = std::min(rest.find_first_not_of(" \t\r\n"), rest.size());
-    for (bool quoted = false; end < rest.size() && (quoted || std::isspace(static_cast<uint8_t>(rest[end])) == 0);
-         ++end)
-        quoted ^= rest[end] == '"';
-    return std::exchange(rest, rest.substr(end)).substr(0, end);
-}
-
-std::string unquoted(std::string_view option) {
-    std::string bare(option.substr(std::min(option.find_first_not_of(" \t\r\n"), option.size())));
-    std::erase(bare, '"');
-    return bare;
-}
-
-void read_options(std::string_view rest, Source& source) {
-    while (!rest.empty()) {
-        const std::string_view typed = take_option(rest);
-        const std::string option = unquoted(typed);
-        std::string folder;
-        if (option.starts_with("-I")) folder = option == "-I" ? unquoted(take_option(rest)) : option.substr(2);
-        if (folder.empty()) {
-            source.options += typed;
+void read_options(std::string_view options, Source& source) {
+    for (const Option& option : split_options(options)) {
+        if (!option.word.starts_with("-I") || option.word == "-I") {
+            source.options += option.typed;
             continue;
         }
         std::error_code failed;
-        const fs::path path = fs::canonical(folder, failed);
+        const fs::path path = fs::canonical(option.word.substr(2), failed);
         if (!failed) source.folders.push_back(path);
     }
 }
 
 Macros macros_of(std::string_view options) {
     Macros macros;
-    while (!options.empty()) {
-        const std::string_view typed = take_option(options);
-        const std::string option = unquoted(typed);
-        if (option == "-D") macros.add_option(take_option(options));
-        else if (option.starts_with("-D")) macros.add_option(typed.substr(typed.find('D') + 1));
+    for (const Option& option : split_options(options)) {
+        if (!option.word.starts_with("-D")) continue;
+        macros.add_option(option.typed.substr(option.typed.find('D') + 1));
+        macros.add_option(option.word.substr(2));
     }
     return macros;
 }
@@ -64,16 +45,18 @@ struct IncludeLine {
     std::string_view name;  // empty if a macro gives it
 };
 
-// Conditions and comments are not looked at: a file too many does no harm.
+// Conditions and comments are not looked at: a file too many does no harm. __has_include counts too.
 std::vector<IncludeLine> include_lines(std::string_view content) {
     constexpr std::string_view word = "include";
     std::vector<IncludeLine> lines;
     for (size_t at = 1; (at = content.find(word, at)) != std::string_view::npos; at += word.size()) {
         const size_t before = content.find_last_not_of(" \t", at - 1);
-        if (before == std::string_view::npos || content[before] != '#') continue;
-        const size_t open = content.find_first_not_of(" \t\\\r\n", at + word.size());
+        const bool is_query = content.substr(0, at).ends_with("__has_");
+        if (!is_query && (before == std::string_view::npos || content[before] != '#')) continue;
+        const size_t open = content.find_first_not_of(" \t\\\r\n(", at + word.size());
         if (open == std::string_view::npos) break;
         const bool literal = content[open] == '"' || content[open] == '<';
+        if (is_query && !literal) continue;
         const size_t close = content.find_first_of(content[open] == '<' ? ">\n" : "\"\n", open + 1);
         lines.push_back({open + 1, literal ? content.substr(open + 1, close - open - 1) : std::string_view()});
     }

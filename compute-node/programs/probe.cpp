@@ -23,16 +23,34 @@ struct ProbeOrder {
     DriverQuestions questions;
 };
 
-// The kernel gives a line for each macro: empty, or its expansion in brackets, which keep commas in one argument.
+// A string: empty, or the expansion in brackets, which keep commas in one argument.
+std::string expansion_of(const std::string& asked) {
+    const std::string name = asked.substr(0, asked.find('('));
+    const std::string answer = asked == name && analysis::is_compiler_query(name) ? text("\"({})\"", name)
+                               : name == analysis::include_query ? text("#if {}\n\"(1)\"\n#endif", asked)
+                                                                 : text("flotilla_expanded(({}))", asked);
+    return text("#ifdef {}\n{}\n#endif\n", name, answer);
+}
+
+// The kernel gives a line for each macro. The hidden ones stay undefined, so that no option garbles the kernel.
 std::string probe_source(const DriverQuestions& questions) {
+    const auto hide = [](const std::string& name) { return text("#pragma push_macro(\"{0}\")\n#undef {0}\n", name); };
     std::string source =
+        questions.records.contains(analysis::literal_record) ? "typedef __typeof__(1.0) flotilla_literal;\n" : "";
+    source +=
+        "#ifdef cl_khr_fp64\n#pragma OPENCL EXTENSION cl_khr_fp64 : enable\n#endif\n"
         "#define flotilla_quoted(flotilla_text) #flotilla_text\n"
-        "#define flotilla_expanded(flotilla_text) flotilla_quoted(flotilla_text)\n"
-        "__constant char flotilla_macros[] = \"\"\n";
-    for (const std::string& name : questions.macros)
-        source += text("#ifdef {0}\nflotilla_expanded(({0}))\n#endif\n\"\\n\"\n", name);
+        "#define flotilla_expanded(flotilla_text) flotilla_quoted(flotilla_text)\n";
+    for (const std::string& name : questions.hidden) source += hide(name);
+    source += "__constant char flotilla_macros[] = \"\"\n";
+    for (const std::string& asked : questions.macros) {
+        const std::string name = asked.substr(0, asked.find('('));
+        const bool is_hidden = std::ranges::count(questions.hidden, name) > 0;
+        if (is_hidden) source += text("#pragma pop_macro(\"{}\")\n", name);
+        source += expansion_of(asked) + (is_hidden ? hide(name) : "") + "\"\\n\"\n";
+    }
     source += text(
-        ";\n#ifdef cl_khr_fp64\n#pragma OPENCL EXTENSION cl_khr_fp64 : enable\n#endif\n"
+        ";\n"
         "__kernel void flotilla_probe(__global char* flotilla_text, __global unsigned* flotilla_numbers) {{\n"
         "for (unsigned flotilla_at = 0; flotilla_at < sizeof flotilla_macros && flotilla_at < {}; ++flotilla_at)\n"
         "flotilla_text[flotilla_at] = flotilla_macros[flotilla_at];\n",
@@ -133,6 +151,13 @@ std::string compiler_variables() {
     return joined;
 }
 
+std::string added_options() {
+    std::string joined;
+    for (const auto& [name, value] : driver_variables())
+        if (value.find("-D") != std::string::npos || value.find("-U") != std::string::npos) joined += " " + value;
+    return joined;
+}
+
 }  // namespace
 
 analysis::Compiler compiler_of(const NativeDevice& device) {
@@ -147,7 +172,7 @@ analysis::Compiler compiler_of(const NativeDevice& device) {
             analysis::run_helper(analysis::helper_folder() / "flotilla-probe", wire::encode(order), {}, patience));
     };
     return {facts.kind + compiler_variables(), facts.native<cl_uint>(CL_DEVICE_ADDRESS_BITS),
-            facts.native<size_t>(CL_DEVICE_MAX_PARAMETER_SIZE), ask};
+            facts.native<size_t>(CL_DEVICE_MAX_PARAMETER_SIZE), added_options(), ask};
 }
 
 Bytes answer_probe_order(ByteView order) {

@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include "analysis/client/analyse.hpp"
+#include "analysis/sources/options.hpp"
 #include "analysis/sources/source.hpp"
 #include "analysis/summary/describe.hpp"
 #include "launcher/commands/commands.hpp"
@@ -16,7 +17,9 @@ void explain_command(const std::string& file, const std::vector<std::string>& bu
     require_plain_text(source, file);
     // A program would run in the file's folder, or name that in its options.
     const std::string folder = std::filesystem::absolute(file).parent_path();
-    const std::string options = text(R"({} -I "{}")", fmt::join(build_options, " "), folder);
+    std::string options;
+    for (const std::string& word : build_options) options += programs::quoted_option(word) + " ";
+    options += programs::quoted_option("-I" + folder);
     const analysis::Findings findings = analysis::analyse({programs::gather_source(std::move(source), options, {})});
     if (!findings.failure.empty()) refuse("cannot explain {}: {}", file, findings.failure);
     fmt::print("{}", analysis::describe(analysis::decode_summary(findings.summary)));

@@ -243,6 +243,16 @@ TEST_CASE("built-in functions that take pointers are accesses") {
           tile(64, {0, 16}, {2, 4}));
 }
 
+TEST_CASE("a sub-group's block may be as wide as its size allows") {
+    const Trial trial(R"(__attribute__((intel_reqd_sub_group_size(16))) kernel void k(global uint* a, global uint* b) {
+        const size_t first = get_group_id(0) * 32;
+        intel_sub_group_block_write2(a + first, intel_sub_group_shuffle(intel_sub_group_block_read(b + first), 0)); })");
+    CHECK_FALSE(trial.kernel.obstacle);
+    CHECK(trial.of_argument("a", {2, 4}).may_write == ints(64, 128));
+    CHECK(trial.of_argument("a", {2, 4}).must_write.empty());
+    CHECK(trial.of_argument("b", {2, 4}).may_read == tile(32, {2, 4}, {0, 16}));
+}
+
 TEST_CASE("the fourth lane of a vector of three may be written, but need not be") {
     const ArgumentFootprint found = touched_by("((global int3*)a)[i] = (int3)(n);");
     CHECK(found.may_write == ints(128, 256));

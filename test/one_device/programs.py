@@ -214,6 +214,16 @@ def races():
         assert result(kernel, 0x005, 0xa00) in (result(kernel, 0x005, 0), result(kernel, 0, 0xa00)), name
 
 
+def dialects():
+    options = ['-D "ZERO=0" -DTYPE="unsigned int" -DNEXT(a)="a + 1" -DOP=max -DTILE=0 -DLATE=TILE']
+    for kernel in kernels("dialects", options).values():
+        words = noise(8192)
+        x = upload(words)
+        kernel(QUEUE, (3072,), (64,), x)
+        words[4096:4096 + 3072] = np.arange(3072)
+        check(x, words)
+
+
 def variables():
     """Each launch writes to another member's part of a buffer."""
     count = cl.Program(CONTEXT, "int n; kernel void count(global int* x, int at) { x[at] = ++n; }")

@@ -1,4 +1,5 @@
 """What the one device splits, and what it says of the rest. The programs check their own bytes."""
+import json
 import os
 
 import pytest
@@ -34,6 +35,13 @@ def test_a_variable_is_found_where_the_driver_allows_it_unasked(bench):
     done = bench.run("flotilla", "run", "-n", 3, "--device-type", "cpu", "--one-device", "--", *PROGRAMS, "variables",
                      env={"POCL_EXTRA_BUILD_FLAGS": "-cl-std=CL2.0"})
     assert done.returncode == 0, done.stderr
+
+
+def test_a_source_is_read_as_the_driver_reads_it(bench):
+    bench.output("flotilla", "run", "-n", 3, "--device-type", "cpu", *ALWAYS, "--stats", "stats", "--", *PROGRAMS,
+                 "dialects", env={"POCL_EXTRA_BUILD_FLAGS": "-cl-single-precision-constant -DINNER=0 -DOUTER=INNER"})
+    kernels = json.loads((bench.folder / "stats").read_text())["kernels"]
+    assert [kernel["most_pieces"] for kernel in kernels] == 11 * [3], kernels
 
 
 def test_a_region_that_shrinks_stays_with_its_members(bench, three):
@@ -114,6 +122,7 @@ def test_explain_takes_options_headers_and_files_as_editors_save_them(bench):
         (bench.folder / "sub dir/k.cl").write_bytes(saved)
         told.add(bench.output("flotilla", "explain", "sub dir/k.cl", "--", "-D", "WIDE=3"))
     assert len(told) == 1 and "line 3: writes x[global_id(0) * 6]" in told.pop()
+    assert "x[global_id(0) * 8]" in bench.output("flotilla", "explain", "sub dir/k.cl", "--", '-DWIDE=sizeof "a b"')
     assert "WIDE" in bench.refusal("flotilla", "explain", "sub dir/k.cl")
     (bench.folder / "wide.cl").write_text(source, encoding="utf-16")
     assert "UTF-16" in bench.refusal("flotilla", "explain", "wide.cl")
