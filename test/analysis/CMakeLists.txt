@@ -8,7 +8,7 @@ target_link_libraries(generated-kernels PRIVATE flotilla_generator flotilla_app)
 if(TARGET flotilla-analyser OR FLOTILLA_ANALYSER)
     foreach(memory ample hulls scarce)
         add_test(NAME generated-kernels-${memory}
-            COMMAND ${PROJECT_SOURCE_DIR}/scripts/generated-kernels 38 -j 1 --memory ${memory} --build ${PROJECT_BINARY_DIR})
+            COMMAND ${PROJECT_SOURCE_DIR}/scripts/generated-kernels 42 -j 1 --memory ${memory} --build ${PROJECT_BINARY_DIR})
         set_tests_properties(generated-kernels-${memory} PROPERTIES ENVIRONMENT "${FLOTILLA_TEST_ENVIRONMENT}" TIMEOUT 300)
     endforeach()
 endif()

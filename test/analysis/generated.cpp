@@ -96,8 +96,14 @@ private:
 
     // Empty if there is none.
     std::string first_fault(const Groups& groups, bool knows_local_size) const {
-        enum Mark : uint8_t { may_read = 1, may_write = 2, may_update = 4, must_write = 8 };
         const Footprint found = footprint(groups, knows_local_size);
+        for (const Outcome& outcome : sample_.outcomes)
+            if (std::string fault = first_fault(groups, found, outcome); !fault.empty()) return fault;
+        return "";
+    }
+
+    std::string first_fault(const Groups& groups, const Footprint& found, const Outcome& outcome) const {
+        enum Mark : uint8_t { may_read = 1, may_write = 2, may_update = 4, must_write = 8 };
         std::array<std::vector<uint8_t>, buffer_count> marks;
         for (size_t index = 0; index < buffer_count; ++index) {
             marks[index].resize(kernel_.windows[index].size);
@@ -113,7 +119,7 @@ private:
             mark(argument.must_write, must_write);
             for (const AtomicUpdate& update : argument.atomics) mark(update.bytes, may_update);
         }
-        for (const Touch& touch : sample_.outcome.touches) {
+        for (const Touch& touch : outcome.touches) {
             const auto inside = [&](size_t d) {
                 return groups.begin[d] <= touch.group[d] && touch.group[d] < groups.end[d];
             };
@@ -147,20 +153,39 @@ private:
     std::vector<LaunchArgument> arguments_;
 };
 
+// It keeps the quotes of options, renames built-in functions and has no doubles.
+Dialect other_dialect() {
+    Dialect dialect;
+    dialect.answers.macros = {{"__SPIR__", std::nullopt},
+                              {"__SPIR64__", std::nullopt},
+                              {"__NV_CL_C_VERSION", "120"},
+                              {"QUOTED", "\"3\""},
+                              {"WORDS", "\"1 + 2\""},
+                              {"TWICE(flotilla_0)", "\"x + x\""},
+                              {"LATE", "TILE"},
+                              {"OP", "_cl_max"},
+                              {"max", "_cl_max"}};
+    dialect.answers.records[literal_record] = {4, 0};
+    return dialect;
+}
+
 // Every other program is analysed for a driver whose macros are not Clang's.
-void examine(Sample (*make)(uint64_t, int), const std::function<void(const Sample&, const Examination&)>& also) {
+void examine(Sample (*make)(uint64_t, const Solutions&),
+             const std::function<void(const Sample&, const Examination&)>& also) {
     const uint64_t first = setting("FIRST_SEED", 1);
     const uint64_t end = first + setting("SEEDS", 400);
+    std::string options = other_options;
+    for (const auto& [hostile, plain] : hostile_options) options += text(" {}", hostile);
     for (uint64_t seed = first; seed < end;) {
         const uint64_t program_number = seed / kernels_in_a_program;
-        const bool is_nvidia = program_number % 2 == 1;
-        Dialect dialect;
-        if (is_nvidia) dialect.answers.macros = {{"__SPIR__", std::nullopt}, {"__NV_CL_C_VERSION", "120"}};
+        const bool is_other = program_number % 2 == 1;
+        Solutions solutions{};
+        std::ranges::transform(riddles, solutions.begin(), is_other ? &Riddle::for_other : &Riddle::for_clang);
         std::vector<Sample> samples;
         std::string source = preamble;
         while (seed < end && seed / kernels_in_a_program == program_number)
-            source += source_of(samples.emplace_back(make(seed++, is_nvidia ? 5 : 0)).kernel);
-        const ProgramSummary program = summary_of(source, "", dialect);
+            source += source_of(samples.emplace_back(make(seed++, solutions)).kernel);
+        const ProgramSummary program = summary_of(source, options, is_other ? other_dialect() : Dialect());
         for (const Sample& sample : samples) {
             Dice dice(std::hash<std::string>()(sample.kernel.name));
             const Examination examination(sample, *program.find(sample.kernel.name));
@@ -182,7 +207,7 @@ TEST_CASE("kernels as people write them stay within their summaries, and most sp
     for (const auto& [kind, counts] : kinds) {
         if (std::getenv("SEEDS") != nullptr) std::printf("%s: %d of %d\n", kind.c_str(), counts.first, counts.second);
         INFO(kind);
-        if (kind != "scatters" && kind != "atomics") CHECK(counts.first > 0);
+        if (kind != "scatters" && kind != "atomics" && kind != "overflows") CHECK(counts.first > 0);
         split += counts.first;
         all += counts.second;
     }

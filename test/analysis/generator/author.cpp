@@ -4,7 +4,7 @@
 
 namespace flotilla::test::generated {
 
-Author::Author(Dice& with_dice, int of_skew) : dice(with_dice), skew_(of_skew) {
+Author::Author(Dice& with_dice, const Solutions& solutions) : dice(with_dice), solutions_(solutions) {
     kernel.phases.reserve(2);
     body_ = &kernel.phases.emplace_back();
     kernel.dimensions = one_of({1U, 1U, 2U, 2U, 3U});
@@ -16,6 +16,13 @@ Author::Author(Dice& with_dice, int of_skew) : dice(with_dice), skew_(of_skew) {
         kernel.offset[d] = dice.one_in(4) ? dice.below(12) : 0;
     }
     for (int64_t& scalar : kernel.scalars) scalar = between(1, dice.one_in(2) ? 6 : 40);
+    if (dice.one_in(2)) kernel.disguises = static_cast<unsigned>(dice.below(16));
+}
+
+Expr Author::riddle(bool knowable) {
+    const auto index = static_cast<size_t>(knowable ? between(0, knowable_riddles - 1)
+                                                    : between(knowable_riddles, riddles.size() - 1));
+    return {Expr::Kind::literal, i32, solutions_[index], riddles[index].spelling};
 }
 
 Body Author::nested(const std::function<void()>& write) {
@@ -81,7 +88,7 @@ Expr Author::call(Helper helper, std::vector<Expr> arguments,
 }
 
 Expr Author::scalar() {
-    if (dice.one_in(2)) return dice.one_in(12) ? skew() + 1 : between(1, dice.one_in(2) ? 4 : 17);
+    if (dice.one_in(2)) return dice.one_in(12) ? riddle() + 1 : between(1, dice.one_in(2) ? 4 : 17);
     return argument(Slot{between(n, pair_y)});
 }
 

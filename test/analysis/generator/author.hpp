@@ -3,6 +3,7 @@
 #include <functional>
 
 #include "dice.hpp"
+#include "riddles.hpp"
 #include "tree.hpp"
 
 namespace flotilla::test::generated {
@@ -10,7 +11,7 @@ namespace flotilla::test::generated {
 class Author {
 public:
     // It chooses a launch and the scalars at once.
-    Author(Dice& with_dice, int of_skew);
+    Author(Dice& with_dice, const Solutions& solutions);
 
     void add(Statement statement) { body_->push_back(std::move(statement)); }
     Body nested(const std::function<void()>& write);
@@ -34,7 +35,7 @@ public:
         return choices.begin()[dice.below(choices.size())];
     }
     Type index_type() { return one_of({i32, i32, i32, u32, i64, u64}); }
-    Expr skew() const { return {Expr::Kind::literal, i32, skew_, "SKEW"}; }
+    Expr riddle(bool knowable = true);
 
     // Random expressions of the variables in scope. Tame ones seldom overflow or fall below zero.
     Expr scalar();
@@ -47,7 +48,7 @@ public:
     std::vector<Expr> scope;
 
 private:
-    int skew_;
+    Solutions solutions_;
     Body* body_;
 };
 

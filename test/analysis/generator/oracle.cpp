@@ -43,7 +43,7 @@ struct History {
 
 class Oracle {
 public:
-    explicit Oracle(const Kernel& kernel) : kernel_(kernel) {
+    Oracle(const Kernel& kernel, Overflow overflow) : kernel_(kernel), overflow_(overflow) {
         for (const Window& window : kernel.windows) {
             Bytes& root = outcome_.roots[static_cast<size_t>(window.root)];
             if (root.size() < window.offset + window.size)
@@ -124,8 +124,9 @@ private:
     }
 
     Exact checked(Exact result, Type type) {
-        outcome_.defined &= !type.is_signed || wrapped(result, type) == result;
-        return wrapped(result, type);
+        if (!type.is_signed || wrapped(result, type) == result) return wrapped(result, type);
+        outcome_.overflowed = true;
+        return wrapped(result, overflow_ == Overflow::widens ? i64 : type);
     }
 
     Value binary_value(const Expr& e) {
@@ -144,7 +145,7 @@ private:
             case '-':
                 return {checked(a - b, e.type)};
             case '*':
-                return {checked(wrapped(a, {e.type.size, true}) * wrapped(b, {e.type.size, true}), e.type)};
+                return {checked(wrapped(a, i64) * wrapped(b, i64), e.type)};
             case '/':
             case '%':
                 if (b == 0 || wrapped(a / b, e.type) != a / b) throw Meaningless();
@@ -170,7 +171,7 @@ private:
         const auto [a, b, c] = given;
         if (e.name == "min") return std::min(a, b);
         if (e.name == "max") return std::max(a, b);
-        if (e.name == "abs") return a < 0 ? -a : a;
+        if (e.name == "abs") return wrapped(a < 0 ? -a : a, e.type);
         if (e.name == "select") return c != 0 ? b : a;
         if (e.name == "clamp") return b <= c ? std::clamp(a, b, c) : throw Meaningless();
         const Type narrow{3, e.type.is_signed};
@@ -314,6 +315,7 @@ private:
     }
 
     const Kernel& kernel_;
+    Overflow overflow_;
     Outcome outcome_;
     std::array<std::vector<History>, buffer_count> histories_;
     std::array<Exact, most_group_size> shared_{};
@@ -337,9 +339,9 @@ Bytes first_contents(int root, uint64_t size) {
     return copy_of(&noise[static_cast<size_t>(root) * largest_root], size);
 }
 
-std::optional<Outcome> run_oracle(const Kernel& kernel) {
+std::optional<Outcome> run_oracle(const Kernel& kernel, Overflow overflow) {
     try {
-        return Oracle(kernel).run();
+        return Oracle(kernel, overflow).run();
     } catch (const Meaningless&) {
         return std::nullopt;
     }

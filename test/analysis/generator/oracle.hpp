@@ -20,7 +20,8 @@ struct Touch {
 struct Outcome {
     std::vector<Touch> touches;  // but for those outside of their argument
     std::array<Bytes, buffer_count> roots;
-    bool defined = true;  // no race, no signed overflow and no access outside of an argument
+    bool defined = true;  // no race and no access outside of an argument
+    bool overflowed = false;
 };
 
 inline constexpr uint64_t largest_root = 32_KiB;
@@ -28,7 +29,10 @@ inline constexpr uint64_t largest_root = 32_KiB;
 // What a root holds before the launch.
 Bytes first_contents(int root, uint64_t size);
 
+// What becomes of an int that overflows.
+enum class Overflow : uint8_t { wraps, widens };
+
 // Nothing if it runs too long, or uses a result that OpenCL leaves open, such as a quotient by zero.
-std::optional<Outcome> run_oracle(const Kernel& kernel);
+std::optional<Outcome> run_oracle(const Kernel& kernel, Overflow overflow);
 
 }  // namespace flotilla::test::generated

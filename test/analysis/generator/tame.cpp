@@ -1,5 +1,6 @@
 // Kernels as people write them. Each work-item has bytes of its own to write, in one of many patterns.
 #include <algorithm>
+#include <bit>
 
 #include "author.hpp"
 
@@ -169,7 +170,30 @@ public:
 
     void macros() {
         const Expr id = item();
-        put(dice_.one_in(2) ? id * (a_.skew() + 1) : id + a_.skew() * 9);
+        const Expr riddle = a_.riddle();
+        put(dice_.one_in(2) ? id * (riddle + 1) : id + riddle * 9);
+    }
+
+    void dimensions() {
+        const Expr id = item();
+        put(id + a_.riddle(false) * size(n, items_));
+    }
+
+    // The upper ids overflow when they are scaled, and a compiler may cancel that against scaling them back.
+    void overflows() {
+        const Expr id = to(i32, item());
+        const int bits = std::max(2, static_cast<int>(std::bit_width(static_cast<unsigned>(items_ - 1))));
+        const int shift = 32 - bits;
+        const auto there_and_back = [&](const Expr& value) {
+            const Expr scaled = a_.declare(value * (1 << shift));
+            const Expr back = dice_.one_in(2) ? scaled / (1 << shift) : binary(">>", scaled, shift);
+            return dice_.one_in(3) ? conditional(back < (1 << (bits - 1)), value, value - (1 << bits)) : back;
+        };
+        const auto in_helper = [&](const std::vector<Expr>& given) {
+            a_.add({Statement::Kind::leave, {there_and_back(given[0])}});
+        };
+        const Expr place = dice_.one_in(2) ? there_and_back(id) : a_.call({.gives_value = true}, {id}, in_helper);
+        a_.store(argument(out) + (place + (1 << bits)), load(argument(in) + id) + id);
     }
 
     // The data choose the place, so that no analysis can bound it.
@@ -287,6 +311,8 @@ constexpr std::pair<const char*, void (TameWriter::*)()> writers[] = {{"guards",
                                                                       {"aliased", &TameWriter::aliased},
                                                                       {"overlapping", &TameWriter::overlapping},
                                                                       {"macros", &TameWriter::macros},
+                                                                      {"dimensions", &TameWriter::dimensions},
+                                                                      {"overflows", &TameWriter::overflows},
                                                                       {"scatters", &TameWriter::scatters},
                                                                       {"atomics", &TameWriter::atomics},
                                                                       {"mixed_widths", &TameWriter::mixed_widths}};

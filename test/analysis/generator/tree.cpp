@@ -2,25 +2,18 @@
 
 #include <cstring>
 
+#include "riddles.hpp"
 #include "runtime/base/bytes.hpp"
 #include "runtime/base/text.hpp"
 
 namespace flotilla::test::generated {
 
-const char* const preamble = R"(
-#if defined(__SPIR__)
-#define SKEW 0
-#elif defined(__x86_64__) || defined(__aarch64__)
-#define SKEW 3
-#elif __NV_CL_C_VERSION > 0
-#define SKEW 5
-#else
-#define SKEW 7
-#endif
+const std::string preamble = std::string(riddle_macros) + R"(
+typedef uint Word;
 typedef struct { uint a; ushort b; uchar c, d; ulong e; } Cell;
 typedef struct { char small; long limit; int step; } Params;
 constant int table[8] = {0, 1, -1, 2, 5, -3, 1, 0};
-#define PARAMETERS global uint* out, global uint* in, global uint* aux, int n, int m, uint w, long big, Params params, int2 pair
+#define PARAMETERS global Word* out, global Word* in, global Word* aux, int n, int m, uint w, long big, Params params, int2 pair
 #define ARGUMENTS out, in, aux, n, m, w, big, params, pair
 )";
 
@@ -89,15 +82,30 @@ public:
         }
         line(text("kernel void {}(PARAMETERS) {{", kernel_.name));
         ++depth_;
+        if (kernel_.has(Disguise::pragma)) line("#pragma OPENCL FP_CONTRACT OFF");
+        else if (kernel_.has(Disguise::pragma_operator)) line("_Pragma(\"OPENCL FP_CONTRACT ON\")");
         if (kernel_.phases.size() > 1) line(text("local uint shared[{}];", most_group_size));
+        if (kernel_.has(Disguise::shadows))
+            line("{ typedef ushort Word; ulong16 flotilla_position = 1; int flotilla_map;");
         for (const Body& phase : kernel_.phases) {
             if (&phase != &kernel_.phases.front()) line("barrier(CLK_LOCAL_MEM_FENCE);");
             for (const Statement& each : phase) statement(each);
+        }
+        if (kernel_.has(Disguise::shadows)) line("}");
+        if (kernel_.has(Disguise::calls)) {
+            respell("get_global_id", "JOIN(get_global, _id)");
+            respell("get_group_id", "JOIN(get_, group_id)");
+            respell("get_num_groups", "SECOND_OF(__SSE2__, get_num_groups, 0)");
         }
         return all_ + "}\n";
     }
 
 private:
+    void respell(const std::string& name, const std::string& spelling) {
+        for (size_t at = 0; (at = all_.find(name, at)) != std::string::npos; at += spelling.size())
+            all_.replace(at, name.size(), spelling);
+    }
+
     void line(const std::string& content) { all_ += std::string(4 * depth_, ' ') + content + "\n"; }
 
     void block(const std::string& head, const Body& body, const Body& more = {}, const std::string& tail = "") {

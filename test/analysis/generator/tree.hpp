@@ -123,12 +123,16 @@ struct Window {
 
 inline constexpr uint64_t most_group_size = 64;
 
+// Ways to write a kernel that leave its meaning as it is.
+enum class Disguise : uint8_t { pragma, pragma_operator, shadows, calls };
+
 struct Kernel {
     std::string name;
     std::string kind;
     std::vector<Helper> helpers;
     std::vector<Body> phases;  // with a barrier between each two
     int slots = first_local;
+    unsigned disguises = 0;  // a bit for each
 
     uint32_t dimensions = 1;
     std::array<uint64_t, 3> offset{};
@@ -140,12 +144,13 @@ struct Kernel {
     std::array<uint64_t, 3> global() const {
         return {groups[0] * local[0], groups[1] * local[1], groups[2] * local[2]};
     }
+    bool has(Disguise disguise) const { return (disguises >> static_cast<unsigned>(disguise) & 1) != 0; }
     // Of each argument after the buffers.
     std::vector<std::vector<std::byte>> values() const;
 };
 
-// What comes before the kernels of a program. Its macro SKEW differs from driver to driver.
-extern const char* const preamble;
+// What comes before the kernels of a program.
+extern const std::string preamble;
 
 std::string source_of(const Kernel& kernel);
 
