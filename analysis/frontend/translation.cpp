@@ -7,6 +7,8 @@
 namespace flotilla::analysis {
 namespace {
 
+constexpr size_t deepest_access = 12;
+
 bool is_in_buffer(clang::QualType type) {
     return type.getAddressSpace() == clang::LangAS::opencl_global ||
            type.getAddressSpace() == clang::LangAS::opencl_constant;
@@ -14,6 +16,11 @@ bool is_in_buffer(clang::QualType type) {
 
 bool points_into_buffer(const clang::Expr& value) {
     return value.getType()->isPointerType() && is_in_buffer(value.getType()->getPointeeType());
+}
+
+// The start of a call of the macro.
+const char* translating(clang::QualType target) {
+    return target.getAddressSpace() == clang::LangAS::opencl_global ? "@global_at(" : "@constant_at(";
 }
 
 const clang::CastExpr* as_cast(const clang::Stmt& statement, clang::CastKind kind) {
@@ -54,10 +61,11 @@ bool is_in_packed_record(const clang::ASTContext& tree, const clang::Expr* place
 
 std::string translation_prelude(const std::string& head, const std::string& own, size_t pointers) {
     std::string prelude = text(
-        "struct flotilla_map {{ const __global long* flotilla_table;\n"
-        "__global char* flotilla_global[{0}]; __constant char* flotilla_constant[{0}]; }};\n",
+        "struct @map {{ const __global long* @table;\n"
+        "__global char* @global[{0}]; __constant char* @constant[{0}]; }};\n",
         std::max<size_t>(pointers, 1));
-    // An address outside the windows is that of one of the program's own variables.
+    // An address outside the windows is that of one of the program's own variables. The macro names no type, since
+    // the program may have given that name to something else.
     constexpr const char* pattern = R"(
 {head}__{space} void* {own}{space}({given} void* @p, uint @k, __private struct @map* @map) {{
     @map->@{space}[@k] = (__{space} char*)@p;
@@ -75,12 +83,12 @@ std::string translation_prelude(const std::string& head, const std::string& own,
     }}
     return @map->@{space}[@k] + (@offset + @map->@table[2 * @low + 1]);
 }}
+#define @{space}_at(@step, @index, @p) ((__typeof__(@p + 0)){own}{space}_at(@map, @step, @index, @p))
 )";
     for (const auto& [space, given] :
          {std::pair{"global", "const volatile __global"}, {"constant", "volatile __constant"}})
-        for (const char letter : text(fmt::runtime(pattern), fmt::arg("head", head), fmt::arg("own", own),
-                                      fmt::arg("space", space), fmt::arg("given", given)))
-            prelude += letter == '@' ? "flotilla_" : std::string(1, letter);
+        prelude += text(fmt::runtime(pattern), fmt::arg("head", head), fmt::arg("own", own), fmt::arg("space", space),
+                        fmt::arg("given", given));
     return prelude;
 }
 
@@ -145,9 +153,6 @@ bool Translation::builtin_call(const clang::CallExpr& call, llvm::StringRef name
             translated_first_.insert(conversion);
             pointer = conversion->getSubExpr();
         }
-        // The argument's own type has a name that the driver knows, where the parameter's may not.
-        if (llvm::isa<clang::ImplicitCastExpr>(pointer) && as_cast(*pointer, clang::CK_NoOp) != nullptr)
-            pointer = llvm::cast<clang::ImplicitCastExpr>(pointer)->getSubExpr();
         if (!points_into_buffer(*pointer) || llvm::isa<clang::StringLiteral>(pointer->IgnoreParenImpCasts())) continue;
         const clang::QualType target = pointer->getType()->getPointeeType();
         if (llvm::SmallVector<llvm::StringRef> parts; by_vectors.match(name, &parts)) {
@@ -155,7 +160,8 @@ bool Translation::builtin_call(const clang::CallExpr& call, llvm::StringRef name
             uint64_t lanes = parts[3].empty() ? 1 : std::stoul(parts[3].str());
             if (lanes == 3 && parts[2] == "a_half") lanes = 4;
             const uint64_t step = lanes * tree_.getTypeSize(target) / 8;
-            wrap(*call.getArg(i - 1), *pointer, text("0, {}{}, ", translating(target), step), ")");
+            wrap(*call.getArg(i - 1), *call.getArg(i - 1), text("0, {}{}, (", translating(target), step), ")");
+            wrap(*pointer, *pointer, "(", "))");
         } else if (by_address.match(name)) {
             wrap(*pointer, *pointer, text("{}0, 0, (", translating(target)), "))");
         } else {
@@ -164,11 +170,6 @@ bool Translation::builtin_call(const clang::CallExpr& call, llvm::StringRef name
         translated = true;
     }
     return translated;
-}
-
-std::string Translation::translating(clang::QualType target) const {
-    return text("({}){}{}_at(flotilla_map, ", tree_.getPointerType(target).getAsString(tree_.getPrintingPolicy()), own_,
-                target.getAddressSpace() == clang::LangAS::opencl_global ? "global" : "constant");
 }
 
 void Translation::wrap(const clang::Expr& first, const clang::Expr& last, const std::string& before,
@@ -182,6 +183,10 @@ void Translation::wrap(const clang::Expr& first, const clang::Expr& last, const 
     }
     const size_t begin = sources.getFileOffset(range.getBegin()), end = sources.getFileOffset(range.getEnd());
     if (!wrapped_.emplace(begin, end, before).second) return;
+    // Each macro doubles the text within it.
+    std::erase_if(around_, [&](Range outer) { return !outer.contains({begin, end}); });
+    around_.push_back({begin, end});
+    if (around_.size() > deepest_access) obstacle_ = "its accesses are nested too deeply";
     insertions_[begin] += before;
     insertions_[end].insert(0, after);
 }

@@ -6,17 +6,18 @@
 #include <clang/AST/Expr.h>
 
 #include "analysis/frontend/invocation.hpp"
+#include "runtime/base/region.hpp"
 
 namespace flotilla::analysis {
 
-// Declares `struct flotilla_map` for so many pointers, and the functions whose names begin with `own`.
+// Declares `struct @map` for so many pointers, and the functions whose names begin with `own`.
 std::string translation_prelude(const std::string& head, const std::string& own, size_t pointers);
 
 class Translation {
 public:
-    Translation(const clang::ASTContext& tree, std::string own) : tree_(tree), own_(std::move(own)) {}
+    explicit Translation(const clang::ASTContext& tree) : tree_(tree) {}
 
-    // Each statement is to be shown before those within it. True if it now needs `flotilla_map`.
+    // Each statement is to be shown before those within it. True if it now needs `@map`.
     bool visit(const clang::Stmt& statement);
 
     const std::map<size_t, std::string>& insertions() const { return insertions_; }  // by offset
@@ -26,12 +27,11 @@ private:
     bool access(const clang::Expr& place);
     bool builtin_call(const clang::CallExpr& call, llvm::StringRef name);
     void wrap(const clang::Expr& first, const clang::Expr& last, const std::string& before, const char* after);
-    std::string translating(clang::QualType target) const;
 
     const clang::ASTContext& tree_;
-    std::string own_;
     std::set<std::tuple<size_t, size_t, std::string>> wrapped_;  // a macro may use its argument twice
     std::set<const clang::Stmt*> translated_first_;              // conversions to the generic address space
+    std::vector<Range> around_;                                  // the last text that was wrapped, and what encloses it
     std::map<size_t, std::string> insertions_;
     std::string obstacle_;
 };

@@ -1,6 +1,9 @@
 // Rewrites flattened source, so no edit has to reach into a macro or a header. Each kernel, and each function that asks
 // where it is or calls one that does, gets a Position as its last parameter. In the packed variant, so does each
 // function that touches a buffer, and the map of addresses goes with it.
+//
+// A program may give any name another meaning. So what is added within its text has only keywords, and names that begin
+// with a prefix which the program does not have. Until that is chosen, it is written `@`.
 #include <clang/AST/ASTConsumer.h>
 #include <clang/AST/ASTContext.h>
 #include <clang/AST/Attr.h>
@@ -12,7 +15,7 @@ namespace flotilla::analysis {
 namespace {
 
 constexpr uint8_t all_axes = 7;
-constexpr const char* position_parameter = "ulong16 flotilla_position";
+constexpr const char* position_parameter = "@position_type @position";
 
 struct WorkItemFunction {
     std::string_view name;
@@ -23,67 +26,64 @@ struct WorkItemFunction {
 };
 
 constexpr std::array work_item_functions{
-    WorkItemFunction{"get_global_id", "012", "get_local_size(flotilla_axis)"},
-    WorkItemFunction{"get_group_id", "345", "1"}, WorkItemFunction{"get_global_offset", "678", nullptr},
-    WorkItemFunction{"get_global_size", "9ab", nullptr}, WorkItemFunction{"get_num_groups", "cde", nullptr}};
+    WorkItemFunction{"get_global_id", "012", "get_local_size(@axis)"}, WorkItemFunction{"get_group_id", "345", "1"},
+    WorkItemFunction{"get_global_offset", "678", nullptr}, WorkItemFunction{"get_global_size", "9ab", nullptr},
+    WorkItemFunction{"get_num_groups", "cde", nullptr}};
 constexpr std::string_view linear_id = "get_global_linear_id";
 
 // Each unit has names of its own, since some drivers give inline functions external linkage, and OpenCL C 1.1 has no
 // static ones.
-std::string names_of_unit(size_t unit) { return text("flotilla_unit{}_", unit); }
+std::string names_of_unit(size_t unit) { return text("@unit{}_", unit); }
 
 // `mapped_pointers` is there for the packed variant.
 std::string variant_prelude(size_t unit, const std::set<std::string>& called, std::optional<size_t> mapped_pointers) {
     const std::string own = names_of_unit(unit);
     const std::string head = "inline __attribute__((always_inline)) ";
-    std::string functions =
-        mapped_pointers
-            ? translation_prelude(head, own, *mapped_pointers)
-            : text(
-                  "{0}__global void* {1}global(const volatile __global void* flotilla_p, long flotilla_shift) {{\n"
-                  "return (__global char*)flotilla_p - flotilla_shift; }}\n"
-                  "{0}__constant void* {1}constant(volatile __constant void* flotilla_p, long flotilla_shift) {{\n"
-                  "return (__constant char*)flotilla_p - flotilla_shift; }}\n",
-                  head, own);
-    std::string macros;
+    std::string functions = mapped_pointers
+                                ? translation_prelude(head, own, *mapped_pointers)
+                                : text(
+                                      "{0}__global void* {1}global(const volatile __global void* @p, long @shift) {{\n"
+                                      "return (__global char*)@p - @shift; }}\n"
+                                      "{0}__constant void* {1}constant(volatile __constant void* @p, long @shift) {{\n"
+                                      "return (__constant char*)@p - @shift; }}\n",
+                                      head, own);
     functions += text(
-        "{0}size_t {1}skipped(ulong flotilla_cycle, uint flotilla_axis) {{\nreturn (flotilla_cycle & 3) != "
-        "flotilla_axis ? 0 : "
-        "(size_t)((get_group_id(flotilla_axis) * (flotilla_cycle >> 18) >> 40) * (flotilla_cycle >> 2 & 0xFFFF)); }}\n",
+        "{0}size_t {1}skipped(ulong @cycle, uint @axis) {{\nreturn (@cycle & 3) != "
+        "@axis ? 0 : "
+        "(size_t)((get_group_id(@axis) * (@cycle >> 18) >> 40) * (@cycle >> 2 & 0xFFFF)); }}\n",
         head, own);
     for (const auto& [name, lanes, skip] : work_item_functions) {
         if (!called.contains(std::string(name)) &&
             (name != "get_global_id" || !called.contains(std::string(linear_id))))
             continue;
-        functions += text("{}size_t {}{}({}, uint flotilla_axis) {{\nreturn ", head, own, name, position_parameter);
-        if (skip != nullptr) functions += text("{}skipped(flotilla_position.sf, flotilla_axis) * {} + (", own, skip);
+        functions += text("{}size_t {}{}(uint @axis, {}) {{\nreturn ", head, own, name, position_parameter);
+        if (skip != nullptr) functions += text("{}skipped(@position.sf, @axis) * {} + (", own, skip);
         for (int axis = 0; axis < 3; ++axis)
-            functions += text("flotilla_axis == {} ? (size_t)flotilla_position.s{}{} : ", axis, lanes[axis],
+            functions += text("@axis == {} ? (size_t)@position.s{}{} : ", axis, lanes[axis],
                               skip != nullptr ? text(" + {}({})", name, axis) : "");
-        functions += text("{}(flotilla_axis){}; }}\n", name, skip != nullptr ? ")" : "");
-        macros += text("#undef {1}\n#define {1}(axis) {0}{1}(flotilla_position, axis)\n", own, name);
+        functions += text("{}(@axis){}; }}\n", name, skip != nullptr ? ")" : "");
     }
     if (called.contains(std::string(linear_id))) {
         functions += text(
-            "{0}size_t {1}{2}({3}) {{\nreturn (({1}get_global_id({4}, 2) - {4}.s8) * {4}.sa + {1}get_global_id({4}, 1) "
+            "{0}size_t {1}{2}({3}) {{\nreturn (({1}get_global_id(2, {4}) - {4}.s8) * {4}.sa + {1}get_global_id(1, {4}) "
             "- "
-            "{4}.s7) * {4}.s9 + {1}get_global_id({4}, 0) - {4}.s6; }}\n",
-            head, own, linear_id, position_parameter, "flotilla_position");
-        macros += text("#undef {1}\n#define {1}() {0}{1}(flotilla_position)\n", own, linear_id);
+            "{4}.s7) * {4}.s9 + {1}get_global_id(0, {4}) - {4}.s6; }}\n",
+            head, own, linear_id, position_parameter, "@position");
     }
-    return functions + macros;
+    return "typedef ulong16 @position_type;\n" + functions;
 }
 
 // What all declarations of one name have in common, in all units.
 struct Function {
     bool is_kernel = false;
     bool takes_position = false;
+    bool uses_sub_groups = false;
     VariantKernel facts;
     std::set<Function*> callers;
 };
 
 struct Edit {
-    enum class Kind : uint8_t { parameters, arguments, name, insertion };
+    enum class Kind : uint8_t { parameters, arguments, name, sub_group_size, fixed };
 
     Kind kind;
     const Function* function;  // what it becomes depends on this
@@ -95,11 +95,24 @@ struct UnitEdits {
     size_t number = 0;
     bool packed = false;
     std::string flat;
-    std::set<std::string> called;  // work-item functions
-    std::map<size_t, Edit> edits;  // by offset
+    std::set<std::string> called;                // work-item functions
+    std::map<size_t, Edit> edits;                // by offset
+    std::map<size_t, std::string> translations;  // by offset; each comes before the edit there
 };
 
 using Functions = std::map<std::string, Function>;
+
+// Pragmas on floating point must come first in their block, and those on a loop right before it.
+size_t first_place_for_code(llvm::StringRef flat, size_t brace) {
+    size_t place = brace + 1;
+    for (size_t line = place; (line = flat.find_first_not_of(" \n", line)) < flat.size() && flat[line] == '#';) {
+        const llvm::StringRef directive = flat.slice(line, flat.find('\n', line));
+        line += directive.size();
+        const auto has = [&](const char* words) { return directive.contains(words); };
+        if (has(" OPENCL ") || has(" STDC ") || has(" clang fp ") || has(" float_control ")) place = line;
+    }
+    return place;
+}
 
 class Survey : public clang::ASTConsumer {
 public:
@@ -108,12 +121,11 @@ public:
 
     void HandleTranslationUnit(clang::ASTContext& tree) override {
         tree_ = &tree;
-        if (unit_.packed) translation_.emplace(tree, names_of_unit(unit_.number));
+        if (unit_.packed) translation_.emplace(tree);
         for (const clang::Decl* declaration : tree.getTranslationUnitDecl()->decls()) declare(*declaration);
         if (!translation_) return;
         if (obstacle_.empty()) obstacle_ = translation_->obstacle();
-        for (const auto& [offset, added] : translation_->insertions())
-            unit_.edits[offset] = {Edit::Kind::insertion, nullptr, 0, added};
+        unit_.translations = translation_->insertions();
     }
 
 private:
@@ -176,8 +188,7 @@ private:
             if (bytes + sizeof(int64_t) > parameter_bytes_ || pointers > 256)
                 obstacle_ = text("{} has no room for more arguments", kernel.facts.name);
             kernel.facts.hidden = Hidden::table;
-            shifting.insert(0,
-                            "\nstruct flotilla_map flotilla_map[1];\nflotilla_map->flotilla_table = flotilla_table;");
+            shifting.insert(0, "\nstruct @map @map[1];\n@map->@table = @table;");
         } else if (bytes <= parameter_bytes_) {
             kernel.facts.hidden =
                 bytes + sizeof(int64_t) * pointers <= parameter_bytes_ ? Hidden::shifts : Hidden::position;
@@ -185,8 +196,10 @@ private:
         // A kernel with no room is never run from the variant, but it must still compile.
         if (kernel.facts.hidden == Hidden::no_room) shifting = text("{} = 0;", position_parameter);
         if (kernel.facts.hidden != Hidden::position)
-            unit_.edits[offset_of(declaration.getBody()->getBeginLoc()) + 1] = {Edit::Kind::insertion, &kernel, 0,
-                                                                                shifting};
+            unit_.edits[first_place_for_code(unit_.flat, offset_of(declaration.getBody()->getBeginLoc()))] = {
+                Edit::Kind::fixed, &kernel, 0, shifting};
+        if (!declaration.hasAttr<clang::OpenCLIntelReqdSubGroupSizeAttr>())
+            unit_.edits[offset_of(declaration.getLocation())] = {Edit::Kind::sub_group_size, &kernel};
     }
 
     // A parameter that is itself const gives its name to a variable.
@@ -195,11 +208,11 @@ private:
         if (name.empty()) return {};
         const size_t number = kernel.facts.pointers.size();
         const bool renamed = parameter.getType().isConstQualified();
-        const std::string given = renamed ? text("flotilla_given{}", number) : name;
+        const std::string given = renamed ? text("@given{}", number) : name;
         if (renamed) unit_.edits[offset_of(parameter.getLocation())] = {Edit::Kind::name, &kernel, name.size(), given};
         return text("\n{}{} = {}{}({}, {});", renamed ? text("__typeof__({}) ", given) : "", name,
                     names_of_unit(unit_.number), space, given,
-                    unit_.packed ? text("{}, flotilla_map", number) : text("flotilla_shift{}", number));
+                    unit_.packed ? text("{}, @map", number) : text("@shift{}", number));
     }
 
     void walk(const clang::Stmt& body, Function& function) {
@@ -208,6 +221,7 @@ private:
             unseen.pop_back();
             if (statement == nullptr) continue;
             if (llvm::isa<clang::BlockExpr>(statement)) obstacle_ = "the program uses blocks";
+            if (llvm::isa<clang::SourceLocExpr>(statement)) obstacle_ = "the program asks where in its text it is";
             if (const auto* declarations = llvm::dyn_cast<clang::DeclStmt>(statement))
                 for (const clang::Decl* declaration : declarations->decls()) declare(*declaration);
             if (const auto* call = llvm::dyn_cast<clang::CallExpr>(statement)) note_call(*call, function);
@@ -222,9 +236,13 @@ private:
         const std::string name = callee->getNameAsString();
         const bool by_axis = std::ranges::count(work_item_functions, name, &WorkItemFunction::name) > 0;
         if ((by_axis || name == linear_id) && !callee->hasBody()) {
-            // The macro that replaces it would garble the declaration.
+            // Another unit may define it.
             if (is_own(*callee)) obstacle_ = text("the program declares {} itself", name);
             unit_.called.insert(name);
+            unit_.edits[offset_of(call.getCallee()->IgnoreParenImpCasts()->getBeginLoc())] = {
+                Edit::Kind::fixed, nullptr, name.size(), names_of_unit(unit_.number) + name};
+            unit_.edits[offset_of(call.getRParenLoc())] = {Edit::Kind::fixed, nullptr, 0,
+                                                           by_axis ? ", @position" : "@position"};
             caller.takes_position = true;
             if (name != "get_global_id") caller.facts.asked_axes |= axes_of(call);
         } else if (is_own(*callee)) {
@@ -232,6 +250,8 @@ private:
             function.callers.insert(&caller);
             unit_.edits[offset_of(call.getRParenLoc())] = {Edit::Kind::arguments, &function, 0,
                                                            call.getNumArgs() == 0 ? "" : ", "};
+        } else if (name.find("sub_group") != std::string::npos) {
+            caller.uses_sub_groups = true;
         }
     }
 
@@ -282,37 +302,69 @@ void pass_needs_to_callers(Functions& functions) {
     }
 }
 
+void pass_sub_groups_to_callers(Function& function) {
+    if (function.is_kernel) function.facts.sub_group_macro = "@sub_group_size_" + function.facts.name;
+    for (Function* caller : function.callers)
+        if (!std::exchange(caller->uses_sub_groups, true)) pass_sub_groups_to_callers(*caller);
+}
+
 // Nothing if the text stays as it is.
 std::optional<std::string> replacement(const Edit& edit, bool packed) {
-    if (edit.kind == Edit::Kind::insertion) return edit.added;
+    if (edit.kind == Edit::Kind::fixed) return edit.added;
     const Function& function = *edit.function;
+    if (edit.kind == Edit::Kind::sub_group_size) {
+        if (!function.uses_sub_groups) return std::nullopt;
+        return text("\n#ifdef {0}\n__attribute__((intel_reqd_sub_group_size({0})))\n#endif\n",
+                    function.facts.sub_group_macro);
+    }
     const Hidden hidden = function.is_kernel        ? function.facts.hidden
                           : function.takes_position ? Hidden::position
                                                     : Hidden::no_room;
     if (hidden == Hidden::no_room) return std::nullopt;
     if (edit.kind == Edit::Kind::name) return hidden == Hidden::position ? std::nullopt : std::optional(edit.added);
     const bool declares = edit.kind == Edit::Kind::parameters;
-    std::string list = edit.added + (declares ? position_parameter : "flotilla_position");
-    if (hidden == Hidden::table) return list + ", const __global long* flotilla_table";
-    if (packed) return list + (declares ? ", const __private struct flotilla_map* flotilla_map" : ", flotilla_map");
+    std::string list = edit.added + (declares ? position_parameter : "@position");
+    if (hidden == Hidden::table) return list + ", const __global long* @table";
+    if (packed) return list + (declares ? ", const __private struct @map* @map" : ", @map");
     // A kernel that is called gets pointers that are shifted already.
     for (size_t i = 0; hidden == Hidden::shifts && i < function.facts.pointers.size(); ++i)
-        list += declares ? text(", long flotilla_shift{}", i) : ", 0";
+        list += declares ? text(", long @shift{}", i) : ", 0";
     return list;
 }
 
-std::string edited(const UnitEdits& unit, size_t most_pointers) {
+std::string unused_prefix(const std::vector<UnitEdits>& units) {
+    std::string prefix = "flotilla_";
+    const auto has_it = [&](const UnitEdits& unit) { return unit.flat.find(prefix) != std::string::npos; };
+    for (int number = 1; std::ranges::any_of(units, has_it); ++number) prefix = text("flotilla{}_", number);
+    return prefix;
+}
+
+std::string with_prefix(std::string_view added, const std::string& prefix) {
+    std::string written;
+    for (const char letter : added) {
+        if (letter == '@') written += prefix;
+        else written += letter;
+    }
+    return written;
+}
+
+std::string edited(const UnitEdits& unit, size_t most_pointers, const std::string& prefix) {
+    std::multimap<size_t, std::pair<size_t, std::string>> changes;  // how much is replaced, and by what
     // The options' macros are undefined first, and must not reach the prelude either.
+    size_t start = 0;
+    while (unit.flat.compare(start, 7, "#undef ") == 0) start = unit.flat.find('\n', start) + 1;
+    changes.insert(
+        {start,
+         {0, variant_prelude(unit.number, unit.called, unit.packed ? std::optional(most_pointers) : std::nullopt)}});
+    for (const auto& [offset, added] : unit.translations) changes.insert({offset, {0, added}});
+    for (const auto& [offset, edit] : unit.edits)
+        if (const auto added = replacement(edit, unit.packed)) changes.insert({offset, {edit.replaced, *added}});
+
+    std::string written;
     size_t copied = 0;
-    while (unit.flat.compare(copied, 7, "#undef ") == 0) copied = unit.flat.find('\n', copied) + 1;
-    std::string written =
-        unit.flat.substr(0, copied) +
-        variant_prelude(unit.number, unit.called, unit.packed ? std::optional(most_pointers) : std::nullopt);
-    for (const auto& [offset, edit] : unit.edits) {
-        const std::optional<std::string> added = replacement(edit, unit.packed);
-        if (!added) continue;
-        written.append(unit.flat, copied, offset - copied).append(*added);
-        copied = offset + edit.replaced;
+    for (const auto& [offset, change] : changes) {
+        written.append(unit.flat, copied, offset - copied).append(with_prefix(change.second, prefix));
+        copied = offset + change.first;
     }
     return written.append(unit.flat, copied);
 }
@@ -335,6 +387,8 @@ VariantSource write_variant(const Request& request) {
         require(obstacle.empty(), CL_BUILD_PROGRAM_FAILURE, "{}", obstacle);
     }
     pass_needs_to_callers(functions);
+    for (auto& [name, function] : functions)
+        if (function.uses_sub_groups) pass_sub_groups_to_callers(function);
 
     VariantSource variant;
     size_t most_pointers = 0;
@@ -342,7 +396,9 @@ VariantSource write_variant(const Request& request) {
         if (function.is_kernel) variant.kernels.push_back(function.facts);
         most_pointers = std::max(most_pointers, function.facts.pointers.size());
     }
-    for (const UnitEdits& unit : surveyed) variant.units.push_back(edited(unit, most_pointers));
+    const std::string prefix = unused_prefix(surveyed);
+    for (VariantKernel& kernel : variant.kernels) kernel.sub_group_macro = with_prefix(kernel.sub_group_macro, prefix);
+    for (const UnitEdits& unit : surveyed) variant.units.push_back(edited(unit, most_pointers, prefix));
     return variant;
 }
 

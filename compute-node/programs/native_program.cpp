@@ -1,6 +1,7 @@
 #include "compute-node/programs/native_program.hpp"
 
 #include <algorithm>
+#include <cstring>
 
 #include "compute-node/devices/query.hpp"
 #include "compute-node/programs/include_paths.hpp"
@@ -170,6 +171,22 @@ programs::Signatures signatures_of_copy(const NativeDevice& device, const progra
     return signatures;
 }
 
+uint64_t sub_group_size(const NativeDevice& device, cl_kernel kernel, const programs::KernelFacts& facts) {
+    if (device.facts.native<cl_uint>(CL_DEVICE_MAX_NUM_SUB_GROUPS) == 0) return 0;
+    const Size3 group = facts.required_group[0] != 0 ? facts.required_group : Size3{facts.group_size, 1, 1};
+    size_t size = 0;
+    try {
+        const Bytes answer = sub_group_info(device, kernel,
+                                            {.query = CL_KERNEL_MAX_SUB_GROUP_SIZE_FOR_NDRANGE,
+                                             .input = copy_of(&group, sizeof group),
+                                             .capacity = sizeof size});
+        if (answer.size() == sizeof size) std::memcpy(&size, answer.data(), sizeof size);
+    } catch (const Error&) {
+        return 0;
+    }
+    return size;
+}
+
 }  // namespace
 
 programs::Built make_program(const NativeDevice& device, const programs::Make& order, const NativePrograms& inputs,
@@ -192,7 +209,8 @@ programs::Built make_program(const NativeDevice& device, const programs::Make& o
     if (const auto* binary = std::get_if<programs::BuildBinary>(&order.recipe)) known = binary->signatures;
     else if (plain) known = signatures_of_copy(device, order.recipe, kernels);
     for (Native<cl_kernel>& kernel : kernels) {
-        built.kernels.push_back(examine_kernel(kernel.get(), device, known));
+        programs::KernelFacts& facts = built.kernels.emplace_back(examine_kernel(kernel.get(), device, known));
+        facts.sub_group_size = sub_group_size(device, kernel.get(), facts);
         made.kernels.push_back({std::move(kernel), order.may_print});
     }
     return built;

@@ -1,6 +1,9 @@
 #include "host/programs/piece_support.hpp"
 
+#include <CL/cl_ext.h>
+
 #include <algorithm>
+#include <cstring>
 
 #include "host/programs/build.hpp"
 #include "runtime/base/log.hpp"
@@ -44,7 +47,30 @@ KernelAnalysis analysis_of(const programs::KernelFacts& kernel, const Analysis::
     return found;
 }
 
-OriginRef variant_origin(const Origin& original, const analysis::Findings& findings) {
+// Intel's compilers choose a size of sub-groups for each kernel that they build, unless it requires one.
+std::string sub_group_options(const Build& original, const analysis::VariantSource& variant) {
+    const auto& info = original.device().facts().info;
+    const auto listed = info.find(CL_DEVICE_SUB_GROUP_SIZES_INTEL);
+    if (listed == info.end() || listed->second.size() < sizeof(size_t)) return {};
+    std::vector<size_t> sizes(listed->second.size() / sizeof(size_t));
+    std::memcpy(sizes.data(), listed->second.data(), sizes.size() * sizeof(size_t));
+    std::string options;
+    for (const analysis::VariantKernel& kernel : variant.kernels) {
+        const std::optional<uint32_t> index = original.find_kernel(kernel.name);
+        const uint64_t size = index ? original.result().kernels[*index].sub_group_size : 0;
+        if (!kernel.sub_group_macro.empty() && std::ranges::count(sizes, size) > 0)
+            options += text(" -D{}={}", kernel.sub_group_macro, size);
+    }
+    return options;
+}
+
+// Where a driver does not tell the size, its preferred multiple is the width that it compiled for.
+bool have_same_sub_groups(const programs::KernelFacts& a, const programs::KernelFacts& b) {
+    return a.sub_group_size == b.sub_group_size && (a.sub_group_size != 0 || a.group_multiple == b.group_multiple);
+}
+
+OriginRef variant_origin(const Build& build, const analysis::Findings& findings) {
+    const Origin& original = *build.origin();
     const std::vector<std::string>& texts = findings.variant.units;
     if (texts.size() != original.units.size() || texts.empty()) return nullptr;
     const auto origin = std::make_shared<Origin>();
@@ -54,7 +80,7 @@ OriginRef variant_origin(const Origin& original, const analysis::Findings& findi
         programs::Source& unit = origin->units.emplace_back();
         unit.main.content = texts[i];
         // The user has had the warnings, and without macros there may be new ones.
-        unit.options = original.units[i].options + " -w";
+        unit.options = original.units[i].options + " -w" + sub_group_options(build, findings.variant);
     }
     return origin;
 }
@@ -68,6 +94,9 @@ VariantCode variant_code(const programs::KernelFacts& kernel, const KernelAnalys
         return {.failure = "the driver does not find the kernel in the program's variant for pieces"};
     if (variant.result().kernels[*index].largest_group < kernel.largest_group)
         return {.failure = "the kernel's variant for pieces takes only smaller work-groups"};
+    if (!analysis.variant->sub_group_macro.empty() && !have_same_sub_groups(kernel, variant.result().kernels[*index]))
+        return {.failure =
+                    "the driver gives the kernel's pieces another size of sub-groups: require one in the kernel"};
     return {variant.id(), *index};
 }
 
@@ -118,7 +147,7 @@ void PieceSupport::build_variants(const std::vector<BuildRef>& originals, Addres
     const Analysis::Result& result = analysis.wait();
     std::vector<const Device*> devices;
     for (const BuildRef& original : originals) devices.push_back(&original->device());
-    const OriginRef origin = variant_origin(*originals.front()->origin(), result.findings);
+    const OriginRef origin = variant_origin(*originals.front(), result.findings);
     const std::vector<Attempt> attempts =
         origin ? build_on_survivors(origin, devices) : std::vector(devices.size(), Attempt{nullptr, "there is none"});
     for (size_t i = 0; i < attempts.size(); ++i) {

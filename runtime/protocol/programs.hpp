@@ -60,6 +60,7 @@ struct KernelFacts {
     uint64_t local_memory = 0;  // without its arguments'
     uint64_t private_memory = 0;
     std::optional<uint64_t> spill_memory;  // of cl_intel_required_subgroup_size
+    uint64_t sub_group_size = 0;           // in its largest work-group; 0 if the driver does not tell
 };
 
 // The rank keeps the program if, and only if, `status` is CL_SUCCESS.

@@ -4,6 +4,7 @@
 
 #include "analysis/client/analyse.hpp"
 #include "analysis/client/cache.hpp"
+#include "analysis/sources/options.hpp"
 #include "analysis/sources/source.hpp"
 #include "catch.hpp"
 #include "runtime/base/settings.hpp"
@@ -94,7 +95,63 @@ kernel void NAME(global int* x) { *x = DRIVER_ONLY; })";
     CHECK(kernel(source).name == "narrow");
     defined["DRIVER_WIDTH"] = "8";
     CHECK(kernel(source).name == "wide");
-    CHECK(has(findings("#if __has_builtin(x)\n#endif\n").failure, "line 1 uses __has_builtin"));
+}
+
+TEST_CASE_METHOD(AnalyserRig, "a compiler's queries go to the driver, or else prove nothing", "[analyser]") {
+    const char* const source = R"(
+#define HAS(x) __has_attribute(x)
+#if defined(__has_builtin) && __has_builtin(__builtin_expect) + HAS(made_up) == 1 && HAS(made_up)
+#if !__has_include(<absent.h>)
+kernel void k(global int* x) {}
+#endif
+#endif)";
+    defined = {{"__has_builtin", "__has_builtin"},
+               {"__has_attribute", "__has_attribute"},
+               {"__has_include", "__has_include"},
+               {"__has_attribute(made_up)", "1"}};
+    CHECK(kernel(source).name == "k");
+    defined["__has_include(<absent.h>)"] = "1";
+    CHECK(has(findings(source).failure, "line 4 asks for absent.h"));
+    CHECK(has(findings("#define A aligned\n#if __has_attribute(A)\n#endif\n").failure, "line 2 uses __has_attribute"));
+    std::ofstream(folder + "/present.h") << "\n";
+    CHECK(kernel(text("#if __has_include(<present.h>)\n{}\n#endif", empty_kernel), ("-I" + folder).c_str()).name ==
+          "k");
+}
+
+TEST_CASE("options are split as a shell would, but for characters and apostrophes", "[analyser]") {
+    const std::string odd = R"(-DS="a \ 'b")";
+    const std::string options =
+        R"(-D "N=2" -DT="long int" -DC=' ' -DS=\"s\" -I bob's -I ann's )" + programs::quoted_option(odd);
+    std::vector<std::string> words;
+    for (const programs::Option& option : programs::split_options(options)) words.push_back(option.word);
+    CHECK(words ==
+          std::vector<std::string>{"-DN=2", "-DT=long int", "-DC=' '", "-DS=\"s\"", "-Ibob's", "-Iann's", odd});
+}
+
+TEST_CASE_METHOD(AnalyserRig, "the driver says what an option with quotes means", "[analyser]") {
+    const char* const source = "_Static_assert(sizeof(X) + sizeof(F(1)) == 4, \"\"); kernel void k(global int* x) {}";
+    defined = {{"X", "\"0\""}, {"F(flotilla_0)", "(short)flotilla_0"}};
+    CHECK(kernel(source, R"(-DX="0" -DF(a)="a + a")").name == "k");
+    CHECK(has(findings(empty_kernel, R"(-DF(a)="a ## b")").failure, "drivers differ"));
+    defined["CHAR_BIT"] = "9";
+    CHECK(kernel(text("_Static_assert(CHAR_BIT == 9, \"\"); {}", empty_kernel), "-DCHAR_BIT=9").name == "k");
+}
+
+TEST_CASE_METHOD(AnalyserRig, "Intel's functions for sub-groups are known, and the variant can be told their size",
+                 "[analyser]") {
+    const Findings found = findings(R"(
+uint next(uint value) { return intel_sub_group_shuffle_down(value, value, 1); }
+kernel void blocks(global uint* x) { intel_sub_group_block_write2(x, next(intel_sub_group_block_read(x))); }
+kernel void helped(global uint* x) { *x = next(*x); }
+kernel void plain(global uint* x) {})");
+    REQUIRE(found.failure + found.variant.failure == "");
+    CHECK(found.variant.kernels.at(2).sub_group_macro == "");
+    const auto failure_with = [&](int size) {
+        const std::string option = text("-D{}={}", found.variant.kernels.at(1).sub_group_macro, size);
+        return analyse({programs::gather_source(found.variant.units.at(0), option, {})}).failure;
+    };
+    CHECK(failure_with(16) == "");
+    CHECK(has(failure_with(0), "intel_reqd_sub_group_size"));
 }
 
 TEST_CASE_METHOD(AnalyserRig, "headers are found through links and macros, as they were at the build", "[analyser]") {
@@ -157,8 +214,9 @@ TEST_CASE_METHOD(AnalyserRig, "hidden arguments are added only as far as they fi
 TEST_CASE_METHOD(AnalyserRig, "what cannot be read or rewritten gets a reason", "[analyser]") {
     CHECK(has(findings("\nkernel void k() { x; }").failure, "line 2: use of undeclared identifier 'x'"));
     CHECK(has(findings(empty_kernel, "-fshort-enums").failure, "-fshort-enums"));
-    const Findings pasted = findings(
-        "#define JOIN2(a, b) a##b\n#define JOIN(a, b) JOIN2(a, b)\nkernel void JOIN(k, CHAR_BIT)(global int* x) {}");
+    const Findings pasted = analyse({programs::gather_source(
+        "#define JOIN2(a, b) a##b\n#define JOIN(a, b) JOIN2(a, b)\nkernel void JOIN(k, CHAR_BIT)(global int* x) {}", "",
+        {})});
     CHECK(pasted.failure == "");
     CHECK(has(pasted.variant.failure, "macros"));
     CHECK(has(findings("typedef int F(void);\nF f;\nkernel void k(global int* x) {}").variant.failure, "typedef"));

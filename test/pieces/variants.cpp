@@ -156,11 +156,15 @@ constant uint weights[] = {3, 5, 7};
 uint weighed(constant uint* weight, global const Cell* cell) { const Cell copy = *cell; return *weight * copy.a + cell->b[1]; }
 global uint4* slot(global uint4* plane) { return plane + get_global_id(0); }
 kernel void k(global uint4* const out, global const Cell* restrict in, constant uint* few, global uint* absent) {
-    const size_t cells = get_global_size(0), at = get_global_id(0), left = (at + cells - 1) % cells;
+    #pragma OPENCL FP_CONTRACT OFF
+    #pragma unroll
     for (int plane = 0; plane < 3; ++plane) {
+        const size_t cells = get_global_size(0), at = get_global_id(0), left = (at + cells - 1) % cells;
+        typedef char Cell, flotilla_map;
+        const ulong16 flotilla_position = 7;
         global uint4* own = slot(out + plane * cells);
         vstore4(vload4(left + plane * cells, (global const uint*)in), at + plane * cells, (global uint*)out);
-        own->x += weighed(&weights[plane], in + plane * cells + (at + 1) % cells) + weighed(few + plane, &in[at]);
+        own->x += weighed(&weights[plane], in + plane * cells + (at + 1) % cells) + in[at].c + weighed(few + plane, &in[at]);
         (*own).zw = own[0].xy + weights[1] + (absent ? absent[0] : as_uint(few[few[0] % 2]));
         ++((global uint*)own)[1];
         atomic_add((global uint*)own + 2, own - out);
@@ -233,8 +237,11 @@ TEST_CASE("stored findings serve at once, and damaged ones are made again", "[ra
 }
 
 TEST_CASE("a variant that the driver refuses is a reason", "[ranks]") {
-    const api::KernelCode code =
-        analysed_kernel("kernel void k(global int* x) { int flotilla_position = *x = get_group_id(0); }");
+    // The variant loses the pragma that gives PoCL's own macro back.
+    const api::KernelCode code = analysed_kernel(R"(#pragma push_macro("max")
+#undef max
+#pragma pop_macro("max")
+kernel void k(global int* x) { *x = max(*x, (int)get_group_id(0)); })");
     CHECK(api::await_analysis(code).summary != nullptr);
     CHECK(await_variant(code).failure.find("not built") != std::string::npos);
 }
