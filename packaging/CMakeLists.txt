@@ -11,6 +11,7 @@ install(FILES FlotillaConfig.cmake ${CMAKE_CURRENT_BINARY_DIR}/FlotillaConfigVer
     DESTINATION share/cmake/Flotilla)
 install(FILES flotilla.bash DESTINATION share/bash-completion/completions RENAME flotilla)
 install(FILES ${PROJECT_SOURCE_DIR}/LICENSE DESTINATION share/doc/flotilla RENAME copyright)
+install(FILES ${PROJECT_SOURCE_DIR}/CHANGELOG.md DESTINATION share/doc/flotilla)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs/ ${PROJECT_SOURCE_DIR}/examples/slurm DESTINATION share/doc/flotilla)
 
 # Only the package registers the ICD with the system's loader, and the module with its Python:
