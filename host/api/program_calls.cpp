@@ -144,7 +144,7 @@ cl_int clCompileProgram(cl_program handle, cl_uint count, const cl_device_id* ha
             const auto same_name = [&](const programs::SourceText& other) { return other.name == names[i]; };
             if (std::none_of(texts.begin(), texts.end(), same_name)) texts.push_back({names[i], header.content()});
         }
-        callback.conclude(program, program.compile(devices, BuildOptions(options), std::move(texts)));
+        callback.conclude(program, program.compile(devices, BuildOptions(options), texts));
     });
 }
 

@@ -1,8 +1,10 @@
 #include "host/objects/program.hpp"
 
 #include <algorithm>
+#include <map>
 
 #include "analysis/sources/source.hpp"
+#include "host/session/process.hpp"
 #include "runtime/base/limits.hpp"
 
 namespace flotilla::api {
@@ -142,11 +144,12 @@ std::vector<BuildRef> Program::build(const Devices& devices, const BuildOptions&
     require(made_ != Made::by_linking, CL_INVALID_OPERATION, "a linked program cannot be built");
     if (made_ != Made::from_binary) return from_content(devices, options, {}, false);
 
-    const std::string driver_options = programs::gather_source({}, options.text, {}).options;
     std::vector<BuildOrder> orders;
     for (const Device* device : members_of(devices)) {
         const std::shared_ptr<const Binary> given = part(*device).given;
-        const auto recipe = [given, &driver_options] {
+        const std::string driver_options =
+            programs::gather_source({}, with_extra_build_flags(options.text, device->facts()), {}).options;
+        const auto recipe = [given, driver_options] {
             return programs::BuildBinary{given->native, driver_options, given->signatures};
         };
         orders.push_back({device, OriginRef(given, &given->origin), recipe});
@@ -157,33 +160,42 @@ std::vector<BuildRef> Program::build(const Devices& devices, const BuildOptions&
 }
 
 std::vector<BuildRef> Program::compile(const Devices& devices, const BuildOptions& options,
-                                       std::vector<programs::SourceText> headers) {
+                                       const std::vector<programs::SourceText>& headers) {
     require(made_ == Made::from_source || made_ == Made::from_il, CL_INVALID_OPERATION,
             "the program has neither source nor IL to compile");
-    return from_content(devices, options, std::move(headers), true);
+    return from_content(devices, options, headers, true);
 }
 
 std::vector<BuildRef> Program::from_content(const Devices& devices, const BuildOptions& options,
-                                            std::vector<programs::SourceText> headers, bool compile_only) {
-    const auto origin = std::make_shared<Origin>(Origin{{}, compile_only});
-    programs::Source& source = origin->units.emplace_back(
-        programs::gather_source(made_ == Made::from_il ? "" : content_, options.text, std::move(headers)));
-    if (made_ == Made::from_il) {
-        source.il = copy_of(content_.data(), content_.size());
-        const std::lock_guard lock(mutex_);
-        source.constants = constants_;
-    }
-    const auto recipe = [&]() -> programs::Recipe {
-        if (compile_only) return programs::Compile{source};
-        return programs::BuildSource{source};
+                                            const std::vector<programs::SourceText>& headers, bool compile_only) {
+    const auto gather = [&](const std::string& all_options) {
+        const auto origin = std::make_shared<Origin>(Origin{{}, compile_only});
+        programs::Source& source = origin->units.emplace_back(
+            programs::gather_source(made_ == Made::from_il ? "" : content_, all_options, headers));
+        if (made_ == Made::from_il) {
+            source.il = copy_of(content_.data(), content_.size());
+            const std::lock_guard lock(mutex_);
+            source.constants = constants_;
+        }
+        return origin;
     };
+    std::map<std::string, OriginRef> origins;  // by their options
     std::vector<BuildOrder> orders;
-    for (const Device* device : members_of(devices)) orders.push_back({device, origin, recipe});
+    for (const Device* device : members_of(devices)) {
+        const std::string all_options = with_extra_build_flags(options.text, device->facts());
+        OriginRef& origin = origins[all_options];
+        if (!origin) origin = gather(all_options);
+        const auto recipe = [origin, compile_only]() -> programs::Recipe {
+            if (compile_only) return programs::Compile{origin->units[0]};
+            return programs::BuildSource{origin->units[0]};
+        };
+        orders.push_back({device, origin, recipe});
+    }
     return run(std::move(orders), options);
 }
 
 std::vector<BuildRef> Program::link(const std::vector<const Program*>& inputs, const BuildOptions& options) {
-    std::map<std::vector<OriginRef>, OriginRef> joined;
+    std::map<std::pair<std::vector<OriginRef>, std::string>, OriginRef> joined;
     std::vector<BuildOrder> orders;
     for (const Device* device : members_of(devices_)) {
         if (can_spare(*device)) continue;
@@ -197,10 +209,11 @@ std::vector<BuildRef> Program::link(const std::vector<const Program*>& inputs, c
         if (origins.empty()) continue;
         require(origins.size() == inputs.size(), CL_INVALID_OPERATION,
                 "only some of the inputs are objects or libraries for device {}", number(device->id()));
-        OriginRef& origin = joined[origins];
-        if (!origin) origin = joined_origin(origins, options.text);
+        const std::string all_options = with_extra_build_flags(options.text, device->facts());
+        OriginRef& origin = joined[{origins, all_options}];
+        if (!origin) origin = joined_origin(origins, all_options);
         orders.push_back(
-            {device, origin, [parts, &options] { return link_recipe(parts, options.text); }, options.text});
+            {device, origin, [parts, all_options] { return link_recipe(parts, all_options); }, all_options});
     }
     require(!orders.empty(), CL_INVALID_OPERATION, "no input is an object or a library for any of the devices");
     return run(std::move(orders), options);

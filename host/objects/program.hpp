@@ -60,7 +60,7 @@ public:
     // a member is no failure while its device has others.
     std::vector<BuildRef> build(const Devices& devices, const BuildOptions& options);
     std::vector<BuildRef> compile(const Devices& devices, const BuildOptions& options,
-                                  std::vector<programs::SourceText> headers);
+                                  const std::vector<programs::SourceText>& headers);
     std::vector<BuildRef> link(const std::vector<const Program*>& inputs, const BuildOptions& options);
 
     void specialise(cl_uint id, Bytes value);
@@ -72,7 +72,7 @@ private:
     size_t position_of(const Device& member) const;
     bool can_spare(const Device& member) const;
     std::vector<BuildRef> from_content(const Devices& devices, const BuildOptions& options,
-                                       std::vector<programs::SourceText> headers, bool compile_only);
+                                       const std::vector<programs::SourceText>& headers, bool compile_only);
     std::vector<BuildRef> run(std::vector<BuildOrder> orders, const BuildOptions& options);
 
     std::shared_ptr<Context> context_;

@@ -6,14 +6,18 @@
 #include <algorithm>
 #include <cerrno>
 #include <cstdio>
+#include <cstdlib>
 #include <fstream>
 #include <set>
 
 #include "runtime/base/driver_variables.hpp"
 #include "runtime/base/log.hpp"
+#include "runtime/protocol/programs.hpp"
 
 namespace flotilla {
 namespace {
+
+constexpr const char* extra_build_flags = "POCL_EXTRA_BUILD_FLAGS";
 
 bool was_inherited(const std::string& assignment) {
     std::ifstream at_start("/proc/self/environ");
@@ -40,6 +44,14 @@ void write_to_standard_output(std::string_view printed) {
     }
 }
 
+std::string with_extra_build_flags(const std::string& options, const DeviceFacts& device) {
+    const char* const flags = std::getenv(extra_build_flags);
+    if (flags == nullptr || device.platform != programs::pocl_platform) return options;
+    const auto on_rank = device.driver.variables.find(extra_build_flags);
+    if (on_rank != device.driver.variables.end() && on_rank->second == flags) return options;
+    return options + " " + flags;
+}
+
 void report_stray_driver_variables(std::span<const DeviceFacts> devices) {
     std::string names;
     for (const auto& [name, value] : driver_variables()) {
@@ -49,7 +61,10 @@ void report_stray_driver_variables(std::span<const DeviceFacts> devices) {
                 on_ranks.insert(found->second);
         // A scheduler, or the user with -x, may have given the ranks values of their own.
         if (on_ranks.contains(value) || (!on_ranks.empty() && was_inherited(name + "=" + value))) continue;
-        names += (names.empty() ? "" : ", ") + name;
+        if (name != extra_build_flags) names += (names.empty() ? "" : ", ") + name;
+        else if (!on_ranks.empty())
+            log(LogLevel::notice, "{} changes {}, but PoCL also adds the value that the ranks were started with",
+                program_invocation_short_name, name);
     }
     if (names.empty()) return;
     log(LogLevel::notice,

@@ -14,6 +14,7 @@
 #include <iostream>
 #include <iterator>
 #include <map>
+#include <numeric>
 
 #include "app.hpp"
 
@@ -199,9 +200,46 @@ void keep_tiny_buffers() {
 
 void set_driver_variables() {
     setenv("POCL_EXTRA_BUILD_FLAGS", "-DLATE", 1);
+    setenv("POCL_AFFINITY", "0", 1);
     setenv("CUDA_CACHE_MAXSIZE", "1000000", 1);
     setenv("CUDA_HOME", "/nowhere", 1);
     platforms();
+}
+
+// The flags decide which bytes the kernel touches, and it needs a variant to be split.
+void set_build_flags() {
+    setenv("POCL_EXTRA_BUILD_FLAGS", "-DMIRRORED", 1);
+    const char* const source = R"(
+        kernel void copy(global const uint* from, global uint* to) {
+            size_t i = get_group_id(0) * get_local_size(0) + get_local_id(0);
+        #ifdef MIRRORED
+            to[i] = from[get_global_size(0) - 1 - i] + GIVEN;
+        #else
+            to[i] = from[i];
+        #endif
+        })";
+    const char* const options = "-DGIVEN=1";
+    const Cluster cluster;
+    const Program built = cluster.program(source, options);
+    expect(info_text(clGetProgramBuildInfo, built, cluster.devices[0], CL_PROGRAM_BUILD_OPTIONS) == options,
+           "the options are not the program's");
+    const Program object = cluster.unbuilt_program(source);
+    CL(clCompileProgram(object, 0, nullptr, options, 0, nullptr, nullptr, nullptr, nullptr));
+    const Program linked(
+        CL_CREATE(clLinkProgram, cluster.context, 0, nullptr, "", 1, object.address(), nullptr, nullptr));
+
+    Words rising(many);
+    Words falling(many);
+    std::iota(rising.begin(), rising.end(), 0U);
+    std::iota(falling.rbegin(), falling.rend(), 1U);
+    for (const Program& program : {built, linked}) {
+        const Kernel copy = kernel_of(program, "copy");
+        const Memory from = cluster.buffer_of(rising);
+        const Memory to = cluster.buffer(many * sizeof(cl_uint));
+        set_args(copy, from, to);
+        launch(cluster.queues.back(), copy, many);
+        expect(read<cl_uint>(cluster.queues.back(), to, many) == falling, "the kernel was built without the flags");
+    }
 }
 
 // Leaves far more commands unsent than the link holds.
@@ -274,6 +312,7 @@ void act(const Arguments& arguments) {
         {"print-without-blocking", print_without_blocking},
         {"keep-tiny-buffers", keep_tiny_buffers},
         {"set-driver-variables", set_driver_variables},
+        {"set-build-flags", set_build_flags},
         {"exit-in-flight", exit_in_flight},
         {"reserve-addresses", reserve_addresses},
         {"cache-binary", cache_binary},

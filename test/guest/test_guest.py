@@ -63,9 +63,15 @@ def test_a_tiny_buffer_takes_less_than_a_page(bench):
 
 def test_driver_variables_that_miss_the_ranks_are_named(bench):
     said = bench.run(*command(bench, "set-driver-variables")).stderr
-    assert "sets CUDA_CACHE_MAXSIZE, POCL_EXTRA_BUILD_FLAGS, which" in said and "-x NAME=VALUE" in said
-    passed = "-x", "POCL_EXTRA_BUILD_FLAGS=-DLATE", "-x", "CUDA_CACHE_MAXSIZE=1000000"
-    assert quiet_output(bench, "set-driver-variables", *passed) == ""
+    assert "sets CUDA_CACHE_MAXSIZE, POCL_AFFINITY, which" in said and "-x NAME=VALUE" in said
+    passed = "-x", "POCL_AFFINITY=0", "-x", "CUDA_CACHE_MAXSIZE=1000000"
+    assert quiet_output(bench, "set-driver-variables", *passed, "-x", "POCL_EXTRA_BUILD_FLAGS=-DLATE") == ""
+    said = bench.run(*command(bench, "set-driver-variables", *passed, "-x", "POCL_EXTRA_BUILD_FLAGS=-DEARLY")).stderr
+    assert "changes POCL_EXTRA_BUILD_FLAGS, but PoCL also adds" in said
+
+
+def test_the_programs_own_build_flags_reach_its_kernels(bench):
+    assert quiet_output(bench, "set-build-flags", "--device-type", "cpu") == ""
 
 
 def test_a_cache_of_binaries_serves_native_runs_too(bench):

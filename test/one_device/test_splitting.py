@@ -44,6 +44,13 @@ def test_a_source_is_read_as_the_driver_reads_it(bench):
     assert [kernel["most_pieces"] for kernel in kernels] == 11 * [3], kernels
 
 
+def test_the_programs_own_build_flags_reach_the_analysis_and_the_variant(bench):
+    bench.output("flotilla", "run", "-n", 3, "--device-type", "cpu", *ALWAYS, "--stats", "stats", "--",
+                 bench.build / "test/guest/guest-program", "set-build-flags")
+    kernels = json.loads((bench.folder / "stats").read_text())["kernels"]
+    assert [kernel["split_launches"] for kernel in kernels] == [2], kernels
+
+
 def test_a_region_that_shrinks_stays_with_its_members(bench, three):
     stats = run(bench, three, ALWAYS, *PROGRAMS, "elimination")
     assert stats["kernels"]["eliminate"]["split_launches"] == 599 - 8  # the last have one work-group
