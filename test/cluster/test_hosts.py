@@ -56,7 +56,7 @@ class Hosts:
         """A command line for alpha. Like ssh, its agent passes on few variables and starts a session of its own."""
         kept = shlex.join(f"{name}={value}" for name, value in bench.env.items()
                           if name in ("HOME", "PATH", "LD_LIBRARY_PATH", "TEST_MARK")
-                          or name.startswith(("POCL_", "OCL_")))
+                          or name.startswith(("POCL_", "CUDA_", "OCL_")))
         cases = "".join(f"{name}) enter={shlex.quote(shlex.join(self.on(name)))};;\n" for name in NAMES)
         for agent in (self.path(name, "/mnt/agent") for name in NAMES):  # Open MPI's daemons crash without it
             agent.write_text(f'#!/bin/sh\ncase $1 in\n{cases}*) echo "no route to $1" >&2; exit 255;;\nesac\nshift\n'

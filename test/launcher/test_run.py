@@ -66,7 +66,7 @@ def test_stats_trace_and_summary_tell_of_a_bouncing_buffer(bench, transport):
     assert {"rank 1 -> rank 2", "rank 2 -> rank 1"} <= {event["args"]["name"] for event in events if event["ph"] == "M"}
     starts, ends = ({event["id"]: event["ts"] for event in events if event["ph"] == phase} for phase in "sf")
     assert len(starts) >= 6 and starts.keys() == ends.keys()
-    assert re.search(r"buffer 1 of client \d+ +256.0 KiB +6 +1.5 MiB +increment", done.stderr), done.stderr
+    assert re.search(r"buffer 1 +256.0 KiB +6 +1.5 MiB +increment", done.stderr), done.stderr
     assert "clSetKernelArgAccessFLOTILLA" in done.stderr
 
 

@@ -259,7 +259,7 @@ TEST_CASE_METHOD(SplitRig, "linear ids count through the whole launch", "[launch
 
 TEST_CASE_METHOD(SplitRig, "a variant that does not build fails its launch, and no other command", "[launches]") {
     // The first conditional is beyond the analysis, and the second breaks the variant that is built without it.
-    const Kernel broken = kernel_of(program("#if __has_builtin(any)\n#endif\n#ifdef get_group_id\n#error "
+    const Kernel broken = kernel_of(program("#if __has_warning(\"-Wall\")\n#endif\n#ifdef get_group_id\n#error "
                                             "no\n#endif\nkernel void k(global uint* x) { x[get_group_id(0)] = 1; }"),
                                     "k");
     const Memory x = buffer_of(Words(8, 0));
