@@ -55,8 +55,10 @@ void check_range(const Kernel& kernel, const KernelCode& code, const NdRange& ra
 // The most that there can be, if their size is open.
 uint64_t most_groups(const KernelCall& call) {
     double groups = 1;
-    for (size_t axis = 0; axis < 3; ++axis)
-        groups *= static_cast<double>((call.global[axis] - 1) / std::max<uint64_t>(call.local[axis], 1) + 1);
+    for (size_t axis = 0; axis < 3; ++axis) {
+        const uint64_t along = (call.global[axis] - 1) / std::max<uint64_t>(call.local[axis], 1) + 1;
+        groups *= static_cast<double>(along);
+    }
     return static_cast<uint64_t>(std::min(groups, 1e18));
 }
 
