@@ -86,6 +86,7 @@ Ranks::~Ranks() {
     keeper_.signal(process_, SIGCONT);
     wait_for_end(hosts_.empty() ? 200_ms : 1000_ms);
     keeper_.signal(process_, SIGKILL);
+    if (!ready_) (starter_ ? starter_->mpirun() : *site_mpirun_).clear_failed_start();
 }
 
 void Ranks::wait_for_end(Nanos limit) {

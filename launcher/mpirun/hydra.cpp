@@ -1,5 +1,11 @@
 // Hydra, the mpirun of MPICH and of Intel MPI.
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
 #include <algorithm>
+#include <ctime>
+#include <filesystem>
 
 #include "launcher/mpirun/mpirun.hpp"
 
@@ -55,10 +61,25 @@ public:
     // It does not look at how its ssh has ended.
     bool waits_in_vain(pid_t launcher) const override { return has_unreaped_failure(launcher); }
 
+    // MPICH names its segments in /dev/shm only until all ranks have mapped them. Their maker holds them till then.
+    void clear_failed_start() const override {
+        std::error_code ignored;
+        for (const auto& entry : std::filesystem::directory_iterator("/dev/shm", ignored)) {
+            if (!entry.path().filename().string().starts_with("mpich_shar_tmp")) continue;
+            const Descriptor file(open(entry.path().c_str(), O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC));
+            struct stat facts {};
+            if (!file || fstat(file.get(), &facts) != 0 || facts.st_uid != geteuid() || facts.st_mtime < began_)
+                continue;
+            // Linux grants a lease only if no other process has the file open or mapped.
+            if (fcntl(file.get(), F_SETLEASE, F_WRLCK) == 0) unlink(entry.path().c_str());
+        }
+    }
+
     const char* network_option() const override { return "--mpirun-arg '-iface eth0' -x UCX_NET_DEVICES=eth0"; }
 
 private:
     std::string path_;
+    std::time_t began_ = std::time(nullptr);
 };
 
 }  // namespace

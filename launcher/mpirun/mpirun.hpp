@@ -48,6 +48,8 @@ public:
     virtual Remark read(std::string_view line) const = 0;
     // Whether this running launcher waits for a machine that it will never reach.
     virtual bool waits_in_vain(pid_t /*launcher*/) const { return false; }
+    // Removes the files that this machine's ranks have left, if they were ended inside MPI_Init.
+    virtual void clear_failed_start() const {}
     // The option of `flotilla` that makes the ranks use one network.
     virtual const char* network_option() const = 0;
 };

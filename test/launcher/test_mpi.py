@@ -1,7 +1,9 @@
 """What depends on the MPI and its launcher. These also run on MPICH, where that is installed."""
+import mmap
 import os
 import re
 import signal
+from pathlib import Path
 
 import pytest
 
@@ -109,3 +111,23 @@ def test_a_crash_under_mpirun_is_named(bench):
 
 def test_a_limit_on_the_size_of_files_is_no_obstacle(bench):
     bench.output("bash", "-c", "ulimit -f 65536; exec flotilla run -n 2 launcher-workload bounce 3")
+
+
+def test_a_failed_start_removes_the_segments_that_mpich_has_left_and_no_others(bench):
+    if bench.mpi != "mpich":
+        pytest.skip("only MPICH makes these")
+    (bench.folder / "vendors").mkdir()
+    os.mkfifo(bench.folder / "vendors/slow.icd")
+    process = bench.start("flotilla", "run", "-n", 2, "true", env={"OCL_ICD_VENDORS": f"{bench.folder}/vendors/"})
+    assert bench.until(lambda: 2 in bench.ranks())
+    # A real one has its name for too short a time to aim at.
+    left, mapped = (Path(f"/dev/shm/mpich_shar_tmp{bench.mark}{i}") for i in range(2))
+    for each in (left, mapped):
+        each.write_bytes(bytes(256))
+    with mapped.open("r+b") as file, mmap.mmap(file.fileno(), 0):
+        os.kill(bench.ranks()[2], signal.SIGKILL)
+        assert bench.finish(process).returncode == 125
+    found = left.exists(), mapped.exists()
+    for each in (left, mapped):
+        each.unlink(missing_ok=True)
+    assert found == (False, True)
