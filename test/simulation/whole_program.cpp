@@ -67,8 +67,11 @@ WholeProgram::WholeProgram(uint64_t seed, Hardships hardships, Coverage& coverag
     : dice_(seed),
       hardships_(hardships),
       coverage_(coverage),
-      side_(4 * dice_.between(hardships.tight_memory ? 4 : 2, 4)),
-      weight_(dice_.one_in(8) ? 1 : uint64_t{256} << dice_.below(8)),
+      aim_(seed % 10 == 0   ? Aim::tiles
+           : seed % 10 == 5 ? Aim::cycles
+                            : Aim::none),
+      side_(4 * dice_.between(hardships.tight_memory || aim_ != Aim::none ? 4 : 2, 4)),
+      weight_(draw_weight()),
       cluster_(dice_, draw_shape(), std::bind_front(&WholeProgram::run_kernel, this)),
       lane_(std::make_shared<Lane>(Lane{LaneId{1}})) {
     for (uint32_t device = 0; device < cluster_.devices().size(); ++device)
@@ -83,9 +86,17 @@ WholeProgram::WholeProgram(uint64_t seed, Hardships hardships, Coverage& coverag
     if (hardships.failing_work) cluster_.set_failure_odds(dice_.between(200, 2000));
 }
 
+// Tiles pay for heavy work. A cycle saves only transfers, which count for nothing beside that.
+uint64_t WholeProgram::draw_weight() {
+    if (aim_ == Aim::tiles) return uint64_t{8192} << dice_.below(3);
+    if (aim_ == Aim::cycles) return uint64_t{1024} << dice_.below(3);
+    return dice_.one_in(8) ? 1 : uint64_t{256} << dice_.below(8);
+}
+
 ClusterShape WholeProgram::draw_shape() {
     using enum control::SplitPolicy;
     ClusterShape shape{std::vector<uint32_t>(dice_.one_in(3) ? 2 * dice_.between(2, 4) : dice_.between(2, 4), 1)};
+    if (aim_ != Aim::none) shape = {std::vector<uint32_t>(aim_ == Aim::tiles ? 8 : 4, 1)};
     shape.machines = static_cast<uint32_t>(dice_.between(1, 2));
     shape.capacity = shape.max_allocation = hardships_.tight_memory ? dice_.between(1200, 3000) : 1_MiB;
     shape.tick = dice_.one_in(3) ? 10_us : 10;
@@ -182,7 +193,7 @@ Range WholeProgram::draw_words(const Array& array, uint64_t most) {
 // Of any kind, unless it is named. It reads the grid `own`.
 WholeProgram::Statement WholeProgram::draw_launch(size_t own, std::string_view name) {
     const auto width = static_cast<int64_t>(side_);
-    const auto weight = static_cast<double>(weight_ * dice_.magnitude(8));
+    const auto weight = static_cast<double>(weight_ * (aim_ == Aim::cycles ? 1 : dice_.magnitude(8)));
     const std::vector pair{&grids_[own], &grids_[(own + dice_.between(1, 2)) % 3]};
     const std::vector summed{&grids_[own], &sums_};
     const uint64_t words = side_ * side_;
@@ -193,8 +204,11 @@ WholeProgram::Statement WholeProgram::draw_launch(size_t own, std::string_view n
         Size3 local;
     };
     const std::array kinds{
-        Kind{sketches::stencil(width, weight), pair, {side_, side_, 1}, {4, dice_.one_in(2) ? 4U : 1U, 1}},
-        Kind{sketches::axpy(dice_.one_in(2) ? weight : 1), pair, {words, 1, 1}, {2, 1, 1}},
+        Kind{sketches::stencil(width, weight),
+             pair,
+             {side_, side_, 1},
+             {4, dice_.one_in(2) || aim_ == Aim::tiles ? 4U : 1U, 1}},
+        Kind{sketches::axpy(dice_.one_in(2) || aim_ == Aim::cycles ? weight : 1), pair, {words, 1, 1}, {2, 1, 1}},
         Kind{sketches::sums("strided", 0, 1, side_ / 2, 2 * width, 8 * weight), summed, {2 * side_, 1, 1}, {2, 1, 1}},
         Kind{sketches::sums("rows", width, width, side_, 1, weight), summed, {side_, 1, 1}, {1, 1, 1}},
         Kind{sketches::sums("columns", width, 1, side_, width, weight), summed, {side_, 1, 1}, {2, 1, 1}},
@@ -205,13 +219,20 @@ WholeProgram::Statement WholeProgram::draw_launch(size_t own, std::string_view n
     const auto is_named = [&](const Kind& each) { return each.sketch.name == name; };
     const Kind& kind = name.empty() ? dice_.among(kinds) : *std::ranges::find_if(kinds, is_named);
     kernels_.push_back(std::make_shared<SketchCode>(kind.sketch, members_, kernels_.size()));
-    slowness_.push_back(0.35 * static_cast<double>(dice_.magnitude(64)) / 8);
-    return [this, kind = Kind(kind), code = kernels_.back(), swaps = dice_.one_in(2)]() mutable {
+    slowness_.push_back(0.35 * (aim_ == Aim::cycles ? 1 : static_cast<double>(dice_.magnitude(64)) / 8));
+    return [this, kind = Kind(kind), code = kernels_.back(), swaps = dice_.one_in(2) && aim_ != Aim::cycles]() mutable {
         const bool shrinks = kind.sketch.name == "corner";
         const uint64_t less = shrinks ? round_ % (side_ - 1) : 0;
         launch(code, kind.arrays, {kind.global[0] - less, kind.global[1] - less, 1}, kind.local,
                shrinks ? less : round_);
         if (swaps && kind.arrays.back() != &sums_) std::swap(kind.arrays.front(), kind.arrays.back());
+    };
+}
+
+WholeProgram::Statement WholeProgram::draw_axpy_and_sums() {
+    const std::array all{draw_launch(0, "axpy"), draw_launch(1, "strided"), draw_launch(2, "strided")};
+    return [all] {
+        for (const Statement& statement : all) statement();
     };
 }
 
@@ -240,9 +261,7 @@ WholeProgram::Statement WholeProgram::draw_statement() {
             };
         }
         case 5:
-            return [axpy = draw_launch(0, "axpy"), dot = draw_launch(1, "strided"), other = draw_launch(2, "strided")] {
-                for (const Statement& statement : {std::cref(axpy), std::cref(dot), std::cref(other)}) statement();
-            };
+            return draw_axpy_and_sums();
         default:
             return draw_launch(dice_.below(3));
     }
@@ -255,10 +274,12 @@ void WholeProgram::run() {
     };
     for (uint64_t loops = dice_.between(1, 2); loops > 0; --loops) {
         for_each_array([&](Array& array, Range all) { write(array, all); });
-        std::vector<Statement> body(dice_.between(1, 5));
+        std::vector<Statement> body(dice_.between(1, aim_ == Aim::none ? 5 : 2));
         for (Statement& statement : body) statement = draw_statement();
+        if (aim_ != Aim::none) body.front() = aim_ == Aim::tiles ? draw_launch(0, "stencil") : draw_axpy_and_sums();
         const Statement now_and_then = draw_statement();
-        for (uint64_t turn = 0, end = dice_.between(1, 14 * body.size()); turn < end; ++turn) {
+        for (uint64_t turn = 0, end = dice_.between(aim_ == Aim::cycles ? 10 : 1, 14 * body.size()); turn < end;
+             ++turn) {
             round_ = turn / body.size();
             body[turn % body.size()]();
             if (dice_.one_in(30)) now_and_then();

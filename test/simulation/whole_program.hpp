@@ -28,6 +28,9 @@ private:
     using Words = std::vector<uint32_t>;
     using Statement = std::function<void()>;
 
+    // Few random programs are worth cutting in these ways, so some are made for them.
+    enum class Aim { none, tiles, cycles };
+
     struct Array {
         RootId root{};
         Words model;
@@ -38,8 +41,10 @@ private:
         Words expected;
     };
 
+    uint64_t draw_weight();
     ClusterShape draw_shape();
     Statement draw_statement();
+    Statement draw_axpy_and_sums();
     Statement draw_launch(size_t own, std::string_view name = {});
     Range draw_words(const Array& array, uint64_t most);
 
@@ -54,6 +59,7 @@ private:
     Dice dice_;
     const Hardships hardships_;
     Coverage& coverage_;
+    const Aim aim_;
     const uint64_t side_;
     const uint64_t weight_;  // about the operations of a work-item
     SimulatedCluster cluster_;
