@@ -21,11 +21,13 @@ constexpr cl_bitfield usm_capabilities =
 
 std::string version_text() { return text("OpenCL 3.0 Flotilla {}", version()); }
 
-// Programs pick their platform by its vendor, some by the whole text. The name tells that it is Flotilla.
+// Programs pick their platform by a part of its vendor. One that finds the whole text takes the platform for that
+// vendor's own, and expects its name and its form of version too.
 std::string platform_vendor() {
     const std::vector<DeviceFacts>& devices = session().devices();
     const auto differs = [&](const DeviceFacts& device) { return device.driver.vendor != devices[0].driver.vendor; };
-    return devices.empty() || std::ranges::any_of(devices, differs) ? "Flotilla" : devices[0].driver.vendor;
+    if (devices.empty() || std::ranges::any_of(devices, differs)) return "Flotilla";
+    return text("{} (Flotilla)", devices[0].driver.vendor);
 }
 
 // The last three arguments of clGetPlatformIDs and clGetDeviceIDs.

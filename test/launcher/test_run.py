@@ -194,4 +194,4 @@ def test_the_man_page_and_completion_know_every_option(bench):
 def test_the_platform_has_its_own_name_and_the_vendor_of_its_devices(bench):
     out = bench.output("flotilla", "run", "-n", 2, "--platform", "portable", "--", "sh", "-c",
                        "launcher-workload; launcher-workload vendor")
-    assert out == "Flotilla 2\nThe pocl project"
+    assert out == "Flotilla 2\nThe pocl project (Flotilla)"
