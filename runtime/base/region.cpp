@@ -12,8 +12,41 @@ ByteMap<bool> marks_of(std::span<const Block> blocks) {
     return marks;
 }
 
+// Most regions are a few plain runs, for which a ByteMap would cost ten times as much.
+using Runs = Few<Range, 16>;
+
+bool are_runs(std::span<const Block> blocks) {
+    return std::ranges::all_of(blocks, [](const Block& block) { return block.rows == 1; });
+}
+
+Runs sorted_runs(std::span<const Block> blocks) {
+    Runs runs;
+    for (const Block& block : blocks)
+        if (block.width > 0) runs.push_back(block.extent());
+    std::sort(runs.begin(), runs.end(), [](Range a, Range b) { return a.begin < b.begin; });
+    return runs;
+}
+
+Region filtered_runs(const Region& region, const Runs& others, bool inside) {
+    Region result;
+    for (const Block& block : region.blocks()) {
+        Range rest = block.extent();
+        auto other =
+            std::partition_point(others.begin(), others.end(), [&](Range run) { return run.end <= rest.begin; });
+        for (; other != others.end() && other->begin < rest.end; ++other) {
+            const Range both = intersection(rest, *other);
+            result.append(inside ? both : Range{rest.begin, both.begin});
+            rest.begin = both.end;
+        }
+        if (!inside) result.append(rest);
+    }
+    return result;
+}
+
 // The bytes of `region` that are in `other`, or that are not.
 Region filtered(const Region& region, const Region& other, bool inside) {
+    if (are_runs(region.blocks()) && are_runs(other.blocks()))
+        return filtered_runs(region, sorted_runs(other.blocks()), inside);
     const ByteMap<bool> marks = marks_of(other.blocks());
     Region result;
     for (const Block& block : region.blocks()) {
@@ -53,9 +86,15 @@ Region::Region(const Box& box) {
 }
 
 Region Region::union_of(std::span<const Block> blocks) {
+    Region result;
+    if (are_runs(blocks)) {
+        uint64_t end = 0;
+        for (const Range run : sorted_runs(blocks))
+            if (run.end > end) result.append(Range{std::max(run.begin, std::exchange(end, run.end)), run.end});
+        return result;
+    }
     Range all{UINT64_MAX, 0};
     for (const Block& block : blocks) all = flotilla::hull(all, block.extent());
-    Region result;
     if (all.empty()) return result;
     marks_of(blocks).visit(Block::of(all), [&](const Block& part, bool marked) {
         if (marked) result.append(part);
