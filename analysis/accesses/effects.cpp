@@ -274,6 +274,7 @@ bool Effects::add_intrinsic(const llvm::CallBase& call) {
 // False if it is not known what the call does.
 bool Effects::add_builtin(const llvm::CallBase& call, const Builtin& builtin) {
     const llvm::StringRef name = builtin.name;
+    kernel_.sees_groups |= tells_of_groups(builtin.name);
     if (name == "printf") {
         obstruct(ObstacleKind::print);
         for (const llvm::Use& given : call.args()) {

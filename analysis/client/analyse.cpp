@@ -51,9 +51,13 @@ public:
           setting_(text("{}\n{}\n{}", build_of(analyser_program()), compiler.identity, limits_.cpu_seconds)),
           request_{.addressing = addressing} {
         for (const programs::Source& source : units)
-            request_.units.push_back(
-                {source,
-                 {compiler.address_bits, compiler.parameter_bytes, bool(compiler.ask), {}, compiler.added_options}});
+            request_.units.push_back({source,
+                                      {compiler.address_bits,
+                                       compiler.parameter_bytes,
+                                       bool(compiler.ask),
+                                       {},
+                                       compiler.added_options,
+                                       compiler.cpu}});
     }
 
     Findings run() {

@@ -16,6 +16,7 @@ struct Compiler {
     std::string added_options;  // that it may take from its variables
     // Answers every question, or throws Error.
     std::function<DriverAnswers(const std::string& options, const DriverQuestions&, const Patience&)> ask;
+    bool cpu = false;
 };
 
 // Empty if programs can be analysed on this machine; else a sentence on what is missing or turned off. This one may

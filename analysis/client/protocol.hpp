@@ -47,6 +47,7 @@ struct Dialect {
     bool asks_driver = false;         // or else Clang's own macros and layouts stand in
     DriverAnswers answers;
     std::string added_options;  // that the driver may take from its variables
+    bool cpu = false;
 };
 
 struct Unit {

@@ -10,6 +10,7 @@
 #include <clang/AST/TypeLoc.h>
 
 #include "analysis/frontend/translation.hpp"
+#include "analysis/summary/summary.hpp"
 
 namespace flotilla::analysis {
 namespace {
@@ -30,6 +31,7 @@ constexpr std::array work_item_functions{
     WorkItemFunction{"get_global_offset", "678", nullptr}, WorkItemFunction{"get_global_size", "9ab", nullptr},
     WorkItemFunction{"get_num_groups", "cde", nullptr}};
 constexpr std::string_view linear_id = "get_global_linear_id";
+constexpr std::string_view group_attribute = "reqd_work_group_size";
 
 // Each unit has names of its own, since some drivers give inline functions external linkage, and OpenCL C 1.1 has no
 // static ones.
@@ -78,12 +80,13 @@ struct Function {
     bool is_kernel = false;
     bool takes_position = false;
     bool uses_sub_groups = false;
+    bool asks_for_groups = false;  // in its own body
     VariantKernel facts;
     std::set<Function*> callers;
 };
 
 struct Edit {
-    enum class Kind : uint8_t { parameters, arguments, name, sub_group_size, fixed };
+    enum class Kind : uint8_t { parameters, arguments, name, sub_group_size, required_group, fixed };
 
     Kind kind;
     const Function* function;  // what it becomes depends on this
@@ -116,8 +119,12 @@ size_t first_place_for_code(llvm::StringRef flat, size_t brace) {
 
 class Survey : public clang::ASTConsumer {
 public:
-    Survey(Functions& functions, UnitEdits& unit, uint64_t parameter_bytes, std::string& obstacle)
-        : functions_(functions), unit_(unit), parameter_bytes_(parameter_bytes), obstacle_(obstacle) {}
+    Survey(Functions& functions, UnitEdits& unit, const Dialect& dialect, std::string& obstacle)
+        : functions_(functions),
+          unit_(unit),
+          parameter_bytes_(dialect.parameter_bytes),
+          for_cpu_(dialect.cpu),
+          obstacle_(obstacle) {}
 
     void HandleTranslationUnit(clang::ASTContext& tree) override {
         tree_ = &tree;
@@ -162,6 +169,15 @@ private:
         const size_t end = offset_of(type.getRParenLoc());
         const size_t start = declaration->param_empty() ? offset_of(type.getLParenLoc()) + 1 : end;
         unit_.edits[start] = {Edit::Kind::parameters, &function, end - start, declaration->param_empty() ? "" : ", "};
+        // A GPU's compiler needs it to share out the registers.
+        if (const auto* required = declaration->getAttr<clang::ReqdWorkGroupSizeAttr>();
+            required != nullptr && for_cpu_) {
+            const auto [file, offset] = tree_->getSourceManager().getDecomposedSpellingLoc(required->getLocation());
+            if (file == tree_->getSourceManager().getMainFileID() &&
+                unit_.flat.compare(offset, group_attribute.size(), group_attribute) == 0)
+                unit_.edits[offset] = {Edit::Kind::required_group, &function, group_attribute.size(),
+                                       "work_group_size_hint"};
+        }
         if (!declaration->doesThisDeclarationHaveABody()) return;
         if (declaration->hasAttr<clang::OpenCLKernelAttr>()) define_kernel(*declaration, function);
         walk(*declaration->getBody(), function);
@@ -234,6 +250,7 @@ private:
         const clang::FunctionDecl* callee = call.getDirectCallee();
         if (callee == nullptr) return;
         const std::string name = callee->getNameAsString();
+        caller.asks_for_groups |= tells_of_groups(name);
         const bool by_axis = std::ranges::count(work_item_functions, name, &WorkItemFunction::name) > 0;
         if ((by_axis || name == linear_id) && !callee->hasBody()) {
             // Another unit may define it.
@@ -264,6 +281,7 @@ private:
     Functions& functions_;
     UnitEdits& unit_;
     uint64_t parameter_bytes_;
+    bool for_cpu_;
     std::string& obstacle_;
     clang::ASTContext* tree_ = nullptr;
     std::optional<Translation> translation_;
@@ -312,6 +330,9 @@ void pass_sub_groups_to_callers(Function& function) {
 std::optional<std::string> replacement(const Edit& edit, bool packed) {
     if (edit.kind == Edit::Kind::fixed) return edit.added;
     const Function& function = *edit.function;
+    // So that a block-cyclic piece may have smaller work-groups.
+    if (edit.kind == Edit::Kind::required_group)
+        return function.asks_for_groups ? std::nullopt : std::optional(edit.added);
     if (edit.kind == Edit::Kind::sub_group_size) {
         if (!function.uses_sub_groups) return std::nullopt;
         return text("\n#ifdef {0}\n__attribute__((intel_reqd_sub_group_size({0})))\n#endif\n",
@@ -381,8 +402,7 @@ VariantSource write_variant(const Request& request) {
     for (size_t i = 0; i < units.size(); ++i) {
         surveyed[i] = {i, packed, flatten(units[i])};
         std::string obstacle;
-        SurveyAction action(
-            std::make_unique<Survey>(functions, surveyed[i], units[i].dialect.parameter_bytes, obstacle));
+        SurveyAction action(std::make_unique<Survey>(functions, surveyed[i], units[i].dialect, obstacle));
         run_clang(with_content(units[i], surveyed[i].flat), action);
         require(obstacle.empty(), CL_BUILD_PROGRAM_FAILURE, "{}", obstacle);
     }

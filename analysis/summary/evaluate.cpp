@@ -202,13 +202,15 @@ void ArgumentFootprint::shift(uint64_t bytes) {
 uint64_t Groups::count(const std::array<uint64_t, 3>& all) const {
     uint64_t product = 1;
     for (size_t d = 0; d < 3; ++d) {
-        const uint64_t along = std::min(end[d], all[d]) - std::min(begin[d], all[d]);
+        const uint64_t layers = all[d] * (d == cycle.axis ? cycle.split : 1);
+        const uint64_t along = std::min(end[d], layers) - std::min(begin[d], layers);
         product *= cycle.period != 0 && d == cycle.axis ? cycle.count(along) : along;
     }
     return product;
 }
 
-Footprint evaluate(const KernelSummary& kernel, const Launch& launch, const Groups& groups, Detail detail) {
+Footprint evaluate(const KernelSummary& kernel, Launch launch, const Groups& groups, Detail detail) {
+    launch.local[groups.cycle.axis] /= groups.cycle.split;
     require(launch.arguments.size() == kernel.arguments.size() && launch.dimensions <= 3, CL_INVALID_VALUE,
             "the launch does not fit the summary of kernel {}", kernel.name);
     Items items{};

@@ -32,6 +32,7 @@ struct Cycle {
     uint32_t axis = 0;
     uint64_t width = 0;
     uint64_t period = 0;  // zero for all of them
+    uint64_t split = 1;   // these work-groups are made by splitting each of the launch's into so many along the axis
 
     // How many of so many in a row.
     uint64_t count(uint64_t groups) const { return groups / period * width + std::min(groups % period, width); }
@@ -100,6 +101,6 @@ struct Footprint {
 // Holds for kernels with an obstacle too. Its time is bounded: where it cannot tell, it answers
 // that any byte may be touched and none must. It depends on the launch's shape, the buffers' sizes and the arguments
 // that `decides` marks.
-Footprint evaluate(const KernelSummary& kernel, const Launch& launch, const Groups& groups = {}, Detail detail = {});
+Footprint evaluate(const KernelSummary& kernel, Launch launch, const Groups& groups = {}, Detail detail = {});
 
 }  // namespace flotilla::analysis

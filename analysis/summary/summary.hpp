@@ -55,11 +55,18 @@ struct KernelSummary {
     std::optional<Obstacle> obstacle;
     std::optional<Obstacle> stray_pointer;  // why it may follow or leave a pointer that is stored in memory
     bool shiftable = false;                 // it cannot tell where its buffers lie
-    bool traced = true;  // each access was traced to its argument; or else all count as read and written
+    bool traced = true;        // each access was traced to its argument; or else all count as read and written
+    bool sees_groups = false;  // it can tell how its work-items are grouped
     std::vector<ArgumentSummary> arguments;
     std::vector<Place> places;
     Outline outline;
 };
+
+// Whether a built-in function of this name lets a kernel tell how its work-items are grouped.
+inline bool tells_of_groups(std::string_view name) {
+    const auto has = [&](std::string_view word) { return name.find(word) != std::string_view::npos; };
+    return has("local") || has("group") || has("barrier");
+}
 
 struct ProgramSummary {
     bool has_program_variables = false;  // then every kernel has an obstacle, too

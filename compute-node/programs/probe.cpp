@@ -171,8 +171,12 @@ analysis::Compiler compiler_of(const NativeDevice& device) {
         return wire::decode<DriverAnswers>(
             analysis::run_helper(analysis::helper_folder() / "flotilla-probe", wire::encode(order), {}, patience));
     };
-    return {facts.kind + compiler_variables(), facts.native<cl_uint>(CL_DEVICE_ADDRESS_BITS),
-            facts.native<size_t>(CL_DEVICE_MAX_PARAMETER_SIZE), added_options(), ask};
+    return {facts.kind + compiler_variables(),
+            facts.native<cl_uint>(CL_DEVICE_ADDRESS_BITS),
+            facts.native<size_t>(CL_DEVICE_MAX_PARAMETER_SIZE),
+            added_options(),
+            ask,
+            facts.is_cpu()};
 }
 
 Bytes answer_probe_order(ByteView order) {

@@ -71,6 +71,10 @@ void add_analyses(partition::Kernel& kernel, const std::vector<KernelCode>& code
     }
     if (kernel.summaries.size() < codes.size()) kernel.summaries.clear();
     kernel.shiftable = kernel.shiftable && !kernel.summaries.empty();
+    kernel.sees_groups =
+        kernel.obstacle || std::ranges::any_of(kernel.summaries, &analysis::KernelSummary::sees_groups);
+    kernel.regroupable =
+        !kernel.sees_groups && (kernel.members.front().cpu || codes.front().facts().required_group[0] == 0);
 }
 
 partition::Kernel make_facts(const std::vector<KernelCode>& codes, partition::Members members, bool analysed) {

@@ -117,6 +117,8 @@ partition::Code::Readiness LaunchCode::readiness(uint32_t member, const KernelCa
     if (takes_variant(member, whole, needs)) {
         const VariantCode* variant = variant_if_ready(codes_[member], addressing_of(needs.layout));
         found = variant == nullptr ? Readiness{false} : Readiness{true, variant->failure};
+        if (needs.regroups && variant != nullptr && variant->requires_group)
+            found.failure = "it requires larger work-groups than its bytes allow";
     } else if (!fixed_.empty() && fixed_[member].value_or(nullptr)) {
         found = of_own(**fixed_[member], false);
     }

@@ -23,7 +23,8 @@ KernelCall positioned_call(const KernelCode& code, KernelCall whole, const analy
         position.global_size[axis] = whole.global[axis];
         position.groups[axis] = groups_along(whole, axis);
     }
-    if (const auto [axis, width, period] = groups.cycle; period != 0) position.set_cycle(axis, width, period);
+    if (const analysis::Cycle& cycle = groups.cycle; cycle.period != 0)
+        position.set_cycle(cycle.axis, cycle.width, cycle.period);
     KernelCall piece = piece_call(code, std::move(whole), groups);
     piece.program = variant->program;
     piece.kernel = variant->index;
@@ -49,6 +50,7 @@ bool needs_variant(const KernelAnalysis& analysis, const KernelCall& whole, uint
 KernelCall piece_call(const KernelCode& code, KernelCall whole, const analysis::Groups& groups) {
     whole.program = code.build->id();
     whole.kernel = code.index;
+    whole.local[groups.cycle.axis] /= groups.cycle.split;
     for (uint32_t axis = 0; axis < whole.dimensions; ++axis) {
         const uint64_t first = groups.begin[axis] * whole.local[axis];
         const bool to_end = groups.end[axis] >= groups_along(whole, axis);

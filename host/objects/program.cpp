@@ -153,7 +153,7 @@ std::vector<BuildRef> Program::build(const Devices& devices, const BuildOptions&
             return programs::BuildBinary{given->native, driver_options, given->signatures};
         };
         orders.push_back({device, OriginRef(given, &given->origin), recipe});
-        orders.back().from_binary = true;
+        orders.back().alone = true;
         if (given->type != CL_PROGRAM_BINARY_TYPE_EXECUTABLE) orders.back().link_options = "";
     }
     return run(std::move(orders), options);

@@ -1,6 +1,7 @@
 #include "host/partitioner/audit.hpp"
 
 #include "runtime/base/clock.hpp"
+#include "runtime/base/log.hpp"
 
 namespace flotilla::partition {
 namespace {
@@ -55,6 +56,8 @@ void Audit::judge() {
 
 void Audit::change_sides() {
     confined_ = !confined_;
+    log(LogLevel::debug, "a loop that took {:.2f} of one member's time goes to {}", std::ranges::min(ratios_),
+        confined_ ? "one member" : "all members");
     ++era_;
     ratios_.clear();
     credit_ = 0;

@@ -17,13 +17,16 @@ constexpr Rates gpu_rates{0.01, 0.02};
 
 constexpr double split_latency = 15_us;
 constexpr double transfer_latency = 10_us;
-constexpr double planning_a_transfer = 1_us;
 constexpr double planning_a_block = 3_us;
-constexpr double moving_columns = 10;
+constexpr double planning_a_row = 250;
 // Its footprint is worked out, and the member that has those bytes may be asleep.
 constexpr double running_where_bytes_lie = 8_us;
 constexpr double merging_a_byte = 0.5;
-constexpr double packing_a_row = 20;
+// In bytes' worth: a short row costs a transfer a call of its own, and a kernel the cache lines around it.
+constexpr double packing_a_row = 256;
+constexpr double wasted_a_row = 256;
+// The link's speed is that of one transfer alone, but all members share a machine's memory or its network card.
+constexpr double contention = 2;
 
 double merging_time(const Division& division, double link, double planning_a_task) {
     const auto pieces = static_cast<double>(division.pieces.size());
@@ -37,6 +40,16 @@ double merging_time(const Division& division, double link, double planning_a_tas
         }
     }
     return time;
+}
+
+// What footprints cost beyond plain ranges, if no launch is like the one before: staircases and columns then leave the
+// directory with ever more bands.
+double planning_of_new(const Division& division) {
+    const auto further = static_cast<double>(division.further_blocks);
+    const double usual = static_cast<double>(most_changing_blocks * division.pieces.size());
+    return planning_a_block * std::max(further - static_cast<double>(2 * division.pieces.size()), 0.0) *
+               std::max(1.0, further / usual) +
+           planning_a_row * static_cast<double>(division.strided_rows);
 }
 
 // A merge takes the bytes from the first piece's member, and leaves them there.
@@ -94,7 +107,7 @@ double guess(Shape& shape, const Plan& plan, size_t piece) {
     const Division::Piece& part = plan.division->pieces[piece];
     const uint64_t row = plan.division->interleaved_row;
     if (row == 0) return guess(part.work, part.groups, member);
-    const double waste = std::min(1 + 512.0 / static_cast<double>(row), 16.0);
+    const double waste = std::min(1 + wasted_a_row / static_cast<double>(row), 16.0);
     return 1.1 * guess({part.work.operations, part.work.loaded * waste, part.work.stored * waste}, part.groups, member);
 }
 
@@ -123,14 +136,10 @@ double time_of(const Site& site, Shape& shape, const Plan& plan, const Situation
     }
     const double longest = *std::max_element(busy.begin(), busy.end());
     if (!plan.division) return longest;
-    const auto blocks = static_cast<double>(site.varies() ? plan.division->further_blocks : 0);
-    double planning =
-        planning_a_block * blocks * std::max(1.0, blocks / static_cast<double>(most_changing_blocks * plan.pieces()));
+    double planning = site.varies() ? planning_of_new(*plan.division) : 0;
     if (plan.is_whole()) return longest + running_where_bytes_lie + planning;
 
-    // Columns whose edges move leave the directory with a band for each row that they have passed.
-    const double dearer = site.varies() && plan.division->interleaved_row != 0 ? moving_columns : 1;
-    planning += dearer * site.planning_a_piece * static_cast<double>(plan.pieces());
+    planning += site.planning_a_piece * static_cast<double>(plan.pieces());
     // A program that does not wait has each launch planned while the one before runs.
     return (site.unawaited > 0 ? std::max(longest, planning) + planning / 8 : longest + planning) + split_latency +
            merging_time(*plan.division, link_speed(situation.planner, members), site.planning_a_piece);
@@ -140,7 +149,7 @@ void Traffic::add(std::optional<DeviceId> from, DeviceId to, double bytes, doubl
     const Storage& storage = planner_.storage();
     const bool far =
         storage.device(to).site.machine != storage.device(from.value_or(members_.front().device)).site.machine;
-    const double time = transfers * transfer_latency + bytes / planner_.meter().speed(far);
+    const double time = transfers * transfer_latency + contention * bytes / planner_.meter().speed(far);
     const auto charge = [&](auto& times, size_t index) {
         if (times.size() <= index) times.resize(index + 1);
         times[index] += time;
@@ -200,11 +209,11 @@ void Traffic::add_to(const Use& reader, const Use& consumer) {
     }
 }
 
-double Traffic::time() const {
+double Traffic::time(const Site& site) const {
     double longest = 0;
     for (const double time : receiving_) longest = std::max(longest, time);
     for (const double time : sending_) longest = std::max(longest, time);
-    return longest + transfers_ * planning_a_transfer;
+    return longest + transfers_ * site.planning_a_piece / (site.unawaited > 0 ? 2 : 1);
 }
 
 }  // namespace flotilla::partition

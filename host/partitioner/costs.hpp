@@ -37,7 +37,8 @@ public:
     // For what it reads besides what an earlier reader has brought to the same member.
     void add_to(const Use& reader, const Use& consumer);
 
-    double time() const;
+    // With what planning them costs for a launch of this site.
+    double time(const Site& site) const;
     double bytes_between_members() const { return between_members_; }
     // How many blocks it has compared, which is what its own time follows.
     uint64_t effort() const { return effort_; }

@@ -42,14 +42,14 @@ Cut Cut::blocks(uint32_t axis, const Shares& shares, uint64_t rounds) {
     return of_runs(axis, {runs.data(), runs.size()});
 }
 
-Cut Cut::of_runs(uint32_t axis, std::span<const Run> runs, uint64_t period) {
+Cut Cut::of_runs(uint32_t axis, std::span<const Run> runs, uint64_t period, uint64_t split) {
     Cut cut{static_cast<uint8_t>(1U << axis)};
     cut.pieces.reserve(runs.size());
     for (const auto& [member, layers] : runs) {
         analysis::Groups& groups = cut.pieces.emplace_back(Piece{member}).groups;
         groups.begin[axis] = layers.begin;
         if (period == 0) groups.end[axis] = layers.end;
-        else groups.cycle = {axis, layers.size(), period};
+        else groups.cycle = {axis, layers.size(), period, split};
     }
     return cut;
 }

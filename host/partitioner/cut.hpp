@@ -34,8 +34,8 @@ struct Cut {
     static Cut whole(uint32_t member) { return {0, {{member}}}; }
     // Each share is one run of layers, and is cut into `rounds` pieces.
     static Cut blocks(uint32_t axis, const Shares& shares, uint64_t rounds = 1);
-    // With a period, the runs cover the first so many layers, and repeat from there on.
-    static Cut of_runs(uint32_t axis, std::span<const Run> runs, uint64_t period = 0);
+    // With a period, the runs cover the first so many layers, and repeat from there on. See Cycle::split.
+    static Cut of_runs(uint32_t axis, std::span<const Run> runs, uint64_t period = 0, uint64_t split = 1);
     // The members take the tiles row by row. `rows` divides their number, and neither axis has too few layers.
     static Cut tiles(const Size3& layers, uint32_t row_axis, uint32_t column_axis, uint64_t rows,
                      std::span<const uint32_t> members);

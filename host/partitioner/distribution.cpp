@@ -1,5 +1,7 @@
 #include "host/partitioner/distribution.hpp"
 
+#include <numeric>
+
 #include "analysis/summary/arithmetic.hpp"
 #include "host/planner/planner.hpp"
 
@@ -85,11 +87,29 @@ uint64_t period_of(const Distribution& bytes, Range reach) {
     return 0;
 }
 
-std::optional<Cut> cyclic_cut(const Shape& shape, uint32_t axis, const Shape::Track& track, const Distribution& bytes,
+// Into how many each work-group is split, so that none lies with two members. They must still fill a device's lanes.
+uint64_t split_for(const Shape& shape, uint32_t axis, uint64_t stride, const Distribution& bytes, uint64_t pitch) {
+    uint64_t unit = std::gcd(stride, pitch);
+    for (const Holding& holding : bytes)
+        if (holding.bytes.rows > 1 && holding.bytes.pitch == pitch) unit = std::gcd(unit, holding.bytes.width);
+    const uint64_t split = stride / unit;
+    const uint64_t items = shape.local()[axis];
+    return shape.kernel().regroupable && items % split == 0 &&
+                   items / split >= (shape.kernel().members.front().cpu ? 8 : 32)
+               ? split
+               : 1;
+}
+
+std::optional<Cut> cyclic_cut(const Shape& shape, uint32_t axis, Shape::Track track, const Distribution& bytes,
                               uint64_t pitch) {
+    if (track.stride < 0) return std::nullopt;
+    const uint64_t split = split_for(shape, axis, static_cast<uint64_t>(track.stride), bytes, pitch);
+    track.first -= track.stride / 2;
+    track.stride /= static_cast<int64_t>(split);
+    track.first += track.stride / 2;
     const auto period = static_cast<int64_t>(pitch);
-    const uint64_t layers = shape.layers()[axis];
-    if (track.stride < 0 || period % track.stride != 0 || shape.global()[axis] % shape.local()[axis] != 0 ||
+    const uint64_t layers = shape.layers()[axis] * split;
+    if (period % track.stride != 0 || shape.global()[axis] % shape.local()[axis] != 0 ||
         layers > analysis::Cycle::most_layers)
         return std::nullopt;
     const auto count = static_cast<uint64_t>(period / track.stride);
@@ -103,7 +123,7 @@ std::optional<Cut> cyclic_cut(const Shape& shape, uint32_t axis, const Shape::Tr
             held.push_back({member, layers_in(track, count, begin, begin + static_cast<int64_t>(block.width))});
     }
     const Runs runs = settled(std::move(held), count);
-    return runs.size() < 2 ? std::nullopt : std::optional(Cut::of_runs(axis, runs, count));
+    return runs.size() < 2 ? std::nullopt : std::optional(Cut::of_runs(axis, runs, count, split));
 }
 
 }  // namespace

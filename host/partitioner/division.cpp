@@ -214,8 +214,7 @@ void describe(Division& division, const std::vector<analysis::Footprint>& footpr
             const Accesses& accesses = division.pieces[piece].accesses[i];
             return accesses.may_write.empty() ? accesses.may_read : accesses.may_write;
         };
-        for (size_t piece = 0; piece < division.pieces.size(); ++piece)
-            division.further_blocks += std::max<size_t>(used(piece).blocks().size(), 1) - 1;
+        for (const Division::Piece& piece : division.pieces) division.count_blocks(piece.accesses[i]);
         const Region& bytes = used(middle);
         if (const analysis::Place* place = footprints[middle].arguments[i].unbounded_read;
             place != nullptr && bytes.size() >= largest_replica) {
@@ -263,6 +262,13 @@ Range Merge::hull() const {
     Range all;
     for (const Part& part : parts) widen(all, part.bytes);
     return all;
+}
+
+void Division::count_blocks(const Accesses& accesses) {
+    const std::span<const Block> blocks =
+        std::ranges::max(accesses.may_write.blocks(), accesses.may_read.blocks(), {}, &std::span<const Block>::size);
+    further_blocks += std::max<size_t>(blocks.size(), 1) - 1;
+    for (const Block& block : blocks) strided_rows += block.rows > 1 ? block.rows : 0;
 }
 
 const Merge* Division::merge_of(RootId root, const std::vector<Binding>& bindings) const {

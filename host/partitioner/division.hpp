@@ -45,8 +45,11 @@ struct Division {
     Rounding rounding = exactly;
     bool rounded = false;          // that has made a difference to a whole launch
     uint64_t further_blocks = 0;   // of its regions, beyond one each
+    uint64_t strided_rows = 0;     // of those blocks that have several
     uint64_t interleaved_row = 0;  // if the pieces take turns within the rows of their largest footprint: its width
 
+    // Adds to those two counts.
+    void count_blocks(const Accesses& accesses);
     const Merge* merge_of(RootId root, const std::vector<Binding>& bindings) const;
 };
 using DivisionRef = std::shared_ptr<const Division>;

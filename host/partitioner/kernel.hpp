@@ -40,15 +40,17 @@ struct Kernel {
     // For each member, since devices of different kinds may see different programs in one source. Empty unless all
     // have one, and each access was traced to its argument.
     std::vector<std::shared_ptr<const analysis::KernelSummary>> summaries;
-    std::vector<std::string> argument_names;                   // empty if they are not known
-    LimitRef obstacle;                                         // why no launch can be split by the analysis alone
-    bool shiftable = false;                                    // its pieces can be given less than whole buffers
-    bool erratic = false;                                      // a loop of its ends by what it reads
-    bool may_wait = false;                                     // its work-groups may wait for each other
-    bool may_have_variables = false;                           // in global memory, which are on the first member
-    bool has_variables = false;                                // for certain, so that it cannot outlive that member
-    Size3 largest_group{1, 1, 1};                              // along each axis
-    uint64_t group_items = 1;                                  // the most that suit every member
+    std::vector<std::string> argument_names;  // empty if they are not known
+    LimitRef obstacle;                        // why no launch can be split by the analysis alone
+    bool shiftable = false;                   // its pieces can be given less than whole buffers
+    bool erratic = false;                     // a loop of its ends by what it reads
+    bool sees_groups = true;                  // or else no work-group size can change a result
+    bool regroupable = false;                 // its pieces may have smaller work-groups than the launch
+    bool may_wait = false;                    // its work-groups may wait for each other
+    bool may_have_variables = false;          // in global memory, which are on the first member
+    bool has_variables = false;               // for certain, so that it cannot outlive that member
+    Size3 largest_group{1, 1, 1};             // along each axis
+    uint64_t group_items = 1;                 // the most that suit every member
     std::function<std::string(const analysis::Place&)> quote;  // the line of source, or nothing
 
     uint64_t identity() const { return std::hash<std::string>()(name); }
@@ -81,6 +83,7 @@ public:
         uint8_t axes = 0;  // a bit for each that is cut
         bool cyclic = false;
         bool merges = false;
+        bool regroups = false;  // the pieces have smaller work-groups than the launch
     };
     struct Readiness {
         bool built = true;

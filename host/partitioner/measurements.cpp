@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "runtime/base/clock.hpp"
+#include "runtime/base/log.hpp"
 
 namespace flotilla::partition {
 namespace {
@@ -10,6 +11,7 @@ namespace {
 constexpr size_t timings_kept = 3;
 // With only two launches to go by.
 constexpr double least_early_gain = 0.25;
+constexpr double least_difference = 1.35;
 constexpr double cost_of_any_move = 200_us;
 
 }  // namespace
@@ -47,9 +49,8 @@ size_t Timings::samples(Way way) const {
     return found == recent_.end() ? 0 : found->second.size();
 }
 
-// A device that had no piece keeps its standing among the others. Of two speeds the higher counts, since noise only
-// ever slows a launch.
-std::vector<double> Speeds::median_factors() const {
+// A device that had no piece keeps its standing among the others.
+std::vector<double> Speeds::measured_factors() const {
     std::map<DeviceId, std::vector<double>> seen;
     for (const std::vector<Piece>& launch : recent_) {
         double known = 0;
@@ -64,7 +65,15 @@ std::vector<double> Speeds::median_factors() const {
     factors.resize(std::max<size_t>(factors.size(), number(seen.rbegin()->first) + 1), 1);
     for (auto& [device, speeds] : seen) {
         std::ranges::sort(speeds);
-        factors[number(device)] = speeds[speeds.size() / 2];
+        // Noise only ever slows a launch.
+        factors[number(device)] = speeds[alike_ ? speeds.size() * 2 / 3 : speeds.size() / 2];
+    }
+    if (!alike_) return factors;
+    std::vector<double> sorted = factors;
+    std::ranges::sort(sorted);
+    for (double& factor : factors) {
+        factor /= sorted[sorted.size() / 2];
+        if (factor > 1 / least_difference && factor < least_difference) factor = 1;
     }
     return factors;
 }
@@ -72,12 +81,13 @@ std::vector<double> Speeds::median_factors() const {
 void Speeds::record(std::vector<Piece> pieces, double moving_all, double ahead) {
     std::erase_if(pieces, [](const Piece& piece) { return piece.expected <= 0 || piece.busy <= 0; });
     if (pieces.size() < 2) return;
-    if (recent_.size() == compared) recent_.pop_front();
+    if (recent_.size() == compared_) recent_.pop_front();
     recent_.push_back(std::move(pieces));
 
-    std::vector<double> better = median_factors();
-    const double least = recent_.size() < compared ? std::max(least_early_gain, least_gain_) : least_gain_;
-    bool pays = recent_.size() >= 2;
+    std::vector<double> better = measured_factors();
+    const double least = recent_.size() < compared_ ? std::max(least_early_gain, least_gain_) : least_gain_;
+    const bool even = alike_ && std::ranges::count(better, 1.0) == std::ssize(better);
+    bool pays = 3 * recent_.size() >= 2 * compared_;
     for (const std::vector<Piece>& launch : recent_) {
         const auto growth = [&](const Piece& piece) { return better[number(piece.device)] / of(piece.device); };
         double work = 0;
@@ -99,11 +109,14 @@ void Speeds::record(std::vector<Piece> pieces, double moving_all, double ahead) 
             moved += std::abs(shift);
         }
         const double gain = taken - would_take;
-        pays = pays && gain >= least * taken && gain * ahead >= cost_of_any_move + moving_all * std::min(moved, 1.0);
+        // Going back to even shares must not wait for a gain that is as large.
+        pays = pays && gain >= (even ? least / 3 : least) * taken &&
+               gain * ahead >= cost_of_any_move + moving_all * std::min(moved, 1.0);
         doubted_ = work / rate < taken * (1 - 2 * least_gain_);
     }
     if (!pays) return;
     factors_ = std::move(better);
+    log(LogLevel::debug, "the members' speeds are now taken as {:.2f}", fmt::join(factors_, " "));
     recent_.clear();
     doubted_ = false;
     ++era_;

@@ -43,11 +43,12 @@ public:
         double busy = 0;
     };
 
-    // Smaller gains than `least_gain` are taken for noise.
-    explicit Speeds(double least_gain) : least_gain_(least_gain) {}
+    // Devices that are `alike` are taken to be as fast as each other until one stays far from the rest, since launches
+    // of all sizes line up only while the shares are even.
+    explicit Speeds(bool alike) : alike_(alike), least_gain_(alike ? 0.15 : 0.06), compared_(alike ? 6 : 3) {}
     // With the same factors as a first guess, and nothing measured.
     Speeds successor() const {
-        Speeds next(least_gain_);
+        Speeds next(alike_);
         next.factors_ = factors_;
         return next;
     }
@@ -56,18 +57,18 @@ public:
     // How often they have changed.
     uint64_t era() const { return era_; }
     // Whether it has too few launches with these speeds to judge them by, or the last one doubts them.
-    bool wants_times() const { return recent_.size() < compared || doubted_; }
+    bool wants_times() const { return recent_.size() < compared_ || doubted_; }
 
     // For a launch that was cut in this era. `moving_all` is the time that it takes all its bytes to change hands, and
     // `ahead` how many launches are expected to come.
     void record(std::vector<Piece> pieces, double moving_all, double ahead);
 
 private:
-    static constexpr size_t compared = 3;
+    std::vector<double> measured_factors() const;
 
-    std::vector<double> median_factors() const;
-
-    double least_gain_;
+    bool alike_;
+    double least_gain_;  // smaller ones are taken for noise
+    size_t compared_;
     std::vector<double> factors_;  // by DeviceId
     uint64_t era_ = 0;
     bool doubted_ = false;

@@ -8,7 +8,6 @@
 #include "host/partitioner/dealing.hpp"
 #include "host/partitioner/fitting.hpp"
 #include "host/partitioner/pieces.hpp"
-#include "host/partitioner/work_groups.hpp"
 #include "host/planner/planner.hpp"
 
 namespace flotilla::partition {
@@ -36,7 +35,7 @@ constexpr double least_telling_time = 200_us;
 constexpr uint64_t least_ahead = 8;
 constexpr uint64_t most_ahead = 1024;
 // Each unfinished one leaves slivers of bytes that the planner must tell apart.
-constexpr uint64_t most_ahead_if_all_differ = 12;
+constexpr uint64_t most_ahead_if_all_differ = 4;
 
 constexpr double time_of_a_build = 50_ms;
 constexpr double most_gathered_for_a_build = 512_KiB;
@@ -56,6 +55,16 @@ Roots roots_of(const Launch& launch) {
 bool is_annotated(const Launch& launch) {
     return std::ranges::any_of(launch.whole.bindings, &Binding::promised) ||
            std::ranges::any_of(launch.slices, [](const auto& slice) { return slice.has_value(); });
+}
+
+// A piece whose work-groups have more or less to do than the others' tells of the summary's errors, not of its member.
+bool is_typical(const Plan& plan, size_t piece) {
+    if (!plan.division) return false;
+    const auto density = [&](size_t each) {
+        const Division::Piece& part = plan.division->pieces[each];
+        return part.work.operations / static_cast<double>(part.groups);
+    };
+    return std::abs(density(piece) / density(plan.pieces() / 2) - 1) < 0.15;
 }
 
 LimitRef why_never_split(const Launch& launch, const Shape* shape, SplitPolicy policy) {
@@ -102,8 +111,10 @@ void Partitioner::choose_group(KernelState& state, Launch& launch) {
     KernelCall& call = launch.whole.call;
     if (call.local[0] != 0 || launch.target == Target::device) return;
     if (launch.target == Target::queues) return void(call.local = group_for_queues(launch.kernel(), call));
-    call.local = group_for_one_device(launch.kernel(), call, [&] {
-        if (launch.kernel().summaries.empty()) return 0.0;
+    const Kernel& kernel = launch.kernel();
+    if (!state.rows_axis) state.rows_axis = rows_axis_of(launch, planner_);
+    call.local = group_for_one_device(kernel, call, *state.rows_axis, [&] {
+        if (kernel.summaries.empty()) return 0.0;
         return site_of(state, launch, Site::signature_of(launch))->shape_of(launch, planner_, false)->work().operations;
     });
 }
@@ -130,7 +141,7 @@ std::weak_ptr<Command> Partitioner::to_learn_from(const Site& site, const Launch
     // A sweep's later launches are for other members.
     if (site.sweep.value_or(1) > 1) return {};
     return gate_.launches_since >=
-                   std::clamp(2 * site.launches, least_ahead, site.varies() ? most_ahead_if_all_differ : most_ahead)
+                   (site.varies() ? most_ahead_if_all_differ : std::clamp(2 * site.launches, least_ahead, most_ahead))
                ? command_of(gate_.ticket)
                : std::weak_ptr<Command>();
 }
@@ -262,7 +273,8 @@ bool Partitioner::await_builds(const Launch& launch, const Occurrence& occurrenc
         Traffic gathering(planner_, members);
         for (size_t i = 0; i < occurrence.roots.size(); ++i)
             gathering.fetch(*occurrence.shape, whole.plan, i, occurrence.roots[i]);
-        site.lost_to_builds += time_of(site, *occurrence.shape, whole.plan, now) + 2 * gathering.time() - site.expected;
+        site.lost_to_builds +=
+            time_of(site, *occurrence.shape, whole.plan, now) + 2 * gathering.time(site) - site.expected;
         if (site.lost_to_builds < time_of_a_build && gathering.bytes_between_members() < most_gathered_for_a_build) {
             const uint32_t way = 1U << (Timings::way_of(plan) + (needs.merges ? 16 : 0));
             if ((std::exchange(site.ways_being_built, site.ways_being_built | way) & way) == 0)
@@ -452,7 +464,7 @@ void Partitioner::learn(const Ticket& ticket, std::span<const KernelTime> kernel
         }
         const double expected = std::max<double>(guess(shape, plan, piece), 100);
         const double taken = std::max(busy - empty_command, busy / 4) * ticket.speeds->of(member.device);
-        if (busy >= least_telling_time) pieces.push_back({member.device, expected, busy});
+        if (busy >= least_telling_time && is_typical(plan, piece)) pieces.push_back({member.device, expected, busy});
         longest_guess = std::max(longest_guess, expected);
         longest = std::max(longest, taken);
         guessed += expected;
@@ -464,7 +476,7 @@ void Partitioner::learn(const Ticket& ticket, std::span<const KernelTime> kernel
             state != kernels_.end() && longest >= 10 * empty_command && site.launches > 1)
             state->second.factor = site.timings.factor(Timings::whole);
     }
-    if (ticket.speeds_era != ticket.speeds->era() || pieces.size() < plan.pieces()) return;
+    if (ticket.speeds_era != ticket.speeds->era() || 4 * pieces.size() < 3 * plan.pieces()) return;
     uint64_t written = 0;
     for (const Binding& binding : shape.bindings()) written += binding.accesses.may_write.size();
     const auto ahead = static_cast<double>(std::max<uint64_t>(site.launches, least_ahead));
@@ -490,9 +502,9 @@ std::string Partitioner::completed(Ticket& ticket, bool done, std::span<const Ke
     if (done && ticket.site && !ticket.plan.is_whole()) {
         // A launch that was also weighed, or that met a page fault, must not count for much.
         double& each = ticket.site->planning_a_piece;
-        const double measured = static_cast<double>(ticket.planning) / static_cast<double>(ticket.plan.pieces());
-        each = std::clamp(measured, 0.8 * each, 1.25 * each);
-        each = std::max<double>(each, 1_us);
+        const double measured =
+            static_cast<double>(ticket.planning) / static_cast<double>(ticket.plan.pieces() + ticket.transfers);
+        each = std::max<double>(std::clamp(measured, 0.8 * each, 1.25 * each), 1_us);
     }
     if (options_.tally) report_.add(ticket, taken, kernels);
     return done && ticket.check ? ticket.check->difference(*ticket.kernel) : std::string();

@@ -6,6 +6,7 @@
 #include "host/partitioner/annotations.hpp"
 #include "host/partitioner/chooser.hpp"
 #include "host/partitioner/report.hpp"
+#include "host/partitioner/work_groups.hpp"
 
 namespace flotilla::partition {
 
@@ -57,6 +58,7 @@ private:
         uint64_t new_shapes = 0;         // of the latest site
         std::shared_ptr<Speeds> speeds;  // for explicit splits, whose devices need not be alike
         AnnotationCheck annotations;
+        std::optional<RowsAxis> rows_axis;  // of its first launch that left the work-groups open
     };
     // A launch that the planning of later ones must not get too far ahead of.
     struct Gate {
@@ -87,8 +89,8 @@ private:
     History history_;
     Chooser chooser_{history_};
     std::shared_ptr<Speeds> speeds_ = std::make_shared<Speeds>(
-        0.12);  // of the one device's members, the same for all kernels so that their cuts line up
-    std::shared_ptr<Speeds> latest_explicit_speeds_ = std::make_shared<Speeds>(0.06);
+        true);  // of the one device's members, the same for all kernels so that their cuts line up
+    std::shared_ptr<Speeds> latest_explicit_speeds_ = std::make_shared<Speeds>(false);
     DeviceId usual_{};
     Gate gate_;
     uint64_t in_flight_ = 0;

@@ -26,6 +26,10 @@ bool is_sized_by_units(const Ticket& ticket) {
 
 }  // namespace
 
+const Report::Way& Report::Part::usual() const {
+    return std::ranges::max_element(ways, {}, [](const auto& entry) { return entry.second.taken; })->second;
+}
+
 std::string Report::quote(const Kernel& kernel, const Limit& limit) {
     if (limit.place.line == 0 || !kernel.quote) return {};
     if (quotes_.size() == most_quotes) quotes_.clear();
@@ -49,7 +53,10 @@ void Report::add(const Ticket& ticket, double taken, std::span<const KernelTime>
     }
     // Starting each piece is no work that one member would have had.
     const double starts = empty_command * static_cast<double>(ticket.plan.pieces() - 1);
-    const double one_member = pieces.empty() ? ticket.one_member : std::max(summed - starts, longest);
+    double one_member = pieces.empty() ? ticket.one_member : std::max(summed - starts, longest);
+    // Pieces slow each other down, so the quickest that the kernel has been lately is the better guide.
+    if (ticket.loop && !ticket.first && !ticket.kernel->erratic)
+        one_member = std::min(one_member, std::max(ticket.one_member, longest));
 
     // One member would wait for the compiler too. What a first launch's bytes take to arrive is told apart by their
     // amount.
@@ -71,7 +78,9 @@ void Report::add(const Ticket& ticket, double taken, std::span<const KernelTime>
         .time = of_one_device ? static_cast<Nanos>(taken) : 0,
         .one_member = of_one_device ? static_cast<Nanos>(one_member) : 0,
         .starting = of_one_device ? static_cast<Nanos>(compiling) : 0,
-        .short_of_groups = of_one_device && is_sized_by_units(ticket) ? static_cast<Nanos>(taken) : 0,
+        .short_of_groups = of_one_device && is_sized_by_units(ticket)
+                               ? static_cast<Nanos>(std::min(taken, longest > 0 ? longest : one_member))
+                               : 0,
         .may_wait = ticket.kernel->may_wait,
     });
     const LimitRef limit = limit_of(ticket);
@@ -103,8 +112,10 @@ void Report::add_to_loop(const Ticket& ticket, const LimitRef& limit, double tak
         part.kernel = ticket.kernel;
         part.taken += taken;
         part.lost += taken - one_member / static_cast<double>(members.size());
-        part.plan = describe(ticket.plan);
-        part.limit = limit;
+        Way& way = part.ways[Timings::way_of(ticket.plan)];
+        if (way.taken == 0 || ticket.plan.pieces() > way.pieces || (limit != way.limit && taken > way.taken / 64))
+            way = {describe(ticket.plan), limit, ticket.plan.pieces(), way.taken};
+        way.taken += taken;
     }
     if (account.commands++ % loop.commands != 0) return;
     tally.id = loop.family;
@@ -125,11 +136,11 @@ std::vector<control::LoopTally> Report::take_loops() {
         for (const auto& [kernel, part] : account.parts) parts.push_back(&part);
         const Part& worst = **std::ranges::max_element(parts, {}, &Part::lost);
         tally.limiting_kernel = worst.kernel->name;
-        if (worst.limit) tally.limit = {worst.limit->text, quote(*worst.kernel, *worst.limit)};
+        if (const LimitRef& limit = worst.usual().limit) tally.limit = {limit->text, quote(*worst.kernel, *limit)};
         tally.limit.time = static_cast<Nanos>(worst.lost);
         std::ranges::sort(parts, std::greater(), &Part::taken);
         for (size_t i = 0; i < std::min(parts.size(), named_parts); ++i)
-            tally.plan += text("{}{} {}", i > 0 ? "; " : "", parts[i]->kernel->name, parts[i]->plan);
+            tally.plan += text("{}{} {}", i > 0 ? "; " : "", parts[i]->kernel->name, parts[i]->usual().plan);
         if (parts.size() > named_parts) tally.plan += text("; and {} more", parts.size() - named_parts);
     }
     return changed;

@@ -17,13 +17,20 @@ public:
     std::vector<control::LoopTally> take_loops();
 
 private:
+    struct Way {
+        std::string plan;
+        LimitRef limit;
+        size_t pieces = 0;
+        double taken = 0;
+    };
     // A kernel's launches in a loop.
     struct Part {
         KernelRef kernel;
         double taken = 0;
         double lost = 0;  // beyond an even share of one member's time
-        std::string plan;
-        LimitRef limit;
+        std::map<Timings::Way, Way> ways;
+
+        const Way& usual() const;  // the one that took the most time
     };
     struct Account {
         control::LoopTally tally;

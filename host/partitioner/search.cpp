@@ -146,8 +146,9 @@ double Search::own_time(size_t site, size_t candidate) {
     // A sweep needs other bytes each time, but is gathered only once.
     const bool gathers =
         variable.site->sweep && variable.candidates[candidate].partition.kind == Partition::Kind::gathered;
-    return known.emplace(
-        time + once.time() / std::max(rounds_ahead_, gathers ? static_cast<double>(variable.site->launches) : 0));
+    return known.emplace(time +
+                         once.time(*variable.site) /
+                             std::max(rounds_ahead_, gathers ? static_cast<double>(variable.site->launches) : 0));
 }
 
 // A site that is undecided costs nothing.
@@ -169,10 +170,10 @@ double Search::flow_time(Flow& flow, const Choices& choices) {
     Traffic after_reader = from_producers;
     for (const Port& port : flow.producers)
         if (const std::optional<Traffic::Use> producer = use_of(port)) from_producers.pass_on(*producer, *consumer);
-    double time = from_producers.time();
+    double time = from_producers.time(*sites_[flow.consumer.site].site);
     if (const auto reader = flow.reader && time > 0 ? use_of(*flow.reader) : std::nullopt) {
         after_reader.add_to(*reader, *consumer);
-        time = std::min(time, after_reader.time());
+        time = std::min(time, after_reader.time(*sites_[flow.consumer.site].site));
     }
     effort_ += effort_of_a_block * static_cast<double>(from_producers.effort() + after_reader.effort());
     return known->second = time * flow.times;
@@ -299,6 +300,15 @@ Search::Choices Search::best(double budget) {
         best = std::move(found);
     };
     if (sites_.size() > 1) {
+        // Where two launches disagree at the greatest cost, either might set the cut for all.
+        const auto time = [&](Flow& flow) { return flow_time(flow, best); };
+        if (const auto worst = std::ranges::max_element(flows_, {}, time);
+            worst != flows_.end() && time(*worst) > least_gain * least) {
+            const Choices first = best;
+            for (const size_t site : std::set{worst->consumer.site, worst->producers.front().site})
+                consider(spread_from(site, first[site]));
+        }
+
         Choices together = present;
         for (size_t site = 0; site < sites_.size(); ++site)
             for (size_t i = 0; i < candidates(site); ++i)

@@ -199,8 +199,7 @@ const DivisionRef& Shape::whole(Rounding rounding) {
         } else if (binding.view.size() > largest_unnarrowed) {
             close_small_gaps(accesses = accesses_of(all.arguments[i]));
             division.rounded |= all.arguments[i].rounded;
-            division.further_blocks +=
-                std::max<size_t>({accesses.may_read.blocks().size(), accesses.may_write.blocks().size(), 1}) - 1;
+            division.count_blocks(accesses);
         }
     }
     return (division.rounded ? rough_whole_ : whole_) = std::make_shared<const Division>(std::move(division));

@@ -20,7 +20,8 @@ struct Plan {
     size_t pieces() const { return division ? division->pieces.size() : 1; }
     uint32_t member_of(size_t piece) const { return is_whole() ? member : division->cut.pieces[piece].member; }
     Code::Needs needs() const {
-        return {layout, division->cut.axes, division->cut.cyclic(), !division->merges.empty()};
+        return {layout, division->cut.axes, division->cut.cyclic(), !division->merges.empty(),
+                division->cut.pieces.front().groups.cycle.split > 1};
     }
     bool operator==(const Plan&) const = default;
 };

@@ -68,12 +68,12 @@ struct Site {
     std::optional<double> sweep;
 
     Timings timings;
-    Timings::Way way = 0xFF;       // of the latest launch
-    uint32_t ways_launched = 0;    // a bit for each
-    uint64_t launches_of_way = 0;  // in a row before that one
-    double planning_a_piece = 5_us;
-    uint64_t unawaited = 0;  // the launches in a row that came before the one before had completed
-    uint64_t queued = 0;     // the commands behind the latest
+    Timings::Way way = 0xFF;         // of the latest launch
+    uint32_t ways_launched = 0;      // a bit for each
+    uint64_t launches_of_way = 0;    // in a row before that one
+    double planning_a_piece = 5_us;  // or a transfer
+    uint64_t unawaited = 0;          // the launches in a row that came before the one before had completed
+    uint64_t queued = 0;             // the commands behind the latest
     double elapsed = 0;
     double reviewed_at = 0;
     double review_cost = 0;

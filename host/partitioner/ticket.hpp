@@ -46,6 +46,7 @@ struct Ticket {
     bool replayed = false;  // the planner has only repeated its steps
     Nanos planning = 0;
     uint64_t bytes_between_nodes = 0;
+    uint64_t transfers = 0;
 };
 using TicketRef = std::shared_ptr<Ticket>;
 

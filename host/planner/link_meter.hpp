@@ -11,6 +11,7 @@ namespace flotilla {
 class LinkMeter {
 public:
     uint64_t bytes_between_nodes() const { return bytes_between_nodes_; }
+    uint64_t transfers_between_nodes() const { return transfers_between_nodes_; }
     void count_spill(uint64_t bytes) { bytes_spilled_ += bytes; }
     // Since the last call.
     uint64_t take_bytes_spilled() { return std::exchange(bytes_spilled_, 0); }
@@ -25,6 +26,7 @@ public:
     // Gives whether the transfer is to be timed.
     bool count(uint64_t bytes) {
         bytes_between_nodes_ += bytes;
+        ++transfers_between_nodes_;
         return bytes >= 256_KiB && timed_.size() < 4;
     }
     void expect(StepId receive, uint64_t bytes, bool between_machines) {
@@ -55,6 +57,7 @@ private:
     };
 
     uint64_t bytes_between_nodes_ = 0;
+    uint64_t transfers_between_nodes_ = 0;
     uint64_t bytes_spilled_ = 0;
     std::array<Link, 2> links_;
     std::vector<Timed> timed_;

@@ -28,7 +28,8 @@ public:
     BuildRef finish(const BuildRef& twin) {
         if (answer_.valid()) attempt([&] { result_ = wire::decode<programs::Built>(answer_.get()); });
         if (twin && result_.status == CL_SUCCESS) result_.log = twin->result().log;
-        return std::make_shared<Build>(*order_.device, id_, std::move(result_), order_.origin, twin, order_.analysis);
+        return std::make_shared<Build>(*order_.device, id_, std::move(result_), order_.origin, twin, order_.analysis,
+                                       now() - started_);
     }
 
 private:
@@ -42,6 +43,7 @@ private:
     }
 
     const BuildOrder& order_;
+    const Nanos started_ = now();
     ProgramId id_{};
     std::future<Bytes> answer_;
     programs::Built result_;
@@ -54,7 +56,7 @@ bool shares_through_cache(const Device& device) { return device.facts().platform
 bool can_follow(const BuildOrder& order, const BuildOrder& leader) {
     const DeviceFacts& own = order.device->facts();
     const DeviceFacts& other = leader.device->facts();
-    if (order.from_binary) return &order == &leader;
+    if (order.alone) return &order == &leader;
     return order.origin == leader.origin && own.kind == other.kind &&
            (own.machine == other.machine || !shares_through_cache(*order.device));
 }
@@ -142,7 +144,7 @@ private:
 }  // namespace
 
 Build::Build(const Device& device, ProgramId id, programs::Built result, OriginRef origin, BuildRef twin,
-             AnalysisRef analysis)
+             AnalysisRef analysis, Nanos took)
     : device_(device),
       id_(id),
       result_(std::move(result)),
@@ -150,6 +152,7 @@ Build::Build(const Device& device, ProgramId id, programs::Built result, OriginR
       twin_(std::move(twin)),
       partial_groups_(device.launch_limits().partial_groups && !origin_->has_option("-cl-uniform-work-group-size") &&
                       (!origin_->has_source() || origin_->is_past_opencl_c_1())),
+      took_(took),
       packed_pieces_(*this, analysis ? analysis->for_packing() : nullptr),
       pieces_(*this, std::move(analysis)) {}
 
@@ -194,13 +197,14 @@ const Bytes& Build::native_binary() const {
 
 std::vector<BuildRef> carry_out(const std::vector<BuildOrder>& orders) { return BuildRound(orders).run(); }
 
-std::vector<BuildRef> build_origin(const OriginRef& origin, const std::vector<const Device*>& devices) {
+std::vector<BuildRef> build_origin(const OriginRef& origin, const std::vector<const Device*>& devices, bool cached) {
     const auto on_each_device = [&](const std::function<programs::Recipe(size_t)>& recipe, bool links = false) {
         std::vector<BuildOrder> orders;
         orders.reserve(devices.size());
         for (size_t i = 0; i < devices.size(); ++i)
             orders.push_back({devices[i], origin, [&recipe, i] { return recipe(i); },
-                              links ? std::optional(origin->link_options) : std::nullopt});
+                              links ? std::optional(origin->link_options) : std::nullopt,
+                              cached && shares_through_cache(*devices[i])});
         std::vector<BuildRef> builds = carry_out(orders);
         for (const BuildRef& build : builds)
             require(build->succeeded(), build->result().status, "a build failed: {}", build->result().log);
@@ -220,14 +224,15 @@ std::vector<BuildRef> build_origin(const OriginRef& origin, const std::vector<co
     return on_each_device(link_on, true);
 }
 
-std::vector<Attempt> build_on_survivors(const OriginRef& origin, const std::vector<const Device*>& devices) {
+std::vector<Attempt> build_on_survivors(const OriginRef& origin, const std::vector<const Device*>& devices,
+                                        bool cached) {
     std::vector<Attempt> attempts(devices.size());
     const auto attempt_on = [&](const Device* device) -> Attempt& {
         return attempts[static_cast<size_t>(std::ranges::find(devices, device) - devices.begin())];
     };
     for (std::vector<const Device*> left = devices; !left.empty();) {
         try {
-            for (const BuildRef& build : build_origin(origin, left)) attempt_on(&build->device()) = {build};
+            for (const BuildRef& build : build_origin(origin, left, cached)) attempt_on(&build->device()) = {build};
             break;
         } catch (const std::exception& failure) {
             for (const Device* device : left) attempt_on(device).failure = failure.what();

@@ -13,7 +13,7 @@ class Build {
 public:
     // `twin` is the same program on another device of the same kind, if there is one.
     Build(const Device& device, ProgramId id, programs::Built result, OriginRef origin, BuildRef twin,
-          AnalysisRef analysis);
+          AnalysisRef analysis, Nanos took);
     Build(const Build&) = delete;
     ~Build();
 
@@ -23,6 +23,8 @@ public:
     const OriginRef& origin() const { return origin_; }
     bool succeeded() const { return result_.status == CL_SUCCESS; }
     bool is_executable() const { return result_.type == CL_PROGRAM_BINARY_TYPE_EXECUTABLE; }
+    // Whether the driver seems to have had it in its cache: its twin, which came first, was hardly slower.
+    bool was_cached() const { return twin_ && twin_->took_ < 3 * took_ / 2; }
     // Whether a launch's last work-groups may be smaller than the others.
     bool allows_partial_groups() const { return partial_groups_; }
 
@@ -49,6 +51,7 @@ private:
     OriginRef origin_;
     BuildRef twin_;
     bool partial_groups_;
+    Nanos took_;
 
     mutable PieceSupport packed_pieces_;
     mutable PieceSupport pieces_;
@@ -62,7 +65,7 @@ struct BuildOrder {
     OriginRef origin;  // orders with the same one make the same program
     std::function<programs::Recipe()> recipe;
     std::optional<std::string> link_options;  // if the recipe links what was compiled before
-    bool from_binary = false;                 // and so has nothing to gain from another device's build
+    bool alone = false;                       // it has nothing to gain from another device's build, as from a binary
     AnalysisRef analysis;                     // for a program of the application's
 };
 
@@ -70,15 +73,18 @@ struct BuildOrder {
 // so an object or a library may lie on another device than the order's.
 std::vector<BuildRef> carry_out(const std::vector<BuildOrder>& orders);
 
-// Builds an executable from the origin's source on each device. Throws Error, with the log, if that fails.
-std::vector<BuildRef> build_origin(const OriginRef& origin, const std::vector<const Device*>& devices);
+// Builds an executable from the origin's source on each device. Throws Error, with the log, if that fails. If it
+// is `cached` by drivers that share builds that way, no device waits for another.
+std::vector<BuildRef> build_origin(const OriginRef& origin, const std::vector<const Device*>& devices,
+                                   bool cached = false);
 
 // The same for a program of Flotilla's own. A rank that is lost meanwhile costs the others nothing.
 struct Attempt {
     BuildRef build;
     std::string failure;  // if that is null
 };
-std::vector<Attempt> build_on_survivors(const OriginRef& origin, const std::vector<const Device*>& devices);
+std::vector<Attempt> build_on_survivors(const OriginRef& origin, const std::vector<const Device*>& devices,
+                                        bool cached = false);
 
 // How a link on `device` names an object or a library.
 std::variant<ProgramId, Bytes> link_input(const Build& input, const Device& device);

@@ -97,7 +97,7 @@ VariantCode variant_code(const programs::KernelFacts& kernel, const KernelAnalys
     if (!analysis.variant->sub_group_macro.empty() && !have_same_sub_groups(kernel, variant.result().kernels[*index]))
         return {.failure =
                     "the driver gives the kernel's pieces another size of sub-groups: require one in the kernel"};
-    return {variant.id(), *index};
+    return {variant.id(), *index, {}, variant.result().kernels[*index].required_group[0] != 0};
 }
 
 }  // namespace
@@ -148,8 +148,8 @@ void PieceSupport::build_variants(const std::vector<BuildRef>& originals, Addres
     std::vector<const Device*> devices;
     for (const BuildRef& original : originals) devices.push_back(&original->device());
     const OriginRef origin = variant_origin(*originals.front(), result.findings);
-    const std::vector<Attempt> attempts =
-        origin ? build_on_survivors(origin, devices) : std::vector(devices.size(), Attempt{nullptr, "there is none"});
+    const std::vector<Attempt> attempts = origin ? build_on_survivors(origin, devices, originals.back()->was_cached())
+                                                 : std::vector(devices.size(), Attempt{nullptr, "there is none"});
     for (size_t i = 0; i < attempts.size(); ++i) {
         const auto& [variant, failure] = attempts[i];
         if (!variant) log(LogLevel::debug, "a program's variant for pieces is not built: {}", failure);

@@ -23,6 +23,7 @@ struct VariantCode {
     ProgramId program{};
     uint32_t index = 0;
     std::string failure;  // why it cannot run, if it cannot
+    bool requires_group = false;
 };
 
 class PieceSupport {

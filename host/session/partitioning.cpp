@@ -38,6 +38,7 @@ void CommandGraph::take_ticket(const CommandRef& command, partition::TicketRef&&
 Planned CommandGraph::plan_tasks(Command& command, std::vector<Task>&& tasks, Nanos start) {
     const CommandOrder order = order_of(command, tasks);
     const uint64_t moved = planner_.meter().bytes_between_nodes();
+    const uint64_t transfers = planner_.meter().transfers_between_nodes();
     const uint64_t repeated = planner_.repeated_launches();
     Planned planned = planner_.plan(std::move(tasks), order);
     command.ancestry = order.ancestry;
@@ -45,6 +46,7 @@ Planned CommandGraph::plan_tasks(Command& command, std::vector<Task>&& tasks, Na
         ticket->planned = true;
         ticket->replayed = planner_.repeated_launches() != repeated;
         ticket->bytes_between_nodes = planner_.meter().bytes_between_nodes() - moved;
+        ticket->transfers = planner_.meter().transfers_between_nodes() - transfers;
         ticket->planning = hooks_.clock() - start;
     }
     return planned;

@@ -73,7 +73,7 @@ std::string one_device_verdict(const control::Report& report) {
     for (const control::KernelTally& kernel : report.kernels) all.add(kernel);
     if (all.time == 0) return {};
     std::string lines =
-        text("  Kernels ran {:.1f} times as fast as on one member: in {}, where their pieces add up to {}.\n",
+        text("  Kernels ran {:.1f} times as fast as on one member: in {}, where one would take about {}.\n",
              ratio(all.one_member, all.time), format_duration(all.time), format_duration(all.one_member));
     if (ratio(all.starting, all.time) >= 5 * least_share)
         lines += text("  Their first launches also waited {} for the driver's compiler and for uploads.\n",

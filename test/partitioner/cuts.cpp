@@ -86,6 +86,18 @@ TEST_CASE(
     }
 }
 
+TEST_CASE("a null local size leaves many layers along the axis that goes from row to row") {
+    const auto local_size = [](int64_t per_x, int64_t per_y) {
+        PaperDevice device(4);
+        const auto code = device.kernel({"fill", 1, {{0, sketches::write, 0, per_x, per_y}}, 1, false, false});
+        const auto launch = PaperDevice::request(code, {device.blank(512 * 512)}, {512, 512, 1}, {});
+        device.partitioner.decide(*launch, {});
+        return launch->whole.call.local;
+    };
+    CHECK(local_size(1, 512)[1] <= 2);
+    CHECK(local_size(512, 1)[0] <= 2);
+}
+
 TEST_CASE("memory decides the cut of a launch that fits no member, and what cannot fit is refused") {
     PaperDevice device(4, {}, 3_MiB);
     Grid grid(device, 1024, 0.001);

@@ -49,6 +49,24 @@ TEST_CASE("an elementwise kernel is cut block-cyclically to line up with a grid-
     CHECK(added.moved + summed.moved == 0);
 }
 
+TEST_CASE("a kernel that cannot tell its work-groups gets smaller ones where its bytes take turns within a group") {
+    constexpr uint64_t words = 1 << 22, stride = 1 << 9;
+    const bool sees_groups = GENERATE(false, true);
+    PaperDevice device(4);
+    Sketch sketch = sketches::axpy(4);
+    sketch.sees_groups = sees_groups;
+    const auto axpy = device.kernel(sketch);
+    const auto dot = device.kernel(sketches::sums("dot", 0, 1, words / stride, stride, 100'000));
+    const Array x = device.uploaded(words), y = device.uploaded(words), sums = device.blank(stride);
+    const auto [added, summed] = steady(40, [&] {
+        return std::pair{device.launch(axpy, {x, y}, {words, 1, 1}, {256, 1, 1}),
+                         device.launch(dot, {y, sums}, {stride, 1, 1}, {128, 1, 1})};
+    });
+    CHECK(summed.pieces() == 4);
+    CHECK(added.cut().pieces[0].groups.cycle.split == (sees_groups ? 1 : 2));
+    CHECK((added.moved + summed.moved == 0) != sees_groups);
+}
+
 TEST_CASE("members that outnumber the layers of either axis get tiles") {
     PaperDevice device(16);
     const auto product = device.kernel({"product", 1, {{0, sketches::write, 0, 1, 128}}, 1e6});

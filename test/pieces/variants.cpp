@@ -130,6 +130,27 @@ TEST_CASE_METHOD(PieceRig, "pieces answer as the whole launch does, through macr
                  std::string(position_header) + position_source, options);
 }
 
+TEST_CASE_METHOD(PieceRig, "pieces with smaller work-groups than a kernel requires give the same bytes", "[ranks]") {
+    const char* const source = R"(
+        kernel __attribute__((reqd_work_group_size(2, 2, 2))) void k(global uint* out, global const uint* in, global int* absent) {
+            const size_t at = get_global_id(0) - 5 + 4 * (get_global_id(1) - 70 + 6 * (get_global_id(2) - get_global_offset(2)));
+            out[at] += in[at] * get_global_size(1);
+        })";
+    const api::KernelCode code = analysed_kernel(source);
+    CHECK_FALSE(api::await_analysis(code).summary->sees_groups);
+    REQUIRE_FALSE(await_variant(code).requires_group);
+    const std::string& rewritten = code.build->pieces().analysis().wait().findings.variant.units.at(0);
+    whole.arguments = {arg::Memory{}, arg::Memory{}, arg::Null{}};
+    Words input(words);
+    std::iota(input.begin(), input.end(), 1000);
+    const Memory in = buffer_of(input), expected = buffer_of(input), out = buffer_of(input);
+    run(kernel_of(program(source), "k"), whole, expected, in);
+    const Kernel variant = kernel_of(program(rewritten.c_str()), "k");
+    for (uint64_t turn = 0; turn < 3; ++turn)
+        run(variant, api::variant_piece_call(code, whole, {.begin = {0, turn, 0}, .cycle = {1, 1, 3, 2}}), out, in);
+    CHECK(Rig::contents(queues[0], out) == Rig::contents(queues[0], expected));
+}
+
 TEST_CASE_METHOD(PieceRig, "the driver's own macros and layouts hold in pieces", "[ranks]") {
     const char* const source = R"(
 #ifndef FROM_DRIVER

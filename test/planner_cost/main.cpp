@@ -234,7 +234,7 @@ int main(int count, char**) {
     using flotilla::Stencil;
     std::printf("us for each piece of a new launch\nmembers  behind  wavefront      later  shrinking      later\n");
     for (const uint32_t nodes : {12, 64})
-        for (const size_t lag : {1, 24}) flotilla::print_new_launches(nodes, lag);
+        for (const size_t lag : {1, 8}) flotilla::print_new_launches(nodes, lag);
     if (count > 1) return 0;
     std::printf("\nus for each device and step\ndevices  by hand  split by rows  split by columns\n");
     for (const uint32_t nodes : {8, 64, 1024})

@@ -28,6 +28,7 @@ struct Sketch {
     std::vector<Touch> touches;
     double operations = 1;  // of a work-item
     bool needs_variant = false;
+    bool sees_groups = true;
 
     analysis::KernelSummary summary() const {
         using namespace analysis;
@@ -96,6 +97,7 @@ struct SketchPiece {
     Size3 begin{};
     Size3 end{UINT64_MAX, UINT64_MAX, UINT64_MAX};
     Size3 cycle{};                 // its axis, width and period
+    uint64_t split = 1;            // of each work-group, along that axis
     std::vector<uint64_t> shifts;  // for each argument
 };
 
@@ -108,6 +110,8 @@ public:
         partition::Kernel made{.name = sketch.name, .members = members, .shiftable = true};
         made.summaries.assign(members.size(), std::make_shared<analysis::KernelSummary>(sketch.summary()));
         for (const auto& argument : made.summaries.front()->arguments) made.argument_names.push_back(argument.name);
+        made.sees_groups = sketch.sees_groups;
+        made.regroupable = !sketch.sees_groups;
         made.largest_group = {256, 256, 256};
         made.group_items = 256;
         made.quote = [](const analysis::Place& place) { return text("source of line {}", place.line); };
@@ -128,6 +132,7 @@ public:
         return with(whole, {groups.begin,
                             groups.end,
                             {groups.cycle.axis, groups.cycle.width, groups.cycle.period},
+                            groups.cycle.split,
                             {memory.shifts.begin(), memory.shifts.end()}});
     }
     ProgramId merger(DeviceId) const override { return merging_program; }
@@ -172,8 +177,8 @@ inline SketchPiece piece_of(const KernelCall& call) {
 void for_each_item(const KernelCall& call, const auto& visit) {
     const SketchPiece piece = piece_of(call);
     const auto runs = [&](size_t axis, uint64_t item) {
-        const uint64_t layer = item / call.local[axis];
         const auto [along, width, period] = piece.cycle;
+        const uint64_t layer = item / (call.local[axis] / (axis == along ? piece.split : 1));
         return layer >= piece.begin[axis] && layer < piece.end[axis] &&
                (period == 0 || along != axis || (layer - piece.begin[axis]) % period < width);
     };
@@ -194,7 +199,9 @@ inline Sketch stencil(int64_t width, double operations) {
             operations};
 }
 // One work-item for each word.
-inline Sketch axpy(double operations) { return {"axpy", 2, {{0, read}, {1, read}, {1, write}}, operations}; }
+inline Sketch axpy(double operations) {
+    return {"axpy", 2, {{0, read}, {1, read}, {1, write}}, operations, false, false};
+}
 // Each work-item takes a row, a column, or every so many words.
 inline Sketch sums(std::string name, int64_t first, int64_t per_item, uint64_t rounds, int64_t per_round,
                    double operations) {
