@@ -51,8 +51,8 @@ StreamId Admission::launch(const op::Run& run, Work&& work) {
 }
 
 void Admission::launch_printing(const op::Run& run, cl_kernel kernel, Work&& work) {
-    const auto send_text = [this] {
-        if (std::string printed = hardware_.printed.take(); !printed.empty()) {
+    const auto send_text = [this, muted = run.call.muted] {
+        if (std::string printed = hardware_.printed.take(); !printed.empty() && !muted) {
             print_(std::move(printed));
             ++texts_sent_;
         }

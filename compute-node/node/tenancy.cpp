@@ -86,7 +86,7 @@ void Tenancy::report(const Step& step, Outcome&& outcome, bool urgent) {
         if (!run->guards.empty() && outcome.status == CL_INVALID_KERNEL_ARGS && !outcome.reason.empty())
             mailbox_.send(client_, NodeId::host, msg::Violation{job(), outcome.reason});
     }
-    if (outcome.status == CL_SUCCESS && !step.timed) batch_.succeeded.push_back(step.id);
+    if (outcome.status == CL_SUCCESS && !step.timed && outcome.counted == 0) batch_.succeeded.push_back(step.id);
     else batch_.outcomes.push_back(std::move(outcome));
     batch_urgent_ = batch_urgent_ || urgent;
     if (batch_since_ == 0) batch_since_ = now();

@@ -109,8 +109,8 @@ StepGraph::Transfer Mover::carry(const Operand& from, const Operand& to, Depende
         return {step, step};
     }
     const uint64_t size = from.region.size();
-    const bool metered =
-        !in_application(from) && !in_application(to) && meter_.count(size) && !graph_.lost(to.holder->site.node);
+    const bool metered = !in_application(from) && !in_application(to) && meter_.count(flags.counted ? 0 : size) &&
+                         !graph_.lost(to.holder->site.node);
     flags.timed = flags.timed || time_transfers_ || metered;
     const StepGraph::Transfer transfer =
         graph_.emit_transfer({from.holder->site.node, locate(from), std::move(sending)},
@@ -286,6 +286,7 @@ std::vector<Mover::Part> Mover::parts_of_copy(const Operand& from, const Operand
 void Mover::copy(const Operand& from, const Operand& to, TaskOrder order, Planned& planned) {
     const std::vector<Part> parts = parts_of_copy(from, to, order.site);
     order.several_writes = order.several_writes || parts.size() > 1;
+    order.flags.counted = order.flags.counted && parts.size() == 1;
     for (const Part& part : parts) copy_part(part, order, planned);
 }
 

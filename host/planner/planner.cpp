@@ -157,7 +157,9 @@ void Planner::plan(task::Copy& copy, Context& context) {
     Needs needs = needs_of(copy);
     if (needs.empty()) {
         const Operand to = destination(copy.to, context.device);
-        return mover_.copy(source.at(nullptr, copy.from.box), to, context.order, context.planned);
+        TaskOrder order = context.order;
+        order.flags.counted = copy.counted;
+        return mover_.copy(source.at(nullptr, copy.from.box), to, std::move(order), context.planned);
     }
     storage_.provide(context.device, {needs.data(), needs.size()});
     const Operand from = source.at(needs[0].holder, copy.from.box);

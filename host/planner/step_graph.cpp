@@ -50,10 +50,11 @@ StepGraph::Transfer StepGraph::emit_transfer(End&& from, End&& to, RootId root) 
         if (has(sending[i].kind, WaitKind::after)) before[kept++] = sending[i];
     localise(to.node, to.dependencies.waits);
 
-    const StepId send = add(from.node, op::Send{std::move(from.location), to.node, StepId{number(last_) + 2}},
-                            std::move(from.dependencies), from.flags);
-    const StepId receive =
-        add(to.node, op::Receive{std::move(to.location), from.node}, std::move(to.dependencies), to.flags, root);
+    const StepId send =
+        add(from.node, op::Send{std::move(from.location), to.node, StepId{number(last_) + 2}, to.flags.counted},
+            std::move(from.dependencies), from.flags);
+    const StepId receive = add(to.node, op::Receive{std::move(to.location), from.node, to.flags.counted},
+                               std::move(to.dependencies), to.flags, root);
     if (Running* found = running_.find(receive)) found->implied = before;
     return {send, receive};
 }

@@ -12,6 +12,7 @@ namespace flotilla {
 struct StepFlags {
     bool urgent = false;
     bool timed = false;
+    bool counted = false;  // for the receiving end of a transfer; see op::Send
 };
 
 // What a new step depends on. The steps may be on any node. One that has finished counts for nothing, so whoever names

@@ -104,6 +104,7 @@ struct Write {
 struct Copy {
     RootBox from;
     RootBox to;
+    bool counted = false;  // see op::Send. The bytes that stay behind become undefined.
 };
 struct Fill {
     RootId root{};

@@ -24,6 +24,12 @@ const Device* available_like(const Device& lost) {
 
 }  // namespace
 
+Analysis::Analysis(OriginRef origin, Bytes stored, Addressing addressing)
+    : origin_(std::move(origin)), addressing_(addressing), stored_(std::move(stored)) {
+    for (uint8_t other = 1; addressing == Addressing::shifted && other < programs::addressings; ++other)
+        others_.push_back(std::make_shared<Analysis>(origin_, Bytes(), Addressing{other}));
+}
+
 Analysis::~Analysis() {
     try {
         if (!ready_ && asked_ != nullptr)

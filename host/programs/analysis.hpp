@@ -23,8 +23,7 @@ public:
     };
 
     // `stored` is what a binary carried, if anything.
-    Analysis(OriginRef origin, Bytes stored, Addressing addressing = Addressing::shifted)
-        : origin_(std::move(origin)), addressing_(addressing), stored_(std::move(stored)) {}
+    Analysis(OriginRef origin, Bytes stored, Addressing addressing = Addressing::shifted);
     Analysis(const Analysis&) = delete;
     ~Analysis();
 
@@ -38,8 +37,8 @@ public:
     // Waits, and gives what a binary is to carry.
     Bytes to_store();
 
-    // The one that gives the packed variant. It is started only if that is wanted.
-    const std::shared_ptr<Analysis>& for_packing() const { return for_packing_; }
+    // Those that give the other variants, in the order of Addressing. Each is started only if it is wanted.
+    const std::vector<std::shared_ptr<Analysis>>& others() const { return others_; }
 
 private:
     void ask(const Device& device);
@@ -48,8 +47,7 @@ private:
 
     const OriginRef origin_;
     const Addressing addressing_;
-    const std::shared_ptr<Analysis> for_packing_ =
-        addressing_ == Addressing::shifted ? std::make_shared<Analysis>(origin_, Bytes(), Addressing::packed) : nullptr;
+    std::vector<std::shared_ptr<Analysis>> others_;
     std::atomic<bool> ready_ = false;
     Result result_;  // constant once it is ready
 

@@ -152,9 +152,11 @@ Build::Build(const Device& device, ProgramId id, programs::Built result, OriginR
       twin_(std::move(twin)),
       partial_groups_(device.launch_limits().partial_groups && !origin_->has_option("-cl-uniform-work-group-size") &&
                       (!origin_->has_source() || origin_->is_past_opencl_c_1())),
-      took_(took),
-      packed_pieces_(*this, analysis ? analysis->for_packing() : nullptr),
-      pieces_(*this, std::move(analysis)) {}
+      took_(took) {
+    for (size_t i = 0; i < programs::addressings; ++i)
+        pieces_.push_back(
+            std::make_unique<PieceSupport>(*this, analysis && i > 0 ? analysis->others()[i - 1] : analysis));
+}
 
 Build::~Build() {
     try {
@@ -166,7 +168,7 @@ Build::~Build() {
 
 // The options do not tell: without -cl-std, PoCL compiles OpenCL C 3.0 from its version 4 on.
 Variables Build::variables(bool waits) const {
-    const Analysis::Result* found = waits ? &pieces_.analysis().wait() : pieces_.analysis().if_ready();
+    const Analysis::Result* found = waits ? &pieces().analysis().wait() : pieces().analysis().if_ready();
     if (found == nullptr) return Variables::perhaps;
     if (found->findings.failure.empty())
         return found->summary.has_program_variables ? Variables::some : Variables::none;

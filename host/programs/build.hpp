@@ -37,9 +37,7 @@ public:
     // Fetched on first use.
     const Bytes& native_binary() const;
     // Only for an executable of the application's.
-    PieceSupport& pieces(Addressing addressing = Addressing::shifted) const {
-        return addressing == Addressing::shifted ? pieces_ : packed_pieces_;
-    }
+    PieceSupport& pieces(Addressing addressing = Addressing::shifted) const { return *pieces_[number(addressing)]; }
 
     // What launches remember of its kernels.
     Attachments& attachments() const { return attachments_; }
@@ -53,8 +51,7 @@ private:
     bool partial_groups_;
     Nanos took_;
 
-    mutable PieceSupport packed_pieces_;
-    mutable PieceSupport pieces_;
+    std::vector<std::unique_ptr<PieceSupport>> pieces_;
     mutable Attachments attachments_;
     mutable std::mutex binary_mutex_;
     mutable Bytes binary_;

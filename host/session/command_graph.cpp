@@ -223,6 +223,7 @@ void CommandGraph::step_finished(const Outcome& outcome) {
         times.started = times.started == 0 ? outcome.started : std::min(times.started, outcome.started);
         times.ended = std::max(times.ended, outcome.ended);
     }
+    if (command->ticket) command->ticket->bytes_between_nodes += outcome.counted;
     if (kernel_on)
         command->kernel_times.push_back({*kernel_on, outcome.step, outcome.started, outcome.ended - outcome.started});
     if (--command->pending == 0) completable_.push_back(command);

@@ -1,5 +1,7 @@
 #include "runtime/exec/executor.hpp"
 
+#include <cstring>
+
 #include "runtime/base/overloaded.hpp"
 
 namespace flotilla {
@@ -8,6 +10,16 @@ namespace {
 
 // Handing a step to a driver takes microseconds, in which nothing else of the node moves.
 constexpr uint32_t most_in_a_round = 32;
+
+constexpr uint64_t counted_word = 8;
+// A counted transfer of up to this is loaded along with its count.
+constexpr uint64_t first_look = 1_KiB;
+
+void shorten(Location& counted, uint64_t size) {
+    expect(counted.blocks.size() == 1 && counted.blocks[0].rows == 1 && size >= counted_word && size <= counted.size(),
+           "a counted transfer does not fit its place");
+    counted.blocks[0].width = size;
+}
 
 std::string node_name(NodeId node) {
     return node == NodeId::application ? "the application" : text("rank {}", number(node));
@@ -152,7 +164,7 @@ void Executor::consider(Live& live) {
         const auto* parcel = arrival == arrivals_.end() ? nullptr : std::get_if<msg::Parcel>(&arrival->second.content);
         may_follow = may_follow && parcel != nullptr && parcel->status == CL_SUCCESS && !parcel->bytes.empty();
     } else if (const auto* send = std::get_if<op::Send>(&step.operation)) {
-        may_follow = may_follow && !send->from.blocks.empty() && is_parcel(send->from);
+        may_follow = may_follow && !send->from.blocks.empty() && is_parcel(send->from) && !send->counted;
     }
     if (live.blockers == 0) return start(live, nullptr);
 
@@ -205,7 +217,7 @@ void Executor::start(Live& live, const Live* behind) {
     try {
         if (const auto* send = std::get_if<op::Send>(&step.operation))
             stream = start_send(live, *send, std::move(work));
-        else if (const auto* to = std::get_if<op::Receive>(&step.operation))
+        else if (auto* to = std::get_if<op::Receive>(&step.operation))
             stream = start_receive(live, *to, std::move(work));
         else if (step.status != CL_SUCCESS || std::holds_alternative<op::Join>(step.operation)) finish(live, {});
         else stream = start_on_driver(live, std::move(work));
@@ -231,6 +243,11 @@ StreamId Executor::start_send(Live& live, const op::Send& send, Work work) {
     sending_ = sending_ || send.to != NodeId::application;
     if (live.step.status != CL_SUCCESS || send.from.blocks.empty()) {
         finish(live, {});
+    } else if (send.counted) {
+        live.touched = true;
+        live.parcel.resize(std::min(send.from.size(), first_look));
+        const auto done = [this, &live](const WorkResult& result) { take_count(live, result); };
+        context_.driver.load(send.from, {0, live.parcel.size()}, {live.parcel.data()}, {.done = done});
     } else if (is_parcel(send.from)) {
         live.touched = true;
         live.parcel.resize(send.from.size());
@@ -242,7 +259,22 @@ StreamId Executor::start_send(Live& live, const op::Send& send, Work work) {
     return StreamId::none;
 }
 
-StreamId Executor::start_receive(Live& live, const op::Receive& receive, Work work) {
+// A kernel that strays may have left any count.
+void Executor::take_count(Live& live, const WorkResult& result) {
+    if (result.status != CL_SUCCESS) return finish(live, result);
+    auto& send = std::get<op::Send>(live.step.operation);
+    uint32_t words = 0;
+    std::memcpy(&words, live.parcel.data(), std::min(sizeof words, live.parcel.size()));
+    shorten(send.from, std::min((uint64_t{words} + 1) * counted_word, send.from.size()));
+    if (send.from.size() <= live.parcel.size()) {
+        live.parcel.resize(send.from.size());
+        return finish(live, {});
+    }
+    send.counted = live.started = false;
+    enlist(live);
+}
+
+StreamId Executor::start_receive(Live& live, op::Receive& receive, Work work) {
     const auto arrival = arrivals_.find(live.step.id);
     const auto* offer = arrival == arrivals_.end() ? nullptr : std::get_if<msg::Offer>(&arrival->second.content);
     if (arrival == arrivals_.end() || (offer != nullptr && context_.lost.contains(receive.from))) {
@@ -252,6 +284,7 @@ StreamId Executor::start_receive(Live& live, const op::Receive& receive, Work wo
     }
     expect(arrival->second.from == receive.from, "bytes came for step {} from the wrong node", number(live.step.id));
     if (offer != nullptr) {
+        if (receive.counted) shorten(receive.to, offer->size);
         expect(!is_parcel(receive.to), "a small transfer was offered");
         if (live.step.status == CL_SUCCESS) {
             live.touched = true;
@@ -268,6 +301,7 @@ StreamId Executor::start_receive(Live& live, const op::Receive& receive, Work wo
         finish(live, {parcel.status});
         return StreamId::none;
     }
+    if (receive.counted) shorten(receive.to, parcel.bytes.size());
     expect(parcel.bytes.size() == receive.to.size(), "a parcel does not have the size of its destination");
     live.touched = true;
     const StreamId stream =
@@ -319,9 +353,11 @@ void Executor::retire(Live& live, WorkResult result) {
         if (dependent->in_line && dependent->blockers == 0) ended_joins_.push_back(dependent);
         if (!dependent->started && dependent->unstarted == 0) enlist(*dependent);
     }
-    report_(step, {id, result.status, ending, std::move(result.reason), result.started, result.ended},
+    const auto* receive = std::get_if<op::Receive>(&step.operation);
+    const uint64_t counted = receive != nullptr && receive->counted && ending == Ending::done ? receive->to.size() : 0;
+    report_(step, {id, result.status, ending, std::move(result.reason), result.started, result.ended, counted},
             step.urgent || live.dependents.empty());
-    if (std::holds_alternative<op::Receive>(step.operation)) arrivals_.erase(id);
+    if (receive != nullptr) arrivals_.erase(id);
     steps_.erase(id);
 }
 

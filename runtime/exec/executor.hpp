@@ -79,7 +79,8 @@ private:
     void start(Live& live, const Live* behind);
     StreamId start_on_driver(Live& live, Work work);
     StreamId start_send(Live& live, const op::Send& send, Work work);
-    StreamId start_receive(Live& live, const op::Receive& receive, Work work);
+    void take_count(Live& live, const WorkResult& result);
+    StreamId start_receive(Live& live, op::Receive& receive, Work work);
     void finish(Live& live, WorkResult result);
     void retire(Live& live, WorkResult result);
     static Ending ending_of(const Live& live, const WorkResult& result);

@@ -11,7 +11,7 @@ void Sender::start(StepId step, const op::Send& send) {
     outgoing_[step] = {&send, std::move(reach.lent)};
     // The client may be gone before word comes that the bytes were taken.
     context_.count(send.to, send.from.size(), context_.traffic.to_application, context_.traffic.to_nodes);
-    context_.port.send(send.to, msg::Offer{send.receive, step, reach.addressable, reach.window});
+    context_.port.send(send.to, msg::Offer{send.receive, step, reach.addressable, reach.window, send.from.size()});
 }
 
 Sender::Outgoing* Sender::find(NodeId from, StepId step) {

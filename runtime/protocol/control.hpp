@@ -57,6 +57,7 @@ struct OneDevice {
     bool check_split = false;
     bool sum_units = false;  // in what it reports; or else a member's
     bool sum_memory = false;
+    bool merge_float_atomics = false;
 };
 
 struct JobOpened {

@@ -72,6 +72,7 @@ struct KernelCall {
     Size3 global{};
     Size3 local{};  // zeros leave it to the driver
     std::vector<Argument> arguments;
+    bool muted = false;  // what it prints is dropped
 };
 
 }  // namespace flotilla

@@ -19,7 +19,7 @@ struct Window {
     bool pinnable = false;  // it lives long and is used often enough for a device to pin it
 };
 
-// How a step ended, for one that failed or was timed.
+// How a step ended, for one that failed, was timed or was counted.
 struct Outcome {
     StepId step{};
     Status status = CL_SUCCESS;
@@ -27,6 +27,7 @@ struct Outcome {
     std::string reason;  // only where the failure began
     Nanos started = 0;
     Nanos ended = 0;
+    uint64_t counted = 0;  // the bytes that such a Receive got
 };
 
 // What a question to a rank is about.
@@ -138,6 +139,7 @@ struct Offer {
     StepId send{};
     bool addressable = false;  // the bytes lie in ordinary memory, not on a device
     std::optional<Window> source;
+    uint64_t size = 0;
 };
 // The receiver has room for a part: in `target`, or else at `slot` of its staging memory, by way of the network.
 struct Grant {

@@ -137,7 +137,11 @@ enum class AnalysisId : uint64_t {};
 enum class Addressing : uint8_t {
     shifted,  // they are one stretch of each argument
     packed,   // they are several, and each access looks its own up
+    // The same two, and it marks the bytes that it writes.
+    recording,
+    packed_recording,
 };
+inline constexpr size_t addressings = 4;
 
 // It is answered with analysis::Findings, even if it is called off.
 struct Analyse {

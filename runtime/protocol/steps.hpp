@@ -51,14 +51,18 @@ struct Allocate {
 struct Free {
     AllocationId allocation{};
 };
+// A `counted` transfer is one run of 8-byte words, of which only the device knows how many matter. The first word
+// begins with a uint32 that says how many follow, and the rest stay behind.
 struct Send {
     Location from;
     NodeId to{};
     StepId receive{};
+    bool counted = false;
 };
 struct Receive {
     Location to;
     NodeId from{};
+    bool counted = false;
 };
 // Within one device, or within one node's memory.
 struct Copy {
