@@ -1,5 +1,6 @@
 // What a rank keeps for one of its devices, for all clients. The progress loop owns it.
 #pragma once
+#include "compute-node/driver/packer.hpp"
 #include "compute-node/driver/streams.hpp"
 #include "runtime/base/worker.hpp"
 
@@ -14,6 +15,7 @@ public:
     cl_context context() const { return native_.context.get(); }
     const DeviceFacts& facts() const { return native_.facts; }
     Streams& streams() { return streams_; }
+    Packer& packer() { return packer_; }
 
     // Its buffers are the very host memory that they are made over, so bytes need no driver to get in and out.
     bool direct() const { return direct_; }
@@ -57,6 +59,7 @@ private:
     const NativeDevice& native_;
     Worker& reaper_;
     Streams streams_;
+    Packer packer_{native_.context.get(), native_.id};
     Native<cl_command_queue> service_queue_;
     bool direct_ = false;
     bool pins_memory_ = false;

@@ -114,16 +114,19 @@ StreamId NativeDriver::load(const Location& from, Range part, const HostBytes& t
         return completions_.track(std::move(work),
                                   [&](Work&& own) { return MemoryDriver::load(from, part, to, std::move(own)); });
     Device& device = *allocation.device;
-    const auto pairs = pair_up(slice(from.blocks, part), {{0, part.size()}});
+    const std::vector<Block> blocks = slice(from.blocks, part);
+    const auto table = allocation.image ? nullptr : device.packer().table_for(blocks);
     const auto bounce = device.pin_or_bounce(to, part.size());
-    if (bounce) {
-        work.done = [bounce, to = to.data, part, done = std::move(work.done)](const WorkResult& result) {
-            std::memcpy(to, bounce.get(), part.size());
+    if (bounce || table) {
+        work.done = [bounce, table, to = to.data, part, done = std::move(work.done)](const WorkResult& result) {
+            if (bounce) std::memcpy(to, bounce.get(), part.size());
             done(result);
         };
     }
     return submit(device, std::move(work), [&](cl_command_queue queue, cl_event* last) {
-        enqueue_read(queue, allocation, bounce ? bounce.get() : to.data, pairs, last);
+        std::byte* const host = bounce ? bounce.get() : to.data;
+        if (table) device.packer().read(queue, allocation.memory.get(), *table, host, last);
+        else enqueue_read(queue, allocation, host, pair_up(blocks, {{0, part.size()}}), last);
     });
 }
 
@@ -133,14 +136,16 @@ StreamId NativeDriver::store(const Location& to, Range part, const HostBytes& fr
         return completions_.track(std::move(work),
                                   [&](Work&& own) { return MemoryDriver::store(to, part, from, std::move(own)); });
     Device& device = *allocation.device;
-    const auto pairs = pair_up({{0, part.size()}}, slice(to.blocks, part));
+    const std::vector<Block> blocks = slice(to.blocks, part);
+    const auto table = allocation.image ? nullptr : device.packer().table_for(blocks);
     const auto bounce = device.pin_or_bounce(from, part.size());
-    if (bounce) {
-        std::memcpy(bounce.get(), from.data, part.size());
-        work.done = [bounce, done = std::move(work.done)](const WorkResult& result) { done(result); };
-    }
+    if (bounce) std::memcpy(bounce.get(), from.data, part.size());
+    if (bounce || table)
+        work.done = [bounce, table, done = std::move(work.done)](const WorkResult& result) { done(result); };
     return submit(device, std::move(work), [&](cl_command_queue queue, cl_event* last) {
-        enqueue_write(queue, bounce ? bounce.get() : from.data, allocation, pairs, last);
+        const std::byte* const host = bounce ? bounce.get() : from.data;
+        if (table) device.packer().write(queue, host, allocation.memory.get(), *table, last);
+        else enqueue_write(queue, host, allocation, pair_up({{0, part.size()}}, blocks), last);
     });
 }
 

@@ -167,6 +167,24 @@ TEST_CASE_METHOD(Rig, "rectangles whose rows run past their pitch are copied wit
     }
 }
 
+TEST_CASE_METHOD(Rig, "scattered bytes that one device has changed reach the other, and no others do", "[buffers]") {
+    const size_t unit = GENERATE(1, 4);
+    std::vector<uint8_t> expected(1 << 16);
+    std::iota(expected.begin(), expected.end(), 0);
+    const Memory x = buffer_of(expected);
+    apply(b, "add", x, 0u);
+    CL(clFinish(b));
+    for (size_t run = 1, at = 0; run < 100; at += unit * (run % 7 + run + 5), ++run) {
+        const auto value = static_cast<uint8_t>(run);
+        const size_t size = unit * (1 + run % 5);
+        CL(clEnqueueFillBuffer(a, x, &value, 1, at, size, 0, nullptr, nullptr));
+        std::fill_n(&expected[at], size, value);
+    }
+    CL(clFinish(a));
+    apply(b, "add", x, 0u);
+    CHECK(read<uint8_t>(b, x, expected.size()) == expected);
+}
+
 TEST_CASE_METHOD(Rig, "destructor callbacks run last first, once the last command is done", "[buffers]") {
     struct Record {
         std::atomic<int> calls{0}, first_turn{0}, second_turn{0};
