@@ -114,6 +114,8 @@ Choice Chooser::choose(const Occurrence& launch, const std::vector<Binding>& bin
 
     const Partition::Kind kind = known ? shape.choice.kind : site.partition.kind;
     if (known && kind > gathered && (in_plan || kind != following)) return shape.choice;
+    // Asking where its bytes lie would have the planner catch up with its loop.
+    if (known && in_plan && kind == local && shape.choice.plan.division) return shape.choice;
     Choice choice{kind};
     if (kind <= gathered) {
         choice = whole_choice(kind, launch, bindings, situation);

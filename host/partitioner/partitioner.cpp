@@ -37,6 +37,8 @@ constexpr uint64_t most_ahead = 1024;
 // Each unfinished one leaves slivers of bytes that the planner must tell apart.
 constexpr uint64_t most_ahead_if_all_differ = 4;
 
+constexpr uint64_t most_between_splits = 64;
+
 constexpr double time_of_a_build = 50_ms;
 constexpr double most_gathered_for_a_build = 512_KiB;
 
@@ -395,9 +397,19 @@ void Partitioner::enter(const TicketRef& ticket, const Launch& launch, Occurrenc
 std::vector<Task> Partitioner::tasks_of(Launch& launch, Ticket* ticket, Workspace& workspace) {
     if (ticket == nullptr || ticket->plan.is_whole()) {
         std::vector<Task> tasks;
-        tasks.push_back(whole_task(launch, std::move(launch.whole), ticket != nullptr ? ticket->plan : Plan()));
+        Task& task =
+            tasks.emplace_back(whole_task(launch, std::move(launch.whole), ticket != nullptr ? ticket->plan : Plan()));
+        auto& whole = std::get<task::Launch>(task.action);
+        // Among split launches it is one of a single piece, so that the planner can repeat it with them.
+        if (ticket != nullptr && launch.target == Target::one_device && launches_ < splits_until_ &&
+            !ticket->site->varies() && !launch.kernel().obstacle && !whole.indirect) {
+            task::Split one;
+            one.pieces.push_back({task.device, std::move(whole)});
+            task.action = std::move(one);
+        }
         return tasks;
     }
+    splits_until_ = launches_ + most_between_splits;
     std::vector<Task> tasks = split_tasks(launch, *ticket->shape, ticket->plan, workspace);
     if (!options_.check_split || launch.target != Target::one_device || ticket->plan.pieces() < 2) return tasks;
     const Members& members = launch.kernel().members;

@@ -86,6 +86,7 @@ private:
     std::unordered_map<const Kernel*, KernelState> kernels_;
     size_t site_count_ = 0;
     uint64_t launches_ = 0;
+    uint64_t splits_until_ = 0;  // by that count; a whole launch before it may be in a loop with split ones
     History history_;
     Chooser chooser_{history_};
     std::shared_ptr<Speeds> speeds_ = std::make_shared<Speeds>(

@@ -7,7 +7,8 @@ namespace flotilla {
 struct BoundKernel {
     DeviceId device{};
     std::vector<Binding> bindings;
-    Few<Operand, 4> inputs;  // for each binding
+    Few<Operand, 4> inputs;            // for each binding
+    Content before = Content::absent;  // see Step
 
     // Calls `visit(bytes, access)` for the bytes whose earlier uses it may have to wait for.
     template <class Visit>

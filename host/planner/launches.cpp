@@ -112,6 +112,7 @@ void Planner::run(Kernel& kernel, Context& context) {
         [&](const Operand& bytes, Access access) { mover_.depend(bytes, order.intent(access), dependencies); });
     for (const ResidencySet* set : kernel.sets) storage_.depend(*set, order.intent(Access::read_write), dependencies);
 
+    kernel.before = dependencies.before;
     const StepId step = emit(kernel.device, std::move(run), std::move(dependencies), context);
     for (ResidencySet* set : kernel.sets) storage_.record(*set, order.intent(Access::read_write), step);
     if (!record(kernel, step, order, context.planned) && !kernel.sets.empty())

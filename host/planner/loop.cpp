@@ -1,10 +1,12 @@
 #include "host/planner/loop.hpp"
 
+#include <boost/container_hash/hash.hpp>
+
 namespace flotilla {
 
 namespace {
 
-constexpr size_t longest_period = 16;
+constexpr size_t longest_period = 512;
 // It bounds the memory of the plans, and the time that catching up takes.
 constexpr size_t most_kept_steps = 131072;
 constexpr size_t most_kept_reads = 4096;
@@ -59,19 +61,37 @@ private:
 
 }  // namespace
 
-Loop::Launch* Loop::repeat(const task::Split& split) {
+size_t Loop::hash_of(const task::Split& split) {
+    size_t hash = split.pieces.size();
+    for (const task::Split::Piece* piece : {&split.pieces.front(), &split.pieces.back()}) {
+        for (const Binding& binding : piece->launch.bindings) {
+            const Accesses& accesses = binding.accesses;
+            const Range hull = (accesses.may_write.empty() ? accesses.may_read : accesses.may_write).hull();
+            for (const uint64_t value : {uint64_t{number(binding.root)}, hull.begin, hull.end})
+                boost::hash_combine(hash, value * 0x9E3779B97F4A7C15);
+        }
+    }
+    return hash;
+}
+
+bool Loop::has_seen(size_t hash) {
+    if (seen_.size() == 8 * longest_period) seen_.clear();
+    return !seen_.insert(hash).second;
+}
+
+Loop::Launch* Loop::repeat(const task::Split& split, size_t hash) {
     if (std::ranges::any_of(reads_, [&](StepId step) { return graph_.running(step); })) end();
     reads_.clear();
     if (period_ == 0 || !serves(*earlier(period_).plan, split)) {
         catch_up();
-        period_ = period_before(split);
+        period_ = period_before(split, hash);
         if (period_ == 0) return nullptr;
         link_slots();
     }
     skip_finished_periods();
     forget_oldest();
     const Launch& last_time = earlier(period_);
-    Launch& launch = launches_.emplace_back(Launch{last_time.plan, {}, std::make_shared<Fate>()});
+    Launch& launch = launches_.emplace_back(Launch{last_time.plan, {}, std::make_shared<Fate>(), hash});
     launch.steps.reserve(last_time.steps.size());
     steps_ += last_time.steps.size();
     ++unrecorded_;
@@ -92,9 +112,12 @@ void Loop::emitted(StepId step) {
     if (++next_slot_ == slots_.size()) next_slot_ = 0;
 }
 
-size_t Loop::period_before(const task::Split& split) const {
+size_t Loop::period_before(const task::Split& split, size_t hash) const {
     for (size_t period = 1; period <= std::min(longest_period, launches_.size() / 2); ++period) {
-        bool repeats = serves(*earlier(period).plan, split);
+        bool repeats = earlier(period).hash == hash;
+        for (size_t back = 1; repeats && back <= period; ++back)
+            repeats = earlier(back).hash == earlier(back + period).hash;
+        repeats = repeats && serves(*earlier(period).plan, split);
         for (size_t back = 1; repeats && back <= period; ++back)
             repeats = same_launch(*earlier(back).plan, *earlier(back + period).plan);
         if (repeats) return period;

@@ -8,6 +8,7 @@
 // never of a period that is done by then.
 #pragma once
 #include <deque>
+#include <unordered_set>
 
 #include "host/planner/bound_kernel.hpp"
 
@@ -25,6 +26,7 @@ public:
         std::shared_ptr<const SplitPlan> plan;
         std::vector<StepId> steps;
         FateRef writes;  // see Planned
+        size_t hash = 0;
     };
     // Tells the directories and uses of a repeated launch.
     using Record = std::function<void(const Launch& launch)>;
@@ -32,8 +34,13 @@ public:
     Loop(const StepGraph& graph, Mover& mover, Record record)
         : graph_(graph), mover_(mover), record_(std::move(record)) {}
 
+    // The same for launches that one plan serves.
+    static size_t hash_of(const task::Split& split);
+    // Whether one like it has come lately. Only then is its plan worth keeping.
+    bool has_seen(size_t hash);
+
     // Gives the launch with its plan if it repeats one, and the caller then emits its steps. Else it has caught up.
-    Launch* repeat(const task::Split& split);
+    Launch* repeat(const task::Split& split, size_t hash);
     // What the next step, or the one so many after it, waits for.
     Waits waits(size_t ahead = 0) const;
     void emitted(StepId step);
@@ -58,7 +65,7 @@ private:
     };
 
     const Launch& earlier(size_t count) const { return launches_[launches_.size() - count]; }
-    size_t period_before(const task::Split& split) const;
+    size_t period_before(const task::Split& split, size_t hash) const;
     void link_slots();
     void skip_finished_periods();
     void forget_oldest();
@@ -66,6 +73,7 @@ private:
     const StepGraph& graph_;
     Mover& mover_;
     Record record_;
+    std::unordered_set<size_t> seen_;
     std::deque<Launch> launches_;
     size_t unrecorded_ = 0;  // the latest of them
     size_t steps_ = 0;       // of them all

@@ -44,23 +44,24 @@ std::vector<Planner::Kernel> Planner::run_in_rounds(task::Split& split, Context&
 }
 
 void Planner::plan(task::Split& split, Context& context) {
-    const bool may_repeat = !context.order.several_writes && split.pieces.size() > 1 && !options_.check_access;
+    const size_t hash = Loop::hash_of(split);
+    const bool may_repeat = !context.order.several_writes && !options_.check_access && loop_.has_seen(hash);
     context.order.ordering = Ordering::by_bytes;
     context.order.several_writes = context.order.several_writes || split.pieces.size() > 1;
     if (!may_repeat) loop_.end();
-    else if (const Loop::Launch* repeated = loop_.repeat(split)) return repeat(*repeated, split, context);
+    else if (const Loop::Launch* repeated = loop_.repeat(split, hash)) return repeat(*repeated, split, context);
 
     const uint64_t changes = storage_.changes();
-    mover_.log().emplace();
+    if (may_repeat) mover_.log().emplace();
     pack_inputs(split, context.order.waits);
     std::vector<Kernel> kernels = run_in_rounds(split, context);
+    if (!may_repeat) return;
     auto [replications, steps] = *std::exchange(mover_.log(), {});
-    if (!may_repeat || storage_.changes() != changes || kernels.size() < split.pieces.size() ||
-        kernels.front().status != CL_SUCCESS)
+    if (storage_.changes() != changes || kernels.size() < split.pieces.size() || kernels.front().status != CL_SUCCESS)
         return loop_.end();
     steps.insert(steps.end(), context.planned.final.begin(), context.planned.final.end());
     SplitPlan plan{std::move(replications), {std::move_iterator(kernels.begin()), std::move_iterator(kernels.end())}};
-    loop_.add({std::make_shared<const SplitPlan>(std::move(plan)), std::move(steps)});
+    loop_.add({std::make_shared<const SplitPlan>(std::move(plan)), std::move(steps), nullptr, hash});
 }
 
 void Planner::repeat(const Loop::Launch& launch, task::Split& split, Context& context) {
@@ -76,7 +77,7 @@ void Planner::repeat(const Loop::Launch& launch, task::Split& split, Context& co
         op::Run run{.call = std::move(split.pieces[piece].launch.call)};
         for (size_t i = 0; i < kernel.bindings.size(); ++i)
             locate(run.call, kernel.bindings[i], *kernel.inputs[i].holder);
-        Dependencies dependencies{loop_.waits()};
+        Dependencies dependencies{.waits = loop_.waits(), .before = kernel.before};
         dependencies.add(context.order.waits);
         loop_.emitted(emit(kernel.device, std::move(run), std::move(dependencies), context));
     }
@@ -86,7 +87,7 @@ void Planner::repeat(const Loop::Launch& launch, task::Split& split, Context& co
 void Planner::record(const Loop::Launch& launch) {
     std::span<const StepId> steps = launch.steps;
     for (const Replication& replication : launch.plan->replications) mover_.record(replication, steps);
-    const TaskOrder order{.ordering = Ordering::by_bytes, .several_writes = true};
+    const TaskOrder order{.ordering = Ordering::by_bytes, .several_writes = launch.plan->kernels.size() > 1};
     Planned planned{.writes = launch.writes};
     for (size_t piece = 0; piece < steps.size(); ++piece)
         record(launch.plan->kernels[piece], steps[piece], order, planned);

@@ -137,13 +137,13 @@ void RandomProgram::loop() {
     for (uint64_t left = dice_.between(1, 4); left > 0; --left) {
         const size_t target = (source + dice_.between(1, buffers_.size() - 1)) % buffers_.size();
         if (buffers_[target].size < 8) return;
-        body.push_back(split(buffers_[source], buffers_[target], dice_.between(2, cluster_.devices().size())));
+        body.push_back(split(buffers_[source], buffers_[target], dice_.between(1, cluster_.devices().size())));
         if (dice_.one_in(6)) body.push_back(body.back());
         if (!dice_.one_in(4)) source = target;
     }
     const LaneRef& lane = dice_.among(lanes_);
     const uint64_t pace = dice_.one_in(3) ? 1 : dice_.between(1, 400);
-    for (uint64_t left = dice_.between(3, 8) * body.size() + dice_.below(body.size()); left > 0; --left) {
+    for (uint64_t left = dice_.between(4, 9) * body.size() + dice_.below(body.size()); left > 0; --left) {
         submit(dice_.one_in(8) ? dice_.among(lanes_) : lane, Draft(body[left % body.size()]));
         for (uint64_t events = dice_.below(pace); events > 0; --events) cluster_.advance();
         if (dice_.one_in(12)) cluster_.planner().residency(dice_.among(buffers_).root, all_bytes, draw_device());

@@ -25,11 +25,20 @@ public:
         return plan(node(1), std::move(split));
     }
 
+    // One rank sums all of the latest result.
+    Plan sum() {
+        task::Split split;
+        split.pieces.push_back(
+            {device_of(node(1)), launch(reads(in.range(0, in.whole.size())), overwrites(total.range(0, 4)))});
+        return plan(node(1), std::move(split));
+    }
+
     // The latest result.
     Plan read() { return plan(node(1), task::Read{{in.root, Box::of(in.whole)}, {4_KiB, in.whole.size()}}); }
 
     Buffer in = buffer(ranks * slab);
     Buffer out = buffer(ranks * slab);
+    Buffer total = buffer(4);
 };
 
 std::vector<std::pair<NodeId, Bytes>> encoded(const Plan& plan) {
@@ -54,9 +63,25 @@ TEST_CASE("a repeated launch has the very steps of one that is planned anew, how
         for (Stencil* each : {&looping, &afresh}) each->finish(unfinished.front());
         unfinished.pop_front();
     }
-    CHECK(looping.planner.repeated_launches() == launches - 5);
+    CHECK(looping.planner.repeated_launches() == launches - 6);
     CHECK(afresh.planner.repeated_launches() == 0);
     CHECK((encoded(looping.read()) == encoded(afresh.read())));
+}
+
+TEST_CASE("a long round with a whole launch in it is repeated, with the very same steps") {
+    Stencil looping;
+    Stencil afresh;
+    for (size_t launch = 1; launch <= 6 * 42; ++launch) {
+        const auto next = [&](Stencil& stencil) { return launch % 21 == 0 ? stencil.sum() : stencil.step(); };
+        afresh.planner.storage();
+        const Plan plan = next(looping);
+        REQUIRE((encoded(plan) == encoded(next(afresh))));
+        for (Stencil* each : {&looping, &afresh}) each->finish(plan);
+    }
+    const uint64_t before = looping.planner.repeated_launches();
+    for (int launch = 0; launch < 20; ++launch) looping.step();
+    looping.sum();
+    CHECK(looping.planner.repeated_launches() == before + 21);
 }
 
 TEST_CASE("a loop goes on after a read, unless its next launch could overtake that") {
@@ -75,7 +100,7 @@ TEST_CASE("a repeated piece that fails spoils its own bytes") {
     Stencil stencil;
     for (int launch = 0; launch < 10; ++launch) stencil.finish(stencil.step());
     stencil.end_last(stencil.step(), Ending::failed);
-    REQUIRE(stencil.planner.repeated_launches() == 6);
+    REQUIRE(stencil.planner.repeated_launches() == 5);
     CHECK(stencil.read().transfers().size() == Stencil::ranks - 1);
 }
 
