@@ -8,6 +8,8 @@ namespace flotilla::test {
 
 namespace {
 
+constexpr uint64_t default_seeds = 500;
+
 const int quiet = setenv("FLOTILLA_LOG", "off", 0);
 
 uint64_t from_environment(const char* name, uint64_t fallback) {
@@ -25,7 +27,7 @@ uint64_t run_seed(uint64_t seed, Hardships hardships) {
 
 uint64_t run_seeds(Hardships hardships) {
     const uint64_t first = from_environment("FIRST_SEED", 1);
-    const uint64_t end = first + from_environment("SEEDS", 500);
+    const uint64_t end = first + from_environment("SEEDS", default_seeds);
     uint64_t repeated = 0;
     for (uint64_t seed = first; seed < end; ++seed) repeated += run_seed(seed, hardships);
     return repeated;
@@ -60,7 +62,10 @@ TEST_CASE("launches that repeat their plans give every byte, under each hardship
                                    Hardships{.failing_work = true}, Hardships{.dying_ranks = true},
                                    Hardships{true, true, true, true, true});
     hardships.loops = true;
-    CHECK(run_seeds(hardships) > 0);
+    uint64_t repeated = run_seeds(hardships);
+    // Under all hardships few launches get to repeat, so a short run may need more seeds to meet one.
+    for (uint64_t seed = default_seeds; repeated == 0 && seed > 0; --seed) repeated = run_seed(seed, hardships);
+    CHECK(repeated > 0);
 }
 
 TEST_CASE("whole programs on the one device give its bytes or an error, under each hardship") {
@@ -68,7 +73,7 @@ TEST_CASE("whole programs on the one device give its bytes or an error, under ea
                                          Hardships{.failing_work = true}, Hardships{.dying_ranks = true});
     Coverage seen;
     const uint64_t first = from_environment("FIRST_SEED", 1);
-    const uint64_t count = (from_environment("SEEDS", 500) + 4) / 5;
+    const uint64_t count = (from_environment("SEEDS", default_seeds) + 4) / 5;
     for (uint64_t seed = first; seed < first + count; ++seed) {
         INFO("FIRST_SEED=" << seed);
         REQUIRE_NOTHROW(WholeProgram(seed, hardships, seen).run());
