@@ -172,6 +172,14 @@ void Executor::consider(Live& live) {
     if (tail != nullptr && std::holds_alternative<op::Join>(step.operation) && !step.timed)
         return join_stream(live, *tail);
     if (tail == nullptr || !context_.driver.can_follow(step.operation, tail->stream, step.timed)) return;
+    // A CPU device would go on to this step before this thread had its core back, and keep other ranks waiting as long.
+    const auto sent_from_here = [&](const auto& dependent) {
+        const Step& other = dependent.first->step;
+        const auto* send = std::get_if<op::Send>(&other.operation);
+        return send != nullptr && send->to != NodeId::application && !send->from.blocks.empty() &&
+               !dependent.first->started && !context_.driver.can_follow(other.operation, tail->stream, false);
+    };
+    if (std::ranges::any_of(tail->dependents, sent_from_here)) return;
     tail->followed = true;
     start(live, tail);
 }

@@ -13,16 +13,19 @@ struct Recorder : Driver, Port {
     std::vector<std::string> calls;
     std::vector<Work> kernels;
     SharedRef no_staging;
+    StreamId stream = StreamId::none;  // in which kernels can follow each other
 
     StreamId start(const Operation&, Work work) override {
         calls.emplace_back("kernel");
         kernels.push_back(std::move(work));
-        return StreamId::none;
+        return stream;
     }
     void send(NodeId to, Message&&, Payload, Lent) override { calls.push_back(text("send to {}", number(to))); }
     void hurry() override { calls.emplace_back("hurry"); }
 
-    bool can_follow(const Operation&, StreamId, bool) override { return false; }
+    bool can_follow(const Operation& operation, StreamId, bool) override {
+        return std::holds_alternative<op::Run>(operation);
+    }
     StreamId load(const Location&, Range, const HostBytes&, Work) override { return StreamId::none; }
     StreamId store(const Location&, Range, const HostBytes&, Work) override { return StreamId::none; }
     Reach reach(const Location&) override { return {}; }
@@ -45,6 +48,20 @@ TEST_CASE("signals leave before a kernel takes the core, also those that were pl
     rank.kernels.at(0).done({});
     executor.poll();
     CHECK(rank.calls == std::vector<std::string>{"kernel", "send to 2", "send to 3", "hurry", "kernel"});
+}
+
+TEST_CASE("a kernel follows another in a CPU's queue, unless a rank waits for that one's bytes") {
+    const NodeId receiver = GENERATE(node(2), NodeId::application);
+    Recorder rank;
+    rank.stream = StreamId{1};
+    Executor executor(node(1), rank, rank, [](const Step&, Outcome&&, bool) {});
+    const Waits after_first{{StepId{1}}};
+    const op::Send send{{AllocationId{1}, {{0, 4}}}, receiver};
+    executor.add(msg::Steps{{{.id = StepId{1}, .operation = op::Run{}},
+                             {.id = StepId{2}, .waits = after_first, .operation = send},
+                             {.id = StepId{3}, .waits = after_first, .operation = op::Run{}}}});
+    executor.poll();
+    CHECK(rank.kernels.size() == (receiver == NodeId::application ? 2 : 1));
 }
 
 }  // namespace flotilla::test
