@@ -138,7 +138,8 @@ void Mover::record(const Hop& hop, StepGraph::Transfer transfer, const FateRef& 
     const int round = (graph_.running(source.last_transfer) ? source.round : 0) + 1;
     source.round = static_cast<uint8_t>(std::min(round, UINT8_MAX));
     const int delay = hop.to.region.size() <= small_transfer ? sends_in_a_hop : 0;
-    target.round = static_cast<uint8_t>(std::min(round + delay, UINT8_MAX));
+    const int busy_until = graph_.running(target.last_transfer) ? target.round : 0;
+    target.round = static_cast<uint8_t>(std::min(std::max(round + delay, busy_until), UINT8_MAX));
     source.last_transfer = transfer.send;
     target.last_transfer = transfer.receive;
 }

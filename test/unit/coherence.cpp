@@ -31,6 +31,23 @@ TEST_CASE("a read is served by a holder and migrates nothing") {
     CHECK(read.count<op::Allocate>() == 0);
 }
 
+TEST_CASE("a row that all pieces read beside their neighbours' edges does not go from each to the next") {
+    constexpr uint32_t count = 12;
+    constexpr uint64_t slab = 64_KiB, pivot = 1000, edge = 24;
+    PaperCluster cluster{count};
+    const Buffer rows = cluster.buffer((count + 1) * slab), out = cluster.buffer(count * slab);
+    task::Split split;
+    for (uint32_t i = 0; i < count; ++i) {
+        cluster.finish(cluster.run(node(i + 1), overwrites(rows.range(i * slab, slab))));
+        const Buffer seen{rows.root, rows.whole, Region(Range{0, pivot}) | Range::sized(i * slab, slab + edge)};
+        split.pieces.push_back({DeviceId{i}, PaperCluster::launch(reads(seen), overwrites(out.range(i * slab, slab)))});
+    }
+    std::map<NodeId, int> hops;
+    for (const Moved& moved : cluster.plan(node(1), split).transfers())
+        if (moved.bytes >= pivot) hops[moved.to] = hops[moved.from] + 1;
+    for (const auto& [rank, taken] : hops) CHECK(taken <= 2);
+}
+
 TEST_CASE("a table that many nodes read spreads as a tree") {
     PaperCluster cluster{64};
     const Buffer table = cluster.buffer(64_MiB);
