@@ -14,7 +14,8 @@ namespace flotilla::analysis {
 namespace {
 
 // SPIR's numbers.
-constexpr uint64_t global_fence = 2;
+constexpr uint64_t global_or_image_fence = 6;
+constexpr uint64_t work_item_scope = 0;
 constexpr uint64_t work_group_scope = 1;
 constexpr uint64_t sub_group_scope = 4;
 
@@ -88,9 +89,13 @@ void Effects::obstruct(ObstacleKind kind, std::string_view subject) {
 }
 
 Effects::Target Effects::target_of(const Pointer& pointer, const llvm::Value* root) const {
-    if (const auto* argument = llvm::dyn_cast<llvm::Argument>(root))
-        return kernel_.arguments[argument->getArgNo()].kind == ArgumentKind::buffer ? Target::buffer
-                                                                                    : Target::elsewhere;
+    if (const auto* argument = llvm::dyn_cast<llvm::Argument>(root)) {
+        // A driver's own cast can make a pointer of an image.
+        const ArgumentKind kind = kernel_.arguments[argument->getArgNo()].kind;
+        return kind == ArgumentKind::buffer  ? Target::buffer
+               : kind == ArgumentKind::image ? Target::unknown
+                                             : Target::elsewhere;
+    }
     if (llvm::isa<llvm::AllocaInst, llvm::GlobalVariable>(root)) return Target::elsewhere;
     // An offset from null, with no other choice, is an address.
     if (llvm::isa<llvm::ConstantPointerNull, llvm::UndefValue>(root) &&
@@ -301,9 +306,9 @@ bool Effects::add_builtin(const llvm::CallBase& call, const Builtin& builtin) {
         touch(operands_.pointer(to), {Effect::write, size, stored_at(to, layout_, size), unit * lanes});
         return true;
     }
-    // An image is an obstacle as an argument already.
-    if (starts_with_any(name, {"prefetch", "wait_group_events", "__to_", "__translate_sampler", "read_image",
-                               "write_image", "get_image_"}))
+    if (name.startswith("read_image")) return add_image_access(call, Effect::read, true);
+    if (name.startswith("write_image")) return add_image_access(call, Effect::write, true);
+    if (starts_with_any(name, {"prefetch", "wait_group_events", "__to_", "__translate_sampler", "get_image_"}))
         return true;
     if (llvm::any_of(call.args(), [](const llvm::Use& given) { return given->getType()->isPointerTy(); })) return false;
     return call.doesNotAccessMemory() ||
@@ -331,8 +336,9 @@ bool Effects::add_vector_access(const llvm::CallBase& call, llvm::StringRef name
 // Each lane of the value goes to or comes from a run with an element for each work-item of a full sub-group.
 bool Effects::add_sub_group_block(const llvm::CallBase& call, llvm::StringRef name) {
     const bool stores = name.contains("write");
-    // An image's has coordinates too, and is an obstacle already.
-    if (call.arg_size() != (stores ? 2 : 1)) return call.arg_size() == (stores ? 3 : 2);
+    // An image's has coordinates too.
+    if (call.arg_size() != (stores ? 2 : 1))
+        return add_image_access(call, stores ? Effect::write : Effect::read, false);
     const llvm::Value* base = call.getArgOperand(0);
     if (!base->getType()->isPointerTy()) return false;
     llvm::Type* type = stores ? call.getArgOperand(1)->getType() : call.getType();
@@ -369,10 +375,11 @@ bool Effects::add_fence(const llvm::CallBase& call, llvm::StringRef name) {
         const Lanes given = index < call.arg_size() ? operands_.lanes(call.getArgOperand(index)) : Lanes();
         return given.empty() ? std::nullopt : graph_.number(given[0]);
     };
-    const bool global = (number(0).value_or(global_fence) & global_fence) != 0;
+    const bool global = (number(0).value_or(UINT64_MAX) & global_or_image_fence) != 0;
     const uint64_t scope = call.arg_size() > 1 ? number(call.arg_size() - 1).value_or(UINT64_MAX) : UINT64_MAX;
-    const bool narrow =
-        call.arg_size() > 1 ? scope == work_group_scope || scope == sub_group_scope : name.endswith("barrier");
+    const bool narrow = call.arg_size() > 1
+                            ? scope == work_item_scope || scope == work_group_scope || scope == sub_group_scope
+                            : name.endswith("barrier");
     if (global && !narrow) obstruct(ObstacleKind::fence, name);
     return true;
 }

@@ -1,5 +1,6 @@
 // What instructions do to a kernel's buffers, and which of them make it run whole.
 #pragma once
+#include "analysis/accesses/coordinates.hpp"
 #include "analysis/accesses/flow.hpp"
 #include "analysis/accesses/operands.hpp"
 #include "analysis/summary/summary.hpp"
@@ -39,6 +40,9 @@ private:
     bool add_sub_group_block(const llvm::CallBase& call, llvm::StringRef name);
     bool add_group_copy(const llvm::CallBase& call, const Builtin& builtin);
     bool add_atomic(const llvm::CallBase& call, const Builtin& builtin);
+    bool add_image_access(const llvm::CallBase& call, Effect effect, bool of_one_pixel);
+    Pixel pixel_of(const llvm::CallBase& call, Effect effect, ImageType type);
+    NodeId sampler_of(const llvm::Value* sampler);
     bool add_fence(const llvm::CallBase& call, llvm::StringRef name);
     void add_other_atomic(const llvm::Value* pointer, uint64_t size, std::string_view name);
     void add_unknown_code(ObstacleKind kind, std::string_view name);
@@ -58,6 +62,7 @@ private:
     Graph& graph_;
     Operands& operands_;
     const llvm::DataLayout& layout_;
+    Coordinates coordinates_{graph_, operands_};
     std::map<std::pair<std::string, uint32_t>, uint32_t> places_;
     const llvm::Instruction* instruction_ = nullptr;
     Stretch* stretch_ = nullptr;

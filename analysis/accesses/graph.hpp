@@ -44,6 +44,8 @@ public:
     NodeId narrow(NodeId value, unsigned bits);
     // Comparisons give conditions. Operators with one operand ignore `b`.
     NodeId apply(Op op, NodeId a, NodeId b = no, Overflow overflow = Overflow::wraps);
+    // Op::real_of or Op::real, which are never simplified.
+    NodeId real(Op op, uint64_t how, NodeId a, NodeId b = no) { return made({op, 64, a, b, 0, how}); }
     NodeId choose(NodeId condition, NodeId then, NodeId otherwise);
 
     NodeId negate(NodeId a) { return choose(a, no, yes); }

@@ -279,6 +279,7 @@ std::optional<NodeId> Operands::work_item_value(std::string_view name, uint64_t 
 
 NodeId Operands::builtin_value(const llvm::CallBase& call, const Builtin& builtin, unsigned lane, unsigned bits) {
     const std::string_view name = builtin.name;
+    if (name.starts_with("get_image_")) return image_side(call, name, lane, bits);
     llvm::SmallVector<NodeId, 3> given;
     for (unsigned index = 0; index < call.arg_size(); ++index) {
         const llvm::Type* type = call.getArgOperand(index)->getType();

@@ -48,6 +48,8 @@ public:
     NodeId integer(const llvm::Value* value) { return lanes(value).front(); }
     Pointer pointer(const llvm::Value* value);
     Pointer advanced(Pointer pointer, NodeId count, uint64_t size);
+    // The bits of a lane, whatever its type.
+    NodeId loaded(const llvm::LoadInst& load, unsigned lane, unsigned bits);
 
 private:
     // Bytes that no work-item changes: a constant's, or those of a struct that was passed by value.
@@ -64,7 +66,7 @@ private:
     NodeId comparison(const llvm::ICmpInst& compare, unsigned lane);
     NodeId builtin_value(const llvm::CallBase& call, const Builtin& builtin, unsigned lane, unsigned bits);
     std::optional<NodeId> work_item_value(std::string_view name, uint64_t dimension);
-    NodeId loaded(const llvm::LoadInst& load, unsigned lane, unsigned bits);
+    NodeId image_side(const llvm::CallBase& call, std::string_view name, unsigned lane, unsigned bits);
     std::optional<Contents> contents_of(const llvm::Value* root);
     NodeId element(const Contents& contents, uint64_t offset, unsigned bits);
     NodeId look_up(const Contents& contents, NodeId offset, unsigned bits, uint64_t first, uint64_t count);

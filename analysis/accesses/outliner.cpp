@@ -14,8 +14,12 @@ public:
     Outline run() {
         for (const FlowLoop& loop : flow_.loops)
             for (const LoopTest& test : loop.solved.tests) mark_needed({test.start, test.step, test.limit});
-        for (const Stretch& stretch : flow_.stretches)
-            for (const auto& [condition, access] : stretch.accesses) mark_needed({access.offset, access.count});
+        for (const Stretch& stretch : flow_.stretches) {
+            for (const auto& [condition, access] : stretch.accesses) {
+                const auto& [x, y, z] = access.pixel.coordinates;
+                mark_needed({access.offset, access.count, x, y, z});
+            }
+        }
         place_accesses();
         place_work();
         for (const Scope* scope : outermost_) emit(*scope);
@@ -89,11 +93,12 @@ private:
             NodeId must = Graph::no;
         };
         std::deque<Merged> all;
-        std::map<std::tuple<uint32_t, uint32_t, Effect, NodeId, uint32_t, NodeId, NodeId, uint32_t>, Merged*> by_bytes;
+        std::map<std::tuple<uint32_t, uint32_t, Effect, NodeId, uint32_t, NodeId, NodeId, uint32_t, Pixel>, Merged*>
+            by_bytes;
         for (const Stretch& stretch : flow_.stretches) {
             for (const auto& [condition, access] : stretch.accesses) {
                 Merged*& merged = by_bytes[{stretch.loop, access.argument, access.effect, access.offset, access.size,
-                                            access.count, access.stride, access.stored.size}];
+                                            access.count, access.stride, access.stored.size, access.pixel}];
                 if (merged == nullptr) merged = &all.emplace_back(Merged{stretch.loop, access});
                 merged->may = graph_.either(merged->may, possibly(condition));
                 if (access.certain) merged->must = graph_.either(merged->must, condition);
@@ -169,8 +174,10 @@ private:
         CodeBlock block = scope.block;
         block.loop = loop_id(block.loop);
         block.condition = emit(block.condition);
-        for (Access& access : block.accesses)
-            for (NodeId* id : {&access.offset, &access.count, &access.stride}) *id = emit(*id);
+        for (Access& access : block.accesses) {
+            for (NodeId* id : {&access.offset, &access.count, &access.stride, &access.pixel.sampler}) *id = emit(*id);
+            for (NodeId& id : access.pixel.coordinates) id = emit(id);
+        }
         const size_t index = outline_.blocks.size();
         outline_.blocks.push_back(std::move(block));
         for (const Scope* inner : scope.inner) emit(*inner);

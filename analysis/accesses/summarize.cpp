@@ -3,6 +3,7 @@
 #include <llvm/IR/Module.h>
 
 #include "analysis/accesses/effects.hpp"
+#include "analysis/accesses/images.hpp"
 #include "analysis/accesses/prepare.hpp"
 #include "analysis/accesses/spir.hpp"
 #include "analysis/accesses/translate.hpp"
@@ -30,12 +31,17 @@ KernelSummary declaration_of(const llvm::Function& function) {
         const llvm::StringRef access = argument_note(argument, "kernel_arg_access_qual");
         const llvm::Type* type = argument.getType();
         const unsigned space = type->isPointerTy() ? type->getPointerAddressSpace() : 0;
-        if (!access.empty() && access != "none") {
-            if (!kernel.obstacle) kernel.obstacle = {ObstacleKind::image, kernel.place, made.name};
+        if (argument_note(argument, "kernel_arg_type_qual").contains("pipe")) {
+            if (!kernel.obstacle) kernel.obstacle = {ObstacleKind::pipe, kernel.place, made.name};
+        } else if (!access.empty() && access != "none") {
+            made.kind = ArgumentKind::image;
+            made.image = image_type_named(type_name_of(argument));
+        } else if (type_name_of(argument) == "sampler_t") {
+            made.kind = ArgumentKind::sampler;
         } else if (!type->isPointerTy() || argument.hasByValAttr()) {
             made.kind = ArgumentKind::value;
         } else if (space == global_space || space == constant_space) {
-            if (argument_note(argument, "kernel_arg_base_type") != "sampler_t") made.kind = ArgumentKind::buffer;
+            made.kind = ArgumentKind::buffer;
         }
     }
     return kernel;

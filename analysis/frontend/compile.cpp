@@ -5,6 +5,7 @@
 #include <llvm/IR/Module.h>
 
 #include "analysis/frontend/invocation.hpp"
+#include "analysis/frontend/samplers.hpp"
 
 namespace flotilla::analysis {
 namespace {
@@ -82,12 +83,18 @@ private:
 
 class CompileAction : public clang::EmitLLVMOnlyAction {
 public:
-    CompileAction(llvm::LLVMContext& context, Assumptions& assumed) : EmitLLVMOnlyAction(&context), assumed_(assumed) {}
+    CompileAction(llvm::LLVMContext& context, const DriverAnswers& answers, Assumptions& assumed)
+        : EmitLLVMOnlyAction(&context), answers_(answers), assumed_(assumed) {}
+
+    bool numbers_samplers = false;
 
 private:
     void EndSourceFileAction() override {
         const clang::CompilerInstance& compiler = getCompilerInstance();
-        if (!compiler.getDiagnostics().hasErrorOccurred()) note_records(compiler.getASTContext());
+        if (!compiler.getDiagnostics().hasErrorOccurred()) {
+            note_records(compiler.getASTContext());
+            numbers_samplers = has_numbered_sampler(compiler.getASTContext(), answers_);
+        }
         EmitLLVMOnlyAction::EndSourceFileAction();
     }
 
@@ -103,6 +110,7 @@ private:
                 assumed_.records[writer.spelling(*record)] = writer.layout(*record);
     }
 
+    const DriverAnswers& answers_;
     Assumptions& assumed_;
 };
 
@@ -111,10 +119,12 @@ private:
 std::unique_ptr<llvm::Module> compile(const Unit& unit, llvm::LLVMContext& context, Assumptions* assumed) {
     Assumptions unwanted;
     Assumptions& noted = assumed != nullptr ? *assumed : unwanted;
-    CompileAction action(context, noted);
+    CompileAction action(context, unit.dialect.answers, noted);
     run_clang(unit, action, Builtins::declared, &noted);
     require(noted.obstacle.empty() || !unit.dialect.asks_driver, CL_BUILD_PROGRAM_FAILURE, "{}", noted.obstacle);
-    return action.takeModule();
+    std::unique_ptr<llvm::Module> module = action.takeModule();
+    if (action.numbers_samplers) forget_samplers(*module);
+    return module;
 }
 
 }  // namespace flotilla::analysis

@@ -1,5 +1,6 @@
 // Integers of up to 64 bits as kernels compute with them, and wider ones to reason about those.
 #pragma once
+#include <bit>
 #include <optional>
 
 #include "analysis/summary/outline.hpp"
@@ -14,6 +15,11 @@ constexpr Wide magnitude(Wide value) { return value < 0 ? -value : value; }
 constexpr uint64_t as_unsigned(uint64_t value, unsigned bits) { return value << (64 - bits) >> (64 - bits); }
 constexpr int64_t as_signed(uint64_t value, unsigned bits) {
     return static_cast<int64_t>(value << (64 - bits)) >> (64 - bits);
+}
+
+// The double, or else the float, that has these bits.
+constexpr double real_in(uint64_t value, unsigned bits) {
+    return bits == 64 ? std::bit_cast<double>(value) : std::bit_cast<float>(static_cast<uint32_t>(value));
 }
 
 // These take a positive divisor.

@@ -58,17 +58,19 @@ public:
     std::string whole() const {
         std::string all = text("kernel {} ({})\n", kernel_.name, describe(kernel_.place));
         for (uint32_t index = 0; index < kernel_.arguments.size(); ++index)
-            if (kernel_.arguments[index].kind == ArgumentKind::buffer) all += argument(index);
+            if (kernel_.arguments[index].kind == ArgumentKind::buffer || is_image(index)) all += argument(index);
         return all + verdict();
     }
 
 private:
     const Place& place(const Site& site) const { return kernel_.places[site.access->place]; }
     const std::string& name(const Site& site) const { return kernel_.arguments[site.access->argument].name; }
+    bool is_image(uint32_t index) const { return kernel_.arguments[index].kind == ArgumentKind::image; }
 
     std::string line(const Site& site) const {
-        std::string said =
-            text("{}: {} {}", describe(place(site)), verb_for(site.access->effect), notation_.bytes(*site.access));
+        const Access& access = *site.access;
+        std::string said = text("{}: {} {}", describe(place(site)), verb_for(access.effect),
+                                is_image(access.argument) ? notation_.pixel(access) : notation_.bytes(access));
         std::string conditions;
         for (const CodeBlock* block : site.blocks) {
             const std::string condition = notation_.condition(block->condition);
@@ -98,10 +100,10 @@ private:
         const Access& access = *site.access;
         if (access.effect == Effect::read) return "";
         if (access.effect != Effect::write) return text("each piece updates a copy of {}", name(site));
-        if (notation_.depends_on(access.offset, Op::unknown))
+        if (notation_.depends_on(access, Op::unknown))
             return text("where it writes {} depends on data, or on a value that is not followed", name(site));
         const auto by_item = [&](const CodeBlock* block) { return notation_.depends_on(block->condition, Op::index); };
-        if (!notation_.depends_on(access.offset, Op::index) && std::ranges::none_of(site.blocks, by_item))
+        if (!notation_.depends_on(access, Op::index) && std::ranges::none_of(site.blocks, by_item))
             return text("every work-group may write the same bytes of {}", name(site));
         return "";
     }
@@ -110,6 +112,10 @@ private:
         if (const auto& obstacle = kernel_.obstacle)
             return text("  Runs whole: {} ({}).\n  To change that, {}.\n", why(*obstacle), describe(obstacle->place),
                         remedy(*obstacle));
+        for (const Site& site : sites_) {
+            if (const std::string reason = reason_to_merge(site); !reason.empty() && is_image(site.access->argument))
+                return text("  May run whole, since images are not merged: {} ({}).\n", reason, describe(place(site)));
+        }
         for (const Site& site : sites_) {
             if (const std::string reason = reason_to_merge(site); !reason.empty())
                 return text("  Can be split, but may need a merge: {} ({}).\n", reason, describe(place(site)));
@@ -152,8 +158,8 @@ std::string why(const Obstacle& obstacle) {
             return text("it makes an integer of a pointer into {}", subject("global memory"));
         case ObstacleKind::unknown_pointer:
             return "it uses a pointer that cannot be traced to an argument";
-        case ObstacleKind::image:
-            return text("{} is an image or a pipe", subject("an argument"));
+        case ObstacleKind::pipe:
+            return text("{} is a pipe", subject("an argument"));
         case ObstacleKind::program_variable:
             return text("its program keeps {} from launch to launch", subject("a variable"));
         case ObstacleKind::too_large:
@@ -185,7 +191,7 @@ std::string remedy(const Obstacle& obstacle) {
             return "compare indices, or pass the answer as an argument";
         case ObstacleKind::pointer_as_integer:
             return "compute with indices instead of addresses";
-        case ObstacleKind::image:
+        case ObstacleKind::pipe:
             return "use a buffer";
         case ObstacleKind::program_variable:
             return "make it `constant`, or pass it as a buffer";

@@ -1,5 +1,6 @@
 #include "analysis/summary/evaluate.hpp"
 
+#include "analysis/summary/pixels.hpp"
 #include "analysis/summary/touches.hpp"
 #include "analysis/summary/values.hpp"
 #include "runtime/base/error.hpp"
@@ -25,7 +26,8 @@ public:
           indices_(indices_of(launch, items, cycle)),
           within_(cycle.period == 0 ? Form(0) : items[cycle.axis].most - indices_[cycle.axis]),
           values_(outline_, launch, indices_, domain_),
-          touches_(kernel, launch, detail) {}
+          touches_(kernel, launch, detail),
+          pixels_(kernel, launch, domain_, values_, touches_) {}
 
     // Nothing if it takes too long.
     std::optional<Footprint> run() {
@@ -90,6 +92,7 @@ private:
 
     void visit_access(const Access& access, bool certain) {
         ++steps_;
+        if (pixels_.is_to_image(access)) return pixels_.add(access, certain);
         const Form offset = values_.integer(access.offset, true);
         const Form count = access.count == none ? 1 : values_.integer(access.count, false);
         const Form stride = access.count == none ? 0 : values_.integer(access.stride, false);
@@ -169,6 +172,7 @@ private:
     const Form within_;  // not negative for the work-items that the launch has
     Values values_;
     Touches touches_;
+    Pixels pixels_;
     Work work_;
     uint64_t steps_ = 0;
     bool exhausted_ = false;

@@ -8,6 +8,7 @@
 
 namespace flotilla::analysis {
 
+// An image's size and footprint are counted in pixels. See pixels.hpp for its value, and for a sampler's.
 struct LaunchArgument {
     ByteView value;      // of a value argument; only those that `decides` marks are looked at
     uint64_t size = 0;   // of a buffer; 0 for a null one
@@ -94,7 +95,7 @@ struct ArgumentFootprint {
 };
 
 struct Footprint {
-    std::vector<ArgumentFootprint> arguments;  // one for each of the kernel's; empty but for buffers
+    std::vector<ArgumentFootprint> arguments;  // one for each of the kernel's; empty but for buffers and images
     Work work;                                 // an estimate
 };
 

@@ -84,6 +84,12 @@ bool Notation::depends_on(NodeId id, Op leaf) const {
     return (dependence_[id] & (leaf == Op::index ? on_index : on_unknown)) != 0;
 }
 
+bool Notation::depends_on(const Access& access, Op leaf) const {
+    if (kernel_.arguments[access.argument].kind != ArgumentKind::image) return depends_on(access.offset, leaf);
+    if (access.pixel.coordinates[0] == none) return leaf == Op::unknown;
+    return std::ranges::any_of(access.pixel.coordinates, [&](NodeId id) { return id != none && depends_on(id, leaf); });
+}
+
 const Node& Notation::bare(NodeId id) const {
     while (operand_count(kernel_.outline.nodes[id].op) == 1) id = kernel_.outline.nodes[id].a;
     return kernel_.outline.nodes[id];
@@ -96,6 +102,13 @@ Notation::Formula Notation::leaf(const Node& node) const {
             return {text("{}", as_signed(node.number, node.bits)), primary};
         case Op::argument: {
             const std::string& name = kernel_.arguments[node.a].name;
+            if (kernel_.arguments[node.a].kind == ArgumentKind::image)
+                return {text("{}({})",
+                             node.number == 0   ? "width"
+                             : node.number == 4 ? "height"
+                                                : "depth",
+                             name),
+                        primary};
             return {node.number == 0 ? name : text("{}@{}", name, node.number), primary};
         }
         case Op::dimensions:
@@ -138,10 +151,24 @@ Notation::Formula Notation::choice(const Node& node, int& budget, bool negated) 
     return {text("({} ? {} : {})", formula(node.a, budget).text, then.text, otherwise.text), primary};
 }
 
+Notation::Formula Notation::real(const Node& node, int& budget) const {
+    const Formula first = formula(node.a, budget);
+    const auto op = static_cast<RealOp>(node.number);
+    constexpr std::array names{"+", "-", "*", "/", "min", "max", "either", "floor", "ceil", "round", "int"};
+    if (op >= RealOp::round_down) return {text("{}({})", names[node.number], first.text), primary};
+    const Formula second = formula(node.b, budget);
+    if (op <= RealOp::divide) return joined(first, names[node.number], second, op <= RealOp::subtract ? sum : term);
+    return {text("{}({}, {})", names[node.number], first.text, second.text), primary};
+}
+
 Notation::Formula Notation::formula(NodeId id, int& budget, bool negated) const {
     const Node& node = bare(id);
     if (--budget < 0) return {"...", primary};
+    if (const Node& outer = kernel_.outline.nodes[id];
+        outer.op == Op::real_of && static_cast<RealSource>(outer.number) == RealSource::bits && node.op == Op::constant)
+        return {text("{:g}", real_in(node.number, node.bits)), primary};
     if (operand_count(node.op) == 0) return leaf(node);
+    if (node.op == Op::real) return real(node, budget);
     if (node.op == Op::select) return choice(node, budget, negated);
     const Node& a = bare(node.a);
     const Node& b = bare(node.b);
@@ -194,6 +221,16 @@ std::string Notation::bytes(const Access& access) const {
     if (access.count == none) return first;
     const std::string count = formula(access.count, budget).text;
     return text("{} elements, {} bytes apart, from {}", count, formula(access.stride, budget).text, first);
+}
+
+std::string Notation::pixel(const Access& access) const {
+    const std::string& name = kernel_.arguments[access.argument].name;
+    std::string coordinates;
+    for (const NodeId id : access.pixel.coordinates) {
+        int budget = longest_formula;
+        if (id != none) coordinates += (coordinates.empty() ? "" : ", ") + formula(id, budget).text;
+    }
+    return coordinates.empty() ? text("any part of {}", name) : text("{} at ({})", name, coordinates);
 }
 
 std::string Notation::condition(NodeId id) const {

@@ -1,6 +1,7 @@
 // A kernel with all left out but the integers, conditions and loops that decide which bytes it touches. Plain data:
 // its encoding follows from its fields, so a change here needs a new `summary_version`.
 #pragma once
+#include <array>
 #include <cstdint>
 #include <vector>
 
@@ -28,6 +29,7 @@ enum class Op : uint8_t {
     sign_extend,
     unsigned_24,  // `a` if it fits 24 bits, as mul24 asks, or else anything
     signed_24,
+    real_of,  // `a` as a real, read as the RealSource `number` says
     // These have `a` and `b`.
     add,
     subtract,
@@ -45,8 +47,26 @@ enum class Op : uint8_t {
     equal,
     unsigned_less,
     signed_less,
+    real,  // the RealOp `number` of two reals
     // `a` ? `b` : `c`
     select,
+};
+
+// A real is a floating-point value on its way to an image's coordinate. It has 64 bits, and only its range is known.
+enum class RealSource : uint8_t { signed_integer, unsigned_integer, bits };
+enum class RealOp : uint8_t {
+    add,
+    subtract,
+    multiply,
+    divide,
+    minimum,
+    maximum,
+    either,
+    // These take the same operand twice.
+    round_down,
+    round_up,
+    round_to_nearest,
+    to_int,
 };
 
 constexpr int operand_count(Op op) { return op < Op::truncate ? 0 : op < Op::add ? 1 : op < Op::select ? 2 : 3; }
@@ -114,6 +134,15 @@ struct Stored {
     uint32_t phase = 0;
 };
 
+// Where an image is accessed. Anywhere, if it has no coordinates.
+struct Pixel {
+    std::array<NodeId, 3> coordinates{none, none, none};  // ints or reals, one for each of the image's axes
+    NodeId sampler = none;                                // its 32 bits
+    bool floats = false;                                  // the built-in function is given floats
+
+    auto operator<=>(const Pixel&) const = default;
+};
+
 // `count` runs of `size` bytes, `stride` apart, from `offset` bytes behind an argument's start. The nodes have 64 bits.
 struct Access {
     uint32_t argument = 0;
@@ -125,6 +154,7 @@ struct Access {
     NodeId stride = none;
     uint32_t place = 0;  // in the kernel's `places`
     Stored stored;
+    Pixel pixel;  // of an image, whose offset is zero
 };
 
 struct Work {

@@ -17,7 +17,7 @@ public:
         for (const auto* obstacle : {&kernel_.obstacle, &kernel_.stray_pointer})
             expect(!*obstacle || (*obstacle)->kind <= ObstacleKind::too_large, "obstacle");
         for (const ArgumentSummary& argument : kernel_.arguments)
-            expect(argument.kind <= ArgumentKind::other, "argument");
+            expect(argument.kind <= ArgumentKind::other && argument.image <= ImageType::volume, "argument");
         for (NodeId id = 0; id < outline_.nodes.size(); ++id) expect(outline_.nodes[id].bits - 1U < 64, "width");
         for (const Loop& loop : outline_.loops) check(loop);
         for (NodeId id = 0; id < outline_.nodes.size(); ++id) expect(is_sound(outline_.nodes[id], id), "node");
@@ -47,7 +47,8 @@ private:
             case Op::unknown:
                 return true;
             case Op::argument:
-                return is_argument(node.a, ArgumentKind::value) && node.bits % 8 == 0;
+                return node.a < kernel_.arguments.size() && !is_argument(node.a, ArgumentKind::buffer) &&
+                       node.bits % 8 == 0;
             case Op::global_offset:
             case Op::global_size:
             case Op::group_size:
@@ -65,11 +66,24 @@ private:
             case Op::unsigned_24:
             case Op::signed_24:
                 return node.bits == 32 && bits(node.a) == 32;
+            case Op::real_of:
+                return node.bits == 64 && node.number <= static_cast<uint64_t>(RealSource::bits);
+            case Op::real:
+                return node.bits == 64 && node.number <= static_cast<uint64_t>(RealOp::to_int);
             case Op::select:
                 return bits(node.a) == 1 && bits(node.b) == node.bits && bits(node.c) == node.bits;
             default:
                 return bits(node.a) == bits(node.b) && node.bits == (is_comparison(node.op) ? 1 : bits(node.a));
         }
+    }
+
+    bool is_to_memory(const Access& access) const {
+        const Pixel& pixel = access.pixel;
+        if (is_argument(access.argument, ArgumentKind::buffer)) return pixel == Pixel();
+        const auto is_coordinate = [&](NodeId id) { return id == none || bits(id) == 32 || bits(id) == 64; };
+        return is_argument(access.argument, ArgumentKind::image) && access.effect <= Effect::write &&
+               std::ranges::all_of(pixel.coordinates, is_coordinate) &&
+               (pixel.sampler == none || bits(pixel.sampler) == 32);
     }
 
     void check(const Loop& loop) const {
@@ -91,8 +105,8 @@ private:
             for (const double amount : {block.work.operations, block.work.loaded, block.work.stored})
                 expect(std::isfinite(amount) && amount >= 0, "amount of work");
             for (const Access& access : block.accesses) {
-                expect(is_argument(access.argument, ArgumentKind::buffer) && access.effect <= Effect::bit_xor &&
-                           access.size > 0 && access.stored.period > 0 && access.place < kernel_.places.size() &&
+                expect(is_to_memory(access) && access.effect <= Effect::bit_xor && access.size > 0 &&
+                           access.stored.period > 0 && access.place < kernel_.places.size() &&
                            bits(access.offset) == 64 &&
                            (access.count == none || (bits(access.count) == 64 && bits(access.stride) == 64)),
                        "access");

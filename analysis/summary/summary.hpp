@@ -27,7 +27,7 @@ enum class ObstacleKind : uint8_t {
     compared_pointers,
     pointer_as_integer,
     unknown_pointer,
-    image,
+    pipe,
     program_variable,
     too_large,
 };
@@ -39,7 +39,8 @@ struct Obstacle {
     std::string subject;  // the function, argument or variable concerned; may be empty
 };
 
-enum class ArgumentKind : uint8_t { value, buffer, other };
+enum class ArgumentKind : uint8_t { value, buffer, image, sampler, other };
+enum class ImageType : uint8_t { other, line, of_buffer, array_1d, plane, array_2d, volume };
 
 struct ArgumentSummary {
     std::string name;
@@ -47,6 +48,7 @@ struct ArgumentSummary {
     bool read = false;  // by any launch at all; an atomic both reads and writes
     bool written = false;
     bool decides = false;  // a value that `evaluate` looks at
+    ImageType image = ImageType::other;
 };
 
 struct KernelSummary {
@@ -77,7 +79,7 @@ struct ProgramSummary {
 };
 
 // A summary can be made again from its source, so one of another version is dropped, not migrated.
-inline constexpr uint32_t summary_version = 4;
+inline constexpr uint32_t summary_version = 5;
 inline constexpr size_t largest_summary = 16_MiB;
 
 Bytes encode(const ProgramSummary& summary);

@@ -46,6 +46,18 @@ private:
     uint64_t unit_;
 };
 
+Range even_block(const RootShape& shape, uint64_t index, uint64_t count) {
+    if (!shape.image) return shape.block(index, count);
+    const uint64_t unit = shape.image->row_pitch() < shape.size ? shape.image->row_pitch() : shape.image->pixel_size;
+    return {shape.size / unit * index / count * unit, shape.size / unit * (index + 1) / count * unit};
+}
+
+// With the rows and slices of `like`, if its own bytes are all in one run.
+Box shaped_like(const Box& box, const Box& like) {
+    if (!box.contiguous()) return box;
+    return {box.offset, like.width, like.rows, like.width, like.slices, like.width * like.rows};
+}
+
 class Dealer {
 public:
     Dealer(const Members& members, const Situation& situation, bool spreads, std::vector<Task>& dealt)
@@ -63,7 +75,7 @@ public:
                        [&](task::Place& place) { deal_place(place); },
                        [&](task::Evict& evict) { deal_evict(evict); },
                        [&](task::Read& read) { add(holder_of(read.from.root, read.from.box).value_or(usual_), read); },
-                       [&](task::FillImage& fill) { add(holder_of(fill.to.root, fill.to.box).value_or(usual_), fill); },
+                       [&](task::FillImage& fill) { deal_fill(fill); },
                        // A collective's kernels are built for the member that it names.
                        [&](task::Launch&) { dealt_.push_back(std::move(task)); },
                        [&](task::Split&) { dealt_.push_back(std::move(task)); },
@@ -130,14 +142,16 @@ private:
     Parts blocks_of(RootId root, Range range) const {
         const RootShape& shape = shape_of(root);
         const bool crowded = planner_.storage().crowded(usual_);
-        if (shape.blocks == 0 || (!crowded && (!spreads_ || shape.size < least_dealt))) return {{range, usual_}};
+        // Each member that has a part of an image has room for all of it.
+        const bool pays = spreads_ && shape.size >= least_dealt;
+        if (shape.image ? crowded || !pays : shape.blocks == 0 || (!crowded && !pays)) return {{range, usual_}};
         std::vector<DeviceId> takers;
         for (const Member& member : members_)
             if (planner_.available(member.device) && (crowded || member.adds_speed)) takers.push_back(member.device);
         if (takers.empty()) return {{range, usual_}};
         Parts runs;
         for (size_t i = 0; i < takers.size(); ++i)
-            if (const Range part = intersection(range, shape.block(i, takers.size())); !part.empty())
+            if (const Range part = intersection(range, even_block(shape, i, takers.size())); !part.empty())
                 runs.push_back({part, takers[i]});
         return runs;
     }
@@ -147,7 +161,7 @@ private:
     void for_each_part(const RootBox& leading, const Box& other, uint64_t unit, bool in_rows, const auto& visit) const {
         const auto& [root, box] = leading;
         if (const std::optional<DeviceId> holder = holder_of(root, box)) return visit(*holder, box, other);
-        const Distribution owners = shape_of(root).image ? Distribution() : owners_of(root, box.extent());
+        const Distribution owners = owners_of(root, box.extent());
         if (in_rows && !owners.empty() && box.contiguous() && other.contiguous() &&
             owners.size() <= std::max(few_runs * members_.size(), box.size() / least_run)) {
             for (const auto& [member, block] : owners)
@@ -172,8 +186,7 @@ private:
     }
 
     void deal_copy(const task::Copy& copy) {
-        if (shape_of(copy.to.root).image || shape_of(copy.from.root).image)
-            return add(holder_of(copy.from.root, copy.from.box).value_or(usual_), copy);
+        if (shape_of(copy.to.root).image || shape_of(copy.from.root).image) return deal_pixels(copy);
         // A copy into a large buffer of what one member has, such as a halo, must not take those bytes from their
         // owner. A field of a structure of arrays lies as the others do.
         const bool stays = holder_of(copy.from.root, copy.from.box) ||
@@ -184,6 +197,31 @@ private:
             [&](DeviceId member, const Box& own, const Box& other) {
                 add(member, task::Copy{{copy.from.root, stays ? other : own}, {copy.to.root, stays ? own : other}});
             });
+    }
+
+    // Each row is copied where it lies.
+    void deal_pixels(const task::Copy& copy) {
+        const bool from_image = shape_of(copy.from.root).image.has_value();
+        const uint64_t pixel_size = shape_of(from_image ? copy.from.root : copy.to.root).image->pixel_size;
+        const Box from = from_image ? copy.from.box : shaped_like(copy.from.box, copy.to.box);
+        const Box to = shape_of(copy.to.root).image ? copy.to.box : shaped_like(copy.to.box, from);
+        for_each_part({copy.from.root, from}, to, pixel_size, false,
+                      [&](DeviceId member, const Box& source, const Box& target) {
+                          add(member, task::Copy{{copy.from.root, source}, {copy.to.root, target}});
+                      });
+    }
+
+    void deal_fill(const task::FillImage& fill) {
+        const ImageShape& image = fill.image;
+        for_each_part(fill.to, fill.to.box, image.pixel_size, false, [&](DeviceId member, const Box& box, const Box&) {
+            const uint64_t first = box.offset - fill.view.begin;
+            task::FillImage part = fill;
+            part.to.box = box;
+            part.origin = {first % image.row_pitch() / image.pixel_size,
+                           first % image.slice_pitch() / image.row_pitch(), first / image.slice_pitch()};
+            part.extent = {box.width / image.pixel_size, box.rows, box.slices};
+            add(member, std::move(part));
+        });
     }
 
     void deal_fill(const task::Fill& fill) {

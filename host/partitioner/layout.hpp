@@ -7,8 +7,9 @@ namespace flotilla::partition {
 
 struct BoundRoot {
     uint64_t size = 0;
-    bool buffer = true;         // or else an image, which a device holds whole
+    bool buffer = true;         // or else some argument sees it as an image, which a device holds whole
     bool pointed_into = false;  // SVM or USM, likewise
+    uint64_t pixel_size = 0;    // if this argument does
 
     bool divisible() const { return buffer && !pointed_into; }
 };

@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "host/partitioner/annotations.hpp"
+#include "host/partitioner/images.hpp"
 #include "host/planner/planner.hpp"
 
 namespace flotilla::partition {
@@ -29,7 +30,8 @@ const arg::Memory& memory_of(const Launch& launch, const Binding& binding) {
 
 BoundRoot root_of(const Launch& launch, const Binding& binding, const Planner& planner) {
     const RootShape& shape = planner.storage().root(binding.root).shape;
-    return {shape.size, !shape.image && !memory_of(launch, binding).buffer_image, shape.address != 0};
+    const ImageShape* image = image_of(launch, binding, planner);
+    return {shape.size, image == nullptr, shape.address != 0, image != nullptr ? image->pixel_size : 0};
 }
 
 uint64_t first_with_root(const std::vector<Binding>& bindings, RootId root) {
@@ -91,6 +93,7 @@ Shape::Key Shape::key_of(const Launch& launch, const Planner& planner) {
     for (uint32_t axis = 0; axis < call.dimensions; ++axis)
         key.insert(key.end(), {call.offset[axis], call.global[axis], call.local[axis]});
     for (size_t i = 0; i < call.arguments.size(); ++i) {
+        if (const auto* sampler = std::get_if<arg::Sampler>(&call.arguments[i])) key.push_back(bits_of(*sampler));
         const arg::Value* value = deciding_value(launch, i);
         if (value == nullptr) continue;
         key.push_back(value->bytes.size());
@@ -109,6 +112,8 @@ Shape::Key Shape::key_of(const Launch& launch, const Planner& planner) {
             marks = marks << 1 | uint64_t{mark};
         key.insert(key.end(),
                    {marks, binding.view.begin, binding.view.end, memory_of(launch, binding).start, root.size});
+        if (const ImageShape* image = root.buffer ? nullptr : image_of(launch, binding, planner))
+            key.insert(key.end(), {image->type, image->extent[0], image->extent[1], image->extent[2]});
         if (binding.promised) {
             const Range range = (given.may_read.empty() ? given.may_write : given.may_read).hull();
             key.insert(key.end(), {range.begin, range.end});
@@ -130,19 +135,27 @@ Shape::Shape(const Launch& launch, const Planner& planner, bool checks_access, K
     const KernelCall& call = launch.whole.call;
     // The key has all the values, so this is room enough for them to stay where they are.
     values_.reserve(key_.size() * sizeof key_[0]);
+    const auto keep = [&](size_t argument, const arg::Value& value) {
+        values_.insert(values_.end(), value.bytes.begin(), value.bytes.end());
+        arguments_[argument].value = ByteView(values_).last(value.bytes.size());
+    };
     for (size_t i = 0; i < arguments_.size(); ++i) {
-        const arg::Value* value = deciding_value(launch, i);
-        if (value == nullptr) continue;
-        values_.insert(values_.end(), value->bytes.begin(), value->bytes.end());
-        arguments_[i].value = ByteView(values_).last(value->bytes.size());
+        if (const arg::Value* value = deciding_value(launch, i)) keep(i, *value);
+        else if (const auto* sampler = std::get_if<arg::Sampler>(&call.arguments[i]))
+            keep(i, arg::Value::copy_of(bits_of(*sampler)));
     }
     roots_.reserve(bindings_.size());
     for (Binding& binding : bindings_) {
         roots_.push_back(root_of(launch, binding, planner));
         arguments_[binding.argument].size = binding.view.size();
+        if (const ImageShape* image = image_of(launch, binding, planner)) {
+            keep(binding.argument, sides_of(*image, *kernel_, binding.argument));
+            arguments_[binding.argument].size /= image->pixel_size;
+        }
         arguments_[binding.argument].start = memory_of(launch, binding).start;
         binding.root = RootId{first_with_root(launch.whole.bindings, binding.root) + 1};
     }
+    keep_images_whole(bindings_, roots_);
     launch_ = {call.dimensions, call.offset, call.global, call.local, arguments_};
     for (uint32_t axis = 0; axis < call.dimensions; ++axis)
         if (call.local[axis] != 0) layers_[axis] = (call.global[axis] - 1) / call.local[axis] + 1;
@@ -153,6 +166,7 @@ analysis::Footprint Shape::footprint(uint32_t member, const analysis::Groups& gr
     // The bindings are in the order of their arguments.
     for (size_t i = 0; i < bindings_.size(); ++i) {
         if (bindings_[i].argument != i) found.arguments[i] = std::move(found.arguments[bindings_[i].argument]);
+        if (roots_[i].pixel_size > 1) count_in_bytes(found.arguments[i], roots_[i].pixel_size);
         if (bindings_[i].view.begin != 0) found.arguments[i].shift(bindings_[i].view.begin);
     }
     found.arguments.resize(bindings_.size());
@@ -169,7 +183,7 @@ Accesses Shape::annotation(size_t binding, const analysis::Groups& groups) const
 
 // A promise to read holds for every piece, and so does `const` where it is being checked.
 bool Shape::is_analysed(size_t binding) const {
-    if (kernel_->summaries.empty() || is_sliced(binding) || !roots_[binding].buffer) return false;
+    if (kernel_->summaries.empty() || is_sliced(binding)) return false;
     return !bindings_[binding].accesses.may_write.empty() || (!bindings_[binding].promised && !checks_access_);
 }
 
@@ -193,7 +207,7 @@ const DivisionRef& Shape::whole(Rounding rounding) {
     for (size_t i = 0; i < bindings_.size(); ++i) {
         const Binding& binding = bindings_[i];
         Accesses& accesses = piece.accesses.emplace_back(binding.accesses);
-        if (!narrows || !roots_[i].buffer) continue;
+        if (!narrows) continue;
         if (binding.promised) {
             accesses.widen(accesses_of(certain.arguments[i]));
         } else if (binding.view.size() > largest_unnarrowed) {
@@ -232,7 +246,7 @@ Division Shape::make_division(const Cut& cut, Rounding rounding) const {
     for (size_t i = 0; i < bindings_.size(); ++i) {
         facts[i].name = kernel_->argument_name(bindings_[i].argument);
         const auto sure = [&](size_t piece) {
-            return certain.empty() || !roots_[i].buffer ? Accesses() : accesses_of(certain[piece].arguments[i]);
+            return certain.empty() ? Accesses() : accesses_of(certain[piece].arguments[i]);
         };
         if (is_analysed(i)) {
             for (size_t piece = 0; piece < all.size() && bindings_[i].promised; ++piece)
@@ -256,6 +270,7 @@ Division Shape::make_division(const Cut& cut, Rounding rounding) const {
     for (size_t piece = 0; piece < all.size(); ++piece)
         division.pieces[piece].groups = cut.pieces[piece].groups.count(layers_);
     division.rounding = rounding;
+    refuse_to_merge_images(division, all, *this);
     if (kernel_->obstacle && !division.merges.empty()) {
         division.mergeable = false;
         division.may_tear = true;
@@ -303,7 +318,7 @@ const std::vector<Shape::Track>& Shape::tracks(uint32_t axis) {
         for (size_t i = 0; i < bindings_.size(); ++i) {
             const Region& here = used(one.arguments[i]);
             const Region& there = used(next.arguments[i]);
-            if (here.empty() || there.empty() || !roots_[i].buffer) continue;
+            if (here.empty() || there.empty()) continue;
             const auto stride = static_cast<int64_t>(there.hull().begin - here.hull().begin);
             if (stride != 0) found.push_back({i, middle_of(here) - static_cast<int64_t>(layer) * stride, stride});
         }

@@ -21,8 +21,6 @@ std::vector<Task> SplitCheck::surround(std::vector<Task> pieces, Task whole, Wor
     std::map<RootId, RootId> copies;
     arguments_.reserve(launch.bindings.size());
     for (Binding& binding : launch.bindings) {
-        const RootShape& shape = workspace.planner().storage().root(binding.root).shape;
-        if (shape.image) continue;
         RootId& copy = copies[binding.root];
         if (copy == RootId::none) copy = workspace.temporary_like(binding.root);
         const RootBox original{binding.root, Box::of(binding.view)};

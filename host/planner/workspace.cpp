@@ -16,9 +16,9 @@ RootId Workspace::temporary(uint64_t size) {
 
 RootId Workspace::temporary_like(RootId root) {
     const RootShape& like = planner().storage().root(root).shape;
-    if (like.address == 0) return temporary(like.size);
-    return temporaries_.emplace_back(
-        planner_.storage().create_root({.size = like.size, .temporary = true, .address = any_address}));
+    if (!like.indivisible()) return temporary(like.size);
+    return temporaries_.emplace_back(planner_.storage().create_root(
+        {.size = like.size, .image = like.image, .temporary = true, .address = like.image ? 0 : any_address}));
 }
 
 }  // namespace flotilla

@@ -15,6 +15,7 @@ namespace {
 // Findings may come from a file, and Clang may have read another program than the driver did.
 bool describes(const analysis::KernelSummary& summary, const programs::KernelFacts& kernel) {
     const auto alike = [](const analysis::ArgumentSummary& found, const programs::ArgumentFacts& built) {
+        if (built.kind == programs::ArgumentKind::image) return found.kind == analysis::ArgumentKind::image;
         return (found.kind == analysis::ArgumentKind::buffer) == (built.kind == programs::ArgumentKind::buffer);
     };
     return std::ranges::equal(summary.arguments, kernel.arguments, alike);

@@ -63,14 +63,7 @@ TEST_CASE("the same things are harmless where they stay within a work-group or a
     }
 }
 
-TEST_CASE("images, program-scope variables and recursion run whole") {
-    const Trial image(
-        "kernel void k(read_only image2d_t p, sampler_t s, global float4* a) { a[get_global_id(0)] = read_imagef(p, s, "
-        "(int2)(0)); }");
-    CHECK(image.kernel.obstacle.value().kind == ObstacleKind::image);
-    CHECK(image.argument("s").kind == ArgumentKind::other);
-    CHECK(image.overwritten("a", {0, 1}) == ints(0, 64));
-
+TEST_CASE("program-scope variables and recursion run whole") {
     const ProgramSummary program =
         summary_of("global int total; kernel void k() { ++total; } kernel void other() {}", "-cl-std=CL2.0");
     CHECK(program.has_program_variables);

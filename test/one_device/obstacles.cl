@@ -7,11 +7,6 @@ kernel void announce(void) {
     printf("group of %d\n", (int)get_num_groups(0));
 }
 
-kernel void red(read_only image2d_t image, global uint* out) {
-    const int2 at = (int2)(get_global_id(0), get_global_id(1));
-    out[at.y * get_global_size(0) + at.x] = read_imageui(image, at).x;
-}
-
 kernel void wait_in_turn(volatile global int* turn) {
     while (*turn < get_group_id(0)) {}
 }

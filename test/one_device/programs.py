@@ -284,10 +284,6 @@ def obstacles():
     code["take_ticket"](QUEUE, (count,), (8,), counter, tickets)
     assert sorted(download(tickets, np.zeros(count, U32))) == list(range(count))
     code["announce"](QUEUE, (4,), (1,)).wait()
-    pixels = noise((16, 16, 4), 256, np.uint8)
-    image, out = cl.image_from_array(CONTEXT, pixels, 4), cl.Buffer(CONTEXT, 0, 16 * 16 * 4)
-    code["red"](QUEUE, (16, 16), (4, 4), image, out)
-    check(out, pixels[..., 0].astype(U32))
 
 
 def wait_in_turn():
