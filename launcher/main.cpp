@@ -276,9 +276,10 @@ int run_command_line(Arguments arguments) {
     CLI::App& map =
         add_cluster_command(app, "map", "Run many independent programs, each on the best free device", cluster);
     add_map_options(map, map_options);
-    CLI::App& explain = *app.add_subcommand("explain", "Say what each kernel touches, and whether it can be split");
+    CLI::App& explain = *app.add_subcommand("explain", "Say what each kernel touches, and how that is shared out");
     std::string kernels;
-    add_value(explain, "FILE", "FILE.cl", "The kernels' source. Build options may follow, after --", into(kernels))
+    add_value(explain, "FILE", "FILE",
+              "The kernels' source, with any build options after --; or what `run --stats` wrote", into(kernels))
         ->required();
     CLI::App& doctor = add_cluster_command(app, "doctor", "Check MPI, drivers, devices and links", cluster);
     for (CLI::App* command : {&status, &stop})

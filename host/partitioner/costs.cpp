@@ -1,6 +1,7 @@
 #include "host/partitioner/costs.hpp"
 
 #include <cmath>
+#include <set>
 
 #include "host/planner/planner.hpp"
 
@@ -145,6 +146,15 @@ double time_of(const Site& site, Shape& shape, const Plan& plan, const Situation
            merging_time(*plan.division, link_speed(situation.planner, members), site.planning_a_piece);
 }
 
+uint64_t merged_bytes(const Division& division, const Merge& merge) {
+    uint64_t bytes = 0;
+    for (const Merge::Part& part : merge.parts)
+        bytes += part.bytes.size() * (part.effect == analysis::Effect::write ? 2 : 1);
+    std::set<uint32_t> members;
+    for (const Cut::Piece& piece : division.cut.pieces) members.insert(piece.member);
+    return bytes * (members.size() - 1);
+}
+
 void Traffic::add(std::optional<DeviceId> from, DeviceId to, double bytes, double transfers, bool shared) {
     const Storage& storage = planner_.storage();
     const bool far =
@@ -206,6 +216,20 @@ void Traffic::add_to(const Use& reader, const Use& consumer) {
             if (there.device == input.device) lacking = lacking - there.bytes;
         effort_ += input.bytes.blocks().size();
         if (!lacking.empty()) add(std::nullopt, input.device, weight_of(lacking), 1, false);
+    }
+}
+
+void Traffic::share_out(const Use& use) {
+    const Members& members = use.shape.kernel().members;
+    const bool shared = are_shared(shares_of(use, false));
+    Region earlier;
+    for (size_t piece = 0; piece < use.plan.pieces(); ++piece) {
+        const Accesses& accesses = use.shape.accesses(use.plan, piece, use.binding);
+        const Region touched = accesses.may_read | accesses.may_write;
+        if (const Region both = touched & earlier; !both.empty())
+            add(members[use.plan.member_of(piece - 1)].device, members[use.plan.member_of(piece)].device,
+                weight_of(both), 1, shared);
+        earlier |= touched;
     }
 }
 

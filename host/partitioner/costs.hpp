@@ -18,6 +18,9 @@ double whole_guess(Shape& shape, const Plan& plan);
 // Everything but fetching its inputs: the longest piece, planning and starting them all, and merging.
 double time_of(const Site& site, Shape& shape, const Plan& plan, const Situation& situation);
 
+// That cross between members for it.
+uint64_t merged_bytes(const Division& division, const Merge& merge);
+
 // The transfers before one launch. Members send and receive at the same time.
 class Traffic {
 public:
@@ -36,6 +39,9 @@ public:
     void pass_on(const Use& producer, const Use& consumer);
     // For what it reads besides what an earlier reader has brought to the same member.
     void add_to(const Use& reader, const Use& consumer);
+
+    // For the bytes that several pieces use, if one of those has them.
+    void share_out(const Use& use);
 
     // With what planning them costs for a launch of this site.
     double time(const Site& site) const;

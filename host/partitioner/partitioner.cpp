@@ -518,7 +518,7 @@ std::string Partitioner::completed(Ticket& ticket, bool done, std::span<const Ke
             static_cast<double>(ticket.planning) / static_cast<double>(ticket.plan.pieces() + ticket.transfers);
         each = std::max<double>(std::clamp(measured, 0.8 * each, 1.25 * each), 1_us);
     }
-    if (options_.tally) report_.add(ticket, taken, kernels);
+    if (options_.tally) report_.add(ticket, taken, kernels, situation(*speeds_));
     return done && ticket.check ? ticket.check->difference(*ticket.kernel) : std::string();
 }
 

@@ -1,12 +1,16 @@
 #include "host/partitioner/report.hpp"
 
+#include <bit>
+
 #include "host/partitioner/costs.hpp"
+#include "host/partitioner/explanation.hpp"
 #include "runtime/base/limits.hpp"
 
 namespace flotilla::partition {
 namespace {
 
 constexpr size_t most_quotes = 4096;
+constexpr size_t most_counted_plans = 16384;
 constexpr size_t named_parts = 4;
 
 LimitRef limit_of(const Ticket& ticket) {
@@ -38,7 +42,16 @@ std::string Report::quote(const Kernel& kernel, const Limit& limit) {
     return found->second;
 }
 
-void Report::add(const Ticket& ticket, double taken, std::span<const KernelTime> kernels) {
+// An explanation costs more than a launch, so only the first launch and those at the powers of eight get one.
+control::PlanTally Report::plan_of(const Ticket& ticket, double taken, const Situation& situation) {
+    control::PlanTally plan{plan_id_of(ticket), 1, static_cast<Nanos>(taken), ticket.bytes_between_nodes};
+    if (launches_.size() == most_counted_plans) launches_.clear();
+    const uint64_t count = ++launches_[plan.id];
+    if (std::has_single_bit(count) && std::countr_zero(count) % 3 == 0) plan.example = explain(ticket, situation);
+    return plan;
+}
+
+void Report::add(const Ticket& ticket, double taken, std::span<const KernelTime> kernels, const Situation& situation) {
     if (!ticket.kernel) return add_to_loop(ticket, nullptr, taken, taken, 0);
     // The pieces come before the kernels that merge them.
     std::vector<KernelTime> pieces(kernels.begin(), kernels.end());
@@ -83,6 +96,8 @@ void Report::add(const Ticket& ticket, double taken, std::span<const KernelTime>
                                : 0,
         .may_wait = ticket.kernel->may_wait,
     });
+    if (ticket.shape && ticket.target != Launch::Target::device)
+        tally.plans.push_back(plan_of(ticket, taken, situation));
     const LimitRef limit = limit_of(ticket);
     if (limit)
         tally.reasons.push_back(

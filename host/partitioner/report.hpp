@@ -10,7 +10,7 @@ namespace flotilla::partition {
 class Report {
 public:
     // `taken` is the time that the command has added to the run.
-    void add(const Ticket& ticket, double taken, std::span<const KernelTime> kernels);
+    void add(const Ticket& ticket, double taken, std::span<const KernelTime> kernels, const Situation& situation);
 
     // Since the last call: the launches, and each loop that has finished a round, with all its rounds so far.
     std::vector<control::KernelTally> take_kernels() { return std::exchange(kernels_, {}); }
@@ -42,11 +42,13 @@ private:
     };
 
     std::string quote(const Kernel& kernel, const Limit& limit);
+    control::PlanTally plan_of(const Ticket& ticket, double taken, const Situation& situation);
     void add_to_loop(const Ticket& ticket, const LimitRef& limit, double taken, double one_member, double longest);
 
     std::vector<control::KernelTally> kernels_;
     std::map<uint64_t, Account> loops_;  // by family
     std::set<uint64_t> changed_;
+    std::map<uint64_t, uint64_t> launches_;      // by the id of their plan
     std::map<std::string, std::string> quotes_;  // by kernel and line
 };
 

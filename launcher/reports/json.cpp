@@ -1,8 +1,11 @@
 #include "launcher/reports/json.hpp"
 
+#include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "launcher/reports/table.hpp"
 #include "launcher/reports/timeline.hpp"
+#include "launcher/system/failure.hpp"
 #include "runtime/base/bytes.hpp"
 #include "runtime/base/text.hpp"
 
@@ -35,6 +38,60 @@ Json device_list(const std::vector<control::DeviceState>& devices) {
                         {"speed", device.speed},
                         {"available", device.available}});
     return list;
+}
+
+Json plan_list(const std::vector<control::PlanTally>& plans) {
+    Json list = Json::array();
+    for (const control::PlanTally& plan : plans) {
+        if (!plan.example) continue;
+        const control::Explanation& launch = *plan.example;
+        Json arguments = Json::array();
+        for (const control::ArgumentShare& share : launch.arguments)
+            arguments.push_back({{"name", share.name},
+                                 {"sharing", share.sharing},
+                                 {"written", share.written},
+                                 {"bytes", share.bytes},
+                                 {"bytes_in_a_piece", share.in_a_piece},
+                                 {"bytes_moved", share.moved},
+                                 {"model_ns", share.cost},
+                                 {"reason", share.reason.text},
+                                 {"source", share.reason.source}});
+        list.push_back({{"launches", plan.launches},
+                        {"ns", plan.time},
+                        {"bytes_between_nodes", plan.bytes_between_nodes},
+                        {"global", launch.global},
+                        {"local", launch.local},
+                        {"split", launch.split},
+                        {"cut", launch.cut},
+                        {"reason", launch.reason.text},
+                        {"source", launch.reason.source},
+                        {"model_whole_ns", launch.whole_time},
+                        {"model_split_ns", launch.split_time},
+                        {"arguments", arguments}});
+    }
+    return list;
+}
+
+// A file may say anything, and sums of its times must not overflow.
+Nanos time_in(const Json& json, const char* key) {
+    constexpr double longest = 1e15;
+    return static_cast<Nanos>(std::clamp(json.at(key).get<double>(), 0.0, longest));
+}
+
+control::PlanTally plan_in(const Json& json) {
+    const auto reason_in = [](const Json& about) { return control::Reason{about.at("reason"), about.at("source")}; };
+    control::Explanation launch{json.at("global"),
+                                json.at("local"),
+                                json.at("split"),
+                                json.at("cut"),
+                                reason_in(json),
+                                time_in(json, "model_whole_ns"),
+                                time_in(json, "model_split_ns")};
+    for (const Json& share : json.at("arguments"))
+        launch.arguments.push_back({share.at("name"), share.at("sharing"), share.at("written"), share.at("bytes"),
+                                    share.at("bytes_in_a_piece"), share.at("bytes_moved"), time_in(share, "model_ns"),
+                                    reason_in(share)});
+    return {0, json.at("launches"), time_in(json, "ns"), json.at("bytes_between_nodes"), std::move(launch)};
 }
 
 Json slice_event(const control::Span& span, const Timeline& timeline, size_t row) {
@@ -88,7 +145,8 @@ std::string stats_json(const control::Report& report) {
                            {"merged_launches", kernel.merged_launches},
                            {"most_pieces", kernel.most_pieces},
                            {"bytes_between_nodes", kernel.bytes_between_nodes},
-                           {"reason", kernel.reasons.empty() ? "" : kernel.commonest_reason()->text}});
+                           {"reason", kernel.reasons.empty() ? "" : kernel.commonest_reason()->text},
+                           {"plans", plan_list(kernel.plans)}});
     Json loops = Json::array();
     for (const control::LoopTally& loop : report.loops)
         loops.push_back({{"commands", loop.commands},
@@ -106,6 +164,26 @@ std::string stats_json(const control::Report& report) {
                  {"loops", loops}},
                 2) +
            "\n";
+}
+
+std::vector<control::KernelTally> kernels_in_stats(std::string_view stats) try {
+    const Json json = Json::parse(stats);
+    if (!json.contains("version") || !json.contains("bytes_between_nodes")) refuse("--stats did not write it");
+    if (const int version = json.at("version"); version != json_format_version)
+        refuse("it has version {} of the format, and this Flotilla reads version {}", version, json_format_version);
+    std::vector<control::KernelTally> kernels;
+    if (!json.contains("kernels")) return kernels;
+    for (const Json& given : json.at("kernels")) {
+        control::KernelTally& kernel = kernels.emplace_back(
+            control::KernelTally{given.at("name"), given.at("launches"), given.at("split_launches")});
+        kernel.reasons.push_back({given.at("reason")});
+        if (!given.contains("plans")) continue;
+        for (const Json& plan : given.at("plans")) kernel.plans.push_back(plan_in(plan));
+    }
+    return kernels;
+} catch (const Json::exception& error) {
+    const std::string_view said = error.what();
+    refuse("it is not as --stats wrote it: {}", printable(said.substr(said.find(' ') + 1)));
 }
 
 void write_trace(const control::Report& report, const std::function<void(std::string_view)>& write) {

@@ -7,6 +7,7 @@ namespace flotilla::control {
 namespace {
 
 constexpr size_t most_reasons = 16;
+constexpr size_t most_plans = 64;
 
 }  // namespace
 
@@ -28,6 +29,17 @@ void KernelTally::add(const KernelTally& more) {
         const auto known = std::ranges::find(reasons, reason.text, &Reason::text);
         if (known != reasons.end()) known->time += reason.time;
         else if (reasons.size() < most_reasons) reasons.push_back(reason);
+    }
+    for (const PlanTally& plan : more.plans) {
+        const auto known = std::ranges::find(plans, plan.id, &PlanTally::id);
+        if (known == plans.end()) {
+            if (plans.size() < most_plans) plans.push_back(plan);
+            continue;
+        }
+        known->launches += plan.launches;
+        known->time += plan.time;
+        known->bytes_between_nodes += plan.bytes_between_nodes;
+        if (plan.example) known->example = plan.example;
     }
 }
 

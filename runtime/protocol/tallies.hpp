@@ -1,5 +1,6 @@
 // What --stats and --summary tell of a program's kernels and loops.
 #pragma once
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -12,6 +13,40 @@ struct Reason {
     std::string text;
     std::string source;  // the line that it names, if that is known
     Nanos time = 0;      // of those launches
+};
+
+// How one argument is shared out among the pieces of a launch.
+struct ArgumentShare {
+    std::string name;
+    std::string sharing;  // "unused", "cut", "replicated", "inspected", "merged" or "appended"
+    bool written = false;
+    uint64_t bytes = 0;
+    uint64_t in_a_piece = 0;  // the most that one touches
+    uint64_t moved = 0;       // between members: at each launch if it is merged, or else whenever it has changed
+    Nanos cost = 0;           // of that, by the model
+    Reason reason;
+};
+
+// One launch with its real sizes, in pieces. If it ran whole, those are what --split always would make.
+struct Explanation {
+    std::vector<uint64_t> global;
+    std::vector<uint64_t> local;
+    bool split = false;
+    std::string cut;  // empty if there is none; there are then no arguments either
+    Reason reason;    // why it ran whole
+    // By the model, with its inputs in place.
+    Nanos whole_time = 0;
+    Nanos split_time = 0;
+    std::vector<ArgumentShare> arguments;
+};
+
+// A kernel's launches that have about the same sizes, and are cut alike.
+struct PlanTally {
+    uint64_t id = 0;
+    uint64_t launches = 0;
+    Nanos time = 0;
+    uint64_t bytes_between_nodes = 0;
+    std::optional<Explanation> example;
 };
 
 // The launches of the kernels that have one name.
@@ -32,6 +67,7 @@ struct KernelTally {
     Nanos starting = 0;         // besides `time`: before first launches began, which is mostly the driver's compiler
     Nanos short_of_groups = 0;  // the part of `time` in launches that have about a work-group for each compute unit
     bool may_wait = false;      // its work-groups may wait for each other
+    std::vector<PlanTally> plans;
 
     void add(const KernelTally& more);
     // The one with the most time. Null if there is none.
