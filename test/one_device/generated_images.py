@@ -22,8 +22,10 @@ FORMATS = [(cl.channel_order.RGBA, cl.channel_type.FLOAT, 4, np.float32),
 # `{i}` is the work-item's id, and `{n}` the image's side. `k` counts the taps, and `seen` is a pixel's value.
 INTS = ["{i} + k", "{i} - 2 * k + turn", "{n} - 1 - {i} + k", "{i} / 2 + k", "clamp({i} + 3 * k, 0, {n} - 1)",
         "({i} + k + {n}) % {n}", "(int)({i} * zoom) + k", "convert_int_rtn({i} * 0.75f - shift)", "(int)(seen * {n})",
-        "(int)(get_group_id({axis}) * get_local_size({axis}) + get_local_id({axis})) + k", "{i} + ((int)(seen * 9) & 3)"]
-FLOATS = ["{i} + 0.5f + k", "(float){i}", "({i} + shift) * zoom", "{n} - {i} - 0.25f * k", "mad((float){i}, zoom, shift)",
+        "(int)(get_group_id({axis}) * get_local_size({axis}) + get_local_id({axis})) + k",
+        "{i} + ((int)(seen * 9) & 3)"]
+FLOATS = ["{i} + 0.5f + k", "(float){i}", "({i} + shift) * zoom", "{n} - {i} - 0.25f * k",
+          "mad((float){i}, zoom, shift)",
           "{i} + clamp(8 * seen - 4, -2.0f, 2.0f)", "floor({i} / zoom) + 0.5f", "seen * {n}", "{i} + {n} * (k + shift)",
           "(turn & 1 ? {i} + 1.5f : {i} - 1.5f)", "-({i} + 0.5f)", "fmin({i} + 2.0f * k, {n} - 1.0f)"]
 TARGETS = ["{i}", "{i}", "{i}", "{n} - 1 - {i}", "({i} + turn) % {n}"]
@@ -67,7 +69,8 @@ class Program:
         if self.type == "image1d_array_t":
             return array_of_lines(image_format, *self.sides)
         buffer = cl.Buffer(CONTEXT, 0, self.size) if self.type == "image1d_buffer_t" else None
-        return cl.Image(CONTEXT, cl.mem_flags.READ_WRITE, image_format, self.sides, is_array=self.layered, buffer=buffer)
+        return cl.Image(CONTEXT, cl.mem_flags.READ_WRITE, image_format, self.sides, is_array=self.layered,
+                        buffer=buffer)
 
     def side(self, axis):
         if self.type == "image1d_buffer_t":  # whose width PoCL 3 cannot tell
@@ -101,7 +104,8 @@ class Program:
         inside = " && ".join(f"id{axis} < {self.side(axis)}" for axis in range(self.axes))
         source = f"""
             constant sampler_t fixed = {constant};
-            kernel void {self.name}(read_only {self.type} from, {'read_write' if updates else 'write_only'} {self.type} to,
+            kernel void {self.name}(read_only {self.type} from,
+                                    {'read_write' if updates else 'write_only'} {self.type} to,
                                     sampler_t given, float zoom, float shift, int turn) {{
                 {' '.join(f'const int id{axis} = get_global_id({axis});' for axis in range(self.axes))}
                 if (!({inside})) return;
@@ -109,7 +113,8 @@ class Program:
                 float4 sum = {f'read_imagef(to, {target})' if updates else 'seen'};
                 for (int k = -1; k <= 1; ++k)
                     sum += read_imagef(from, {sampler}{vector('float' if kind == 'float' else 'int', at)}) * (k + 2);
-                if ({self.among(['1', '1', 'seen > 0.3f', 'id0 % 3 != 1'])}) write_imagef(to, {target}, sum - floor(sum));
+                if ({self.among(['1', '1', 'seen > 0.3f', 'id0 % 3 != 1'])})
+                    write_imagef(to, {target}, sum - floor(sum));
             }}"""
         program = cl.Program(CONTEXT, source).build("-w -cl-std=CL3.0" if updates else "-w", cache_dir=False)
         return getattr(program, self.name)
