@@ -25,7 +25,7 @@ constexpr double running_where_bytes_lie = 8_us;
 constexpr double merging_a_byte = 0.5;
 // In bytes' worth: a short row costs a transfer a call of its own, and a kernel the cache lines around it.
 constexpr double packing_a_row = 256;
-constexpr double wasted_a_row = 256;
+constexpr double wasted_a_row = 64;
 // The link's speed is that of one transfer alone, but all members share a machine's memory or its network card.
 constexpr double contention = 2;
 
