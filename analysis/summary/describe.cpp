@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <set>
 
-#include "analysis/summary/notation.hpp"
+#include "analysis/summary/sharing.hpp"
 #include "runtime/base/text.hpp"
 
 namespace flotilla::analysis {
@@ -31,11 +31,7 @@ const char* verb_for(Effect effect) {
     }
 }
 
-// An access, with the blocks around it from the outermost in.
-struct Site {
-    const Access* access;
-    std::vector<const CodeBlock*> blocks;
-};
+using Site = AccessSite;
 
 std::vector<Site> sites_of(const Outline& outline) {
     std::vector<Site> sites;
@@ -57,8 +53,10 @@ public:
 
     std::string whole() const {
         std::string all = text("kernel {} ({})\n", kernel_.name, describe(kernel_.place));
+        const SharingText sharing(kernel_, notation_, sites_);
         for (uint32_t index = 0; index < kernel_.arguments.size(); ++index)
-            if (kernel_.arguments[index].kind == ArgumentKind::buffer || is_image(index)) all += argument(index);
+            if (kernel_.arguments[index].kind == ArgumentKind::buffer || is_image(index))
+                all += argument(index, sharing);
         return all + verdict();
     }
 
@@ -79,7 +77,7 @@ private:
         return said + conditions;
     }
 
-    std::string argument(uint32_t index) const {
+    std::string argument(uint32_t index, const SharingText& sharing) const {
         const ArgumentSummary& about = kernel_.arguments[index];
         const char* use = about.written ? (about.read ? "read and written" : "written")
                           : about.read  ? "read"
@@ -92,7 +90,9 @@ private:
             if (listed.size() == most_listed_accesses) ++unlisted;
             else if (const auto [said, is_new] = listed.insert(line(site)); is_new) all += text("    {}\n", *said);
         }
-        return unlisted == 0 ? all : all + text("    and {} more\n", unlisted);
+        if (unlisted > 0) all += text("    and {} more\n", unlisted);
+        const std::string shared = kernel_.obstacle ? "" : sharing.of(index);
+        return shared.empty() ? all : all + text("    {}\n", shared);
     }
 
     // Empty if nothing speaks against pieces that write different bytes.

@@ -57,10 +57,10 @@ std::string plan_lines(const control::PlanTally& plan) {
     const uint64_t count = std::max<uint64_t>(plan.launches, 1);
     const bool grouped = !launch.local.empty() && launch.local[0] != 0;
     std::string lines =
-        text("  {} of {} work-items{} ran {}.\n    On average one took {}, and moved {} between members.\n",
+        text("  {} of {} work-items{} ran {}.\n    That took {}, and moved {} a launch between members.\n",
              launches_in_words(plan.launches), sides_in_words(launch.global),
              grouped ? ", in groups of " + sides_in_words(launch.local) + "," : "",
-             launch.split ? printable(launch.cut) : "whole", format_duration(plan.time / static_cast<Nanos>(count)),
+             launch.split ? printable(launch.cut) : "whole", format_duration(plan.time),
              format_size(plan.bytes_between_nodes / count));
     lines += reason_lines("Why whole: ", launch.reason, "    ");
     if (launch.cut.empty()) return lines;
