@@ -1,6 +1,7 @@
 // Whatever decoding accepts must be safe to evaluate and to describe.
 #include "analysis/summary/describe.hpp"
 #include "analysis/summary/evaluate.hpp"
+#include "analysis/summary/pixels.hpp"
 #include "runtime/base/error.hpp"
 #include "target.hpp"
 
@@ -35,12 +36,35 @@ KernelSummary kernel_with(Op op) {
     return kernel;
 }
 
+// Reads an image at (index, index `op` 1.5) through a sampler, and writes it at (index, index).
+KernelSummary kernel_with(RealOp op) {
+    KernelSummary kernel{.name = "k",
+                         .arguments = {{.name = "p", .kind = ArgumentKind::image, .image = ImageType::plane}},
+                         .places = {{"", 1}}};
+    kernel.outline.nodes = {
+        {.op = Op::constant, .bits = 1, .number = 1},
+        {Op::constant, 64},
+        {Op::index, 32},
+        {Op::real_of, 64, 2},
+        {.op = Op::constant, .bits = 32, .number = std::bit_cast<uint32_t>(1.5F)},
+        {Op::real_of, 64, 4, 0, 0, static_cast<uint64_t>(RealSource::bits)},
+        {Op::real, 64, 3, 5, 0, static_cast<uint64_t>(op)},
+        {.op = Op::constant, .bits = 32, .number = sampler_bits::normalized | sampler_bits::repeat}};
+    kernel.outline.blocks = {
+        {.certain = true,
+         .end = 1,
+         .accesses = {{.offset = 1, .size = 1, .pixel = {{3, 6, none}, 7, true}},
+                      {.effect = Effect::write, .certain = true, .offset = 1, .size = 1, .pixel = {{2, 2, none}}}}}};
+    return kernel;
+}
+
 }  // namespace
 
 std::vector<Bytes> fuzz_seeds() {
     std::vector<Bytes> seeds;
     for (const Op op : {Op::add, Op::signed_remainder, Op::unsigned_divide, Op::bit_and, Op::bit_xor})
         seeds.push_back(encode({false, {kernel_with(op)}}));
+    for (const RealOp op : {RealOp::divide, RealOp::to_int}) seeds.push_back(encode({false, {kernel_with(op)}}));
     return seeds;
 }
 
@@ -52,9 +76,12 @@ bool fuzz(ByteView input) {
         return false;
     }
     describe(program);
+    const ImageSides sides{2048, 1024, 512};
     const uint64_t value[] = {100, UINT64_MAX};
     for (const KernelSummary& kernel : program.kernels) {
-        const std::vector<LaunchArgument> arguments(kernel.arguments.size(), {std::as_bytes(std::span(value)), 1_GiB});
+        std::vector<LaunchArgument> arguments(kernel.arguments.size(), {std::as_bytes(std::span(value)), 1_GiB});
+        for (size_t i = 0; i < arguments.size(); ++i)
+            if (kernel.arguments[i].kind == ArgumentKind::image) arguments[i].value = std::as_bytes(std::span(sides));
         evaluate(kernel, {2, {5, 0}, {4096, 30}, {64, 3}, arguments}, {{1, 2, 0}, {40, 9, 1}});
         evaluate(kernel, {1, {}, {1_GiB}, {}, arguments});
     }

@@ -28,7 +28,7 @@ FLOATS = ["{i} + 0.5f + k", "(float){i}", "({i} + shift) * zoom", "{n} - {i} - 0
           "mad((float){i}, zoom, shift)",
           "{i} + clamp(8 * seen - 4, -2.0f, 2.0f)", "floor({i} / zoom) + 0.5f", "seen * {n}", "{i} + {n} * (k + shift)",
           "(turn & 1 ? {i} + 1.5f : {i} - 1.5f)", "-({i} + 0.5f)", "fmin({i} + 2.0f * k, {n} - 1.0f)"]
-TARGETS = ["{i}", "{i}", "{i}", "{n} - 1 - {i}", "({i} + turn) % {n}"]
+TARGETS = ["{i}", "{n} - 1 - {i}", "({i} + turn) % {n}"]
 
 
 def vector(scalar, lanes):
@@ -51,9 +51,10 @@ class Program:
         self.type = list(TYPES)[seed % len(TYPES)]
         self.axes, self.layered = TYPES[self.type]
         self.name = f"{self.type[:-2]}_{seed}"
-        self.sides = tuple(int(self.dice.integers(*[(90, 400), (18, 50), (12, 22)][self.axes - 1]))
-                           for _ in range(self.axes))
-        order, channel_type, self.channels, self.scalar = self.among(FORMATS)
+        large = self.below(5) == 0  # so that uploads are dealt out
+        least = [(90, 9000), (18, 260), (12, 41)][self.axes - 1][large]
+        self.sides = tuple(least + self.below(2 * min(least, 12)) for _ in range(self.axes))
+        order, channel_type, self.channels, self.scalar = FORMATS[0] if large else self.among(FORMATS)
         self.size = int(np.prod(self.sides)) * self.channels * np.dtype(self.scalar).itemsize
         self.images = [self.create(cl.ImageFormat(order, channel_type)) for _ in range(2)]
         self.buffer = cl.Buffer(CONTEXT, 0, self.size)
@@ -69,6 +70,9 @@ class Program:
         if self.type == "image1d_array_t":
             return array_of_lines(image_format, *self.sides)
         buffer = cl.Buffer(CONTEXT, 0, self.size) if self.type == "image1d_buffer_t" else None
+        if buffer is None and self.below(4) == 0:
+            return cl.Image(CONTEXT, cl.mem_flags.USE_HOST_PTR, image_format, self.sides, is_array=self.layered,
+                            hostbuf=self.pixels(self.sides))
         return cl.Image(CONTEXT, cl.mem_flags.READ_WRITE, image_format, self.sides, is_array=self.layered,
                         buffer=buffer)
 
@@ -99,16 +103,18 @@ class Program:
             at = [lane if self.layered and axis == self.axes - 1 and self.below(2) else f"({lane}) / {self.side(axis)}"
                   for axis, lane in enumerate(at)]
         own = vector("int", [f"id{axis}" for axis in range(self.axes)])
-        target = vector("int", self.coordinates(TARGETS, range(self.axes)))
+        target = self.among([own, vector("int", self.coordinates(TARGETS, range(self.axes)))])
         updates = self.below(4) == 0
         inside = " && ".join(f"id{axis} < {self.side(axis)}" for axis in range(self.axes))
+        # Drivers drop a write past an edge, but PoCL moves one past the last layer.
+        guard = "0" if target == own and not (self.layered or updates) and self.below(2) else f"!({inside})"
         source = f"""
             constant sampler_t fixed = {constant};
             kernel void {self.name}(read_only {self.type} from,
                                     {'read_write' if updates else 'write_only'} {self.type} to,
                                     sampler_t given, float zoom, float shift, int turn) {{
                 {' '.join(f'const int id{axis} = get_global_id({axis});' for axis in range(self.axes))}
-                if (!({inside})) return;
+                if ({guard}) return;
                 const float seen = read_imagef(from, {own}).x;
                 float4 sum = {f'read_imagef(to, {target})' if updates else 'seen'};
                 for (int k = -1; k <= 1; ++k)
@@ -134,7 +140,7 @@ class Program:
         region = tuple(self.among([side, 1 + self.below(side)]) for side in self.sides)
         origin, other = (tuple(self.below(side - part + 1) for side, part in zip(self.sides, region)) for _ in range(2))
         image, second = self.among([self.images, self.images[::-1]])
-        kind = self.below(5)
+        kind = self.below(6)
         if kind == 0:
             self.write(image, origin, region)
         elif kind == 1:
@@ -146,6 +152,15 @@ class Program:
         elif kind == 4 and self.type != "image1d_buffer_t":
             calls._enqueue_copy_image_to_buffer(QUEUE, image, self.buffer, origin, region, 0)
             calls._enqueue_copy_buffer_to_image(QUEUE, self.buffer, second, 0, other, region)
+        elif kind == 5 and self.type == "image2d_t":
+            shape = *region[::-1], self.channels
+            size = np.dtype(self.scalar).itemsize
+            strides = self.sides[0] * self.channels * size, self.channels * size, size
+            mapped, *_ = cl.enqueue_map_image(QUEUE, image, cl.map_flags.READ | cl.map_flags.WRITE, origin, region,
+                                              shape, self.scalar, strides=strides)
+            self.reads.append(mapped.copy())
+            mapped[...] = self.pixels(region)
+            mapped.base.release(QUEUE)
 
     def run(self):
         kernel, corner = self.draw_kernel(), self.axes * (0,)

@@ -35,12 +35,18 @@ def stencil(steps=6, width=512, height=768):
     check_image(a, pixels)
 
 
-def scatter():
-    pixels, places = noise((64, 64, 4), 256, np.uint8), noise(3072)
+def look_up(count):
+    pixels, places = noise((64, 64, 4), 256, np.uint8), noise(int(count))
     table, place = image_of(pixels), upload(places)
     for _ in range(5):
         CODE["look_up"](QUEUE, places.shape, (64,), table, place)
         places = 5 * places + pixels[places >> 26, places & 63, 0]
+    check(place, places)
+    return pixels, places, table, place
+
+
+def scatter():
+    pixels, places, table, place = look_up(3072)
     CODE["plot"](QUEUE, places.shape, (64,), place, table)
     pixels[places >> 26, places & 63] = 1
     check_image(table, pixels)

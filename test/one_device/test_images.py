@@ -40,6 +40,12 @@ def test_the_check_compares_images(bench, three):
         "flotilla: --check-split compared 2 of 2 split launches; 0 ran whole\n")
 
 
+def test_an_image_is_held_whole_beside_buffers_that_do_not_fit(bench):
+    done = bench.run("flotilla", "run", "-n", 3, "--device-type", "cpu", "--one-device", "--device-memory", "1M", "--",
+                     *IMAGES, "look_up", 3 << 17)
+    assert done.returncode == 0, done.stderr
+
+
 def test_generated_programs_give_native_bytes(bench, three):
     seeds = os.environ.get("FIRST_SEED", 1), int(os.environ.get("SEEDS", 12))
     native = bench.output(*GENERATED, *seeds).splitlines()
