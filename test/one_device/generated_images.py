@@ -175,6 +175,7 @@ class Program:
             self.images.reverse()
             for _ in range(self.below(3)):
                 self.command()
+        QUEUE.finish()  # while the host pointers are still there
         return hashlib.sha256(b"".join(map(bytes, self.reads))).hexdigest()
 
 
