@@ -2,6 +2,9 @@ if(NOT TARGET flotilla-analyser AND NOT FLOTILLA_ANALYSER)
     return()
 endif()
 
+add_executable(samplers samplers.cpp)
+target_link_libraries(samplers PRIVATE flotilla_app)
+
 flotilla_command_test(one-device test_splitting.py)
 flotilla_command_test(one-device-memory test_memory.py)
 flotilla_command_test(one-device-generated test_generated.py)

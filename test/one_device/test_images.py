@@ -40,6 +40,11 @@ def test_the_check_compares_images(bench, three):
         "flotilla: --check-split compared 2 of 2 split launches; 0 ran whole\n")
 
 
+def test_the_driver_samples_within_the_footprints(bench, three):
+    found = run(bench, three, [*ALWAYS, "--check-split"], bench.build / "test/one_device/samplers", 400)["err"]
+    assert found == "flotilla: --check-split compared 400 of 400 split launches; 0 ran whole\n"
+
+
 def test_an_image_is_held_whole_beside_buffers_that_do_not_fit(bench):
     done = bench.run("flotilla", "run", "-n", 3, "--device-type", "cpu", "--one-device", "--device-memory", "1M", "--",
                      *IMAGES, "look_up", 3 << 17)
