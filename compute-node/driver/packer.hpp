@@ -5,6 +5,7 @@
 
 #include "compute-node/devices/native_device.hpp"
 #include "runtime/base/block.hpp"
+#include "runtime/base/error.hpp"
 
 namespace flotilla {
 
