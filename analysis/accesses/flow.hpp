@@ -18,6 +18,9 @@ struct FlowLoop {
     NodeId repeats = Graph::no;  // within its own round
     std::vector<Carried> carried;
     Loop solved;
+    std::vector<Carried>
+        recurrent;              // follow no formula, but no data either, so that an evaluation can step through them
+    std::vector<NodeId> unset;  // unknowns that only stand for a variable before the first round has set it
 };
 
 struct GuardedAccess {
@@ -37,10 +40,20 @@ struct Flow {
     Graph graph;
     std::vector<FlowLoop> loops;
     std::vector<Stretch> stretches;
+    std::vector<NodeId> roots;  // those of the outline's nodes that its blocks and loops name, once it is made
+
+    // Whether `loop`, which may be none, is `outer` or lies in it.
+    bool lies_in(uint64_t loop, uint32_t outer) const {
+        while (loop != none && loop != outer) loop = loops[loop].parent;
+        return loop == outer;
+    }
 };
 
-// Defines the carried values that change by a fixed step in terms of their loop's counter, and finds the loops' tests.
+// Defines carried values in terms of their loop's counter where it can, and finds the loops' tests.
 void solve_loops(Flow& flow);
+
+// Takes an outline in which each recurrence is a system of its own.
+void join_systems(Outline& outline);
 
 // Keeps what decides the accesses and the work.
 Outline make_outline(Flow& flow);

@@ -1,7 +1,10 @@
 #include <algorithm>
+#include <array>
 #include <set>
+#include <span>
 
 #include "analysis/accesses/flow.hpp"
+#include "analysis/summary/arithmetic.hpp"
 
 namespace flotilla::analysis {
 
@@ -17,9 +20,14 @@ public:
         FlowLoop& loop = flow_.loops[index_];
         for (const Carried& value : loop.carried) solve(value);
         for (const Carried& value : loop.carried)
-            if (std::set<NodeId> seen;
-                graph_.defined(value.unknown) == value.unknown && is_from_signed(value.unknown, seen))
+            if (!is_solved(value)) solve_irregular(value);
+        for (const Carried& value : loop.carried) {
+            if (is_solved(value)) continue;
+            if (std::set<NodeId> seen; is_from_signed(value.unknown, seen))
                 graph_.define(value.unknown, graph_.overflowed(graph_.bits(value.unknown)));
+            if (std::set<NodeId> seen; !depends_on_data(value.next, seen))
+                loop.recurrent.push_back({graph_.defined(value.unknown), value.first, value.next});
+        }
 
         NodeId tested = Graph::yes;
         for (const NodeId atom : atoms_on_a_path(loop.repeats)) {
@@ -44,21 +52,33 @@ private:
 
     // Shared operands could make a search take exponential time.
     static constexpr int longest_search = 400;
+    static constexpr int most_assignments = 4;
 
-    bool contains(uint64_t loop) const {
-        while (loop != none && loop != index_) loop = flow_.loops[loop].parent;
-        return loop == index_;
-    }
+    // Of a carried value from one round to the next.
+    struct Steps {
+        int64_t least = 0;
+        int64_t most = 0;
+    };
+
+    bool contains(uint64_t loop) const { return flow_.lies_in(loop, index_); }
+    bool is_solved(const Carried& value) const { return graph_.defined(value.unknown) != value.unknown; }
 
     bool varies(NodeId id) {
         const Node node = graph_[id];
         if (node.op == Op::unknown) return contains(graph_.loop_of(id));
         if (node.op == Op::counter) return contains(node.number);
+        if (node.op == Op::rounds) return tests_vary(flow_.loops[node.number].solved);
         if (operand_count(node.op) == 0) return false;
         if (const auto found = varies_.find(id); found != varies_.end()) return found->second;
         const int count = operand_count(node.op);
         const bool result = varies(node.a) || (count > 1 && varies(node.b)) || (count > 2 && varies(node.c));
         return varies_[id] = result;
+    }
+
+    bool tests_vary(const Loop& inner) {
+        return std::ranges::any_of(inner.tests, [&](const LoopTest& test) {
+            return varies(test.start) || varies(test.step) || varies(test.limit);
+        });
     }
 
     static bool resizes(const Node& node) { return node.op >= Op::truncate && node.op <= Op::sign_extend; }
@@ -119,6 +139,114 @@ private:
         }
     }
 
+    // Whether it is computed from something that a round loads, or that is not followed.
+    bool depends_on_data(NodeId given, std::set<NodeId>& seen) {
+        const NodeId id = graph_.defined(given);
+        if (!varies(id) || !seen.insert(id).second) return false;
+        if (seen.size() > longest_search) return true;
+        const Node node = graph_[id];
+        const auto from = [&](NodeId other) { return depends_on_data(other, seen); };
+        const int count = operand_count(node.op);
+        if (node.op != Op::unknown)
+            return (count > 0 && from(node.a)) || (count > 1 && from(node.b)) || (count > 2 && from(node.c));
+        const uint32_t own = graph_.loop_of(id);
+        for (const Carried& value : flow_.loops[own].carried)
+            if (graph_.defined(value.unknown) == id) return from(value.next) || (own != index_ && from(value.first));
+        return true;
+    }
+
+    // `given` as it was in another round, if the counter alone decides that.
+    std::optional<NodeId> in_round(NodeId given, NodeId round, std::map<NodeId, NodeId>& done) {
+        const NodeId id = varies(given) ? graph_.defined(given) : given;
+        const Node node = graph_[id];
+        const bool is_atom = node.bits == 1 && node.op != Op::select && node.op != Op::constant;
+        if (!varies(id)) return is_atom ? graph_.literal(id, true) : id;
+        if (node.op == Op::counter && node.number == index_) return round;
+        if (const auto found = done.find(id); found != done.end()) return found->second;
+        if (operand_count(node.op) == 0 || node.op == Op::real_of || node.op == Op::real ||
+            done.size() > longest_search)
+            return std::nullopt;
+        std::array<NodeId, 3> operands{node.a, node.b, node.c};
+        for (NodeId& operand : std::span(operands).first(static_cast<size_t>(operand_count(node.op)))) {
+            const std::optional<NodeId> then = in_round(operand, round, done);
+            if (!then) return std::nullopt;
+            operand = *then;
+        }
+        const auto [a, b, c] = operands;
+        if (node.op == Op::select) return done[id] = graph_.choose(a, b, c);
+        if (!resizes(node)) return done[id] = graph_.apply(node.op, a, b, overflow_of(node));
+        return done[id] = may_overflow(node) ? graph_.narrow(a, node.bits)
+                                             : graph_.resize(a, node.bits, node.op == Op::sign_extend);
+    }
+
+    // What `id` was in some round in which it was not `carried` itself, as the place of a minimum is.
+    std::optional<NodeId> assigned_value(NodeId id, const Carried& value, NodeId round) {
+        if (id == value.unknown) return value.first;
+        std::map<NodeId, NodeId> done;
+        if (const auto plain = in_round(id, round, done)) return plain;
+        const Node node = graph_[id];
+        if (node.op != Op::select || ++steps_ > most_assignments) return std::nullopt;
+        const auto then = assigned_value(node.b, value, round);
+        const auto otherwise = then ? assigned_value(node.c, value, round) : std::nullopt;
+        return otherwise ? std::optional(graph_.choose(graph_.unknown(1), *then, *otherwise)) : std::nullopt;
+    }
+
+    // id - carried, if that is one of some small constants.
+    std::optional<Steps> steps_to(NodeId id, NodeId carried) {
+        const Node node = graph_[id];
+        if (id == carried) return Steps();
+        if (++steps_ > longest_search) return std::nullopt;
+        if (node.op == Op::constant) {
+            const int64_t step = as_signed(node.number, node.bits);
+            return carried == none && magnitude(step) <= INT16_MAX ? std::optional(Steps{step, step}) : std::nullopt;
+        }
+        if (node.op != Op::select && node.op != Op::add) return std::nullopt;
+        if (may_overflow(node)) overflow_ = Overflow::undefined;
+        const bool chooses = node.op == Op::select;
+        const auto a = steps_to(chooses ? node.b : node.a, carried);
+        const auto b = chooses ? steps_to(node.c, carried) : steps_to(node.b, none);
+        if (!a || !b) return std::nullopt;
+        return chooses ? Steps{std::min(a->least, b->least), std::max(a->most, b->most)}
+                       : Steps{a->least + b->least, a->most + b->most};
+    }
+
+    NodeId any_below(NodeId bound) { return graph_.apply(Op::unsigned_remainder, graph_.unknown(64), bound); }
+
+    NodeId after_some_steps(NodeId first, Steps steps, NodeId counter) {
+        const auto times = [&](int64_t step) {
+            return graph_.apply(Op::multiply, counter, graph_.constant(64, static_cast<uint64_t>(step)));
+        };
+        const NodeId choices = graph_.apply(Op::add, times(steps.most - steps.least), graph_.constant(64, 1));
+        const NodeId way = graph_.apply(Op::add, times(steps.least), any_below(choices));
+        const NodeId sum = graph_.apply(Op::add, graph_.resize(first, 64, true), way, overflow_);
+        const unsigned bits = graph_.bits(first);
+        return overflow_ == Overflow::undefined ? graph_.narrow(sum, bits) : graph_.resize(sum, bits, false);
+    }
+
+    // For a value that has no fixed step.
+    void solve_irregular(const Carried& value) {
+        const NodeId counter = graph_.leaf(Op::counter, 64, index_);
+        const auto after_first_round = [&](NodeId later) {
+            const NodeId is_first = graph_.apply(Op::equal, counter, graph_.constant(64, 0));
+            graph_.define(value.unknown, graph_.choose(is_first, value.first, later));
+        };
+        // Each round sets it anew, as it may a flag that is tested after the loop.
+        std::map<NodeId, NodeId> done;
+        if (const auto last = in_round(value.next, graph_.apply(Op::subtract, counter, graph_.constant(64, 1)), done)) {
+            if (graph_[value.first].op == Op::unknown) flow_.loops[index_].unset.push_back(value.first);
+            return after_first_round(*last);
+        }
+        // An evaluation can step through it, which is better than bounds.
+        if (std::set<NodeId> seen; !depends_on_data(value.next, seen)) return;
+        steps_ = 0;
+        if (const auto assigned = assigned_value(value.next, value, any_below(counter)))
+            return after_first_round(*assigned);
+        steps_ = 0;
+        overflow_ = Overflow::wraps;
+        if (const auto steps = steps_to(value.next, value.unknown))
+            graph_.define(value.unknown, after_some_steps(value.first, *steps, counter));
+    }
+
     // `id` at the end of a round, if that is the same in each. An inner loop's counter may be.
     std::optional<NodeId> invariant(NodeId id) {
         if (!varies(id)) return id;
@@ -127,8 +255,7 @@ private:
         if (graph_.defined(id) != id) return invariant(graph_.defined(id));
         if (node.op == Op::counter && node.number != index_) {
             const Loop& inner = flow_.loops[node.number].solved;
-            for (const LoopTest& test : inner.tests)
-                if (varies(test.start) || varies(test.step) || varies(test.limit)) return std::nullopt;
+            if (tests_vary(inner)) return std::nullopt;
             return inner.complete ? std::optional(graph_.leaf(Op::rounds, 64, node.number)) : std::nullopt;
         }
         if (!resizes(node) && (node.op < Op::add || node.op > Op::multiply)) return std::nullopt;

@@ -13,7 +13,11 @@ public:
 
     Outline run() {
         for (const FlowLoop& loop : flow_.loops)
+            for (const Carried& value : loop.recurrent) recurrent_[value.unknown] = &value;
+        for (const FlowLoop& loop : flow_.loops) {
             for (const LoopTest& test : loop.solved.tests) mark_needed({test.start, test.step, test.limit});
+            for (const NodeId id : loop.unset) mark_needed({id});
+        }
         for (const Stretch& stretch : flow_.stretches) {
             for (const auto& [condition, access] : stretch.accesses) {
                 const auto& [x, y, z] = access.pixel.coordinates;
@@ -23,7 +27,14 @@ public:
         place_accesses();
         place_work();
         for (const Scope* scope : outermost_) emit(*scope);
-        for (size_t emitted = 0; emitted < loop_order_.size(); ++emitted) emit_loop(loop_order_[emitted]);
+        // Each of these may name more of either kind.
+        for (size_t values = 0; values < recurrences_.size() || outline_.loops.size() < loop_order_.size();) {
+            if (outline_.loops.size() < loop_order_.size()) emit_loop(loop_order_[outline_.loops.size()]);
+            else emit_recurrence(*recurrences_[values++]);
+        }
+        for (size_t index = 0; index < loop_order_.size(); ++index)
+            if (!outline_.loops[index].systems.empty()) outline_.loops[index].varying = varying_in(loop_order_[index]);
+        join_systems(outline_);
         return std::move(outline_);
     }
 
@@ -42,6 +53,8 @@ private:
             const Node node = graph_[id];
             const int count = operand_count(node.op);
             mark_needed({count > 0 ? node.a : none, count > 1 ? node.b : none, count > 2 ? node.c : none});
+            if (const auto found = recurrent_.find(id); found != recurrent_.end())
+                mark_needed({found->second->first, found->second->next});
         }
     }
 
@@ -139,20 +152,26 @@ private:
         return all;
     }
 
-    NodeId emit(NodeId given) {
-        if (given == none) return none;
+    NodeId emit(NodeId given) { return given == none ? none : flow_.roots.emplace_back(emit_node(given)); }
+
+    NodeId emit_node(NodeId given) {
         const NodeId id = graph_.defined(given);
         if (const auto found = new_ids_.find(id); found != new_ids_.end()) return found->second;
         Node node = graph_[id];
-        if (node.op == Op::select && node.b == Graph::yes && node.c == Graph::no) return emit(node.a);
+        if (node.op == Op::select && node.b == Graph::yes && node.c == Graph::no) return emit_node(node.a);
         const int count = operand_count(node.op);
-        if (count > 0) node.a = emit(node.a);
-        if (count > 1) node.b = emit(node.b);
-        if (count > 2) node.c = emit(node.c);
+        if (count > 0) node.a = emit_node(node.a);
+        if (count > 1) node.b = emit_node(node.b);
+        if (count > 2) node.c = emit_node(node.c);
         if (node.op == Op::unknown)
             node = {.op = Op::unknown, .bits = node.bits, .number = graph_.has_overflowed(id) ? no_wrap : 0};
+        if (const auto found = recurrent_.find(id); found != recurrent_.end()) {
+            node.a = loop_id(graph_.loop_of(id)) + 1;
+            recurrences_.push_back(found->second);
+        }
         if (node.op == Op::counter || node.op == Op::rounds) node.number = loop_id(static_cast<uint32_t>(node.number));
         outline_.nodes.push_back(node);
+        old_ids_.push_back(id);
         return new_ids_[id] = static_cast<NodeId>(outline_.nodes.size() - 1);
     }
 
@@ -168,6 +187,29 @@ private:
         for (LoopTest& test : loop.tests)
             for (NodeId* id : {&test.start, &test.step, &test.limit, &test.comparison}) *id = emit(*id);
         outline_.loops.push_back(std::move(loop));
+    }
+
+    void emit_recurrence(const Carried& value) {
+        const uint32_t index = graph_.loop_of(value.unknown);
+        Loop& loop = outline_.loops[loop_id(index)];
+        loop.counter = emit(graph_.leaf(Op::counter, 64, index));
+        loop.systems.push_back({{emit(value.unknown), emit(value.first), emit(value.next)}});
+    }
+
+    std::vector<NodeId> varying_in(uint32_t loop) const {
+        std::vector<bool> varies;
+        std::vector<NodeId> all;
+        for (NodeId id = 0; id < outline_.nodes.size(); ++id) {
+            const Node& node = outline_.nodes[id];
+            const int count = operand_count(node.op);
+            const uint32_t own = node.op == Op::unknown                            ? graph_.loop_of(old_ids_[id])
+                                 : node.op == Op::counter || node.op == Op::rounds ? loop_order_[node.number]
+                                                                                   : none;
+            varies.push_back(flow_.lies_in(own, loop) || (count > 0 && varies[node.a]) ||
+                             (count > 1 && varies[node.b]) || (count > 2 && varies[node.c]));
+            if (varies.back()) all.push_back(id);
+        }
+        return all;
     }
 
     void emit(const Scope& scope) {
@@ -190,7 +232,10 @@ private:
     std::unordered_map<NodeId, bool> idle_;
     std::map<ScopeKey, Scope> scopes_;
     std::vector<const Scope*> outermost_;
+    std::unordered_map<NodeId, const Carried*> recurrent_;  // by their unknowns
+    std::vector<const Carried*> recurrences_;               // those that the outline has
     std::unordered_map<NodeId, NodeId> new_ids_;
+    std::vector<NodeId> old_ids_;
     std::map<uint32_t, uint32_t> new_loops_;
     std::vector<uint32_t> loop_order_;
     Outline outline_;

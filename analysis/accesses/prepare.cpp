@@ -3,19 +3,19 @@
 #include "analysis/accesses/prepare.hpp"
 
 #include <llvm/Analysis/AssumptionCache.h>
-#include <llvm/Analysis/ConstantFolding.h>
 #include <llvm/Analysis/LoopInfo.h>
 #include <llvm/Analysis/TargetTransformInfo.h>
-#include <llvm/IR/ConstantRange.h>
 #include <llvm/IR/Dominators.h>
 #include <llvm/IR/IRBuilder.h>
 #include <llvm/IR/InstIterator.h>
 #include <llvm/Transforms/Scalar/SROA.h>
 #include <llvm/Transforms/Utils/BasicBlockUtils.h>
 #include <llvm/Transforms/Utils/Cloning.h>
-#include <llvm/Transforms/Utils/Local.h>
 #include <llvm/Transforms/Utils/LoopSimplify.h>
 
+#include "analysis/accesses/folding.hpp"
+#include "analysis/accesses/local_values.hpp"
+#include "analysis/accesses/private_arrays.hpp"
 #include "analysis/accesses/stores.hpp"
 #include "runtime/base/text.hpp"
 
@@ -24,6 +24,8 @@ namespace flotilla::analysis {
 namespace {
 
 constexpr int deepest_call = 100;
+constexpr int most_unrolled_loops = 100;
+constexpr unsigned most_unrolled_instructions = 30'000;
 constexpr llvm::StringLiteral veil_name = "flotilla.veil.";
 
 llvm::Function* defined_callee(const llvm::Instruction& instruction) {
@@ -73,37 +75,18 @@ void veil_operands(llvm::Function& function) {
     }
 }
 
-// Null unless it is an integer that every driver computes alike.
-llvm::Constant* folded(llvm::Instruction& instruction) {
-    const auto is_integer = [](const llvm::Use& operand) { return llvm::isa<llvm::ConstantInt>(operand); };
-    if (!instruction.getType()->isIntegerTy() || !llvm::all_of(instruction.operands(), is_integer)) return nullptr;
-    const auto* arithmetic = llvm::dyn_cast<llvm::BinaryOperator>(&instruction);
-    const auto number = [&](unsigned index) {
-        return llvm::cast<llvm::ConstantInt>(instruction.getOperand(index))->getValue();
-    };
-    if (llvm::isa<llvm::OverflowingBinaryOperator>(instruction) && instruction.hasNoSignedWrap() &&
-        !llvm::ConstantRange::makeExactNoWrapRegion(arithmetic->getOpcode(), number(1),
-                                                    llvm::OverflowingBinaryOperator::NoSignedWrap)
-             .contains(number(0)))
-        return nullptr;
-    return llvm::dyn_cast_or_null<llvm::ConstantInt>(
-        llvm::ConstantFoldInstruction(&instruction, instruction.getModule()->getDataLayout()));
-}
-
 // An array that has only constant indices after this can be kept in registers.
 void unveil_operands(llvm::Function& function) {
     for (llvm::BasicBlock& block : function) {
         for (llvm::Instruction& instruction : llvm::make_early_inc_range(block)) {
             const auto* call = llvm::dyn_cast<llvm::CallInst>(&instruction);
             const llvm::Function* callee = call != nullptr ? call->getCalledFunction() : nullptr;
-            const bool is_veil = callee != nullptr && callee->getName().startswith(veil_name);
-            llvm::Value* plain = is_veil ? call->getArgOperand(0) : folded(instruction);
-            if (plain == nullptr) continue;
-            instruction.replaceAllUsesWith(plain);
+            if (callee == nullptr || !callee->getName().startswith(veil_name)) continue;
+            instruction.replaceAllUsesWith(call->getArgOperand(0));
             instruction.eraseFromParent();
         }
     }
-    for (llvm::BasicBlock& block : function) llvm::ConstantFoldTerminator(&block);
+    fold_constants(function);
 }
 
 // A call that cannot be inlined stays, and counts as one to an unknown function.
@@ -122,6 +105,27 @@ void inline_calls(llvm::Function& kernel, std::set<const llvm::Function*>& veile
     }
     unveil_operands(kernel);
     veiled.erase(&kernel);
+}
+
+void simplify_loops(llvm::Function& kernel) {
+    llvm::DominatorTree dominators(kernel);
+    llvm::LoopInfo loops(dominators);
+    for (llvm::Loop* loop : std::vector<llvm::Loop*>(loops.begin(), loops.end()))
+        llvm::simplifyLoop(loop, &dominators, &loops, nullptr, nullptr, nullptr, /*PreserveLCSSA=*/false);
+}
+
+// What addresses are computed from is followed only in registers.
+void take_out_of_memory(llvm::Function& kernel) {
+    const auto settle = [&] {
+        promote_variables(kernel);
+        fold_constants(kernel);
+        simplify_loops(kernel);
+    };
+    settle();
+    if (kernel.use_empty() && forward_local_values(kernel)) settle();
+    unsigned budget = most_unrolled_instructions;
+    for (int loops = 0; loops < most_unrolled_loops && unroll_indexing_loop(kernel, budget); ++loops) settle();
+    if (choose_among_elements(kernel)) settle();
 }
 
 }  // namespace
@@ -147,11 +151,8 @@ bool Preparation::prepare(llvm::Function& kernel) {
     inline_calls(kernel, veiled_);
     unmark_copies_to_variables(kernel);
     copy_struct_arguments(kernel);
-    promote_variables(kernel);
-    llvm::DominatorTree dominators(kernel);
-    llvm::LoopInfo loops(dominators);
-    for (llvm::Loop* loop : std::vector<llvm::Loop*>(loops.begin(), loops.end()))
-        llvm::simplifyLoop(loop, &dominators, &loops, nullptr, nullptr, nullptr, /*PreserveLCSSA=*/false);
+    take_out_of_memory(kernel);
+    sizes_[&kernel] = kernel.getInstructionCount();
     return true;
 }
 

@@ -7,6 +7,7 @@
 #include "analysis/accesses/prepare.hpp"
 #include "analysis/accesses/spir.hpp"
 #include "analysis/accesses/translate.hpp"
+#include "analysis/summary/deciders.hpp"
 #include "runtime/base/text.hpp"
 
 namespace flotilla::analysis {
@@ -73,8 +74,7 @@ KernelSummary summarize_kernel(llvm::Function& function, Preparation& preparatio
             Flow flow = translate(function, branches, kernel);
             solve_loops(flow);
             kernel.outline = make_outline(flow);
-            for (const Node& node : kernel.outline.nodes)
-                if (node.op == Op::argument) kernel.arguments[node.a].decides = true;
+            find_deciders(kernel, flow.roots);
             return kernel;
         } catch (const TooComplex&) {
             continue;

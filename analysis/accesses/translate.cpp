@@ -116,13 +116,14 @@ private:
         loop_order_.push_back(&loop);
         flow_.loops.push_back({index_of(loop.getParentLoop()), condition_of(loop.getLoopPreheader())});
 
-        // It leaves by just one of its exits, though which is not known.
+        // It leaves by just one of its exits. Which one is known only once all of its blocks have been seen.
         graph_.set_current_loop(index_of(loop.getParentLoop()));
         llvm::SmallVector<llvm::Loop::Edge> edges;
         loop.getExitEdges(edges);
         NodeId left = Graph::yes;
         for (const llvm::Loop::Edge& edge : edges) {
             const NodeId chosen = &edge == &edges.back() ? Graph::yes : graph_.unknown(1);
+            if (chosen != Graph::yes) open_exits_[&loop].emplace_back(edge, graph_[chosen].a);
             NodeId& exit = exits_.try_emplace({&loop, edge}, Graph::no).first->second;
             exit = graph_.either(exit, graph_.both(left, chosen));
             left = graph_.both(left, graph_.negate(chosen));
@@ -136,6 +137,8 @@ private:
         graph_.set_current_loop(index_of(&loop));
         FlowLoop& closed = flow_.loops[index_of(&loop)];
         closed.repeats = condition_of({loop.getLoopLatch(), loop.getHeader()}, &loop);
+        // After a loop, its values are those of its last round.
+        for (const auto& [edge, atom] : open_exits_[&loop]) graph_.define(atom, condition_of(edge, &loop));
         for (const llvm::PHINode& phi : loop.getHeader()->phis()) {
             const Lanes own = operands_.lanes(&phi);
             const Lanes first = operands_.lanes(phi.getIncomingValueForBlock(loop.getLoopPreheader()));
@@ -157,6 +160,8 @@ private:
     std::vector<const llvm::Loop*> loop_order_;
     std::map<Edge, NodeId> taken_;  // once its start is reached
     std::map<std::pair<const llvm::Loop*, Edge>, NodeId> exits_;
+    std::map<const llvm::Loop*, std::vector<std::pair<Edge, NodeId>>>
+        open_exits_;  // with the atom that stands for each
 };
 
 }  // namespace

@@ -1,5 +1,7 @@
 #include "analysis/summary/notation.hpp"
 
+#include <algorithm>
+
 #include "analysis/summary/arithmetic.hpp"
 #include "runtime/base/text.hpp"
 
@@ -75,6 +77,11 @@ Notation::Notation(const KernelSummary& kernel) : kernel_(kernel), dependence_(k
                 }
                 found |= bounds;
             }
+            if (node.op == Op::unknown && node.a != 0) {
+                const Recurrence& own =
+                    *std::ranges::find(outline.loops[node.a - 1].systems[node.b], id, &Recurrence::value);
+                found = dependence_[own.first] | dependence_[own.next];
+            }
             dependence_[id] = static_cast<uint8_t>(found);
         }
     }
@@ -126,6 +133,8 @@ Notation::Formula Notation::leaf(const Node& node) const {
             return {text("k{}", node.number + 1), primary};
         case Op::rounds:
             return {text("rounds(k{})", node.number + 1), primary};
+        case Op::unknown:
+            return {node.a == 0 ? "?" : text("f(k{})", node.a), primary};
         default:
             return {"?", primary};
     }
@@ -211,7 +220,7 @@ std::optional<Notation::Formula> Notation::in_units(NodeId id, int64_t size, int
 
 std::string Notation::bytes(const Access& access) const {
     const std::string& name = kernel_.arguments[access.argument].name;
-    if (bare(access.offset).op == Op::unknown) return text("any part of {}", name);
+    if (bare(access.offset).op == Op::unknown && bare(access.offset).a == 0) return text("any part of {}", name);
     int budget = 2 * longest_formula;
     const auto index = in_units(access.offset, access.size, budget);
     budget = longest_formula;

@@ -20,7 +20,8 @@ enum class Op : uint8_t {
     group_size,  // as enqueued
     local_size,  // which is less in a last group that is not full
     index,       // the global id, less the offset
-    unknown,     // what was loaded, say. Each such node is a value of its own.
+    unknown,     // what was loaded, say. Each such node is a value of its own. If `a` is not 0, it is a
+                 // recurrence in system `b` of loop `a` - 1.
     counter,     // how many rounds loop `number` has finished; after the loop, the same as `rounds`
     rounds,      // how many rounds loop `number` finishes in all
     // These have the operand `a`.
@@ -108,9 +109,23 @@ struct LoopTest {
     bool outcome = false;
 };
 
+// A value that each round hands to the next by no fixed step, but not by data either.
+struct Recurrence {
+    NodeId value = 0;  // an unknown, as it is at the start of a round
+    NodeId first = 0;
+    NodeId next = 0;
+};
+
+// Recurrences that depend on each other.
+using System = std::vector<Recurrence>;
+
 struct Loop {
     std::vector<LoopTest> tests;
     bool complete = false;  // nothing else ends it
+    std::vector<System> systems;
+    // These two are there for those.
+    NodeId counter = none;
+    std::vector<NodeId> varying;  // all nodes that may differ from round to round
 };
 
 // The others are integer atomics whose results are unused. Subtracting and counting are `add`.
@@ -179,6 +194,7 @@ struct Outline {
     std::vector<Node> nodes;
     std::vector<Loop> loops;
     std::vector<CodeBlock> blocks;
+    std::vector<NodeId> gist;  // all that is used of the arguments that only hint, such as `step % 2`
 };
 
 inline constexpr size_t most_loop_tests = 8;

@@ -1,7 +1,9 @@
 #include "analysis/summary/summary.hpp"
 
+#include <algorithm>
 #include <cmath>
 
+#include "analysis/summary/deciders.hpp"
 #include "runtime/protocol/codec.hpp"
 
 namespace flotilla::analysis {
@@ -21,6 +23,7 @@ public:
         for (NodeId id = 0; id < outline_.nodes.size(); ++id) expect(outline_.nodes[id].bits - 1U < 64, "width");
         for (const Loop& loop : outline_.loops) check(loop);
         for (NodeId id = 0; id < outline_.nodes.size(); ++id) expect(is_sound(outline_.nodes[id], id), "node");
+        expect(has_sound_gist(kernel_), "gist");
         check_blocks(0, outline_.blocks.size(), 0);
     }
 
@@ -44,8 +47,11 @@ private:
         switch (node.op) {
             case Op::constant:
             case Op::dimensions:
-            case Op::unknown:
                 return true;
+            case Op::unknown:
+                return node.a == 0 ||
+                       (node.a <= outline_.loops.size() && node.b < outline_.loops[node.a - 1].systems.size() &&
+                        std::ranges::count(outline_.loops[node.a - 1].systems[node.b], id, &Recurrence::value) == 1);
             case Op::argument:
                 return node.a < kernel_.arguments.size() && !is_argument(node.a, ArgumentKind::buffer) &&
                        node.bits % 8 == 0;
@@ -94,6 +100,12 @@ private:
                        test.relation <= Relation::differs,
                    "loop");
         }
+        for (const NodeId id : loop.varying) expect(bits(id) > 0, "loop");
+        for (const System& system : loop.systems)
+            for (const auto& [value, first, next] : system)
+                expect(bits(value) > 1 && bits(first) == bits(value) && bits(next) == bits(value) &&
+                           bits(loop.counter) == 64,
+                       "recurrence");
     }
 
     void check_blocks(size_t begin, size_t end, size_t depth) const {

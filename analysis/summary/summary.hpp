@@ -48,6 +48,7 @@ struct ArgumentSummary {
     bool read = false;  // by any launch at all; an atomic both reads and writes
     bool written = false;
     bool decides = false;  // a value that `evaluate` looks at
+    bool hints = false;    // one that it looks at too, but only for the outline's gist
     ImageType image = ImageType::other;
 };
 
@@ -79,7 +80,7 @@ struct ProgramSummary {
 };
 
 // A summary can be made again from its source, so one of another version is dropped, not migrated.
-inline constexpr uint32_t summary_version = 5;
+inline constexpr uint32_t summary_version = 6;
 inline constexpr size_t largest_summary = 16_MiB;
 
 Bytes encode(const ProgramSummary& summary);

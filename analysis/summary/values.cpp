@@ -1,8 +1,9 @@
 #include "analysis/summary/values.hpp"
 
 #include <bit>
-#include <cstring>
 #include <numeric>
+
+#include "analysis/summary/deciders.hpp"
 
 namespace flotilla::analysis {
 
@@ -42,14 +43,8 @@ std::optional<uint64_t> Values::uniform(const Node& node) const {
     switch (node.op) {
         case Op::constant:
             return node.number;
-        case Op::argument: {
-            const ByteView bytes = launch_.arguments[node.a].value;
-            const size_t size = node.bits / 8;
-            if (bytes.size() < size || bytes.size() - size < node.number) return std::nullopt;
-            uint64_t number = 0;
-            std::memcpy(&number, bytes.data() + node.number, size);
-            return number;
-        }
+        case Op::argument:
+            return bytes_at(launch_.arguments[node.a].value, node);
         case Op::dimensions:
             return launch_.dimensions;
         case Op::global_offset:
@@ -84,7 +79,10 @@ void Values::set(NodeId id, const Form& value) {
 }
 
 Form Values::ask(const Request& request) {
-    if (!interrupted() && domain_.may_split()) request_ = request;
+    // A request is met outside the round that is being followed, where that round's nodes and unknowns mean nothing.
+    const auto* form = std::get_if<Form>(&request);
+    const bool of_round = form != nullptr ? domain_.is_opaque(*form) : std::holds_alternative<NodeId>(request);
+    if (!interrupted() && domain_.may_split() && !proving_ && (following_ == 0 || !of_round)) request_ = request;
     return Form::unknown();
 }
 
@@ -202,7 +200,9 @@ Form Values::compute(NodeId id) {
         case Op::rounds:
             return rounds(outline_.loops[node.number]);
         case Op::unknown:
-            if (node.number == no_wrap) worst_ = Fidelity::overflowed;
+            if (node.a != 0)
+                if (const Form followed = recurrence(id); followed.known()) return followed;
+            if (node.number == no_wrap) worst_ = std::max(worst_, Fidelity::overflowed);
             return node.bits == 1 ? ask(id) : Form::unknown();
         case Op::truncate:
             return value(node.a);
@@ -241,7 +241,9 @@ Form Values::compute(NodeId id) {
             return condition(id);
         case Op::select: {
             const Form choice = value(node.a);
-            return choice.is_constant() ? value(choice.constant() != 0 ? node.b : node.c) : Form::unknown();
+            if (choice.is_constant()) return value(choice.constant() != 0 ? node.b : node.c);
+            if (following_ > 0 && node.bits > 1) worst_ = Fidelity::arbitrary;  // for all that is known of its arms
+            return Form::unknown();
         }
         default:
             return node.bits == 1 ? ask(id) : Form::unknown();
@@ -261,6 +263,7 @@ Form Values::condition(NodeId id) {
         const auto [least, most] = domain_.range(form);
         if (most < 0 || (node.op == Op::equal && least > 0)) return 0;
         if (least >= 0 && (node.op != Op::equal || most == 0)) return 1;
+        if (following_ > 0) return ask(least < 0 ? form : form - 1);
     }
     return ask(id);
 }

@@ -69,6 +69,23 @@ private:
     // To cut the domain by the sign of a form, by a condition, or into rows.
     using Request = std::variant<std::monostate, Form, NodeId, Factoring>;
 
+    // The values of a system at the start of a round, modulo 2^bits. Some may be unknown.
+    using State = Few<Form, 4>;
+    // `rounds` rounds from `begin` on, each of which adds the same to each value. With no steps it is one round.
+    struct Phase {
+        Wide begin = 0;
+        Wide rounds = 1;
+        State start;
+        Few<Wide, 4> steps;
+        State end;
+        Domain::Stamp stamp{};
+    };
+    struct Course {
+        std::vector<std::vector<Phase>> phases;  // for each system
+        bool open = false;                       // more are being worked out
+    };
+    class OtherRounds;
+
     std::optional<uint64_t> uniform(const Node& node) const;
     Form value(NodeId id);  // modulo 2^bits
     Form compute(NodeId id);
@@ -86,6 +103,15 @@ private:
     Form masked(const Node& node);
     Form mixed(const Node& node);
     Division divide(const Form& dividend, Wide divisor, NodeId source = none);
+    // These are in recurrences.cpp. `of` is any value of the system.
+    const System& system_of(const Node& of) const { return outline_.loops[of.a - 1].systems[of.b]; }
+    std::vector<Phase>& phases_of(const Node& of);
+    Form recurrence(NodeId id);
+    bool follow(const Node& of, Wide rounds);
+    std::optional<Phase> phase_from(const Node& of, Wide begin, const State& start, Wide most_rounds);
+    bool keeps_its_steps(const Node& of, const Phase& phase, Wide rounds);
+    State next_state(const Node& of, const Form& round, const State& state);
+
     Form some(Interval range) { return interrupted() ? Form::unknown() : domain_.variable(range); }
     Form ask(const Request& request);
 
@@ -99,6 +125,11 @@ private:
     unsigned nesting_ = 0;
     Fidelity worst_ = Fidelity::modular;  // of the operands of the node that is being computed
     uint64_t effort_ = 0;
+    std::vector<Course> courses_;  // for each loop, once any is followed
+    unsigned following_ = 0;       // how many loops are being followed
+    bool proving_ = false;         // so the domain may not be cut
+    uint64_t following_effort_ = 0;
+    uint64_t following_limit_ = 0;  // the effort at which the loops that are being followed are given up
 };
 
 }  // namespace flotilla::analysis

@@ -3,6 +3,7 @@
 #include <bit>
 #include <cstring>
 
+#include "analysis/summary/deciders.hpp"
 #include "host/partitioner/annotations.hpp"
 #include "host/partitioner/images.hpp"
 #include "host/planner/planner.hpp"
@@ -13,15 +14,30 @@ namespace {
 constexpr size_t divisions_kept = 12;
 constexpr uint64_t largest_unnarrowed = 4_KiB;
 
-const arg::Value* deciding_value(const Launch& launch, size_t index) {
+const arg::Value* deciding_value(const Launch& launch, size_t index, bool or_hinting = false) {
     const auto& summaries = launch.kernel().summaries;
     const analysis::KernelSummary* asked = nullptr;
     for (const auto& summary : summaries) {
-        if (summary.get() != asked && summary->arguments[index].decides)
+        const analysis::ArgumentSummary& argument = summary->arguments[index];
+        if (summary.get() != asked && (argument.decides || (or_hinting && argument.hints)))
             return std::get_if<arg::Value>(&launch.whole.call.arguments[index]);
         asked = summary.get();
     }
     return nullptr;
+}
+
+// So that a time step whose number only picks one of two arrays has two shapes.
+void add_gists(const Launch& launch, Shape::Key& key) {
+    const auto bytes_of = [&](uint32_t index) {
+        const auto* value = std::get_if<arg::Value>(&launch.whole.call.arguments[index]);
+        return value != nullptr ? ByteView(value->bytes.data(), value->bytes.size()) : ByteView();
+    };
+    const analysis::KernelSummary* asked = nullptr;
+    for (const auto& summary : launch.kernel().summaries) {
+        if (std::exchange(asked, summary.get()) == summary.get() || summary->outline.gist.empty()) continue;
+        const auto gist = analysis::gist_of(*summary, bytes_of);
+        key.insert(key.end(), gist.begin(), gist.end());
+    }
 }
 
 const arg::Memory& memory_of(const Launch& launch, const Binding& binding) {
@@ -101,6 +117,7 @@ Shape::Key Shape::key_of(const Launch& launch, const Planner& planner) {
         key.resize(end + round_up(value->bytes.size(), 8) / 8);
         std::memcpy(key.data() + end, value->bytes.data(), value->bytes.size());
     }
+    add_gists(launch, key);
     for (size_t i = 0; i < bindings.size(); ++i) {
         const Binding& binding = bindings[i];
         const Accesses& given = binding.accesses;
@@ -133,14 +150,17 @@ Shape::Shape(const Launch& launch, const Planner& planner, bool checks_access, K
       slices_(launch.slices),
       arguments_(launch.whole.call.arguments.size()) {
     const KernelCall& call = launch.whole.call;
-    // The key has all the values, so this is room enough for them to stay where they are.
-    values_.reserve(key_.size() * sizeof key_[0]);
+    // The key has all other values, so this is room enough for them to stay where they are.
+    size_t room = key_.size() * sizeof key_[0];
+    for (size_t i = 0; i < arguments_.size(); ++i)
+        if (const arg::Value* value = deciding_value(launch, i, true)) room += value->bytes.size();
+    values_.reserve(room);
     const auto keep = [&](size_t argument, const arg::Value& value) {
         values_.insert(values_.end(), value.bytes.begin(), value.bytes.end());
         arguments_[argument].value = ByteView(values_).last(value.bytes.size());
     };
     for (size_t i = 0; i < arguments_.size(); ++i) {
-        if (const arg::Value* value = deciding_value(launch, i)) keep(i, *value);
+        if (const arg::Value* value = deciding_value(launch, i, true)) keep(i, *value);
         else if (const auto* sampler = std::get_if<arg::Sampler>(&call.arguments[i]))
             keep(i, arg::Value::copy_of(bits_of(*sampler)));
     }

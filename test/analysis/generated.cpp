@@ -23,8 +23,10 @@ public:
         : sample_(sample), kernel_(sample.kernel), summary_(summary), values_(kernel_.values()) {
         for (const Window& window : kernel_.windows) arguments_.push_back({.size = window.size});
         // The result may depend only on the values that are said to decide.
-        for (const Bytes& value : values_)
-            arguments_.push_back({summary.arguments[arguments_.size()].decides ? value : ByteView()});
+        for (const Bytes& value : values_) {
+            const ArgumentSummary& about = summary.arguments[arguments_.size()];
+            arguments_.push_back({about.decides || about.hints ? value : ByteView()});
+        }
     }
 
     void check_sound(Dice& dice) const {

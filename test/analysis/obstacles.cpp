@@ -44,7 +44,7 @@ TEST_CASE("a kernel that can tell where its buffers lie runs whole and unshifted
 }
 
 TEST_CASE("what goes through a pointer of unknown root may touch every buffer") {
-    const Trial trial = Trial::of("global int* both[2] = {a, b}; both[n][i] = 1;");
+    const Trial trial = Trial::of("global int* many[40] = {a, b}; many[n][i] = 1;");
     for (const char* name : {"a", "b"}) {
         CHECK(trial.argument(name).written);
         CHECK(trial.of_argument(name).may_write == ints(0, Trial::buffer_ints));

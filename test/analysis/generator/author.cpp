@@ -44,6 +44,15 @@ Expr Author::declare(Expr value) {
     return variable;
 }
 
+Array Author::declare_array(const std::vector<Expr>& values) {
+    const Array array{kernel.slots, static_cast<int>(values.size())};
+    kernel.slots += array.length;
+    Statement declaration{Statement::Kind::array, {array[0]}};
+    for (const Expr& value : values) declaration.values.push_back(to(i32, value));
+    add(std::move(declaration));
+    return array;
+}
+
 void Author::assign(const Expr& variable, Expr value) {
     add({Statement::Kind::assign, {variable, to(variable.type, std::move(value))}});
 }

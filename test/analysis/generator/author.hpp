@@ -8,6 +8,14 @@
 
 namespace flotilla::test::generated {
 
+// A private array of ints.
+struct Array {
+    int first_slot = 0;
+    int length = 0;
+
+    Expr operator[](Expr index) const { return {Expr::Kind::element, i32, first_slot, "", {std::move(index), length}}; }
+};
+
 class Author {
 public:
     // It chooses a launch and the scalars at once.
@@ -17,6 +25,7 @@ public:
     Body nested(const std::function<void()>& write);
     void barrier();
     Expr declare(Expr value);
+    Array declare_array(const std::vector<Expr>& values);
     void assign(const Expr& variable, Expr value);
     void store(Expr pointer, Expr value, int lanes = 1);
     void when(

@@ -65,6 +65,7 @@ public:
         }
         for (uint64_t group = 0; group < count(kernel_.groups); ++group) {
             group_ = spread(group, kernel_.groups);
+            shared_ = {};
             std::vector<std::vector<Value>> items(count(kernel_.local), start);
             for (const Body& phase : kernel_.phases) {
                 for (uint64_t item = 0; item < items.size(); ++item) {
@@ -209,10 +210,28 @@ private:
             }
             case Expr::Kind::table:
                 return {table_entries.at(static_cast<size_t>(number(e.operands[0])))};
+            case Expr::Kind::element:
+                return variable(e);
             case Expr::Kind::shared:
                 break;
         }
-        return {shared_.at(static_cast<size_t>(number(e.operands[0])))};
+        const std::optional<Exact>& stored = in_local_memory(e);
+        return stored ? Value{*stored} : throw Meaningless();
+    }
+
+    size_t index_below(const Expr& index, Exact length) {
+        const Exact found = number(index);
+        return found >= 0 && found < length ? static_cast<size_t>(found) : throw Meaningless();
+    }
+
+    Value& variable(const Expr& e) {
+        if (e.kind == Expr::Kind::variable) return variables_[e.number];
+        return variables_[static_cast<size_t>(e.number) + index_below(e.operands[0], e.operands[1].number)];
+    }
+
+    std::optional<Exact>& in_local_memory(const Expr& e) {
+        return shared_[e.number == cells ? index_below(e.operands[0], most_group_size)
+                                         : most_group_size + static_cast<size_t>(e.number - before_cells)];
     }
 
     void atomic(const Statement& s) {
@@ -267,7 +286,12 @@ private:
         switch (s.kind) {
             case Kind::declare:
             case Kind::assign:
-                variables_[s.values[0].number] = value(s.values[1]);
+                if (s.values[0].kind == Expr::Kind::shared) in_local_memory(s.values[0]) = number(s.values[1]);
+                else variable(s.values[0]) = value(s.values[1]);
+                break;
+            case Kind::array:
+                for (size_t index = 1; index < s.values.size(); ++index)
+                    variables_[static_cast<size_t>(s.values[0].number) + index - 1] = value(s.values[index]);
                 break;
             case Kind::store:
                 store(s);
@@ -280,9 +304,6 @@ private:
             }
             case Kind::atomic:
                 atomic(s);
-                break;
-            case Kind::share:
-                shared_.at(static_cast<size_t>(number(s.values[0]))) = number(s.values[1]);
                 break;
             case Kind::branch:
                 return execute(number(s.values[0]) != 0 ? s.body : s.other);
@@ -318,7 +339,7 @@ private:
     Overflow overflow_;
     Outcome outcome_;
     std::array<std::vector<History>, buffer_count> histories_;
-    std::array<Exact, most_group_size> shared_{};
+    std::array<std::optional<Exact>, most_group_size + 2> shared_{};
     std::array<uint64_t, 3> group_{};
     std::array<uint64_t, 3> local_{};
     int item_ = 0;

@@ -73,9 +73,9 @@ public:
         const Expr place = a_.declare(position("get_local_id", "get_local_size"));
         const Expr group = a_.declare(position("get_group_id", "get_num_groups"));
         const int count = static_cast<int>(kernel_.local[0] * kernel_.local[1] * kernel_.local[2]);
-        a_.add({Statement::Kind::share, {place, value()}});
+        a_.assign(shared(cells, place), value());
         a_.barrier();
-        const Expr other{Expr::Kind::shared, u32, 0, "", {count - 1 - place}};
+        const Expr other = shared(cells, count - 1 - place);
         a_.store(argument(out) + (group * count + place), other);
         if (dice_.one_in(2)) a_.when(binary("==", place, 0), [&] { a_.store(argument(aux) + group, other); });
     }
@@ -231,6 +231,77 @@ public:
             [&] { a_.store(to(u16.pointer(), word) + 1, value()); });
     }
 
+    // Each plane is written at a neighbour, whose place a private array has.
+    void private_arrays() {
+        const Expr id = to(i32, item());
+        const int length = a_.between(2, 5);
+        const bool filled_by_loop = dice_.one_in(2);
+        std::vector<Expr> places(static_cast<size_t>(length), 0);
+        for (Expr& place : places)
+            if (!filled_by_loop) place = (id + a_.between(0, 9)) % items_;
+        const Array array = a_.declare_array(places);
+        if (filled_by_loop) {
+            const Expr k = a_.declare(0);
+            a_.loop(k, "<", length, 1, [&] { a_.assign(array[k], (id + k * a_.between(1, 3)) % items_); });
+        }
+        const Expr plane = a_.declare(0);
+        a_.loop(plane, "<", dice_.one_in(3) ? size(m, length) : length, 1, [&] { put(plane * items_ + array[plane]); });
+    }
+
+    // What a loop has found decides a write after it.
+    void left_values() {
+        const Expr id = to(i32, item());
+        const int length = a_.between(1, 5);
+        const Expr found = a_.declare(0);
+        const Expr k = a_.declare(0);
+        const uint64_t way = dice_.below(3);
+        a_.loop(k, "<", size(m, length), 1, [&] {
+            if (way == 0) a_.assign(found, binary("&&", k < id % 8, id % 8 < 12 - k));
+            else a_.when(value() % 3 < 1, [&] { a_.assign(found, way == 1 ? k : found + 1); });
+            if (dice_.one_in(3)) a_.when(binary("==", k, argument(m) - 1), [&] { a_.add({Statement::Kind::stop}); });
+        });
+        if (way == 0) a_.when(found, [&] { put(id); });
+        else put(id * (length + 1) + found);
+    }
+
+    // A cursor goes through a field of its own, there and back.
+    void cursors() {
+        const Expr id = to(i32, item());
+        const int width = a_.between(1, 5);
+        const Expr area = a_.declare(size(m, width) * a_.between(1, 4));
+        const Expr at = a_.declare(id * area);
+        const Expr heading = a_.declare(1);
+        const Expr ahead = a_.declare(argument(m));
+        const Expr left = a_.declare(area);
+        a_.scope.clear();
+        a_.loop(left, ">", 0, -1, [&] {
+            put(at);
+            a_.assign(ahead, ahead - 1);
+            a_.when(
+                0 < ahead, [&] { a_.assign(at, at + heading); },
+                [&] {
+                    a_.assign(at, at + argument(m));
+                    a_.assign(heading, 0 - heading);
+                    a_.assign(ahead, argument(m));
+                });
+        });
+    }
+
+    // A work-group's first item works out where the group's bytes lie, and tells the others.
+    void local_sizes() {
+        const Expr place = a_.declare(position("get_local_id", "get_local_size"));
+        const int count = static_cast<int>(kernel_.local[0] * kernel_.local[1] * kernel_.local[2]);
+        const Expr pitch = size(m, a_.between(1, 4));
+        a_.assign(shared(cells, place), value());
+        a_.when(binary("==", place, 0), [&] {
+            a_.assign(shared(before_cells), pitch);
+            a_.assign(shared(after_cells), position("get_group_id", "get_num_groups") * count * pitch);
+        });
+        a_.barrier();
+        a_.store(argument(out) + (shared(after_cells) + place * shared(before_cells)),
+                 shared(cells, count - 1 - place));
+    }
+
 private:
     Expr size(Slot slot, int number) {
         kernel_.scalars[slot] = std::max(number, 1);
@@ -315,7 +386,11 @@ constexpr std::pair<const char*, void (TameWriter::*)()> writers[] = {{"guards",
                                                                       {"overflows", &TameWriter::overflows},
                                                                       {"scatters", &TameWriter::scatters},
                                                                       {"atomics", &TameWriter::atomics},
-                                                                      {"mixed_widths", &TameWriter::mixed_widths}};
+                                                                      {"mixed_widths", &TameWriter::mixed_widths},
+                                                                      {"private_arrays", &TameWriter::private_arrays},
+                                                                      {"left_values", &TameWriter::left_values},
+                                                                      {"cursors", &TameWriter::cursors},
+                                                                      {"local_sizes", &TameWriter::local_sizes}};
 
 }  // namespace
 

@@ -62,10 +62,14 @@ std::string print(const Expr& e) {
             return text("(&{}->{})", part(0), cell_fields[static_cast<size_t>(e.number)].name);
         case Expr::Kind::table:
             return text("table[{}]", part(0));
+        case Expr::Kind::element:
+            return text("v{}[{}]", e.number, part(0));
         case Expr::Kind::shared:
             break;
     }
-    return text("shared[{}]", part(0));
+    return e.number == cells          ? text("shared.cells[{}]", part(0))
+           : e.number == before_cells ? "shared.before"
+                                      : "shared.after";
 }
 
 class Printer {
@@ -84,7 +88,8 @@ public:
         ++depth_;
         if (kernel_.has(Disguise::pragma)) line("#pragma OPENCL FP_CONTRACT OFF");
         else if (kernel_.has(Disguise::pragma_operator)) line("_Pragma(\"OPENCL FP_CONTRACT ON\")");
-        if (kernel_.phases.size() > 1) line(text("local uint shared[{}];", most_group_size));
+        if (kernel_.phases.size() > 1)
+            line(text("local struct {{ uint before, cells[{}], after; }} shared;", most_group_size));
         if (kernel_.has(Disguise::shadows))
             line("{ typedef ushort Word; ulong16 flotilla_position = 1; int flotilla_map;");
         for (const Body& phase : kernel_.phases) {
@@ -133,8 +138,11 @@ private:
                 return line(text("*{} = *{};", value(0), value(1)));
             case atomic:
                 return line(text("{}({}{});", s.name, value(0), s.values.size() > 1 ? ", " + value(1) : ""));
-            case share:
-                return line(text("shared[{}] = {};", value(0), value(1)));
+            case array: {
+                std::string all = value(1);
+                for (size_t index = 2; index < s.values.size(); ++index) all += ", " + value(index);
+                return line(text("int v{}[] = {{{}}};", s.values[0].number, all));
+            }
             case branch:
                 block(text("if ({})", value(0)), s.body);
                 if (!s.other.empty()) block("else", s.other);
@@ -235,6 +243,8 @@ Expr field(Expr pointer, size_t index) {
     return {
         Expr::Kind::field, cell_fields[index].type.pointer(), static_cast<int64_t>(index), "", {std::move(pointer)}};
 }
+
+Expr shared(Member member, Expr index) { return {Expr::Kind::shared, u32, member, "", {std::move(index)}}; }
 
 std::vector<Bytes> Kernel::values() const {
     const auto bytes = [](const auto& value) { return copy_of(&value, sizeof value); };

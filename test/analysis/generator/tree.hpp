@@ -37,6 +37,9 @@ struct Params {
     int32_t step;
 };
 
+// The members of the struct in local memory.
+enum Member : int { cells, before_cells, after_cells };
+
 struct Expr {
     enum class Kind : uint8_t {
         literal,    // `number`, spelt `name` if there is one
@@ -49,7 +52,8 @@ struct Expr {
         load,      // [0] of a pointer; with `number` > 1, the last lane of a vloadN
         field,     // the address of field `number`
         table,
-        shared,  // an element of the work-group's array
+        shared,   // member `number` of the work-group's struct, and an index if that is its array
+        element,  // [0] of the private array of ints whose slots start at `number`; [1] is its length
     };
     Kind kind = Kind::literal;
     Type type;
@@ -71,6 +75,7 @@ Expr conditional(Expr condition, Expr then, Expr otherwise);
 Expr function(const std::string& name, std::vector<Expr> arguments);
 Expr load(Expr pointer, int lanes = 1);
 Expr field(Expr pointer, size_t index);
+Expr shared(Member member, Expr index = 0);
 
 inline Expr operator+(Expr a, Expr b) { return binary("+", std::move(a), std::move(b)); }
 inline Expr operator-(Expr a, Expr b) { return binary("-", std::move(a), std::move(b)); }
@@ -85,11 +90,11 @@ using Body = std::vector<Statement>;
 struct Statement {
     enum class Kind : uint8_t {
         declare,  // variable, value
-        assign,   // variable, value
+        array,    // any element, and then the first values of all
+        assign,   // variable, element or what is shared; value
         store,    // pointer, value; with `number` > 1, a vstoreN
         copy,     // to, from: a Cell
         atomic,   // pointer, value; the function `name`
-        share,    // index, value
         branch,   // condition; body, other
         pick,     // value; a switch with `body` for 0 and 2, and `other` for the rest
         loop,     // condition; body, and `other` to step

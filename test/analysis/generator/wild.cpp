@@ -12,12 +12,37 @@ public:
 
     void statements(int depth, int least = 1) {
         const size_t pointers = pointers_.size();
+        const size_t arrays = arrays_.size();
         for (int left = a_.between(least, least + 2); left > 0; --left) statement(depth);
         pointers_.erase(pointers_.begin() + static_cast<ptrdiff_t>(pointers), pointers_.end());
+        arrays_.resize(arrays);
+    }
+
+    // Values go through local memory, whether or not they are the same for a whole work-group.
+    void share() {
+        std::vector<Expr> places;
+        for (int left = a_.between(1, 3); left > 0; --left) {
+            const Expr place = a_.one_of({shared(before_cells), shared(after_cells), shared(cells, a_.between(0, 1))});
+            const Expr id = to(i32, work_item(a_.one_of({"get_group_id", "get_global_id", "get_local_id"}), 0));
+            const Expr earlier = places.empty() ? Expr(1) : places.back();
+            const Expr value = a_.one_of({a_.scalar(), id * a_.scalar(), earlier + id, index()});
+            const Expr asked = work_item("get_local_id", static_cast<unsigned>(dice_.below(2)));
+            a_.when(
+                a_.one_of({Expr(1), binary("==", asked, 0), binary("==", to(i32, asked), 0), binary("!=", asked, 0)}),
+                [&] { a_.assign(place, value); });
+            places.push_back(place);
+        }
+        if (dice_.one_in(3)) a_.assign(shared(cells, work_item("get_local_id", 0)), index());
+        a_.barrier();
+        for (const Expr& place : places) a_.declare(place);
     }
 
 private:
-    Expr index() { return a_.index(a_.between(0, 2), false); }
+    Expr index() { return !arrays_.empty() && dice_.one_in(3) ? element() : a_.index(a_.between(0, 2), false); }
+    Expr element() {
+        const Array array = dice_.among(arrays_);
+        return array[to(u32, a_.index(a_.between(0, 1), false)) % array.length];
+    }
     Expr condition() { return a_.condition(a_.between(0, 2), false); }
 
     Expr base() {
@@ -113,7 +138,7 @@ private:
         a_.call({.gives_value = inner.gives_value_}, {base(), index()}, [&](const std::vector<Expr>& given) {
             inner.pointers_ = {given[0]};
             inner.statements(depth - 1);
-            if (inner.gives_value_) a_.add({Statement::Kind::leave, {to(i32, index())}});
+            if (inner.gives_value_) a_.add({Statement::Kind::leave, {to(i32, inner.index())}});
         });
     }
 
@@ -127,9 +152,61 @@ private:
         a_.assign(variable, dice_.one_in(4) ? index() : variable + a_.scalar());
     }
 
+    void array(int depth) {
+        if (!arrays_.empty() && dice_.one_in(3)) return a_.assign(element(), index());
+        std::vector<Expr> values;
+        for (int left = a_.between(1, 5); left > 0; --left) values.push_back(index());
+        const Array array = arrays_.emplace_back(a_.declare_array(values));
+        for (int left = a_.between(0, 2); left > 0; --left) {
+            const Expr k = a_.declare(0);
+            a_.loop(k, "<", array.length, a_.between(1, 2), [&] {
+                if (dice_.one_in(2)) a_.assign(array[k], index());
+                if (dice_.one_in(2)) a_.store(base() + array[k], 7);
+                const auto outer = std::exchange(exits_, 2);
+                if (dice_.one_in(2)) statements(depth - 1);
+                exits_ = outer;
+            });
+        }
+    }
+
+    // Variables that each round changes in any way, and that decide addresses in the loop and after it.
+    void recurrences(int depth, std::vector<Expr> variables = {}) {
+        for (int left = a_.between(variables.empty() ? 1 : 0, 2); left > 0; --left)
+            variables.push_back(
+                a_.declare(to(a_.one_of({i32, i32, u32, i64, u8}), a_.one_of({a_.scalar(), a_.atom()}))));
+        const Expr k = a_.declare(0);
+        const auto any = [&] { return dice_.one_in(4) ? k : dice_.among(variables); };
+        const auto test = [&] {
+            const Expr compared =
+                binary(a_.one_of({"<", "==", ">"}), any(), a_.one_of({a_.scalar(), a_.scalar(), any()}));
+            return dice_.one_in(3) ? condition() : compared;
+        };
+        const auto use = [&] {
+            if (dice_.one_in(3)) a_.when(test(), [&] { access(); });
+            else a_.store(base() + any(), 7);
+        };
+        const auto update = [&] {
+            const Expr own = dice_.among(variables);
+            a_.assign(own, a_.one_of({own + any(), own + a_.between(-2, 3), own + test(), 0 - own, own * 2, any(),
+                                      a_.scalar(), k * 2 + 1, test()}));
+        };
+        a_.loop(k, "<", a_.one_of({a_.scalar(), a_.scalar(), index() % 9}), 1, [&] {
+            for (int left = a_.between(1, 4); left > 0; --left) {
+                const uint64_t choice = dice_.below(depth > 1 ? 9 : 8);
+                if (choice < 2) use();
+                else if (choice < 4) update();
+                else if (choice < 6) a_.when(test(), update);
+                else if (choice == 6) a_.when(test(), update, update);
+                else if (choice == 7) a_.when(test(), [&] { a_.add({Statement::Kind::stop}); });
+                else recurrences(depth - 1, variables);
+            }
+        });
+        use();
+    }
+
     void statement(int depth) {
         const auto inner = [&] { statements(depth - 1); };
-        switch (dice_.below(depth == 0 ? 9 : 17)) {
+        switch (dice_.below(depth == 0 ? 9 : 21)) {
             case 0:
                 a_.declare(index());
                 break;
@@ -153,6 +230,12 @@ private:
             case 15:
             case 16:
                 return loop(depth);
+            case 17:
+            case 18:
+                return array(depth);
+            case 19:
+            case 20:
+                return recurrences(depth);
             default:
                 return access();
         }
@@ -161,6 +244,7 @@ private:
     Author& a_;
     Dice& dice_;
     std::vector<Expr> pointers_;
+    std::vector<Array> arrays_;
     int exits_ = 0;  // 1 where there may be a break, and 2 where also a continue
     bool gives_value_ = false;
 };
@@ -172,7 +256,9 @@ void write_wild(Author& author) {
         if (author.dice.one_in(12)) scalar = author.one_of<int64_t>({0, -1, -7, 255, INT32_MAX, INT32_MIN, 1LL << 32});
     for (Window& window : author.kernel.windows)
         window.size = author.dice.between(1, author.dice.one_in(3) ? 300 : 4000);
-    WildWriter(author).statements(author.between(1, 3), 2);
+    WildWriter writer(author);
+    if (author.dice.one_in(5)) writer.share();
+    writer.statements(author.between(1, 3), 2);
 }
 
 }  // namespace flotilla::test::generated
