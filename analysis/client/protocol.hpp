@@ -60,12 +60,16 @@ enum class Hidden : uint8_t {
     no_room,   // so the variant cannot run it
     position,  // a Position
     shifts,    // that, and a long for each global or constant pointer, which the kernel subtracts from it in bytes
-    table,     // in the packed variant: a Position, and a buffer of longs that says where each stretch lies
+    table,     // in the packed variant: a Position, a buffer of longs that says where each stretch lies, and a ulong 0
 };
 
-// In a table, pointer k's stretches are the pairs of longs from pair table[k] up to pair table[k + 1]. Each pair has
-// the offset that the stretch ends at, and what to add to an offset within it. Stretches begin, end and lie at
-// multiples of this, and no access is larger, so that none spans two or loses its alignment.
+// A table starts with three longs for each pointer: the logarithm of its pages' size, its last page, and where in the
+// table its pages' entries start. The first page lies before the argument. An even entry is twice what to add to an
+// offset in its page. An odd one is for a page with several stretches: its upper half, and its lower one halved, number
+// the first and the last of some pairs of longs in the table, each with a stretch's end and its even entry.
+//
+// Stretches begin, end and lie at multiples of this, and no access is larger, so that none spans two or loses its
+// alignment.
 inline constexpr uint64_t stretch_unit = 256;
 
 // Where a piece lies in its launch: a ulong16. A piece of a variant is launched with no global offset.

@@ -18,9 +18,37 @@ bool points_into_buffer(const clang::Expr& value) {
     return value.getType()->isPointerType() && is_in_buffer(value.getType()->getPointeeType());
 }
 
-// The start of a call of the macro.
-const char* translating(clang::QualType target) {
-    return target.getAddressSpace() == clang::LangAS::opencl_global ? "@global_at(" : "@constant_at(";
+// The variable that a pointer or a place is computed from by arithmetic alone, or null.
+const clang::VarDecl* variable_behind(const clang::Expr* value) {
+    for (;;) {
+        value = value->IgnoreParens();
+        const auto* cast = llvm::dyn_cast<clang::CastExpr>(value);
+        const auto* unary = llvm::dyn_cast<clang::UnaryOperator>(value);
+        const auto* sum = llvm::dyn_cast<clang::BinaryOperator>(value);
+        if (cast != nullptr && cast->getCastKind() == clang::CK_LValueToRValue) {
+            const auto* name = llvm::dyn_cast<clang::DeclRefExpr>(cast->getSubExpr()->IgnoreParens());
+            return name != nullptr && points_into_buffer(*name) && !name->getType().isVolatileQualified()
+                       ? llvm::dyn_cast<clang::VarDecl>(name->getDecl())
+                       : nullptr;
+        }
+        if (cast != nullptr &&
+            (points_into_buffer(*cast->getSubExpr()) || cast->getSubExpr()->getType()->isArrayType()))
+            value = cast->getSubExpr();
+        else if (unary != nullptr && (unary->getOpcode() == clang::UO_Deref || unary->getOpcode() == clang::UO_AddrOf))
+            value = unary->getSubExpr();
+        else if (sum != nullptr && sum->isAdditiveOp())
+            value = sum->getLHS()->getType()->isPointerType() ? sum->getLHS() : sum->getRHS();
+        else if (const auto* element = llvm::dyn_cast<clang::ArraySubscriptExpr>(value)) value = element->getBase();
+        else if (const auto* member = llvm::dyn_cast<clang::MemberExpr>(value)) value = member->getBase();
+        else return nullptr;
+    }
+}
+
+// The start of a call of the macro, up to the step.
+std::string translating(clang::QualType target, const clang::Expr& source) {
+    const clang::VarDecl* variable = variable_behind(&source);
+    return text("@{}_at({}, {}, ", target.getAddressSpace() == clang::LangAS::opencl_global ? "global" : "constant",
+                variable != nullptr ? 1 : 0, variable != nullptr ? variable->getNameAsString() : "0");
 }
 
 const clang::CastExpr* as_cast(const clang::Stmt& statement, clang::CastKind kind) {
@@ -64,26 +92,36 @@ std::string translation_prelude(const std::string& head, const std::string& own,
         "struct @map {{ const __global long* @table;\n"
         "__global char* @global[{0}]; __constant char* @constant[{0}]; }};\n",
         std::max<size_t>(pointers, 1));
-    // An address outside the windows is that of one of the program's own variables. The macro names no type, since
-    // the program may have given that name to something else.
+    // An address outside the windows is that of one of the program's own variables. A window is named by `from`, the
+    // variable that an address is computed from, if there is one: a compiler can often tell that at once. The macro
+    // names no type, since the program may have given that name to something else.
     constexpr const char* pattern = R"(
-{head}__{space} void* {own}{space}({given} void* @p, uint @k, __private struct @map* @map) {{
+{head}__{space} void* {own}{space}({given} void* @p, uint @k, ulong @caller, __private struct @map* @map) {{
+    if (@caller != 0) return (__{space} void*)@p;
     @map->@{space}[@k] = (__{space} char*)@p;
-    return (__{space} void*)(@p != 0 ? 0x5AUL << 56 | (ulong)@k << 48 : 0);
+    return (__{space} void*)(@p != 0 ? 0x5AUL << 56 | (ulong)@k << 48 | 1UL << 47 : 0);
 }}
-{head}__{space} void* {own}{space}_at(const __private struct @map* @map, size_t @step, size_t @index, {given} void* @p) {{
+{head}__{space} void* {own}{space}_at(const __private struct @map* @map, int @named, {given} void* @from,
+        size_t @step, size_t @index, {given} void* @p) {{
     const ulong @address = (ulong)@p + @step * @index;
-    if (@address >> 56 != 0x5A) return (__{space} char*)@p + @step * @index;
-    const uint @k = @address >> 48 & 0xFF;
-    const long @offset = @address & 0xFFFFFFFFFFFFUL;
-    uint @low = @map->@table[@k], @high = @map->@table[@k + 1] - 1;
-    while (@low < @high) {{
-        const uint @middle = (@low + @high) / 2;
-        if (@offset < @map->@table[2 * @middle]) @high = @middle; else @low = @middle + 1;
+    const ulong @window = (@named ? (ulong)@from : @address) >> 48;
+    if (@window >> 8 != 0x5A) return (__{space} char*)@p + @step * @index;
+    const long @offset = @address - (@window << 48 | 1UL << 47);
+    const __global long* @own = @map->@table + 3 * (@window & 0xFF);
+    const ulong @page = (@offset >> @own[0]) + 1, @last = @own[1];
+    long @entry = @map->@table[@own[2] + (@page < @last ? @page : @last)];
+    if (@entry & 1) {{
+        uint @low = @entry >> 32, @high = (uint)@entry >> 1;
+        while (@low < @high) {{
+            const uint @middle = (@low + @high) / 2;
+            if (@offset < @map->@table[2 * @middle]) @high = @middle; else @low = @middle + 1;
+        }}
+        @entry = @map->@table[2 * @low + 1];
     }}
-    return @map->@{space}[@k] + (@offset + @map->@table[2 * @low + 1]);
+    return @map->@{space}[@window & 0xFF] + (@offset + (@entry >> 1));
 }}
-#define @{space}_at(@step, @index, @p) ((__typeof__(@p + 0)){own}{space}_at(@map, @step, @index, @p))
+#define @{space}_at(@named, @from, @step, @index, @p) \
+    ((__typeof__(@p + 0)){own}{space}_at(@map, @named, @from, @step, @index, @p))
 )";
     for (const auto& [space, given] :
          {std::pair{"global", "const volatile __global"}, {"constant", "volatile __constant"}})
@@ -125,7 +163,8 @@ bool Translation::access(const clang::Expr& place) {
         if (lanes != nullptr && lanes->isArrow()) {
             const clang::Expr& pointer = *lanes->getBase();
             if (!points_into_buffer(pointer)) return false;
-            wrap(pointer, pointer, text("({}0, 0, (", translating(pointer.getType()->getPointeeType())), ")))");
+            wrap(pointer, pointer, text("({}0, 0, (", translating(pointer.getType()->getPointeeType(), pointer)),
+                 ")))");
             return true;
         }
         if (lanes != nullptr) object = lanes->getBase()->IgnoreParens();
@@ -137,7 +176,7 @@ bool Translation::access(const clang::Expr& place) {
     if (tree_.getTypeSize(object->getType()) > 8 * stretch_unit)
         obstacle_ = text("a struct of more than {} bytes is copied", stretch_unit);
     if (is_in_packed_record(tree_, object)) obstacle_ = "it uses a member of a packed struct";
-    wrap(*object, *object, text("(*{}0, 0, &(", translating(object->getType())), ")))");
+    wrap(*object, *object, text("(*{}0, 0, &(", translating(object->getType(), *object)), ")))");
     return true;
 }
 
@@ -160,10 +199,11 @@ bool Translation::builtin_call(const clang::CallExpr& call, llvm::StringRef name
             uint64_t lanes = parts[3].empty() ? 1 : std::stoul(parts[3].str());
             if (lanes == 3 && parts[2] == "a_half") lanes = 4;
             const uint64_t step = lanes * tree_.getTypeSize(target) / 8;
-            wrap(*call.getArg(i - 1), *call.getArg(i - 1), text("0, {}{}, (", translating(target), step), ")");
+            wrap(*call.getArg(i - 1), *call.getArg(i - 1), text("0, {}{}, (", translating(target, *pointer), step),
+                 ")");
             wrap(*pointer, *pointer, "(", "))");
         } else if (by_address.match(name)) {
-            wrap(*pointer, *pointer, text("{}0, 0, (", translating(target)), "))");
+            wrap(*pointer, *pointer, text("{}0, 0, (", translating(target, *pointer)), "))");
         } else {
             obstacle_ = text("it passes a buffer to {}", name.str());
         }

@@ -86,7 +86,7 @@ struct Function {
 };
 
 struct Edit {
-    enum class Kind : uint8_t { parameters, arguments, name, sub_group_size, required_group, fixed };
+    enum class Kind : uint8_t { parameters, arguments, name, sub_group_size, required_group, mapping, fixed };
 
     Kind kind;
     const Function* function;  // what it becomes depends on this
@@ -201,10 +201,12 @@ private:
         bytes = round_up(bytes, sizeof(Position)) + sizeof(Position);
         const size_t pointers = kernel.facts.pointers.size();
         if (unit_.packed) {
-            if (bytes + sizeof(int64_t) > parameter_bytes_ || pointers > 256)
+            if (bytes + 2 * sizeof(int64_t) > parameter_bytes_ || pointers > 256)
                 obstacle_ = text("{} has no room for more arguments", kernel.facts.name);
             kernel.facts.hidden = Hidden::table;
-            shifting.insert(0, "\nstruct @map @map[1];\n@map->@table = @table;");
+            shifting.insert(0,
+                            "\nstruct @map @own[1];\n@own->@table = @table;\n"
+                            "const __private struct @map* @map = @caller ? (__private struct @map*)@caller : @own;");
         } else if (bytes <= parameter_bytes_) {
             kernel.facts.hidden =
                 bytes + sizeof(int64_t) * pointers <= parameter_bytes_ ? Hidden::shifts : Hidden::position;
@@ -213,7 +215,7 @@ private:
         if (kernel.facts.hidden == Hidden::no_room) shifting = text("{} = 0;", position_parameter);
         if (kernel.facts.hidden != Hidden::position)
             unit_.edits[first_place_for_code(unit_.flat, offset_of(declaration.getBody()->getBeginLoc()))] = {
-                Edit::Kind::fixed, &kernel, 0, shifting};
+                unit_.packed ? Edit::Kind::mapping : Edit::Kind::fixed, &kernel, 0, shifting};
         if (!declaration.hasAttr<clang::OpenCLIntelReqdSubGroupSizeAttr>())
             unit_.edits[offset_of(declaration.getLocation())] = {Edit::Kind::sub_group_size, &kernel};
     }
@@ -228,7 +230,7 @@ private:
         if (renamed) unit_.edits[offset_of(parameter.getLocation())] = {Edit::Kind::name, &kernel, name.size(), given};
         return text("\n{}{} = {}{}({}, {});", renamed ? text("__typeof__({}) ", given) : "", name,
                     names_of_unit(unit_.number), space, given,
-                    unit_.packed ? text("{}, @map", number) : text("@shift{}", number));
+                    unit_.packed ? text("{}, @caller, @own", number) : text("@shift{}", number));
     }
 
     void walk(const clang::Stmt& body, Function& function) {
@@ -309,8 +311,6 @@ void pass_needs_to_callers(Functions& functions) {
         changed.pop_back();
         require(!callee.is_kernel || callee.facts.hidden != Hidden::no_room || callee.callers.empty(),
                 CL_INVALID_KERNEL, "{} is called, and has no room for another argument", callee.facts.name);
-        require(callee.facts.hidden != Hidden::table || callee.callers.empty(), CL_INVALID_KERNEL,
-                "the kernel {} is called by another", callee.facts.name);
         for (Function* caller : callee.callers) {
             const uint8_t axes = caller->facts.asked_axes | callee.facts.asked_axes;
             if (!caller->takes_position || axes != caller->facts.asked_axes) changed.push_back(caller);
@@ -330,6 +330,8 @@ void pass_sub_groups_to_callers(Function& function) {
 std::optional<std::string> replacement(const Edit& edit, bool packed) {
     if (edit.kind == Edit::Kind::fixed) return edit.added;
     const Function& function = *edit.function;
+    // A kernel that is called gets addresses that are made up already, and its caller's map.
+    if (edit.kind == Edit::Kind::mapping) return (function.callers.empty() ? "\n@caller = 0;" : "") + edit.added;
     // So that a block-cyclic piece may have smaller work-groups.
     if (edit.kind == Edit::Kind::required_group)
         return function.asks_for_groups ? std::nullopt : std::optional(edit.added);
@@ -345,7 +347,9 @@ std::optional<std::string> replacement(const Edit& edit, bool packed) {
     if (edit.kind == Edit::Kind::name) return hidden == Hidden::position ? std::nullopt : std::optional(edit.added);
     const bool declares = edit.kind == Edit::Kind::parameters;
     std::string list = edit.added + (declares ? position_parameter : "@position");
-    if (hidden == Hidden::table) return list + ", const __global long* @table";
+    if (hidden == Hidden::table)
+        return list + (declares ? ", const __global long* restrict @table, unsigned long @caller"
+                                : ", @map->@table, (unsigned long)@map");
     if (packed) return list + (declares ? ", const __private struct @map* @map" : ", @map");
     // A kernel that is called gets pointers that are shifted already.
     for (size_t i = 0; hidden == Hidden::shifts && i < function.facts.pointers.size(); ++i)

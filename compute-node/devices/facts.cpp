@@ -1,6 +1,7 @@
 #include "compute-node/devices/facts.hpp"
 
 #include <CL/cl_ext.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <array>
@@ -112,6 +113,7 @@ DeviceFacts collect_facts(cl_device_id device, cl_context context, uint64_t memo
     }
     facts.limit_allocations(std::min(facts.native<cl_ulong>(CL_DEVICE_MAX_MEM_ALLOC_SIZE), facts.capacity));
     facts.matches_addresses = takes_any_address(facts) && settings::direct_memory.enabled();
+    if (facts.matches_addresses) facts.driver.page = static_cast<uint64_t>(getpagesize());
     return facts;
 }
 

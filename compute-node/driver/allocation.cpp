@@ -58,11 +58,14 @@ Allocation allocate(Device* device, const op::Allocate& request, bool share, con
         made.svm = {made.pointer, {device->context()}};
         require(made.svm != nullptr, CL_MEM_OBJECT_ALLOCATION_FAILURE, "the driver has no room for {} bytes of SVM",
                 size);
+    } else if (!request.stretches.empty()) {
+        expect(device != nullptr && device->facts().driver.page != 0, "an allocation cannot be spread on its device");
+        made.host = std::make_unique<HostStorage>(request.size, share, request.stretches);
     } else if (device == nullptr || device->direct()) {
         made.host = host_storage(request, size, share);
     }
     if (device == nullptr) return made;
-    std::byte* const bytes = made.host ? made.host->data() : made.pointer;
+    std::byte* const bytes = made.host ? made.host->for_kernels() : made.pointer;
     cl_int status = CL_SUCCESS;
     made.memory.reset(clCreateBuffer(device->context(), bytes != nullptr ? CL_MEM_USE_HOST_PTR : CL_MEM_READ_WRITE,
                                      size, bytes, &status));

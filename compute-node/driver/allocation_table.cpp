@@ -31,7 +31,7 @@ Allocation& AllocationTable::find(const Location& location) {
 
 Allocation AllocationTable::reuse_or_allocate(Device* device, const op::Allocate& request) {
     const auto alike = std::find_if(freed_.begin(), freed_.end(), [&](const Allocation& freed) {
-        return freed.device == device && freed.size == request.size && !request.image &&
+        return freed.device == device && freed.size == request.size && !request.image && request.stretches.empty() &&
                (freed.svm != nullptr) == (request.address != 0);
     });
     if (alike != freed_.end()) {

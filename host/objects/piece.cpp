@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "host/objects/stretch_table.hpp"
+
 namespace flotilla::api {
 namespace {
 
@@ -82,16 +84,10 @@ KernelCall packed_piece_call(const KernelCode& code, KernelCall whole, const ana
     KernelCall piece = positioned_call(code, std::move(whole), groups, Addressing::packed);
     const std::vector<uint32_t>& pointers =
         code.build->pieces(Addressing::packed).analysis_if_ready(code.index)->variant->pointers;
-    std::vector<uint64_t> table(round_up(pointers.size() + 1, 2));
-    table[0] = table.size() / 2;
-    for (size_t k = 0; k < pointers.size(); ++k) {
-        const partition::Packing& packing = packings[pointers[k]];
-        if (packing.empty()) table.insert(table.end(), {0, 0});
-        for (const partition::PackedInterval& stretch : packing)
-            table.insert(table.end(), {stretch.bytes.end, stretch.at - stretch.bytes.begin});
-        table[k + 1] = table.size() / 2;
-    }
-    piece.arguments.emplace_back(arg::Table{copy_of(table.data(), table.size() * sizeof table[0])});
+    StretchTable table(pointers.size());
+    for (const uint32_t pointer : pointers) table.add(packings[pointer]);
+    piece.arguments.emplace_back(arg::Table{table.bytes()});
+    piece.arguments.emplace_back(arg::Value::copy_of(uint64_t{0}));
     return piece;
 }
 

@@ -1,5 +1,7 @@
 #include "host/partitioner/fitting.hpp"
 
+#include <cmath>
+
 #include "analysis/summary/describe.hpp"
 #include "host/planner/planner.hpp"
 #include "runtime/base/log.hpp"
@@ -14,7 +16,7 @@ constexpr uint64_t pieces_at_once = 4;
 struct Fit {
     bool fits = true;
     bool streams = true;
-    bool roomy = true;  // see Storage::roomy_stretches
+    double room = HUGE_VAL;  // see Plan
     uint64_t most = 0;
 };
 
@@ -22,11 +24,12 @@ Fit measure(const Shape& shape, const Division& division, Layout layout, const P
     Fit fit;
     for (size_t piece = 0; piece < division.pieces.size(); ++piece) {
         const PieceMemory memory = shape.memory(division, piece, planner);
+        if (layout == Layout::paged && memory.device.page == 0) return {.fits = false};
         const PieceMemory::Room room = memory.room(layout);
         const uint64_t capacity = memory.device.capacity;
         fit.fits = fit.fits && room.total <= capacity && room.largest <= memory.device.max_allocation;
         fit.streams = fit.streams && room.common + (room.total - room.common) * pieces_at_once <= capacity;
-        fit.roomy = fit.roomy && room.total + room.total / 5 <= capacity;
+        fit.room = std::min(fit.room, static_cast<double>(capacity) / static_cast<double>(room.total + 1));
         fit.most = std::max(fit.most, room.total);
     }
     return fit;
@@ -41,13 +44,14 @@ std::optional<Plan> fit_cut(Shape& shape, const std::function<Cut(uint64_t)>& cu
         const DivisionRef division = shape.divide(cut_into(rounds));
         if (!division->mergeable) return cramped;
         uint64_t most = 0;
-        for (const Layout layout : {Layout::hulls, Layout::packed}) {
-            if (layout == Layout::packed && !packs) break;
+        for (const Layout layout : {Layout::hulls, Layout::paged, Layout::packed}) {
+            if (layout != Layout::hulls && !packs) break;
             const Fit fit = measure(shape, *division, layout, planner);
             most = fit.most;
             if (!fit.fits) continue;
-            if (rounds == 1 || fit.streams) return Plan{division, 0, layout, fit.roomy};
-            if (!cramped) cramped = {division, 0, layout, fit.roomy};
+            if (rounds == 1 || fit.streams)
+                return Plan{division, 0, layout, rounds == 1 ? fit.room : std::min(fit.room, Storage::least_growth)};
+            if (!cramped) cramped = {division, 0, layout, std::min(fit.room, Storage::least_growth)};
         }
         if (most > before - before / 32 || division->pieces.size() * 2 > most_streamed_pieces) return cramped;
         before = most;
@@ -108,7 +112,7 @@ std::optional<Plan> fit(Shape& shape, const Weights& weights, uint8_t axes, cons
         const std::optional<Plan> plan = fit_cut(
             shape, [&](uint64_t rounds) { return Cut::blocks(axis, shares, rounds); }, planner, !checks_access);
         if (plan && (!best || rank(*plan) < rank(*best))) best = plan;
-        if (best && rank(*best) == std::tuple(weights.size(), size_t{0}, Layout::hulls)) break;
+        if (best && rank(*best) <= std::tuple(weights.size(), size_t{0}, Layout::paged)) break;
     }
     return best;
 }

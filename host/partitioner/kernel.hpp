@@ -64,6 +64,7 @@ using KernelRef = std::shared_ptr<const Kernel>;
 enum class Layout : uint8_t {
     whole,   // each argument as the program gave it
     hulls,   // from the first byte that the piece touches to the last, with the kernel's pointers shifted to match
+    paged,   // only the pages that it touches, which a CPU's rank maps to where the shifted pointers lead
     packed,  // only the intervals that it touches, which the kernel looks up at each access
 };
 
@@ -90,7 +91,8 @@ public:
         std::string_view failure;  // why it never will be
         bool of_merger = false;
     };
-    // With `hulls`, where each argument's memory begins, in bytes from its start; with `packed`, its intervals.
+    // With `hulls` and `paged`, where each argument's memory begins, in bytes from its start; with `packed`, its
+    // intervals.
     struct Memory {
         std::vector<int64_t> shifts;
         std::vector<Packing> packings;

@@ -5,13 +5,13 @@
 namespace flotilla::partition {
 namespace {
 
-// The kernel searches them at each access.
-constexpr size_t most_intervals = 128;
+// A member that streams its pieces has many, each of which is planned at every launch.
+constexpr uint64_t most_streamed_rows = 128;
 
 // A device's own copy, the bytes as they were, and another device's copy.
 constexpr uint64_t copies_in_a_merge = 3;
 
-void close_smallest_gaps(std::vector<Range>& intervals) {
+void close_smallest_gaps(std::vector<Range>& intervals, size_t most_intervals) {
     if (intervals.size() <= most_intervals) return;
     std::vector<uint64_t> gaps;
     for (size_t i = 1; i < intervals.size(); ++i) gaps.push_back(intervals[i].begin - intervals[i - 1].end);
@@ -35,8 +35,9 @@ Range PieceMemory::hull_of(size_t binding) const {
     return {std::max(view.begin, round_down(touched.begin, std::max(device.alignment, uint64_t{128}))), touched.end};
 }
 
-std::vector<Range> PieceMemory::intervals_of(size_t binding) const {
-    const uint64_t unit = std::max(device.alignment, analysis::stretch_unit);
+std::vector<Range> PieceMemory::intervals_of(size_t binding, Layout layout) const {
+    const uint64_t unit = std::max(device.alignment, layout == Layout::paged ? device.page : analysis::stretch_unit);
+    const bool streams = division.pieces.size() > division.cut.pieces.back().member + 1;
     std::vector<Range> intervals;
     const auto add = [&](Range range) {
         intervals.push_back({round_down(range.begin, unit), std::min(round_up(range.end, unit), roots[binding].size)});
@@ -46,7 +47,8 @@ std::vector<Range> PieceMemory::intervals_of(size_t binding) const {
         const Accesses& accesses = division.pieces[piece].accesses[i];
         for (const Region* region : {&accesses.may_read, &accesses.may_write}) {
             for (const Block& block : region->blocks()) {
-                if (block.rows > most_intervals) add(block.extent());
+                if (block.pitch < block.width + unit || (streams && block.rows > most_streamed_rows))
+                    add(block.extent());
                 else
                     for (uint64_t row = 0; row < block.rows; ++row) add(block.row(row));
             }
@@ -54,7 +56,7 @@ std::vector<Range> PieceMemory::intervals_of(size_t binding) const {
     }
     if (intervals.empty()) add(Range::sized(bindings[binding].view.begin, 1));
     intervals = joined(std::move(intervals));
-    close_smallest_gaps(intervals);
+    if (layout == Layout::paged) close_smallest_gaps(intervals, op::Allocate::most_stretches);
     const Range all{intervals.front().begin, intervals.back().end};
     const bool dense = size_of(intervals) > all.size() - all.size() / 16;
     return dense || division.merge_of(bindings[binding].root, bindings) != nullptr ? std::vector{all} : intervals;
@@ -72,8 +74,8 @@ PieceMemory::Room PieceMemory::room(Layout layout) const {
         for (size_t i = first; i < bindings.size(); ++i)
             if (bindings[i].root == root) spans.push_back(layout == Layout::whole ? bindings[i].view : hull_of(i));
         const Merge* merge = division.merge_of(root, bindings);
-        const bool packs = layout == Layout::packed && roots[first].divisible();
-        spans = packs ? intervals_of(first) : joined(std::move(spans));
+        const bool packs = layout >= Layout::paged && roots[first].divisible();
+        spans = packs ? intervals_of(first, layout) : joined(std::move(spans));
         const Range merged =
             merge != nullptr ? Range{round_down(merge->hull().begin, device.alignment), merge->hull().end} : Range();
         if (merge != nullptr) spans = {hull(merged, {spans.front().begin, spans.back().end})};
@@ -84,7 +86,8 @@ PieceMemory::Room PieceMemory::room(Layout layout) const {
         room.total += taken;
         for (const Range span : spans)
             if (roots[first].buffer) room.largest = std::max(room.largest, packs ? size : span.size());
-        if (merge != nullptr || (packs ? other.intervals_of(first) == spans : other.hull_of(first) == hull_of(first)))
+        if (merge != nullptr ||
+            (packs ? other.intervals_of(first, layout) == spans : other.hull_of(first) == hull_of(first)))
             room.common += taken;
     }
     return room;

@@ -25,7 +25,7 @@ struct PieceMemory {
     // It starts where a sub-buffer may, and is not empty.
     Range hull_of(size_t binding) const;
     // Of the binding's root, in ascending order.
-    std::vector<Range> intervals_of(size_t binding) const;
+    std::vector<Range> intervals_of(size_t binding, Layout layout = Layout::packed) const;
 
     struct Room {
         uint64_t total = 0;

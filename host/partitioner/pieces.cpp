@@ -27,11 +27,18 @@ void cut_storage(Binding& binding, size_t index, const PieceMemory& room, const 
         memory.shifts[binding.argument] = static_cast<int64_t>(binding.view.begin - given.begin);
         return;
     }
-    std::vector<Range> intervals = room.intervals_of(index);
-    if (intervals.size() > 1 && plan.roomy)
-        intervals = planner.storage().roomy_stretches(device, binding.root, intervals);
-    memory.packings[binding.argument] = packing_of(given, intervals);
+    std::vector<Range> intervals = room.intervals_of(index, plan.layout);
+    const bool paged = plan.layout == Layout::paged;
+    if (intervals.size() > 1)
+        intervals = planner.storage().roomy_stretches(device, binding.root, intervals, plan.room, paged);
     binding.view = {intervals.front().begin, intervals.back().end};
+    if (paged) {
+        // See op::Allocate::stretches.
+        const uint64_t packed_copy = intervals.size() > 1 ? round_up(size_of(intervals), room.device.page) : 0;
+        memory.shifts[binding.argument] = static_cast<int64_t>(binding.view.begin - given.begin - packed_copy);
+    } else {
+        memory.packings[binding.argument] = packing_of(given, intervals);
+    }
     if (intervals.size() > 1) binding.stretches = std::move(intervals);
 }
 
@@ -43,7 +50,8 @@ task::Split::Piece piece_of(const Launch& launch, const Shape& shape, const Plan
     task::Split::Piece made{launch.kernel().members[member].device};
     made.launch.bindings.reserve(whole.bindings.size());
     Code::Memory memory;
-    memory.shifts.resize(plan.layout == Layout::hulls ? whole.call.arguments.size() : 0);
+    memory.shifts.resize(plan.layout == Layout::hulls || plan.layout == Layout::paged ? whole.call.arguments.size()
+                                                                                      : 0);
     memory.packings.resize(plan.layout == Layout::packed ? whole.call.arguments.size() : 0);
     for (size_t i = 0; i < whole.bindings.size(); ++i) {
         const Binding& given = whole.bindings[i];

@@ -14,7 +14,7 @@ struct Plan {
     DivisionRef division;  // null for a whole launch with the accesses that the program has declared
     uint32_t member = 0;   // of a whole launch
     Layout layout = Layout::whole;
-    bool roomy = false;  // packed storage may be a little larger than the piece needs
+    double room = 1;  // how many times each member could hold what its piece needs
 
     bool is_whole() const { return !division || (division->cut.axes == 0 && layout == Layout::whole); }
     size_t pieces() const { return division ? division->pieces.size() : 1; }

@@ -51,18 +51,30 @@ struct Holder {
 
     // A packed holder has only these ranges of its extent, in ascending order and with no gaps between them.
     std::vector<Range> stretches;
+    std::vector<uint64_t> packed_ends;  // of each of those, in the allocation
 
-    uint64_t size() const { return stretches.empty() ? extent.size() : size_of(stretches); }
+    void pack(std::span<const Range> given) {
+        stretches.assign(given.begin(), given.end());
+        packed_ends.clear();
+        for (uint64_t end = 0; const Range stretch : given) packed_ends.push_back(end += stretch.size());
+    }
+    // From the first that ends after the byte on.
+    std::span<const Range> stretches_from(uint64_t byte) const {
+        return {std::ranges::upper_bound(stretches, byte, {}, &Range::end), stretches.end()};
+    }
+
+    uint64_t size() const { return stretches.empty() ? extent.size() : packed_ends.back(); }
     bool covers(Range range) const {
-        const auto contains = [&](Range stretch) { return stretch.contains(range); };
-        return stretches.empty() ? extent.contains(range) : std::ranges::any_of(stretches, contains);
+        if (stretches.empty()) return extent.contains(range);
+        const std::span<const Range> rest = stretches_from(range.begin);
+        return !rest.empty() && rest.front().contains(range);
     }
     // Of a byte that it covers, in the allocation.
     uint64_t offset_of(uint64_t byte) const {
         if (stretches.empty()) return byte + shift();
-        uint64_t offset = 0;
-        for (const Range stretch : stretches) offset += std::clamp(byte, stretch.begin, stretch.end) - stretch.begin;
-        return offset;
+        const std::span<const Range> rest = stretches_from(byte);
+        if (rest.empty()) return size();
+        return packed_ends[stretches.size() - rest.size()] - (rest.front().end - std::max(byte, rest.front().begin));
     }
     // What to add to a byte's offset in the root, for its offset in the allocation, unless it is packed.
     uint64_t shift() const { return base - extent.begin; }

@@ -51,9 +51,14 @@ Location Mover::locate(const Operand& operand) {
         else location.blocks.push_back(block);
     };
     for (const Block& block : operand.region.blocks()) {
-        if (holder.stretches.empty() || block.rows == 1) add(block);
-        else
-            for (const Range stretch : holder.stretches) rows_within(block, stretch, add);
+        if (holder.stretches.empty() || block.rows == 1) {
+            add(block);
+            continue;
+        }
+        for (const Range stretch : holder.stretches_from(block.offset)) {
+            if (stretch.begin >= block.extent().end) break;
+            rows_within(block, stretch, add);
+        }
     }
     return location;
 }

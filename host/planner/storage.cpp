@@ -4,15 +4,26 @@ namespace flotilla {
 
 namespace {
 
-// The next kernel's piece may want its neighbours' edges too, and growing would need the room twice.
-uint64_t margin_of(Range hull, uint64_t alignment) {
-    return round_down(hull.size() / 16, std::max<uint64_t>(alignment, 256));
-}
+constexpr double most_growth = 1.5;
 
+// The next kernel's piece may want its neighbours' edges too, and growing would need the room twice.
 Range with_margins(Range hull, uint64_t root_size, const DeviceShape& device) {
-    const uint64_t margin = margin_of(hull, device.alignment);
+    const uint64_t margin = round_down(hull.size() / 16, std::max<uint64_t>(device.alignment, 256));
     const Range wider{hull.begin - std::min(hull.begin, margin), std::min(hull.end + margin, root_size)};
     return wider.size() <= device.max_allocation ? wider : hull;
+}
+
+// Likewise, each a `share` of its stretch. They wrap around, as periodic boundaries do.
+std::vector<Range> with_margins(const std::vector<Range>& stretches, double share, uint64_t size, uint64_t unit) {
+    std::vector<Range> parts;
+    for (const Range stretch : stretches) {
+        const uint64_t margin = round_down(static_cast<uint64_t>(static_cast<double>(stretch.size()) * share), unit);
+        parts.push_back({stretch.begin - std::min(stretch.begin, margin), std::min(stretch.end + margin, size)});
+        if (margin > stretch.begin) parts.push_back({round_down(size - (margin - stretch.begin), unit), size});
+        if (stretch.end + margin > size)
+            parts.push_back({0, std::min(round_up(stretch.end + margin - size, unit), size)});
+    }
+    return joined(std::move(parts));
 }
 
 bool includes(const Holder& holder, const Holder& other) {
@@ -119,28 +130,35 @@ Storage::Need Storage::need_for_write(DeviceId id, RootState& root, Range range)
     return {&root, room && covering(store, root, range) == nullptr ? block : range, true};
 }
 
-std::vector<Range> Storage::roomy_stretches(DeviceId id, RootId root_id, const std::vector<Range>& wanted) const {
+std::vector<Range> Storage::roomy_stretches(DeviceId id, RootId root_id, const std::vector<Range>& wanted, double room,
+                                            bool spread) const {
+    if (room < least_growth) return wanted;
     const Store& store = stores_.at(number(id));
     auto& state = const_cast<RootState&>(root(root_id));
-    const uint64_t most = std::min(size_of(wanted) / 5 * 6, store.shape.max_allocation);
-    for (const RankHolder* holder : overlapping(store, state, wanted.front())) {
-        const auto covered = [&](Range stretch) { return holder->covers(stretch); };
-        if (!holder->stretches.empty() && holder->size() <= most && std::ranges::all_of(wanted, covered))
+    // The buffers of other kernels need their share too.
+    const double room_for_all =
+        static_cast<double>(store.shape.capacity) * state.shape.blocks / static_cast<double>(dealt_bytes_ + 1);
+    const double growth = std::clamp(std::min(room, room_for_all), least_growth, most_growth);
+    const uint64_t most =
+        std::min(static_cast<uint64_t>(static_cast<double>(size_of(wanted)) * growth), store.shape.max_allocation);
+    const auto suits = [&](const std::vector<Range>& stretches) {
+        return size_of(stretches) <= most && (!spread || store.shape.spreads(stretches));
+    };
+    std::vector<Range> widened;
+    for (const RankHolder* holder : overlapping(store, state, hull(wanted.front(), wanted.back()))) {
+        if (holder->stretches.empty() || !suits(holder->stretches)) continue;
+        if (std::ranges::all_of(wanted, [&](Range stretch) { return holder->covers(stretch); }))
             return holder->stretches;
+        // Launches that take turns then settle on one holder.
+        std::vector<Range> both = holder->stretches;
+        both.insert(both.end(), wanted.begin(), wanted.end());
+        if (both = joined(std::move(both)); suits(both)) widened = std::move(both);
     }
-    // The margins wrap around, as periodic boundaries do.
-    const uint64_t size = state.shape.size;
-    const uint64_t unit = std::max<uint64_t>(store.shape.alignment, 256);
-    std::vector<Range> parts;
-    for (const Range stretch : wanted) {
-        const uint64_t margin = margin_of(stretch, unit);
-        parts.push_back({stretch.begin - std::min(stretch.begin, margin), std::min(stretch.end + margin, size)});
-        if (margin > stretch.begin) parts.push_back({round_down(size - (margin - stretch.begin), unit), size});
-        if (stretch.end + margin > size)
-            parts.push_back({0, std::min(round_up(stretch.end + margin - size, unit), size)});
-    }
-    parts = joined(std::move(parts));
-    return size_of(parts) <= most ? parts : wanted;
+    if (!widened.empty()) return widened;
+    // The margins take less than all of the growth, so that a piece which needs a little less can still use them.
+    std::vector<Range> parts = with_margins(wanted, (growth - 1) / 3, state.shape.size,
+                                            std::max<uint64_t>(store.shape.alignment, spread ? store.shape.page : 256));
+    return suits(parts) ? parts : wanted;
 }
 
 Storage::Requests Storage::merge_needs(const Store& store, std::span<const Need> needs) {
@@ -240,7 +258,7 @@ void Storage::provide(DeviceId id, std::span<Need> needs) {
     for (const Need& need : needs) {
         store.by_age.splice(store.by_age.end(), store.by_age, need.holder->age);
         need.holder->superseded = false;
-        retry_if_failed(*need.root, *need.holder);
+        retry_if_failed(store, *need.root, *need.holder);
     }
 }
 
@@ -255,13 +273,14 @@ void Storage::lend_mirror(DeviceId id, RootState& root) {
 }
 
 // Nothing that was to be written into a failed allocation has started.
-void Storage::retry_if_failed(RootState& root, Holder& holder) {
-    if (holder.failure() != CL_SUCCESS) emit_allocation(root, holder, {{emit_free(holder)}});
+void Storage::retry_if_failed(const Store& store, RootState& root, Holder& holder) {
+    if (holder.failure() != CL_SUCCESS) emit_allocation(store, root, holder, {{emit_free(holder)}});
 }
 
-void Storage::emit_allocation(RootState& root, Holder& holder, Waits waits) {
+void Storage::emit_allocation(const Store& store, RootState& root, Holder& holder, Waits waits) {
     op::Allocate request{holder.allocation, holder.site.slot, holder.size(), root.shape.image, root.shape.address};
     if (holder.twin != nullptr) request.mirror = *root.mirror_name;
+    if (store.shape.spreads(holder.stretches)) request.stretches = holder.stretches;
     holder.created = graph_.emit(holder.site.node, request, {std::move(waits)});
     graph_.watch(holder.created, holder.site.node, holder.creation = std::make_shared<Fate>());
     ++changes_;
@@ -308,12 +327,12 @@ RankHolder& Storage::allocate(Store& store, const Request& request) {
 
     RankHolder& holder = root.holders[store.index].add(request.extent, next_id(last_allocation_));
     static_cast<Holder&>(holder) = {store.shape.site, last_allocation_, request.extent};
-    holder.stretches.assign(request.stretches.begin(), request.stretches.end());
+    holder.pack(request.stretches);
     holder.root = &root;
     if (request.in_mirror) (holder.twin = root.mirror.get())->twin = &holder;
     holder.age = store.by_age.insert(store.by_age.end(), &holder);
     holder.needed_by = provisions_;
-    emit_allocation(root, holder, std::move(waits));
+    emit_allocation(store, root, holder, std::move(waits));
     return holder;
 }
 
@@ -347,7 +366,7 @@ std::vector<Holder*> Storage::spill_holders(RootState& root, DeviceId id, Range 
 
 Holder& Storage::spill_holder(Store& memory, RootState& root, Range range) {
     if (RankHolder* holder = covering(memory, root, range)) {
-        retry_if_failed(root, *holder);
+        retry_if_failed(memory, root, *holder);
         return *holder;
     }
     // Bytes that were written elsewhere leave holders empty. Looking at two for each new one keeps those few.

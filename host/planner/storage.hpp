@@ -16,6 +16,10 @@ struct DeviceShape {
     uint64_t max_allocation = 0;
     uint64_t alignment = 1;
     bool takes_mirrors = false;  // it is a CPU, and can map the application's memory
+    uint64_t page = 0;           // see DriverFacts
+
+    // Whether its rank gives kernels these stretches where they would lie without packing.
+    bool spreads(std::span<const Range> stretches) const { return page != 0 && op::Allocate::spreads(stretches, page); }
 };
 
 struct RootState {
@@ -72,8 +76,11 @@ public:
     // For a write to a range, which holds the bytes until a kernel wants them.
     Need need_for_write(DeviceId id, RootState& root, Range range) const;
     // Stretches that contain the wanted ones: those of a holder that the device has, or else some with room to grow.
-    // They are at most a fifth larger.
-    std::vector<Range> roomy_stretches(DeviceId id, RootId root, const std::vector<Range>& wanted) const;
+    // They are at most `room` times as large. If `spread`, the device spreads them, as it does the wanted ones.
+    std::vector<Range> roomy_stretches(DeviceId id, RootId root, const std::vector<Range>& wanted, double room,
+                                       bool spread) const;
+    // With less room than this, stretches get no margins.
+    static constexpr double least_growth = 1.2;
 
     // Whether all of one task's needs fit the device at once, when all that is not pinned is evicted.
     bool fits(DeviceId id, std::span<const Need> needs, uint64_t besides = 0) const;
@@ -147,8 +154,8 @@ private:
     static bool choose_holders(const Store& store, Requests& requests, bool tight, uint64_t besides = 0);
     void make_room(Store& store, uint64_t size);
     RankHolder& allocate(Store& store, const Request& request);
-    void emit_allocation(RootState& root, Holder& holder, Waits waits);
-    void retry_if_failed(RootState& root, Holder& holder);
+    void emit_allocation(const Store& store, RootState& root, Holder& holder, Waits waits);
+    void retry_if_failed(const Store& store, RootState& root, Holder& holder);
     void absorb_smaller(Store& store, RankHolder& holder);
     void free_superseded(Store& store);
     void spill(Store& store, RankHolder& holder, Range range);

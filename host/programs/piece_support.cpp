@@ -89,7 +89,7 @@ OriginRef variant_origin(const Build& build, const analysis::Findings& findings)
 VariantCode variant_code(const programs::KernelFacts& kernel, const KernelAnalysis& analysis, const Build& variant) {
     const std::optional<uint32_t> index = variant.find_kernel(kernel.name);
     const size_t hidden = analysis.takes_shifts()                               ? 1 + analysis.variant->pointers.size()
-                          : analysis.variant->hidden == analysis::Hidden::table ? 2
+                          : analysis.variant->hidden == analysis::Hidden::table ? 3
                                                                                 : 1;
     if (!index || variant.result().kernels[*index].arguments.size() != kernel.arguments.size() + hidden)
         return {.failure = "the driver does not find the kernel in the program's variant for pieces"};

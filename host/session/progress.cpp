@@ -22,7 +22,8 @@ std::vector<DeviceShape> shapes_of(const msg::Welcome& welcome) {
                           device.capacity,
                           device.max_allocation,
                           device.alignment,
-                          takes_mirrors(welcome, device)});
+                          takes_mirrors(welcome, device),
+                          device.driver.page});
     }
     return shapes;
 }

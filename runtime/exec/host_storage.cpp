@@ -34,6 +34,14 @@ HostStorage::HostStorage(uint64_t size, bool share) {
     data_ = mapping_->data();
 }
 
+HostStorage::HostStorage(uint64_t size, bool share, std::span<const Range> stretches) {
+    if (share && size >= least_mapped && may_share_more()) mapping_ = SharedMemory::create(size);
+    spread_ = std::make_unique<SpreadMapping>(mapping_ ? mapping_->data() : nullptr, size, stretches);
+    has_descriptor_ = mapping_ != nullptr;
+    if (has_descriptor_) ++shared_storages;
+    data_ = mapping_ ? mapping_->data() : spread_->data();
+}
+
 HostStorage::HostStorage(std::shared_ptr<Reservation> reservation, Range addresses)
     : data_(pointer_to(addresses.begin)), reservation_(std::move(reservation)), reserved_(addresses) {
     require(reservation_->commit(reserved_), CL_MEM_OBJECT_ALLOCATION_FAILURE, "the system has no room for {} bytes",
@@ -42,7 +50,7 @@ HostStorage::HostStorage(std::shared_ptr<Reservation> reservation, Range address
 
 HostStorage::~HostStorage() {
     if (reservation_) reservation_->decommit(reserved_);
-    else if (!mapping_) std::free(data_);
+    else if (!mapping_ && !spread_) std::free(data_);
     else if (has_descriptor_) --shared_storages;
 }
 

@@ -26,6 +26,7 @@ struct HardwareFacts {
 struct DriverFacts {
     std::string vendor;                            // of its platform
     std::map<std::string, std::string> variables;  // as the rank was given them
+    uint64_t page = 0;                             // of its process, if kernels reach all of that process's memory
 };
 
 struct DeviceFacts {

@@ -1,6 +1,9 @@
 // Steps: what the planner emits and executors run. Each is for one node and waits only for steps of that node; a
 // dependency between nodes is a Send and a Receive of no bytes.
 #pragma once
+#include <algorithm>
+#include <span>
+
 #include "runtime/base/block.hpp"
 #include "runtime/base/error.hpp"
 #include "runtime/base/few.hpp"
@@ -47,6 +50,18 @@ struct Allocate {
     std::optional<ImageShape> image;
     uint64_t address = 0;  // for SVM: kernels take pointers into it, and find it there if the device matches addresses
     std::optional<SharedName> mirror;  // the application's memory, which a CPU device may take as it is
+    // Its bytes are these ranges of a buffer, packed. Kernels also find them *spread*, as far apart as in the buffer,
+    // from the first page after the allocation on. It needs a device that has a `page`.
+    std::vector<Range> stretches;
+
+    // Each takes two of the mappings that a process may have.
+    static constexpr size_t most_stretches = 512;
+    static bool spreads(std::span<const Range> stretches, uint64_t page) {
+        const auto in_pages = [&](const Range& stretch) {
+            return stretch.begin % page == 0 && (stretch.end % page == 0 || &stretch == &stretches.back());
+        };
+        return !stretches.empty() && stretches.size() <= most_stretches && std::ranges::all_of(stretches, in_pages);
+    }
 };
 struct Free {
     AllocationId allocation{};

@@ -92,6 +92,29 @@ def planes(mib=2, steps=4):
     check(a, cells)
 
 
+def many_planes(count, width):
+    """Planes at the start of 15 MiB, and one at its end."""
+    count, width = int(count), int(width)
+    cells = noise((15 * MiB // 4 // width, width))
+    x = upload(cells)
+    stir = kernels("packed")["stir_planes"]
+    for _ in range(2):
+        stir(QUEUE, (width,), (64,), x, U32(count), U32(cells.size - width))
+        cells[:count] = cells[:count] * U32(3) + np.arange(count, dtype=U32)[:, None]
+        cells[-1] = cells[-1] * U32(3) + U32(1)
+    check(x, cells)
+
+
+def lattice_in_place():
+    swap, cells = kernels("packed")["swap_in_place"], noise((3, 2, 400 * 1024))
+    f = upload(cells)
+    for step in range(6):
+        swap(QUEUE, cells.shape[2:], (64,), f, np.uint64(step))
+        for (own, other), way in zip(cells, (1, 1024, -1024) if step % 2 else (0, 0, 0)):
+            own[:], other[:] = np.roll(other, -way) + U32(step), np.roll(own, way)
+    check(f, cells)
+
+
 def rows_then_columns():
     code, matrix = kernels("regular"), noise((768, 512))
     a, rows, columns = upload(matrix), upload(matrix[:, 0].copy()), upload(matrix[0].copy())

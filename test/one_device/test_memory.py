@@ -23,6 +23,18 @@ def test_memory_adds_up(bench, four, program, kernel):
     assert (ways(stats), stats["bytes_spilled"]) == ({kernel: 4}, 0)
 
 
+@pytest.mark.parametrize("direct", [1, 0], ids=["paged", "looked_up"])
+@pytest.mark.parametrize("program", ["many_planes 2000 1024", "many_planes 1000 256", "lattice_in_place"])
+def test_packed_pieces_hold_only_their_stretches(bench, program, direct):
+    done = bench.run("env", f"FLOTILLA_DIRECT_MEMORY={direct}", "flotilla", "run", *SMALL[:-1], "6M", "--one-device",
+                     "--stats", "stats", "--", *PROGRAMS, *program.split())
+    assert done.returncode == 0, done.stdout + done.stderr
+    stats = json.loads((bench.folder / "stats").read_text())
+    assert [kernel["most_pieces"] for kernel in stats["kernels"]] == [4]
+    if program == "lattice_in_place":
+        assert (stats["bytes_spilled"], stats["kernels"][0]["merged_launches"]) == (0, 0)
+
+
 @pytest.mark.parametrize("program, devices, mib", [("stencil", 4, 30), ("planes", 4, 30), ("stencil", 1, 7.5)])
 def test_what_fits_nowhere_is_streamed(bench, four, program, devices, mib):
     stats = run(bench, four, ["--one-device", "--devices", devices], *PROGRAMS, program, mib, 3)
@@ -53,7 +65,7 @@ def test_a_program_sizes_itself_to_the_cluster(bench, four):
 def test_a_refusal_names_the_argument_the_sizes_and_the_line(bench, four):
     tickets, *_, table = run(bench, four, ["--one-device"], *PROGRAMS, "too_large", 8)["err"].splitlines()
     assert all(word in tickets for word in ("take_ticket", "(tickets) has 8388608", "holds 4194304", "line 3:"))
-    assert all(word in table for word in ("look_up", "(table) has 8388608", "holds 4194304", "line 25:"))
+    assert all(word in table for word in ("look_up", "(table) has 8388608", "holds 4194304", "line 20:"))
 
 
 def test_an_explicit_split_needs_no_slices_and_a_wrong_one_gets_a_warning(bench, four):

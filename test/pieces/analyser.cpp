@@ -229,7 +229,6 @@ TEST_CASE_METHOD(AnalyserRig, "an access that cannot be looked up prevents the p
         {"struct __attribute__((packed)) s { char c; int a[2]; }; kernel void k(global struct s* x) { x->a[1] = 0; }",
          "packed"},
         {"kernel void k(global int* x, local int* y) { async_work_group_strided_copy(y, x, 2, 99, 0); }", "strided"},
-        {"kernel void j(global int* x) {} kernel void k(global int* x) { j(x); }", "called"},
     }));
     const Findings found =
         analyse({programs::gather_source(source, "-cl-std=CL2.0", {})}, {}, {}, programs::Addressing::packed);

@@ -225,7 +225,7 @@ TEST_CASE_METHOD(PieceRig, "a packed piece finds each of its stretches", "[ranks
     const Memory table = buffer_of(std::get<arg::Table>(call.arguments.at(5)).bytes);
     cl_ulong16 position;
     std::memcpy(&position, std::get<arg::Value>(call.arguments.at(4)).bytes.data(), sizeof position);
-    set_args(variant, out, own_in, few, cl_mem{}, position, table);
+    set_args(variant, out, own_in, few, cl_mem{}, position, table, cl_ulong{0});
     CL(clEnqueueNDRangeKernel(queues[0], variant, 1, nullptr, call.global.data(), call.local.data(), 0, nullptr,
                               nullptr));
     CHECK(Rig::contents(queues[0], out) == wanted);
