@@ -9,6 +9,7 @@
 #include "analysis/accesses/summarize.hpp"
 #include "analysis/client/helper.hpp"
 #include "analysis/frontend/frontend.hpp"
+#include "analysis/frontend/recording.hpp"
 #include "runtime/protocol/codec.hpp"
 
 namespace flotilla::analysis {
@@ -52,9 +53,12 @@ Findings findings_of(const Request& request, std::vector<Compiled>& compiled) {
         if (llvm::Linker::linkModules(program, std::move(compiled[i].module)))
             return {"LLVM cannot link the program's parts"};
 
-    Findings findings{.summary = encode(summarize(program))};
+    const ProgramSummary summary = summarize(program);
+    Findings findings{.summary = encode(summary)};
+    const bool records = request.addressing == programs::Addressing::recording ||
+                         request.addressing == programs::Addressing::packed_recording;
     try {
-        findings.variant = write_variant(request);
+        findings.variant = records ? write_recording_variant(request, summary) : write_variant(request);
     } catch (const Error& error) {
         findings.variant.failure = error.what();
     }

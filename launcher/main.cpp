@@ -150,6 +150,8 @@ void add_one_device_options(CLI::App& command, control::OneDevice& options) {
                     word_into(options.split, {{"auto", automatic}, {"always", always}, {"never", never}})),
           command.add_flag("--check-split", options.check_split,
                            "Also run each split launch whole, and compare (slow)"),
+          command.add_flag("--merge-float-atomics", options.merge_float_atomics,
+                           "Split kernels that sum floats atomically; the rounding changes"),
           add_value(command, "--report-units", "member|sum", "The compute units that it reports (default: member)",
                     word_into(options.sum_units, sums)),
           add_value(command, "--report-memory", "member|sum", "The memory that it reports (default: member)",

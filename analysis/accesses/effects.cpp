@@ -6,6 +6,8 @@
 #include <llvm/IR/Module.h>
 #include <llvm/Support/Path.h>
 
+#include "analysis/accesses/idioms.hpp"
+#include "analysis/accesses/patterns.hpp"
 #include "analysis/accesses/spir.hpp"
 #include "analysis/accesses/stores.hpp"
 
@@ -170,7 +172,11 @@ void Effects::add(const llvm::Instruction& instruction, Stretch& stretch) {
     instruction_ = &instruction;
     stretch_ = &stretch;
     stretch.work.operations += operations_in(instruction);
-    if (const auto* load = llvm::dyn_cast<llvm::LoadInst>(&instruction)) {
+    if (const std::optional<UpdateTag> update = update_tag_of(instruction)) {
+        if (update->effect == Effect::float_add && update->size > 0 && is_shared(instruction.getOperand(0)))
+            kernel_.float_sum = place();
+        touch(operands_.pointer(instruction.getOperand(0)), {update->effect, update->size});
+    } else if (const auto* load = llvm::dyn_cast<llvm::LoadInst>(&instruction)) {
         const llvm::Value* from = load->getPointerOperand();
         if (load->isVolatile()) obstruct_if_shared(from, ObstacleKind::volatile_access);
         if (load->isAtomic()) obstruct_if_shared(from, ObstacleKind::atomic);
@@ -281,7 +287,7 @@ bool Effects::add_builtin(const llvm::CallBase& call, const Builtin& builtin) {
     const llvm::StringRef name = builtin.name;
     kernel_.sees_groups |= tells_of_groups(builtin.name);
     if (name == "printf") {
-        obstruct(ObstacleKind::print);
+        kernel_.prints = true;
         for (const llvm::Use& given : call.args()) {
             if (!is_shared(given)) continue;
             obstruct(ObstacleKind::pointer_as_integer);
@@ -393,10 +399,7 @@ void Effects::add_other_atomic(const llvm::Value* pointer, uint64_t size, std::s
 bool Effects::add_atomic(const llvm::CallBase& call, const Builtin& builtin) {
     if (call.arg_size() == 0 || !call.getArgOperand(0)->getType()->isPointerTy() || builtin.scalar_size == 0)
         return false;
-    llvm::StringRef name = llvm::StringRef(builtin.name).split('_').second;
-    name.consume_front("fetch_");
-    name.consume_back("_explicit");
-    const auto effect = llvm::StringSwitch<std::optional<Effect>>(name)
+    const auto effect = llvm::StringSwitch<std::optional<Effect>>(atomic_operation(&call))
                             .Cases("add", "sub", "inc", "dec", Effect::add)
                             .Case("min", builtin.is_signed ? Effect::signed_min : Effect::unsigned_min)
                             .Case("max", builtin.is_signed ? Effect::signed_max : Effect::unsigned_max)

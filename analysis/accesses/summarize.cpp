@@ -3,6 +3,7 @@
 #include <llvm/IR/Module.h>
 
 #include "analysis/accesses/effects.hpp"
+#include "analysis/accesses/idioms.hpp"
 #include "analysis/accesses/images.hpp"
 #include "analysis/accesses/prepare.hpp"
 #include "analysis/accesses/spir.hpp"
@@ -66,8 +67,9 @@ KernelSummary unproved(KernelSummary kernel) {
 }
 
 KernelSummary summarize_kernel(llvm::Function& function, Preparation& preparation) {
-    const KernelSummary declared = declaration_of(function);
+    KernelSummary declared = declaration_of(function);
     if (!preparation.prepare(function)) return unproved(declared);
+    find_idioms(function, declared);
     for (const Branches branches : {Branches::followed, Branches::ignored}) {
         try {
             KernelSummary kernel = declared;

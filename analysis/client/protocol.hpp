@@ -94,6 +94,9 @@ struct VariantKernel {
     Hidden hidden = Hidden::no_room;
     std::vector<uint32_t> pointers;  // the arguments that take shifts
     std::string sub_group_macro;     // if it uses sub-groups: where this is defined, it requires that size of them
+    // In a recording variant: its ledger and windows, which count as its own, and how it writes without a mark, if so.
+    uint64_t marking_arguments = 0;
+    std::string unmarked;
 };
 
 // The program, rewritten so that one build of it runs any piece of any launch.

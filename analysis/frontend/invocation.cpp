@@ -3,6 +3,7 @@
 #include <clang/AST/DeclarationName.h>
 #include <clang/Frontend/Utils.h>
 #include <llvm/Support/Path.h>
+#include <llvm/Support/Regex.h>
 #include <llvm/Support/VirtualFileSystem.h>
 
 #include <algorithm>
@@ -26,6 +27,24 @@ std::string default_standard(const DriverAnswers& answers) {
     return said == "300" ? "-cl-std=CL3.0" : said == "200" ? "-cl-std=CL2.0" : "-cl-std=CL1.2";
 }
 
+// NVIDIA's compiler takes `asm`, and registers that SPIR does not have. The text keeps its length.
+bool has_plain_asm(const std::string& source) {
+    static const llvm::Regex statement(
+        "(^|[^_[:alnum:]])asm[[:space:]]*(volatile|__volatile__)?[[:space:]]*\\([[:space:]]*\"");
+    return source.find("asm") != std::string::npos && statement.match(source);
+}
+
+std::string with_common_registers(llvm::StringRef source) {
+    std::string changed = source.str();
+    for (const char* start : {"\"=", "\"+"})
+        for (size_t at = source.find(start); at != llvm::StringRef::npos; at = source.find(start, at + 1))
+            if (llvm::StringRef rest = source.substr(at + 2);
+                !rest.empty() && llvm::StringRef("fdlh").contains(rest.front()) && rest.substr(1).startswith("\"") &&
+                rest.substr(2).ltrim().startswith("("))
+                changed[at + 2] = 'r';
+    return changed;
+}
+
 std::vector<std::string> arguments_for(const Unit& unit) {
     // With -O0, Clang would drop the bodies of inline functions, and mark the rest as not to be optimised.
     std::vector<std::string> arguments;
@@ -38,6 +57,7 @@ std::vector<std::string> arguments_for(const Unit& unit) {
     arguments.insert(arguments.end(), {"-triple", unit.dialect.address_bits == 32 ? "spir" : "spir64", "-include",
                                        prelude_path, "-I", header_folder, default_standard(unit.dialect.answers)});
     for (const std::string& folder : unit.source.folders) arguments.push_back("-I" + folder);
+    if (has_plain_asm(unit.source.main.content)) arguments.emplace_back("-fgnu-keywords");
     if (has_float_literals(unit)) arguments.emplace_back("-cl-single-precision-constant");
     for (const programs::Option& given : programs::split_options(unit.source.options)) {
         const std::string& option = given.word;
@@ -137,7 +157,9 @@ void run_clang(const Unit& unit, clang::FrontendAction& action, Builtins builtin
     const auto files = llvm::makeIntrusiveRefCnt<llvm::vfs::InMemoryFileSystem>();
     files->setCurrentWorkingDirectory(main_folder);
     const auto add = [&](const std::string& path, llvm::StringRef content) {
-        files->addFile(path, 0, llvm::MemoryBuffer::getMemBufferCopy(content, path));
+        // What is only preprocessed may go to the driver.
+        const std::string seen = action.usesPreprocessorOnly() ? content.str() : with_common_registers(content);
+        files->addFile(path, 0, llvm::MemoryBuffer::getMemBufferCopy(seen, path));
     };
     // Drivers read a source up to its first null.
     add(main_name, source.main.content.c_str());

@@ -1,8 +1,9 @@
 #include "analysis/frontend/translation.hpp"
 
 #include <clang/AST/ASTContext.h>
-#include <clang/Lex/Lexer.h>
 #include <llvm/Support/Regex.h>
+
+#include "analysis/frontend/rewriting.hpp"
 
 namespace flotilla::analysis {
 namespace {
@@ -69,22 +70,6 @@ bool is_own_object(const clang::Expr* place) {
     }
 }
 
-// Its address would pass for an aligned one.
-bool is_in_packed_record(const clang::ASTContext& tree, const clang::Expr* place) {
-    for (;;) {
-        place = place->IgnoreParenImpCasts();
-        if (const auto* element = llvm::dyn_cast<clang::ArraySubscriptExpr>(place)) {
-            place = element->getBase();
-            continue;
-        }
-        const auto* member = llvm::dyn_cast<clang::MemberExpr>(place);
-        if (member == nullptr) return false;
-        if (tree.getDeclAlign(member->getMemberDecl()) < tree.getTypeAlignInChars(member->getType())) return true;
-        if (member->isArrow()) return false;
-        place = member->getBase();
-    }
-}
-
 }  // namespace
 
 std::string translation_prelude(const std::string& head, const std::string& own, size_t pointers) {
@@ -141,9 +126,7 @@ bool Translation::visit(const clang::Stmt& statement) {
         return access(*step->getSubExpr());
     if (const auto* call = llvm::dyn_cast<clang::CallExpr>(&statement)) {
         const clang::FunctionDecl* callee = call->getDirectCallee();
-        const bool own = callee != nullptr && !callee->isImplicit() &&
-                         is_in_program(tree_.getSourceManager(), callee->getLocation());
-        return callee != nullptr && !own && builtin_call(*call, callee->getName());
+        return callee != nullptr && !is_programs_own(tree_, *callee) && builtin_call(*call, callee->getName());
     }
     const auto* conversion = as_cast(statement, clang::CK_AddressSpaceConversion);
     if (conversion != nullptr && points_into_buffer(*conversion->getSubExpr()) &&
@@ -214,14 +197,12 @@ bool Translation::builtin_call(const clang::CallExpr& call, llvm::StringRef name
 
 void Translation::wrap(const clang::Expr& first, const clang::Expr& last, const std::string& before,
                        const char* after) {
-    const clang::SourceManager& sources = tree_.getSourceManager();
-    const clang::CharSourceRange range = clang::Lexer::makeFileCharRange(
-        clang::CharSourceRange::getTokenRange(first.getBeginLoc(), last.getEndLoc()), sources, tree_.getLangOpts());
-    if (range.isInvalid() || !sources.isWrittenInMainFile(range.getBegin())) {
+    const std::optional<Range> range = text_range_of(tree_, first, last);
+    if (!range) {
         obstacle_ = "a macro of the driver's touches a buffer";
         return;
     }
-    const size_t begin = sources.getFileOffset(range.getBegin()), end = sources.getFileOffset(range.getEnd());
+    const size_t begin = range->begin, end = range->end;
     if (!wrapped_.emplace(begin, end, before).second) return;
     // Each macro doubles the text within it.
     std::erase_if(around_, [&](Range outer) { return !outer.contains({begin, end}); });

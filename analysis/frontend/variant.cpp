@@ -9,6 +9,7 @@
 #include <clang/AST/Attr.h>
 #include <clang/AST/TypeLoc.h>
 
+#include "analysis/frontend/rewriting.hpp"
 #include "analysis/frontend/translation.hpp"
 #include "analysis/summary/summary.hpp"
 
@@ -105,18 +106,6 @@ struct UnitEdits {
 
 using Functions = std::map<std::string, Function>;
 
-// Pragmas on floating point must come first in their block, and those on a loop right before it.
-size_t first_place_for_code(llvm::StringRef flat, size_t brace) {
-    size_t place = brace + 1;
-    for (size_t line = place; (line = flat.find_first_not_of(" \n", line)) < flat.size() && flat[line] == '#';) {
-        const llvm::StringRef directive = flat.slice(line, flat.find('\n', line));
-        line += directive.size();
-        const auto has = [&](const char* words) { return directive.contains(words); };
-        if (has(" OPENCL ") || has(" STDC ") || has(" clang fp ") || has(" float_control ")) place = line;
-    }
-    return place;
-}
-
 class Survey : public clang::ASTConsumer {
 public:
     Survey(Functions& functions, UnitEdits& unit, const Dialect& dialect, std::string& obstacle)
@@ -141,11 +130,7 @@ private:
     }
 
     Function& function_of(const clang::FunctionDecl& declaration) {
-        std::string key = declaration.getNameAsString();
-        if (declaration.hasAttr<clang::OverloadableAttr>())
-            key += declaration.getType().getCanonicalType().getAsString();
-        if (declaration.isStatic() || declaration.getFirstDecl()->isStatic()) key += text(" {}", unit_.number);
-        return functions_[key];
+        return functions_[linked_name_of(declaration, unit_.number)];
     }
 
     // The text may be an argument of one of OpenCL's macros.
@@ -244,6 +229,9 @@ private:
                 for (const clang::Decl* declaration : declarations->decls()) declare(*declaration);
             if (const auto* call = llvm::dyn_cast<clang::CallExpr>(statement)) note_call(*call, function);
             if (translation_ && translation_->visit(*statement)) function.takes_position = true;
+            if (const auto* cast = llvm::dyn_cast<clang::ExplicitCastExpr>(statement))
+                if (const auto* type = llvm::dyn_cast<clang::TypeOfExprType>(cast->getTypeAsWritten().getTypePtr()))
+                    unseen.push_back(type->getUnderlyingExpr());
             for (const clang::Stmt* child : statement->children()) unseen.push_back(child);
         }
     }
@@ -287,19 +275,6 @@ private:
     std::string& obstacle_;
     clang::ASTContext* tree_ = nullptr;
     std::optional<Translation> translation_;
-};
-
-class SurveyAction : public clang::ASTFrontendAction {
-public:
-    explicit SurveyAction(std::unique_ptr<Survey> survey) : survey_(std::move(survey)) {}
-
-private:
-    std::unique_ptr<clang::ASTConsumer> CreateASTConsumer(clang::CompilerInstance& /*compiler*/,
-                                                          llvm::StringRef /*file*/) override {
-        return std::move(survey_);
-    }
-
-    std::unique_ptr<Survey> survey_;
 };
 
 void pass_needs_to_callers(Functions& functions) {
@@ -357,41 +332,14 @@ std::optional<std::string> replacement(const Edit& edit, bool packed) {
     return list;
 }
 
-std::string unused_prefix(const std::vector<UnitEdits>& units) {
-    std::string prefix = "flotilla_";
-    const auto has_it = [&](const UnitEdits& unit) { return unit.flat.find(prefix) != std::string::npos; };
-    for (int number = 1; std::ranges::any_of(units, has_it); ++number) prefix = text("flotilla{}_", number);
-    return prefix;
-}
-
-std::string with_prefix(std::string_view added, const std::string& prefix) {
-    std::string written;
-    for (const char letter : added) {
-        if (letter == '@') written += prefix;
-        else written += letter;
-    }
-    return written;
-}
-
 std::string edited(const UnitEdits& unit, size_t most_pointers, const std::string& prefix) {
-    std::multimap<size_t, std::pair<size_t, std::string>> changes;  // how much is replaced, and by what
-    // The options' macros are undefined first, and must not reach the prelude either.
-    size_t start = 0;
-    while (unit.flat.compare(start, 7, "#undef ") == 0) start = unit.flat.find('\n', start) + 1;
-    changes.insert(
-        {start,
-         {0, variant_prelude(unit.number, unit.called, unit.packed ? std::optional(most_pointers) : std::nullopt)}});
+    TextChanges changes;
     for (const auto& [offset, added] : unit.translations) changes.insert({offset, {0, added}});
     for (const auto& [offset, edit] : unit.edits)
         if (const auto added = replacement(edit, unit.packed)) changes.insert({offset, {edit.replaced, *added}});
-
-    std::string written;
-    size_t copied = 0;
-    for (const auto& [offset, change] : changes) {
-        written.append(unit.flat, copied, offset - copied).append(with_prefix(change.second, prefix));
-        copied = offset + change.first;
-    }
-    return written.append(unit.flat, copied);
+    const std::string prelude =
+        variant_prelude(unit.number, unit.called, unit.packed ? std::optional(most_pointers) : std::nullopt);
+    return rewritten(unit.flat, prelude, changes, prefix);
 }
 
 }  // namespace
@@ -406,8 +354,8 @@ VariantSource write_variant(const Request& request) {
     for (size_t i = 0; i < units.size(); ++i) {
         surveyed[i] = {i, packed, flatten(units[i])};
         std::string obstacle;
-        SurveyAction action(std::make_unique<Survey>(functions, surveyed[i], units[i].dialect, obstacle));
-        run_clang(with_content(units[i], surveyed[i].flat), action);
+        run_consumer(with_content(units[i], surveyed[i].flat),
+                     std::make_unique<Survey>(functions, surveyed[i], units[i].dialect, obstacle));
         require(obstacle.empty(), CL_BUILD_PROGRAM_FAILURE, "{}", obstacle);
     }
     pass_needs_to_callers(functions);
@@ -420,7 +368,9 @@ VariantSource write_variant(const Request& request) {
         if (function.is_kernel) variant.kernels.push_back(function.facts);
         most_pointers = std::max(most_pointers, function.facts.pointers.size());
     }
-    const std::string prefix = unused_prefix(surveyed);
+    std::vector<std::string_view> texts;
+    for (const UnitEdits& unit : surveyed) texts.push_back(unit.flat);
+    const std::string prefix = unused_prefix("flotilla", texts);
     for (VariantKernel& kernel : variant.kernels) kernel.sub_group_macro = with_prefix(kernel.sub_group_macro, prefix);
     for (const UnitEdits& unit : surveyed) variant.units.push_back(edited(unit, most_pointers, prefix));
     return variant;

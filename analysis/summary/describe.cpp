@@ -19,6 +19,7 @@ const char* verb_for(Effect effect) {
         case Effect::write:
             return "writes";
         case Effect::add:
+        case Effect::float_add:
             return "adds atomically to";
         case Effect::signed_min:
         case Effect::unsigned_min:
@@ -100,6 +101,8 @@ private:
         const Access& access = *site.access;
         if (access.effect == Effect::read) return "";
         if (access.effect != Effect::write) return text("each piece updates a copy of {}", name(site));
+        if (kernel_.arguments[access.argument].idiom.kind == Idiom::Kind::list)
+            return text("each piece appends to a copy of {}", name(site));
         if (notation_.depends_on(access, Op::unknown))
             return text("where it writes {} depends on data, or on a value that is not followed", name(site));
         const auto by_item = [&](const CodeBlock* block) { return notation_.depends_on(block->condition, Op::index); };
@@ -112,6 +115,9 @@ private:
         if (const auto& obstacle = kernel_.obstacle)
             return text("  Runs whole: {} ({}).\n  To change that, {}.\n", why(*obstacle), describe(obstacle->place),
                         remedy(*obstacle));
+        if (kernel_.float_sum)
+            return text("  Runs whole: {} ({}).\n  To change that, {}.\n", why_float_sums_run_whole,
+                        describe(*kernel_.float_sum), remedy_for_float_sums);
         for (const Site& site : sites_) {
             if (const std::string reason = reason_to_merge(site); !reason.empty() && is_image(site.access->argument))
                 return text("  May run whole, since images are not merged: {} ({}).\n", reason, describe(place(site)));
@@ -144,8 +150,6 @@ std::string why(const Obstacle& obstacle) {
             return text("it uses {} as volatile", subject("global memory"));
         case ObstacleKind::fence:
             return text("it orders global memory with {}", subject("a fence"));
-        case ObstacleKind::print:
-            return "it calls printf";
         case ObstacleKind::assembly:
             return "it has inline assembly";
         case ObstacleKind::unknown_function:
@@ -171,15 +175,12 @@ std::string why(const Obstacle& obstacle) {
 std::string remedy(const Obstacle& obstacle) {
     switch (obstacle.kind) {
         case ObstacleKind::atomic:
-            return "use only integer add, sub, inc, dec, min, max, and, or and xor, and ignore their results; or let "
-                   "each "
-                   "work-group write a result of its own";
+            return "use only add, sub, inc, dec, min, max, and, or and xor, and ignore their results, or use that of "
+                   "an addition only to index a list and to test its capacity";
         case ObstacleKind::volatile_access:
             return "drop `volatile`, unless work-groups signal each other through it";
         case ObstacleKind::fence:
             return "use barrier() within a work-group, and a second launch between work-groups";
-        case ObstacleKind::print:
-            return "remove the call, or put it under an #ifdef";
         case ObstacleKind::assembly:
             return "write that part in OpenCL C";
         case ObstacleKind::unknown_function:

@@ -14,4 +14,9 @@ std::string remedy(const Obstacle& obstacle);
 // What `flotilla explain` prints: each kernel's reads and writes, and whether it can be split.
 std::string describe(const ProgramSummary& program);
 
+// The same two for KernelSummary::float_sum.
+inline constexpr std::string_view why_float_sums_run_whole =
+    "it adds floating-point numbers atomically, and a merge would round their sum otherwise";
+inline constexpr std::string_view remedy_for_float_sums = "allow that with --merge-float-atomics";
+
 }  // namespace flotilla::analysis

@@ -128,7 +128,7 @@ struct Loop {
     std::vector<NodeId> varying;  // all nodes that may differ from round to round
 };
 
-// The others are integer atomics whose results are unused. Subtracting and counting are `add`.
+// The others are atomics whose results are unused, or only place a list's entries. Subtracting and counting are `add`.
 enum class Effect : uint8_t {
     read,
     write,
@@ -139,7 +139,8 @@ enum class Effect : uint8_t {
     unsigned_max,
     bit_and,
     bit_or,
-    bit_xor
+    bit_xor,
+    float_add,
 };
 
 // What a write stores as one value. Where work-items store to one place, a merge must take all of it from one of them.

@@ -1,6 +1,7 @@
 #include "analysis/summary/summary.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 
 #include "analysis/summary/deciders.hpp"
@@ -20,6 +21,7 @@ public:
             expect(!*obstacle || (*obstacle)->kind <= ObstacleKind::too_large, "obstacle");
         for (const ArgumentSummary& argument : kernel_.arguments)
             expect(argument.kind <= ArgumentKind::other && argument.image <= ImageType::volume, "argument");
+        for (const ArgumentSummary& argument : kernel_.arguments) expect(is_sound(argument.idiom), "idiom");
         for (NodeId id = 0; id < outline_.nodes.size(); ++id) expect(outline_.nodes[id].bits - 1U < 64, "width");
         for (const Loop& loop : outline_.loops) check(loop);
         for (NodeId id = 0; id < outline_.nodes.size(); ++id) expect(is_sound(outline_.nodes[id], id), "node");
@@ -37,6 +39,15 @@ private:
 
     bool is_argument(uint32_t index, ArgumentKind kind) const {
         return index < kernel_.arguments.size() && kernel_.arguments[index].kind == kind;
+    }
+
+    bool is_sound(const Idiom& idiom) const {
+        if (idiom.kind < Idiom::Kind::list)
+            return idiom.kind == Idiom::Kind::none || (std::has_single_bit(idiom.width) && idiom.width <= 8);
+        const std::optional<Capacity>& capacity = idiom.capacity;
+        return idiom.kind == Idiom::Kind::list && idiom.width > 0 && is_argument(idiom.counter, ArgumentKind::buffer) &&
+               (!capacity || (capacity->given.bits - 1U < 64 && capacity->compared.bits - 1U < 64 &&
+                              (capacity->argument == none || is_argument(capacity->argument, ArgumentKind::value))));
     }
 
     bool is_sound(const Node& node, NodeId id) const {
@@ -117,7 +128,7 @@ private:
             for (const double amount : {block.work.operations, block.work.loaded, block.work.stored})
                 expect(std::isfinite(amount) && amount >= 0, "amount of work");
             for (const Access& access : block.accesses) {
-                expect(is_to_memory(access) && access.effect <= Effect::bit_xor && access.size > 0 &&
+                expect(is_to_memory(access) && access.effect <= Effect::float_add && access.size > 0 &&
                            access.stored.period > 0 && access.place < kernel_.places.size() &&
                            bits(access.offset) == 64 &&
                            (access.count == none || (bits(access.count) == 64 && bits(access.stride) == 64)),

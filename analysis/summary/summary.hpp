@@ -4,6 +4,7 @@
 #include <string>
 #include <string_view>
 
+#include "analysis/summary/idiom.hpp"
 #include "analysis/summary/outline.hpp"
 #include "runtime/base/bytes.hpp"
 
@@ -20,7 +21,6 @@ enum class ObstacleKind : uint8_t {
     atomic,
     volatile_access,
     fence,
-    print,
     assembly,
     unknown_function,
     stored_pointer,
@@ -50,6 +50,7 @@ struct ArgumentSummary {
     bool decides = false;  // a value that `evaluate` looks at
     bool hints = false;    // one that it looks at too, but only for the outline's gist
     ImageType image = ImageType::other;
+    Idiom idiom;
 };
 
 struct KernelSummary {
@@ -63,6 +64,8 @@ struct KernelSummary {
     std::vector<ArgumentSummary> arguments;
     std::vector<Place> places;
     Outline outline;
+    bool prints = false;
+    std::optional<Place> float_sum;  // where it adds floating-point numbers atomically
 };
 
 // Whether a built-in function of this name lets a kernel tell how its work-items are grouped.
@@ -80,7 +83,7 @@ struct ProgramSummary {
 };
 
 // A summary can be made again from its source, so one of another version is dropped, not migrated.
-inline constexpr uint32_t summary_version = 6;
+inline constexpr uint32_t summary_version = 7;
 inline constexpr size_t largest_summary = 16_MiB;
 
 Bytes encode(const ProgramSummary& summary);

@@ -45,7 +45,8 @@ void Admission::launch_late(WaitingLaunch&& waiting) {
 StreamId Admission::launch(const op::Run& run, Work&& work) {
     const NativeKernel& kernel = hardware_.programs.kernel(client_, run.device, run.call.program, run.call.kernel);
     if (!kernel.may_print) return launch_(run, kernel.handle.get(), std::move(work), nullptr);
-    if (hardware_.printed.try_begin(this)) launch_printing(run, kernel.handle.get(), std::move(work));
+    if (hardware_.printed.try_begin(printer(run.call.muted)))
+        launch_printing(run, kernel.handle.get(), std::move(work));
     else waiting_to_print_.push_back({&run, std::move(work)});
     return StreamId::none;  // its queue is free again before it is reported, so nothing may follow it there
 }

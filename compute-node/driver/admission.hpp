@@ -25,7 +25,9 @@ public:
     // Launches the kernels that no longer have to wait.
     void poll();
     // For a client that is gone.
-    void wind_down() { hardware_.printed.stop_waiting(this); }
+    void wind_down() {
+        for (const bool muted : {false, true}) hardware_.printed.stop_waiting(printer(muted));
+    }
 
 private:
     struct WaitingLaunch {
@@ -43,6 +45,8 @@ private:
         WorkResult result;
     };
 
+    // Muted kernels take turns with the others as another client's would, or their texts could not be told apart.
+    const void* printer(bool muted) const { return muted ? static_cast<const void*>(&print_) : this; }
     StreamId launch(const op::Run& run, Work&& work);
     void launch_printing(const op::Run& run, cl_kernel kernel, Work&& work);
     void launch_late(WaitingLaunch&& waiting);

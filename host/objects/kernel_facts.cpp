@@ -64,6 +64,10 @@ void add_analyses(partition::Kernel& kernel, const std::vector<KernelCode>& code
         for (size_t i = kernel.argument_names.size(); i < summary->arguments.size(); ++i)
             kernel.argument_names.push_back(summary->arguments[i].name);
         if (!summary->traced) continue;
+        if (copied != nullptr && !kernel.obstacle &&
+            !std::ranges::equal(copied->arguments, summary->arguments, {}, &analysis::ArgumentSummary::idiom,
+                                &analysis::ArgumentSummary::idiom))
+            kernel.obstacle = partition::limit_of("the members' drivers see different writes in it");
         // The partitioner may outlive the build.
         const bool is_new = std::exchange(copied, summary) != summary;
         kernel.summaries.push_back(is_new ? std::make_shared<analysis::KernelSummary>(*summary)
@@ -143,6 +147,9 @@ partition::KernelRef facts_of(const std::vector<KernelCode>& codes, partition::M
 partition::LimitRef why_unsplittable(const KernelAnalysis& analysis) {
     if (analysis.summary == nullptr) return partition::limit_of(analysis.no_summary);
     const std::optional<analysis::Obstacle>& obstacle = analysis.summary->obstacle;
+    if (const auto& sum = analysis.summary->float_sum; !obstacle && sum && !session().one_device().merge_float_atomics)
+        return partition::limit_of(text("{}; {}", analysis::why_float_sums_run_whole, analysis::remedy_for_float_sums),
+                                   &*sum);
     if (!obstacle) return nullptr;
     return partition::limit_of(text("{}; {}", analysis::why(*obstacle), analysis::remedy(*obstacle)), &obstacle->place);
 }

@@ -21,7 +21,8 @@ NdRange read_range(const KernelCode& code, cl_uint dimensions, const size_t* off
 
 // Whether the kernel may do something that the order of its bytes does not order, such as printing.
 inline bool has_side_effects(const KernelAnalysis* analysis) {
-    return analysis == nullptr || analysis->summary == nullptr || analysis->summary->obstacle.has_value();
+    return analysis == nullptr || analysis->summary == nullptr || analysis->summary->obstacle ||
+           analysis->summary->prints;
 }
 
 // Checks the launch for each queue, and makes its command. That has only a marker if the range is empty. Unless it is

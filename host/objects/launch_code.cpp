@@ -2,7 +2,7 @@
 
 #include "host/objects/kernel_facts.hpp"
 #include "host/objects/piece.hpp"
-#include "host/partitioner/merging.hpp"
+#include "host/partitioner/merge_kernels.hpp"
 #include "host/programs/fixed_variant.hpp"
 #include "runtime/base/threads.hpp"
 
@@ -28,12 +28,14 @@ struct Expected {
 // It is kept for the life of the process, since a context is only a list of devices.
 OwnProgram& merging_program() {
     static const auto* const program =
-        new auto(OwnProgram::of_source("the build of the kernel that merges", partition::merge_source, ""));
+        new auto(OwnProgram::of_source("the build of the kernels that merge", partition::merge_source, ""));
     return **program;
 }
 
-Addressing addressing_of(partition::Layout layout) {
-    return layout == partition::Layout::packed ? Addressing::packed : Addressing::shifted;
+Addressing addressing_of(const partition::Code::Needs& needs) {
+    if (needs.layout == partition::Layout::packed)
+        return needs.records ? Addressing::packed_recording : Addressing::packed;
+    return needs.records ? Addressing::recording : Addressing::shifted;
 }
 
 std::shared_ptr<const LaunchCode> make_code(const Kernel& kernel, const LaunchCode::Devices& devices, bool analysed) {
@@ -103,7 +105,7 @@ void LaunchCode::expect_pieces() const {
 }
 
 bool LaunchCode::takes_variant(uint32_t member, const KernelCall& whole, const Needs& needs) const {
-    if (needs.layout != partition::Layout::whole || needs.cyclic) return true;
+    if (needs.layout != partition::Layout::whole || needs.cyclic || needs.records) return true;
     return (fixed_.empty() || !fixed_[member]) && needs_variant(*analysis_if_ready(codes_[member]), whole, needs.axes);
 }
 
@@ -115,8 +117,8 @@ partition::Code::Readiness LaunchCode::readiness(uint32_t member, const KernelCa
     };
     Readiness found;
     if (takes_variant(member, whole, needs)) {
-        const VariantCode* variant = variant_if_ready(codes_[member], addressing_of(needs.layout));
-        found = variant == nullptr ? Readiness{false} : Readiness{true, variant->failure};
+        const VariantCode* variant = variant_if_ready(codes_[member], addressing_of(needs));
+        found = variant == nullptr ? Readiness{false} : Readiness{true, variant->failure, needs.records};
         if (needs.regroups && variant != nullptr && variant->requires_group)
             found.failure = "it requires larger work-groups than its bytes allow";
     } else if (!fixed_.empty() && fixed_[member].value_or(nullptr)) {
@@ -135,7 +137,7 @@ std::function<void()> LaunchCode::builder(const KernelCall& whole, const Needs& 
         else if (!fixed_.empty() && fixed_[member].value_or(nullptr)) fixed[*fixed_[member]].push_back(devices.back());
     }
     return [=] {
-        const std::vector<CommandRef> variants = request_variants(originals, addressing_of(needs.layout));
+        const std::vector<CommandRef> variants = request_variants(originals, addressing_of(needs));
         if (needs.merges) merging_program().build_on(devices);
         for (const auto& [program, its_devices] : fixed) program->build_on(its_devices);
         for (const CommandRef& built : variants) session().wait(built);
@@ -151,8 +153,13 @@ KernelCall LaunchCode::whole(uint32_t member, KernelCall&& call) const {
 KernelCall LaunchCode::piece(uint32_t member, const KernelCall& whole, const analysis::Groups& groups,
                              const Needs& needs, const Memory& memory) const {
     const KernelCode& code = codes_[member];
-    if (needs.layout == partition::Layout::packed) return packed_piece_call(code, whole, groups, memory.packings);
-    if (takes_variant(member, whole, needs)) return variant_piece_call(code, whole, groups, memory.shifts);
+    const Addressing addressing = addressing_of(needs);
+    if (takes_variant(member, whole, needs)) {
+        KernelCall call = needs.records ? with_marking(code, whole, addressing, memory.windows) : whole;
+        return needs.layout == partition::Layout::packed
+                   ? packed_piece_call(code, std::move(call), groups, memory.packings, addressing)
+                   : variant_piece_call(code, std::move(call), groups, memory.shifts, addressing);
+    }
     KernelCall call = piece_call(code, whole, groups);
     if (fixed_.empty() || !fixed_[member].value_or(nullptr)) return call;
     // The order of a program's kernels is the driver's choice.
@@ -164,6 +171,11 @@ KernelCall LaunchCode::piece(uint32_t member, const KernelCall& whole, const ana
     return call;
 }
 
-ProgramId LaunchCode::merger(DeviceId device) const { return merging_program().find(device)->build->id(); }
+KernelCall LaunchCode::merger(DeviceId device, std::string_view name) const {
+    const Build& build = *merging_program().find(device)->build;
+    const std::optional<uint32_t> index = build.find_kernel(name);
+    if (!index) fail(CL_INVALID_PROGRAM_EXECUTABLE, "the driver does not find the kernel {}", name);
+    return {build.id(), *index};
+}
 
 }  // namespace flotilla::api

@@ -27,7 +27,7 @@ public:
     KernelCall whole(uint32_t member, KernelCall&& call) const override;
     KernelCall piece(uint32_t member, const KernelCall& whole, const analysis::Groups& groups, const Needs& needs,
                      const Memory& memory) const override;
-    ProgramId merger(DeviceId device) const override;
+    KernelCall merger(DeviceId device, std::string_view name) const override;
 
 private:
     bool takes_variant(uint32_t member, const KernelCall& whole, const Needs& needs) const;

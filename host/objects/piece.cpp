@@ -65,14 +65,14 @@ KernelCall piece_call(const KernelCode& code, KernelCall whole, const analysis::
 }
 
 KernelCall variant_piece_call(const KernelCode& code, KernelCall whole, const analysis::Groups& groups,
-                              std::span<const int64_t> shifts) {
-    KernelCall piece = positioned_call(code, std::move(whole), groups, Addressing::shifted);
-    const KernelAnalysis& analysis = *analysis_if_ready(code);
+                              std::span<const int64_t> shifts, Addressing addressing) {
+    KernelCall piece = positioned_call(code, std::move(whole), groups, addressing);
+    const KernelAnalysis& analysis = *code.build->pieces(addressing).analysis_if_ready(code.index);
     require(analysis.takes_shifts() || std::ranges::count(shifts, 0) == std::ssize(shifts), CL_INVALID_KERNEL_ARGS,
             "{} has no room for more arguments", code.facts().name);
     if (!analysis.takes_shifts()) return piece;
     for (const uint32_t pointer : analysis.variant->pointers) {
-        const bool stays = shifts.empty() || std::holds_alternative<arg::Null>(piece.arguments[pointer]);
+        const bool stays = pointer >= shifts.size() || std::holds_alternative<arg::Null>(piece.arguments[pointer]);
         const int64_t shift = stays ? 0 : shifts[pointer];
         piece.arguments.emplace_back(arg::Value::copy_of(shift));
     }
@@ -80,15 +80,26 @@ KernelCall variant_piece_call(const KernelCode& code, KernelCall whole, const an
 }
 
 KernelCall packed_piece_call(const KernelCode& code, KernelCall whole, const analysis::Groups& groups,
-                             std::span<const partition::Packing> packings) {
-    KernelCall piece = positioned_call(code, std::move(whole), groups, Addressing::packed);
+                             std::span<const partition::Packing> packings, Addressing addressing) {
+    KernelCall piece = positioned_call(code, std::move(whole), groups, addressing);
     const std::vector<uint32_t>& pointers =
-        code.build->pieces(Addressing::packed).analysis_if_ready(code.index)->variant->pointers;
+        code.build->pieces(addressing).analysis_if_ready(code.index)->variant->pointers;
     StretchTable table(pointers.size());
-    for (const uint32_t pointer : pointers) table.add(packings[pointer]);
+    for (const uint32_t pointer : pointers)
+        table.add(pointer < packings.size() ? packings[pointer] : partition::Packing());
     piece.arguments.emplace_back(arg::Table{table.bytes()});
     piece.arguments.emplace_back(arg::Value::copy_of(uint64_t{0}));
     return piece;
+}
+
+KernelCall with_marking(const KernelCode& code, KernelCall whole, Addressing addressing,
+                        std::span<const analysis::MarkedWindow> windows) {
+    whole.arguments.push_back(windows.empty() ? Argument(arg::Null{}) : arg::Memory{});
+    const analysis::KernelSummary& summary = *code.build->pieces(addressing).analysis_if_ready(code.index)->summary;
+    for (const uint32_t argument : analysis::marked_arguments(summary))
+        whole.arguments.emplace_back(
+            arg::Value::copy_of(windows.empty() ? analysis::MarkedWindow() : windows[argument]));
+    return whole;
 }
 
 }  // namespace flotilla::api

@@ -38,13 +38,17 @@ KernelCall piece_call(const KernelCode& code, KernelCall whole, const analysis::
 // `shifts` is empty, or has an entry for each of the kernel's arguments: where the memory that the piece is given
 // begins, in bytes from the start of the argument. Those need KernelAnalysis::takes_shifts.
 KernelCall variant_piece_call(const KernelCode& code, KernelCall whole, const analysis::Groups& groups,
-                              std::span<const int64_t> shifts = {});
+                              std::span<const int64_t> shifts = {}, Addressing addressing = Addressing::shifted);
 
 // The same with the packed variant, which is slower, for a piece that holds only some stretches of its arguments.
 // `packings` has an entry for each of the kernel's arguments: its stretches in ascending order, or none if it is given
 // as it is. They must be what is touched, widened to whole blocks of analysis::stretch_unit bytes as far as the
 // argument goes, and be moved by a multiple of that. The blocks may be counted from the start of the argument's root.
 KernelCall packed_piece_call(const KernelCode& code, KernelCall whole, const analysis::Groups& groups,
-                             std::span<const partition::Packing> packings);
+                             std::span<const partition::Packing> packings, Addressing addressing = Addressing::packed);
+
+// What those two are to be given for a recording variant. See partition::Code::Memory.
+KernelCall with_marking(const KernelCode& code, KernelCall whole, Addressing addressing,
+                        std::span<const analysis::MarkedWindow> windows);
 
 }  // namespace flotilla::api

@@ -91,10 +91,12 @@ bool can_run(const Site& site, const Shape& shape, const Plan& plan, const Plann
     if (plan.is_whole()) return true;
     const Division& division = *plan.division;
     if (!division.mergeable || (site.barred_ways >> Timings::way_of(plan) & 1) != 0) return false;
-    for (size_t piece = 0; piece < division.pieces.size() && !division.merges.empty(); ++piece)
-        if (const PieceMemory memory = shape.memory(division, piece, planner);
-            site.merges_barred || memory.room(plan.layout).total > memory.device.capacity)
+    for (size_t piece = 0; piece < division.pieces.size() && !division.merges.empty(); ++piece) {
+        const PieceMemory memory = shape.memory(division, piece, planner);
+        const PieceMemory::Room room = memory.room(plan.layout);
+        if (site.merges_barred || room.total > memory.device.capacity || room.largest > memory.device.max_allocation)
             return false;
+    }
     return true;
 }
 

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <set>
 
+#include "host/partitioner/merge_costs.hpp"
 #include "host/planner/planner.hpp"
 
 namespace flotilla::partition {
@@ -22,26 +23,11 @@ constexpr double planning_a_block = 3_us;
 constexpr double planning_a_row = 250;
 // Its footprint is worked out, and the member that has those bytes may be asleep.
 constexpr double running_where_bytes_lie = 8_us;
-constexpr double merging_a_byte = 0.5;
 // In bytes' worth: a short row costs a transfer a call of its own, and a kernel the cache lines around it.
 constexpr double packing_a_row = 256;
 constexpr double wasted_a_row = 64;
 // The link's speed is that of one transfer alone, but all members share a machine's memory or its network card.
 constexpr double contention = 2;
-
-double merging_time(const Division& division, double link, double planning_a_task) {
-    const auto pieces = static_cast<double>(division.pieces.size());
-    double time = 0;
-    for (const Merge& merge : division.merges) {
-        for (const Merge::Part& part : merge.parts) {
-            // The copies are handed out, merged level by level, and written back.
-            const double levels = std::ceil(std::log2(pieces)) + (part.effect == analysis::Effect::write ? 3 : 1);
-            time += levels * (2 * split_latency + static_cast<double>(part.bytes.size()) * (1 / link + merging_a_byte));
-            time += pieces * 4 * planning_a_task;
-        }
-    }
-    return time;
-}
 
 // What footprints cost beyond plain ranges, if no launch is like the one before: staircases and columns then leave the
 // directory with ever more bands.
@@ -53,7 +39,6 @@ double planning_of_new(const Division& division) {
            planning_a_row * static_cast<double>(division.strided_rows);
 }
 
-// A merge takes the bytes from the first piece's member, and leaves them there.
 const Merge* merge_of(const Traffic::Use& use) {
     const std::vector<Binding>& bindings = use.shape.bindings();
     return use.plan.division ? use.plan.division->merge_of(bindings[use.binding].root, bindings) : nullptr;
@@ -67,9 +52,13 @@ struct Share {
 
 Few<Share, 16> shares_of(const Traffic::Use& use, bool written) {
     const Members& members = use.shape.kernel().members;
-    if (const Merge* merge = merge_of(use))
-        return {{members[use.plan.member_of(0)].device, merge->hull(), merge->hull()}};
     Few<Share, 16> shares;
+    if (const Merge* merge = merge_of(use)) {
+        for (const Merge::Copy& copy : merge->copies)
+            if (const Region bytes = (written ? copy.outputs : copy.inputs) | copy.owned; !bytes.empty())
+                shares.push_back({members[copy.member].device, bytes, bytes.hull()});
+        return shares;
+    }
     for (size_t piece = 0; piece < use.plan.pieces(); ++piece) {
         const Accesses& accesses = use.shape.accesses(use.plan, piece, use.binding);
         Region bytes = written ? accesses.may_write : accesses.inputs();
@@ -140,19 +129,13 @@ double time_of(const Site& site, Shape& shape, const Plan& plan, const Situation
     double planning = site.varies() ? planning_of_new(*plan.division) : 0;
     if (plan.is_whole()) return longest + running_where_bytes_lie + planning;
 
-    planning += site.planning_a_piece * static_cast<double>(plan.pieces());
+    // A kernel that is quicker than its summary says is taken to write less, too.
+    const MergeCosts merging =
+        merge_costs(*plan.division, link_speed(situation.planner, members), std::min(factor, 1.0));
+    planning += site.planning_a_piece * (static_cast<double>(plan.pieces()) + merging.tasks);
     // A program that does not wait has each launch planned while the one before runs.
-    return (site.unawaited > 0 ? std::max(longest, planning) + planning / 8 : longest + planning) + split_latency +
-           merging_time(*plan.division, link_speed(situation.planner, members), site.planning_a_piece);
-}
-
-uint64_t merged_bytes(const Division& division, const Merge& merge) {
-    uint64_t bytes = 0;
-    for (const Merge::Part& part : merge.parts)
-        bytes += part.bytes.size() * (part.effect == analysis::Effect::write ? 2 : 1);
-    std::set<uint32_t> members;
-    for (const Cut::Piece& piece : division.cut.pieces) members.insert(piece.member);
-    return bytes * (members.size() - 1);
+    return (site.unawaited > 0 ? std::max(longest, planning) + planning / 8 : longest + planning) +
+           split_latency * (1 + merging.stages) + merging.longest;
 }
 
 void Traffic::add(std::optional<DeviceId> from, DeviceId to, double bytes, double transfers, bool shared) {

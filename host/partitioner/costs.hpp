@@ -18,9 +18,6 @@ double whole_guess(Shape& shape, const Plan& plan);
 // Everything but fetching its inputs: the longest piece, planning and starting them all, and merging.
 double time_of(const Site& site, Shape& shape, const Plan& plan, const Situation& situation);
 
-// That cross between members for it.
-uint64_t merged_bytes(const Division& division, const Merge& merge);
-
 // The transfers before one launch. Members send and receive at the same time.
 class Traffic {
 public:

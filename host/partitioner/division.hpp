@@ -1,6 +1,7 @@
 // A launch cut into pieces: what each touches, and whether their writes can be put together again. It is pure.
 #pragma once
 #include "host/partitioner/cut.hpp"
+#include "host/partitioner/merge.hpp"
 
 namespace flotilla::partition {
 
@@ -9,25 +10,6 @@ namespace flotilla::partition {
 using Rounding = uint64_t;
 inline constexpr Rounding exactly = 0;
 inline constexpr Rounding roughly = ~exactly;
-
-// Bytes that several pieces may write. Each device gets a copy of its own, and the copies are merged afterwards.
-struct Merge {
-    // Each row is a whole number of values of `width` bytes.
-    struct Values {
-        Block bytes;
-        uint64_t width = 0;
-    };
-    struct Part {
-        Range bytes;
-        analysis::Effect effect{};  // `write` takes each value that differs from what it was
-        uint64_t width = 0;
-        std::vector<Values> wider;  // among its bytes
-    };
-    uint32_t binding = 0;  // the first that names the root
-    std::vector<Part> parts;
-
-    Range hull() const;
-};
 
 struct Division {
     struct Piece {
@@ -38,9 +20,10 @@ struct Division {
     Cut cut;
     std::vector<Piece> pieces;
     std::vector<Merge> merges;
+    std::vector<Ledger> ledgers;  // empty unless a merge needs records
     LimitRef overlap;       // which line makes the writes overlap, if they may
     bool mergeable = true;  // or else the pieces cannot run
-    bool may_tear = false;  // that is only since a merge could mix the bytes of different stores
+    bool runs_whole = false;  // then even if the program has asked for a split
     LimitRef replication;   // which line makes every piece need all of a large argument, if any
     Rounding rounding = exactly;
     bool rounded = false;          // that has made a difference to a whole launch
@@ -58,11 +41,14 @@ using DivisionRef = std::shared_ptr<const Division>;
 struct ArgumentFacts {
     std::string_view name;
     bool sliced = false;  // the program's word is that no two pieces write the same byte
+    bool declared = false;  // the footprints are the program's word, and not the analysis's
+    analysis::Idiom idiom;
+    uint64_t origin = 0;  // the root's byte that the argument points to
 };
 
 // `footprints` has an entry for each piece, whose arguments are the bindings.
 Division divide(Cut cut, const std::vector<analysis::Footprint>& footprints, const std::vector<Binding>& bindings,
-                const std::vector<ArgumentFacts>& facts);
+                const std::vector<ArgumentFacts>& facts, const Size3& layers);
 
 // An atomic reads and writes.
 Accesses accesses_of(const analysis::ArgumentFootprint& footprint);

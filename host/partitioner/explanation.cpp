@@ -5,6 +5,7 @@
 
 #include "host/partitioner/candidates.hpp"
 #include "host/partitioner/costs.hpp"
+#include "host/partitioner/merge_costs.hpp"
 
 namespace flotilla::partition {
 namespace {
@@ -74,7 +75,7 @@ private:
 
     void add_merge(control::ArgumentShare& share, const Merge& merge, const analysis::ArgumentFootprint& use) const {
         share.sharing = "merged";
-        share.moved = merged_bytes(division_, merge);
+        share.moved = most_merged_bytes(merge);
         const auto time_with = [&](std::vector<Merge> merges) {
             auto changed = std::make_shared<Division>(division_);
             changed->merges = std::move(merges);

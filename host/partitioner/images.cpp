@@ -97,7 +97,7 @@ void refuse_to_merge_images(Division& division, const std::vector<analysis::Foot
         if (use == nullptr) continue;
         const std::string_view name = shape.kernel().argument_name(binding.argument);
         division.mergeable = false;
-        division.may_tear = true;
+        division.runs_whole = true;
         division.overlap = limit_of(
             text("{} {}, and images are not merged; let each work-item write pixels of its own, or use a buffer",
                  use->unbounded_write ? "it may write anywhere in" : "work-groups may write the same pixels of",

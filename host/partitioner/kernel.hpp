@@ -3,6 +3,7 @@
 #include <functional>
 
 #include "analysis/summary/evaluate.hpp"
+#include "analysis/summary/marks.hpp"
 #include "host/planner/uses.hpp"
 
 namespace flotilla::partition {
@@ -85,6 +86,7 @@ public:
         bool cyclic = false;
         bool merges = false;
         bool regroups = false;  // the pieces have smaller work-groups than the launch
+        bool records = false;   // they mark what they write
     };
     struct Readiness {
         bool built = true;
@@ -96,6 +98,8 @@ public:
     struct Memory {
         std::vector<int64_t> shifts;
         std::vector<Packing> packings;
+        // For each argument, if the piece has a ledger. That is a buffer which follows the kernel's own arguments.
+        std::vector<analysis::MarkedWindow> windows;
     };
 
     virtual ~Code() = default;
@@ -109,7 +113,8 @@ public:
     // These need the builds.
     virtual KernelCall piece(uint32_t member, const KernelCall& whole, const analysis::Groups& groups,
                              const Needs& needs, const Memory& memory) const = 0;
-    virtual ProgramId merger(DeviceId device) const = 0;
+    // For one of merge_kernels.hpp, with no range or arguments yet.
+    virtual KernelCall merger(DeviceId device, std::string_view name) const = 0;
 };
 
 // The program's annotation of an argument: index i of the last axis owns `stride` bytes from `first + i * stride` on.

@@ -8,9 +8,6 @@ namespace {
 // A member that streams its pieces has many, each of which is planned at every launch.
 constexpr uint64_t most_streamed_rows = 128;
 
-// A device's own copy, the bytes as they were, and another device's copy.
-constexpr uint64_t copies_in_a_merge = 3;
-
 void close_smallest_gaps(std::vector<Range>& intervals, size_t most_intervals) {
     if (intervals.size() <= most_intervals) return;
     std::vector<uint64_t> gaps;
@@ -63,7 +60,13 @@ std::vector<Range> PieceMemory::intervals_of(size_t binding, Layout layout) cons
 }
 
 PieceMemory::Room PieceMemory::room(Layout layout) const {
+    const uint32_t member = division.cut.pieces[piece].member;
     Room room;
+    if (!division.ledgers.empty()) {
+        const Ledger& ledger = division.ledgers[division.merges.front().position_of(member)];
+        room.total = room.common = ledger.size + ledger.inbox;
+        room.largest = std::max(ledger.size, ledger.inbox);
+    }
     const PieceMemory other{bindings, roots, division, (piece + division.pieces.size() / 2) % division.pieces.size(),
                             device};
     for (size_t first = 0; first < bindings.size(); ++first) {
@@ -76,17 +79,19 @@ PieceMemory::Room PieceMemory::room(Layout layout) const {
         const Merge* merge = division.merge_of(root, bindings);
         const bool packs = layout >= Layout::paged && roots[first].divisible();
         spans = packs ? intervals_of(first, layout) : joined(std::move(spans));
-        const Range merged =
-            merge != nullptr ? Range{round_down(merge->hull().begin, device.alignment), merge->hull().end} : Range();
-        if (merge != nullptr) spans = {hull(merged, {spans.front().begin, spans.back().end})};
+        const Merge::Copy* copy = merge != nullptr ? &merge->copies[merge->position_of(member)] : nullptr;
+        if (copy != nullptr && copy->in_place) copy = nullptr;
+        if (copy != nullptr)
+            spans = {hull({round_down(copy->span.begin, device.alignment), copy->span.end},
+                          {spans.front().begin, spans.back().end})};
         if (roots[first].pointed_into) spans = {{0, roots[first].size}};
 
         const uint64_t size = size_of(spans);
-        const uint64_t taken = size + (copies_in_a_merge - 1) * merged.size();
+        const uint64_t taken = size + (copy != nullptr ? copy->owned.hull().size() : 0);
         room.total += taken;
         for (const Range span : spans)
             if (roots[first].buffer) room.largest = std::max(room.largest, packs ? size : span.size());
-        if (merge != nullptr ||
+        if (copy != nullptr ||
             (packs ? other.intervals_of(first, layout) == spans : other.hull_of(first) == hull_of(first)))
             room.common += taken;
     }

@@ -1,158 +1,338 @@
 #include "host/partitioner/merging.hpp"
 
+#include "host/partitioner/merge_kernels.hpp"
 #include "host/planner/planner.hpp"
 
 namespace flotilla::partition {
 namespace {
 
-using analysis::Effect;
-
 // Always the same, as some drivers compile a kernel again for each group size.
-constexpr uint64_t merge_group_size = 128;
+constexpr uint64_t merge_group_size = 64;
+// Each work-group that applies lists looks at all their records.
+constexpr uint64_t least_bytes_for_a_group = 32_KiB;
 
-Bytes identity_of(const Merge::Part& part) {
-    const uint64_t sign = uint64_t{1} << (8 * part.width - 1);
-    const uint64_t value = part.effect == Effect::signed_min                                       ? sign - 1
-                           : part.effect == Effect::signed_max                                     ? sign
-                           : part.effect == Effect::unsigned_min || part.effect == Effect::bit_and ? UINT64_MAX
-                                                                                                   : 0;
-    return copy_of(&value, part.width);
+uint64_t origin_of(const Launch& launch, const Binding& binding) {
+    return binding.view.begin + std::get<arg::Memory>(launch.whole.call.arguments[binding.argument]).start;
 }
 
-Task copy_on(DeviceId device, RootId from, RootId to, Range bytes) {
-    return {device, task::Copy{{from, Box::of(bytes)}, {to, Box::of(bytes)}}};
-}
+// A launch of one of the merging kernels, whose arguments are added in their order.
+class MergeCall {
+public:
+    MergeCall(const Launch& launch, const Member& member, std::string_view kernel)
+        : member_(member), made_{launch.code->merger(member.device, kernel)} {}
 
-// One device's copy of the root, which all its pieces use in turn.
-struct Private {
-    DeviceId device{};
-    RootId root{};
-    Range span;
-    Region read;
+    MergeCall& buffer(RootId root, Range view, Accesses accesses, bool hull = false) {
+        if (root == RootId::none) return add(arg::Null{});
+        made_.bindings.push_back(
+            {static_cast<uint32_t>(made_.call.arguments.size()), root, view, std::move(accesses), false, hull});
+        return add(arg::Memory{});
+    }
+    MergeCall& table(const std::vector<uint64_t>& words) {
+        return add(arg::Table{copy_of(words.data(), words.size() * sizeof words[0])});
+    }
+    MergeCall& numbers(std::initializer_list<uint64_t> values) {
+        for (const uint64_t value : values) add(arg::Value::copy_of(value));
+        return *this;
+    }
+    Task for_items(uint64_t items, uint64_t rows = 1) { return in_groups((items - 1) / group() + 1, group(), rows); }
+    Task for_units(uint64_t most) {
+        return in_groups(std::clamp<uint64_t>(most, 1, member_.units), member_.cpu ? 1 : group(), 1);
+    }
+
+private:
+    uint64_t group() const { return std::min(merge_group_size, member_.largest_group); }
+    MergeCall& add(Argument argument) {
+        made_.call.arguments.push_back(std::move(argument));
+        return *this;
+    }
+    Task in_groups(uint64_t groups, uint64_t items, uint64_t rows) {
+        made_.call.dimensions = 2;
+        made_.call.global = {groups * items, rows, 1};
+        made_.call.local = {items, 1, 1};
+        return {member_.device, std::move(made_)};
+    }
+
+    const Member& member_;
+    task::Launch made_;
 };
 
-std::vector<Private> make_private(task::Split& split, RootId root, const Merge& merge, Workspace& workspace) {
-    Region merged;
-    for (const Merge::Part& part : merge.parts) merged |= part.bytes;
-    std::vector<Private> copies;
-    std::map<DeviceId, size_t> positions;
-    for (auto& [device, launch] : split.pieces) {
-        const auto [position, added] = positions.emplace(device, copies.size());
-        if (added) copies.push_back({device, workspace.temporary_like(root), merge.hull()});
-        Private& copy = copies[position->second];
-        for (Binding& binding : launch.bindings) {
-            if (binding.root != root) continue;
-            Accesses& accesses = binding.accesses;
-            binding.root = copy.root;
-            binding.hull = false;
-            accesses.may_write = accesses.may_write & merged;
-            accesses.must_write = {};
-            copy.span = hull(copy.span, binding.view);
-            if (!accesses.may_read.empty()) copy.read |= Region(accesses.may_read.hull()) - merged;
+class Merging {
+public:
+    Merging(const Launch& launch, const Division& division, Layout layout, Workspace& workspace)
+        : launch_(launch), division_(division), layout_(layout), workspace_(workspace) {
+        for (const Ledger& ledger : division.ledgers) {
+            ledgers_.push_back(ledger.size > 0 ? workspace.temporary(ledger.size) : RootId::none);
+            inboxes_.push_back(ledger.inbox > 0 ? workspace.temporary(ledger.inbox) : RootId::none);
         }
     }
-    return copies;
-}
 
-Task merge_task(const Private& into, const Private& from, RootId snapshot, Effect effect, const Merge::Values& values,
-                const Code& code, const Planner& planner) {
-    const DeviceShape& device = planner.storage().device(into.device);
-    const Member& member = *std::ranges::find(code.kernel()->members, into.device, &Member::device);
-    const uint64_t group = std::min(merge_group_size, member.largest_group);
-    const Block& block = values.bytes;
-    const Range bytes = block.extent();
-    const uint64_t count = block.size() / values.width;
-    const uint64_t scalar = std::gcd(std::gcd(values.width, uint64_t{8}), std::gcd(block.offset, block.pitch));
-    const Range view{round_down(bytes.begin, device.alignment), bytes.end};
-    task::Launch launch{
-        {.program = code.merger(into.device), .global = {round_up(count, group), 1, 1}, .local = {group, 1, 1}}};
-    launch.call.arguments.assign(3, arg::Memory{});
-    for (const uint64_t value : {bytes.begin - view.begin, count, count / block.rows, block.pitch,
-                                 values.width / scalar, scalar, uint64_t{number(effect)}})
-        launch.call.arguments.emplace_back(arg::Value::copy_of(value));
-    launch.bindings = {{0, into.root, view, Accesses::of(bytes, Access::read_write)},
-                       {1, from.root, view, Accesses::of(bytes, Access::read)},
-                       {2, effect == Effect::write ? snapshot : from.root, view, Accesses::of(bytes, Access::read)}};
-    return {into.device, std::move(launch)};
-}
+    std::vector<Task> around(task::Split split) && {
+        std::vector<Root> roots;
+        for (const Merge& merge : division_.merges) roots.push_back(make_private(merge, split));
+        for (size_t piece = 0; piece < split.pieces.size() && !ledgers_.empty(); ++piece) {
+            const size_t at = division_.merges.front().position_of(division_.cut.pieces[piece].member);
+            const Ledger& ledger = division_.ledgers[at];
+            if (ledger.size == 0) continue;
+            split.pieces[piece].launch.bindings.push_back({static_cast<uint32_t>(launch_.whole.call.arguments.size()),
+                                                           ledgers_[at],
+                                                           {0, ledger.size},
+                                                           Accesses::of(Range{0, ledger.lists}, Access::read_write)});
+        }
+        tasks_.push_back({split.pieces.front().device, std::move(split)});
+
+        for (uint32_t at = 0; at < inboxes_.size(); ++at)
+            if (inboxes_[at] != RootId::none) allocate(at, inboxes_[at], {0, division_.ledgers[at].inbox});
+        // Lists need their counters.
+        for (const Root& root : roots) finish_small_zones(root);
+        for (const Root& root : roots) {
+            for (const Merge::Part& part : root.merge.parts)
+                if (part.way == Merge::Part::Way::records) exchange_records(root, part);
+            for (uint32_t at = 0; at < root.copies.size(); ++at)
+                if (root.copies[at] != RootId::none) copy(at, root.copies[at], root.id, root.merge.copies[at].outputs);
+        }
+        return std::move(tasks_);
+    }
+
+private:
+    struct Root {
+        const Merge& merge;
+        RootId id{};
+        std::vector<RootId> copies;  // none for a member that works in place
+    };
+    // A zone of counters, and where the kernel that counts has left its rows.
+    struct Counts {
+        RootId root{};
+        const Merge::Zone* zone = nullptr;
+        RootId rows{};
+
+        Range row(size_t index) const { return Range::sized(index * zone->bytes.size(), zone->bytes.size()); }
+        Range all() const { return {0, row(zone->writers.size()).end}; }
+    };
+
+    const Member& member(uint32_t at) const {
+        return launch_.kernel().members[division_.merges.front().copies[at].member];
+    }
+    MergeCall call(uint32_t at, std::string_view kernel) const { return {launch_, member(at), kernel}; }
+    Range view_of(uint32_t at, Range bytes) const {
+        const uint64_t alignment = workspace_.planner().storage().device(member(at).device).alignment;
+        return {round_down(bytes.begin, std::max(alignment, chunk_size)), bytes.end};
+    }
+    // In one piece, which copies to parts of it would not.
+    void allocate(uint32_t at, RootId root, Range range) {
+        const DeviceId device = member(at).device;
+        tasks_.push_back({device, task::Place{.root = root, .range = range, .devices = {device}, .discard = true}});
+    }
+    void copy(uint32_t at, RootId from, Range source, RootId to, Range target, bool counted = false) {
+        tasks_.push_back({member(at).device, task::Copy{{from, Box::of(source)}, {to, Box::of(target)}, counted}});
+    }
+    void copy(uint32_t at, RootId from, RootId to, const Region& bytes) {
+        for (const Block& block : bytes.blocks()) {
+            const Box box{block.offset, block.width, block.rows, block.pitch};
+            tasks_.push_back({member(at).device, task::Copy{{from, box}, {to, box}}});
+        }
+    }
+
+    Root make_private(const Merge& merge, task::Split& split) {
+        Root root{merge, launch_.whole.bindings[merge.binding].root};
+        std::vector<Range> spans;
+        for (const Merge::Copy& each : merge.copies) {
+            root.copies.push_back(each.in_place ? RootId::none : workspace_.temporary_like(root.id));
+            spans.push_back(view_of(static_cast<uint32_t>(spans.size()), each.span));
+        }
+        for (size_t piece = 0; piece < split.pieces.size(); ++piece) {
+            const size_t at = merge.position_of(division_.cut.pieces[piece].member);
+            for (Binding& binding : split.pieces[piece].launch.bindings) {
+                if (binding.root != root.id || root.copies[at] == RootId::none) continue;
+                binding.root = root.copies[at];
+                binding.hull = false;
+                binding.accesses.must_write = {};
+                spans[at] = hull(spans[at], binding.view);
+            }
+        }
+        for (uint32_t at = 0; at < spans.size(); ++at) {
+            if (root.copies[at] == RootId::none) continue;
+            allocate(at, root.copies[at], spans[at]);
+            copy(at, root.id, root.copies[at], merge.copies[at].inputs);
+        }
+        for (const Merge::Part& part : merge.parts)
+            for (const Merge::Zone& zone : part.zones)
+                for (const uint32_t writer : zone.writers) prepare(root, part, zone, writer);
+        return root;
+    }
+
+    // New storage is zero, and a large zone would cost its size to fill.
+    void prepare(const Root& root, const Merge::Part& part, const Merge::Zone& zone, uint32_t writer) {
+        using enum Merge::Part::Way;
+        if (part.way == counters || (part.way == tree && writer == zone.owner))
+            copy(writer, root.id, root.copies[writer], zone.bytes);
+        else if (part.way == tree || part.identity.value_or(0) != 0)
+            tasks_.push_back({member(writer).device,
+                              task::Fill{root.copies[writer], zone.bytes, copy_of(&*part.identity, part.width)}});
+    }
+
+    void finish_small_zones(const Root& root) {
+        for (const Merge::Part& part : root.merge.parts) {
+            for (const Merge::Zone& zone : part.zones) {
+                if (part.way == Merge::Part::Way::tree) combine(root, part, zone);
+                if (part.way == Merge::Part::Way::counters) count(root, zone);
+            }
+        }
+    }
+
+    void combine(const Root& root, const Merge::Part& part, const Merge::Zone& zone) {
+        const uint64_t values = zone.bytes.size() / part.width;
+        for (size_t step = 1; step < zone.writers.size(); step *= 2) {
+            for (size_t i = 0; i + step < zone.writers.size(); i += 2 * step) {
+                const uint32_t at = zone.writers[i];
+                const Range view = view_of(at, zone.bytes);
+                tasks_.push_back(
+                    call(at, combine_kernel)
+                        .buffer(root.copies[at], view, Accesses::of(zone.bytes, Access::read_write))
+                        .buffer(root.copies[zone.writers[i + step]], view, Accesses::of(zone.bytes, Access::read))
+                        .numbers(
+                            {view.begin, zone.bytes.begin, values, part.width, number(part.effect), *part.identity})
+                        .for_items(values));
+            }
+        }
+        copy(zone.owner, root.copies[zone.owner], root.id, zone.bytes);
+    }
+
+    void count(const Root& root, const Merge::Zone& zone) {
+        Counts& counts = counts_.emplace_back(Counts{root.id, &zone});
+        counts.rows = workspace_.temporary(counts.all().size());
+        allocate(zone.owner, counts.rows, counts.all());
+        copy(zone.owner, root.id, zone.bytes, counts.rows, counts.row(0));
+        for (size_t i = 0; i < zone.writers.size(); ++i)
+            copy(zone.owner, root.copies[zone.writers[i]], zone.bytes, counts.rows, counts.row(i + 1));
+        const uint64_t words = zone.bytes.size() / sizeof(uint32_t);
+        tasks_.push_back(call(zone.owner, count_kernel)
+                             .buffer(counts.rows, counts.all(), Accesses::of(counts.all(), Access::read_write))
+                             .numbers({words, zone.writers.size()})
+                             .for_items(words));
+        copy(zone.owner, counts.rows, counts.row(0), root.id, zone.bytes);
+    }
+
+    void exchange_records(const Root& root, const Merge::Part& part) {
+        for (uint32_t at = 0; at < root.copies.size(); ++at) pack(root, part, at);
+        for (const Merge::List& list : part.lists)
+            if (list.owner != list.writer)
+                copy(list.owner, ledgers_[list.writer], list.sent, inboxes_[list.owner], list.received, true);
+        for (uint32_t at = 0; at < root.copies.size(); ++at) apply(root, part, at);
+    }
+
+    void pack(const Root& root, const Merge::Part& part, uint32_t writer) {
+        uint64_t limit = UINT64_MAX;
+        if (const std::optional<Merge::Join>& join = part.join; join && join->list.capacity)
+            limit = end_of_entries(join->list, entries_of(*join->list.capacity, launch_.whole.call), join->origin);
+        std::map<uint32_t, uint64_t> lists;  // by owner
+        Range sent;
+        for (const Merge::List& list : part.lists) {
+            if (list.writer != writer) continue;
+            lists[list.owner] = list.sent.begin;
+            widen(sent, list.sent);
+        }
+        if (lists.empty()) return;
+        std::vector<uint64_t> zones;
+        Region bytes;
+        uint64_t longest = 0;
+        for (const Merge::Zone& zone : part.zones) {
+            if (!zone.has_writer(writer)) continue;
+            zones.insert(zones.end(), {zone.bytes.begin, std::min(zone.bytes.end, limit), lists.at(zone.owner)});
+            bytes.append(zone.bytes);
+            longest = std::max(longest, zone.bytes.size());
+        }
+
+        const Merge::Copy& own = root.merge.copies[writer];
+        const Ledger& ledger = division_.ledgers[writer];
+        const Range view = view_of(writer, bytes.hull());
+        const auto [counts, count] = part.join ? count_before(*part.join, writer) : std::pair<const Counts*, Range>();
+        tasks_.push_back(call(writer, pack_kernel)
+                             .buffer(root.copies[writer], view, Accesses::of(bytes, Access::read))
+                             .buffer(ledgers_[writer], {0, ledger.size}, {Region(Range{0, ledger.lists}) | sent, sent})
+                             .table(zones)
+                             .buffer(counts != nullptr ? counts->rows : RootId::none,
+                                     counts != nullptr ? counts->all() : Range(), Accesses::of(count, Access::read))
+                             .numbers({view.begin, own.marked.begin, own.marked.end, own.mark, ledger.pages,
+                                       round_down(part.hull().begin, chunk_size), count.begin / sizeof(uint32_t),
+                                       counts != nullptr ? part.join->list.width : 0})
+                             .for_items((longest + chunk_size) / analysis::marks_in_a_page + 1, zones.size() / 3));
+    }
+
+    // Where it says how many tickets the members before this one have drawn. Nowhere if this one can draw none.
+    std::pair<const Counts*, Range> count_before(const Merge::Join& join, uint32_t writer) const {
+        const Range word = Range::sized(join.counter_byte, sizeof(uint32_t));
+        for (const Counts& counts : counts_) {
+            const Merge::Zone& zone = *counts.zone;
+            if (counts.root != launch_.whole.bindings[join.counter_binding].root || !zone.bytes.contains(word) ||
+                !zone.has_writer(writer))
+                continue;
+            const auto index = static_cast<size_t>(std::ranges::find(zone.writers, writer) - zone.writers.begin());
+            return {&counts, Range::sized(counts.row(index + 1).begin + word.begin - zone.bytes.begin, word.size())};
+        }
+        return {};
+    }
+
+    void apply(const Root& root, const Merge::Part& part, uint32_t owner) {
+        std::vector<uint64_t> lists;
+        Range received;
+        Range own;
+        for (const Merge::List& list : part.lists) {
+            if (list.owner != owner) continue;
+            const bool is_own = list.writer == owner;
+            lists.insert(lists.end(), {is_own ? 1U : 0U, is_own ? list.sent.begin : list.received.begin});
+            widen(is_own ? own : received, is_own ? list.sent : list.received);
+        }
+        if (lists.empty()) return;
+        Region bytes;
+        for (const Merge::Zone& zone : part.zones)
+            if (zone.owner == owner) bytes.append(zone.bytes);
+        const Ledger& ledger = division_.ledgers[owner];
+        const Range view = view_of(owner, bytes.hull());
+        tasks_.push_back(call(owner, apply_kernel)
+                             .buffer(root.id, view, Accesses::of(bytes, Access::read_write), layout_ != Layout::whole)
+                             .buffer(inboxes_[owner], {0, ledger.inbox}, Accesses::of(received, Access::read))
+                             .buffer(ledgers_[owner], {0, ledger.size}, Accesses::of(own, Access::read))
+                             .table(lists)
+                             .numbers({lists.size() / 2, view.begin, round_down(part.hull().begin, chunk_size),
+                                       part.width, number(part.effect)})
+                             .for_units(bytes.size() / least_bytes_for_a_group));
+    }
+
+    const Launch& launch_;
+    const Division& division_;
+    const Layout layout_;
+    Workspace& workspace_;
+    std::vector<RootId> ledgers_;
+    std::vector<RootId> inboxes_;
+    std::vector<Counts> counts_;
+    std::vector<Task> tasks_;
+};
 
 }  // namespace
 
-// The effects are numbered as analysis::Effect is. A value that is stored is `lanes` scalars of `width` bytes.
-const char* const merge_source = R"(
-#define MERGE(UNSIGNED, SIGNED) {                                                    \
-    global UNSIGNED* result = (global UNSIGNED*)(into + at);                         \
-    global const UNSIGNED* other = (global const UNSIGNED*)(from + at);              \
-    const UNSIGNED a = *result, b = *other;                                          \
-    switch (effect) {                                                                \
-        case 1: {                                                                    \
-            UNSIGNED changes = 0;                                                    \
-            for (ulong k = 0; k < lanes; ++k) changes |= other[k] ^ ((global const UNSIGNED*)(old + at))[k]; \
-            for (ulong k = 0; k < lanes && changes != 0; ++k) result[k] = other[k];  \
-            break;                                                                   \
-        }                                                                            \
-        case 2: *result = a + b; break;                                              \
-        case 3: *result = (SIGNED)a < (SIGNED)b ? a : b; break;                      \
-        case 4: *result = a < b ? a : b; break;                                      \
-        case 5: *result = (SIGNED)a > (SIGNED)b ? a : b; break;                      \
-        case 6: *result = a > b ? a : b; break;                                      \
-        case 7: *result = a & b; break;                                              \
-        case 8: *result = a | b; break;                                              \
-        default: *result = a ^ b;                                                    \
-    }                                                                                \
+// A window lies within the memory that its argument is given, so no other argument's address can fall into it.
+std::vector<analysis::MarkedWindow> windows_of(const Launch& launch, const Division& division, size_t piece,
+                                               const std::vector<Binding>& bindings) {
+    if (division.ledgers.empty()) return {};
+    const size_t at = division.merges.front().position_of(division.cut.pieces[piece].member);
+    if (division.ledgers[at].size == 0) return {};
+    std::vector<analysis::MarkedWindow> windows(launch.whole.call.arguments.size());
+    for (size_t i = 0; i < bindings.size(); ++i) {
+        const Binding& given = launch.whole.bindings[i];
+        const Merge* merge = division.merge_of(given.root, launch.whole.bindings);
+        const Range bytes = merge != nullptr ? intersection(merge->copies[at].marked, bindings[i].view) : Range();
+        if (bytes.empty()) continue;
+        const Merge::Copy& copy = merge->copies[at];
+        windows[given.argument] = {static_cast<int64_t>(bytes.begin - origin_of(launch, given)), bytes.size(),
+                                   copy.mark + bytes.begin - copy.marked.begin,
+                                   division.ledgers[at].pages / sizeof(uint32_t)};
+    }
+    return windows;
 }
 
-kernel void flotilla_merge(global uchar* into, global const uchar* from, global const uchar* old, ulong first,
-                           ulong count, ulong in_row, ulong pitch, ulong lanes, ulong width, ulong effect) {
-    const size_t i = get_global_id(0);
-    if (i >= count) return;
-    const ulong row = i < in_row ? 0 : i / in_row;
-    const ulong at = first + row * pitch + (i - row * in_row) * lanes * width;
-    if (width == 4) MERGE(uint, int)
-    else if (width == 8) MERGE(ulong, long)
-    else if (width == 2) MERGE(ushort, short)
-    else MERGE(uchar, char)
-}
-)";
-static_assert(number(Effect::write) == 1 && number(Effect::signed_max) == 5 && number(Effect::bit_xor) == 9);
-
-void merge_around(task::Split& split, RootId root, const Merge& merge, const Code& code, Workspace& workspace,
-                  std::vector<Task>& before, std::vector<Task>& after) {
-    const std::vector<Private> copies = make_private(split, root, merge, workspace);
-    const Private& first = copies.front();
-    std::vector<DeviceId> devices;
-    for (const Private& copy : copies) {
-        devices.push_back(copy.device);
-        before.push_back(
-            {copy.device,
-             task::Place{.root = copy.root, .range = copy.span, .devices = {copy.device}, .discard = true}});
-        for (const Block& block : copy.read.blocks())
-            for (uint64_t row = 0; row < block.rows; ++row)
-                before.push_back(copy_on(copy.device, root, copy.root, block.row(row)));
-    }
-
-    // Bytes that were never written may differ from device to device, and a copy of them does not.
-    const RootId snapshot = workspace.temporary(merge.hull().end);
-    for (const Merge::Part& part : merge.parts) {
-        if (part.effect == Effect::write) {
-            before.push_back(copy_on(first.device, root, snapshot, part.bytes));
-            before.push_back({first.device, task::Place{snapshot, part.bytes, devices}});
-            for (const Private& copy : copies) before.push_back(copy_on(copy.device, snapshot, copy.root, part.bytes));
-        } else {
-            before.push_back(copy_on(first.device, root, first.root, part.bytes));
-            for (const Private& copy : std::span(copies).subspan(1))
-                before.push_back({copy.device, task::Fill{copy.root, part.bytes, identity_of(part)}});
-        }
-        // Wider values are taken whole after their bytes were taken one by one.
-        std::vector<Merge::Values> passes{{Block::of(part.bytes), part.width}};
-        passes.insert(passes.end(), part.wider.begin(), part.wider.end());
-        for (size_t step = 1; step < copies.size(); step *= 2)
-            for (size_t i = 0; i + step < copies.size(); i += 2 * step)
-                for (const Merge::Values& values : passes)
-                    after.push_back(merge_task(copies[i], copies[i + step], snapshot, part.effect, values, code,
-                                               workspace.planner()));
-        after.push_back(copy_on(first.device, first.root, root, part.bytes));
-    }
+std::vector<Task> merged(task::Split split, const Launch& launch, const Division& division, Layout layout,
+                         Workspace& workspace) {
+    return Merging(launch, division, layout, workspace).around(std::move(split));
 }
 
 }  // namespace flotilla::partition

@@ -1,16 +1,16 @@
-// Puts together what pieces wrote to copies of the same bytes. It runs on the devices, in a tree.
+// Turns a division's merges into tasks. They run on the devices.
 #pragma once
 #include "host/partitioner/division.hpp"
 #include "host/planner/workspace.hpp"
 
 namespace flotilla::partition {
 
-// Of the program that Code::merger gives.
-extern const char* const merge_source;
+// For Code::Memory. `bindings` are the piece's own.
+std::vector<analysis::MarkedWindow> windows_of(const Launch& launch, const Division& division, size_t piece,
+                                               const std::vector<Binding>& bindings);
 
-// Has the pieces use copies of the merge's root. Adds the tasks that make the copies to `before`, and those that merge
-// them into the root to `after`.
-void merge_around(task::Split& split, RootId root, const Merge& merge, const Code& code, Workspace& workspace,
-                  std::vector<Task>& before, std::vector<Task>& after);
+// The tasks that make the private copies, the pieces, which now use those, and the tasks that merge them.
+std::vector<Task> merged(task::Split split, const Launch& launch, const Division& division, Layout layout,
+                         Workspace& workspace);
 
 }  // namespace flotilla::partition

@@ -201,7 +201,7 @@ Choice Partitioner::for_queues(const Launch& launch, const Occurrence& occurrenc
     if (rounds) site.rounding = plan.division->rounding;
     if (can_run(site, shape, plan, planner_)) return {Partition::Kind::blocks, plan};
     const Division& division = *plan.division;
-    if (!division.mergeable && !division.may_tear)
+    if (!division.mergeable && !division.runs_whole)
         fail(CL_INVALID_KERNEL_ARGS, "{} cannot be split: {}", launch.kernel().name, division.overlap->text);
     return {Partition::Kind::local, {shape.whole(), cut.pieces.front().member}, division.overlap};
 }
@@ -256,7 +256,7 @@ bool Partitioner::await_builds(const Launch& launch, const Occurrence& occurrenc
     const Situation now = situation(*speeds_);
     const bool fitted = plan.layout != Layout::whole;
     if (!readiness.failure.empty()) {
-        if (launch.target == Target::queues)
+        if (launch.target == Target::queues && !readiness.of_merger)
             fail(CL_INVALID_PROGRAM_EXECUTABLE, "{} cannot be split: {}", launch.kernel().name, readiness.failure);
         require(fits_whole(launch.whole.bindings, planner_.storage().device(members.front().device)),
                 CL_MEM_OBJECT_ALLOCATION_FAILURE,
@@ -416,7 +416,7 @@ std::vector<Task> Partitioner::tasks_of(Launch& launch, Ticket* ticket, Workspac
     const uint32_t member = situation(*speeds_).usual_member(members);
     ticket->unchecked = !fits_whole(launch.whole.bindings, planner_.storage().device(members[member].device));
     if (ticket->unchecked) return tasks;
-    ticket->check = std::make_unique<SplitCheck>();
+    ticket->check = std::make_unique<SplitCheck>(Leeway(launch, *ticket->shape));
     return ticket->check->surround(std::move(tasks), whole_task(launch, std::move(launch.whole), {nullptr, member}),
                                    workspace);
 }

@@ -63,6 +63,7 @@ task::Split::Piece piece_of(const Launch& launch, const Shape& shape, const Plan
         else if (binding.accesses.may_write.contiguous() && !binding.accesses.must_write.contiguous())
             binding.accesses.must_write = {};
     }
+    memory.windows = windows_of(launch, division, piece, made.launch.bindings);
     made.launch.call = launch.code->piece(member, whole.call, groups, plan.needs(), memory);
     return made;
 }
@@ -82,12 +83,9 @@ std::vector<Task> split_tasks(const Launch& launch, const Shape& shape, const Pl
     for (size_t piece = 0; piece < plan.pieces(); ++piece)
         split.pieces.push_back(piece_of(launch, shape, plan, piece, workspace.planner()));
 
+    if (!plan.division->merges.empty()) return merged(std::move(split), launch, *plan.division, plan.layout, workspace);
     std::vector<Task> made;
-    std::vector<Task> after;
-    for (const Merge& merge : plan.division->merges)
-        merge_around(split, launch.whole.bindings[merge.binding].root, merge, *launch.code, workspace, made, after);
     made.push_back({split.pieces.front().device, std::move(split)});
-    std::ranges::move(after, std::back_inserter(made));
     return made;
 }
 

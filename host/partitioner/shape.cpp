@@ -265,6 +265,9 @@ Division Shape::make_division(const Cut& cut, Rounding rounding) const {
     std::vector<ArgumentFacts> facts(bindings_.size());
     for (size_t i = 0; i < bindings_.size(); ++i) {
         facts[i].name = kernel_->argument_name(bindings_[i].argument);
+        facts[i].origin = bindings_[i].view.begin + arguments_[bindings_[i].argument].start;
+        if (!kernel_->summaries.empty())
+            facts[i].idiom = kernel_->summaries.front()->arguments[bindings_[i].argument].idiom;
         const auto sure = [&](size_t piece) {
             return certain.empty() ? Accesses() : accesses_of(certain[piece].arguments[i]);
         };
@@ -280,20 +283,19 @@ Division Shape::make_division(const Cut& cut, Rounding rounding) const {
             contradicted |= !annotation(i, cut.pieces[piece].groups).may_write.contains(sure(piece).may_write);
         if (contradicted) continue;
         facts[i].sliced = is_sliced(i);
+        facts[i].declared = true;
         for (size_t piece = 0; piece < all.size(); ++piece) {
             Accesses given = annotation(i, cut.pieces[piece].groups);
             given.widen(sure(piece));
             all[piece].arguments[i] = {given.may_read, given.may_write, given.must_write};
         }
     }
-    Division division = partition::divide(cut, all, bindings_, facts);
-    for (size_t piece = 0; piece < all.size(); ++piece)
-        division.pieces[piece].groups = cut.pieces[piece].groups.count(layers_);
+    Division division = partition::divide(cut, all, bindings_, facts, layers_);
     division.rounding = rounding;
     refuse_to_merge_images(division, all, *this);
-    if (kernel_->obstacle && !division.merges.empty()) {
+    if (kernel_->obstacle && (!division.merges.empty() || !division.mergeable)) {
         division.mergeable = false;
-        division.may_tear = true;
+        division.runs_whole = true;
         division.overlap = kernel_->obstacle;
     }
     return division;

@@ -20,8 +20,12 @@ struct Plan {
     size_t pieces() const { return division ? division->pieces.size() : 1; }
     uint32_t member_of(size_t piece) const { return is_whole() ? member : division->cut.pieces[piece].member; }
     Code::Needs needs() const {
-        return {layout, division->cut.axes, division->cut.cyclic(), !division->merges.empty(),
-                division->cut.pieces.front().groups.cycle.split > 1};
+        return {layout,
+                division->cut.axes,
+                division->cut.cyclic(),
+                !division->merges.empty(),
+                division->cut.pieces.front().groups.cycle.split > 1,
+                !division->ledgers.empty()};
     }
     bool operator==(const Plan&) const = default;
 };

@@ -21,10 +21,11 @@ bool describes(const analysis::KernelSummary& summary, const programs::KernelFac
     return std::ranges::equal(summary.arguments, kernel.arguments, alike);
 }
 
-std::vector<uint32_t> buffer_arguments(const programs::KernelFacts& kernel) {
+std::vector<uint32_t> buffer_arguments(const programs::KernelFacts& kernel, bool with_ledger) {
     std::vector<uint32_t> buffers;
     for (uint32_t i = 0; i < kernel.arguments.size(); ++i)
         if (kernel.arguments[i].kind == programs::ArgumentKind::buffer) buffers.push_back(i);
+    if (with_ledger) buffers.push_back(static_cast<uint32_t>(kernel.arguments.size()));
     return buffers;
 }
 
@@ -38,12 +39,15 @@ KernelAnalysis analysis_of(const programs::KernelFacts& kernel, const Analysis::
 
     KernelAnalysis found{summary};
     const auto variant = std::ranges::find(findings.variant.kernels, kernel.name, &analysis::VariantKernel::name);
-    if (variant == findings.variant.kernels.end() || variant->pointers != buffer_arguments(kernel)) {
+    if (variant == findings.variant.kernels.end() ||
+        variant->pointers != buffer_arguments(kernel, variant->marking_arguments > 0)) {
         found.no_variant = "the program cannot be rewritten for pieces: " + findings.variant.failure;
         return found;
     }
     found.asked_axes = variant->asked_axes;
     if (variant->hidden == analysis::Hidden::no_room) found.no_variant = "the kernel has no room for another argument";
+    else if (!variant->unmarked.empty())
+        found.no_variant = variant->unmarked + ", which cannot be recorded for a merge";
     else found.variant = &*variant;
     return found;
 }
@@ -91,7 +95,8 @@ VariantCode variant_code(const programs::KernelFacts& kernel, const KernelAnalys
     const size_t hidden = analysis.takes_shifts()                               ? 1 + analysis.variant->pointers.size()
                           : analysis.variant->hidden == analysis::Hidden::table ? 3
                                                                                 : 1;
-    if (!index || variant.result().kernels[*index].arguments.size() != kernel.arguments.size() + hidden)
+    if (!index || variant.result().kernels[*index].arguments.size() !=
+                      kernel.arguments.size() + analysis.variant->marking_arguments + hidden)
         return {.failure = "the driver does not find the kernel in the program's variant for pieces"};
     if (variant.result().kernels[*index].largest_group < kernel.largest_group)
         return {.failure = "the kernel's variant for pieces takes only smaller work-groups"};

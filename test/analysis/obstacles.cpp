@@ -5,14 +5,13 @@
 namespace flotilla::test {
 namespace {
 
-TEST_CASE("what lets work-groups see each other, or the host see their order, runs whole") {
+TEST_CASE("what lets work-groups see each other runs whole") {
     const std::pair<const char*, ObstacleKind> bodies[] = {
         {"b[i] = atomic_inc(a);", ObstacleKind::atomic},
         {"atomic_xchg(a, i);", ObstacleKind::atomic},
         {"atomic_cmpxchg(a, 0, i);", ObstacleKind::atomic},
         {"((volatile global int*)a)[i] = 1;", ObstacleKind::volatile_access},
-        {"a[i] = 1; mem_fence(CLK_GLOBAL_MEM_FENCE);", ObstacleKind::fence},
-        {"a[i] = 1; printf(\"%d\", i);", ObstacleKind::print}};
+        {"a[i] = 1; mem_fence(CLK_GLOBAL_MEM_FENCE);", ObstacleKind::fence}};
     for (const auto& [body, kind] : bodies) {
         INFO(body);
         const Trial trial = Trial::of(body);

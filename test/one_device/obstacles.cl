@@ -3,8 +3,8 @@ kernel void take_ticket(global uint* counter, global uint* tickets) {
     tickets[get_global_id(0)] = atomic_inc(counter);
 }
 
-kernel void announce(void) {
-    printf("group of %d\n", (int)get_num_groups(0));
+kernel void announce(volatile global uint* said) {
+    *said = printf("group of %d\n", (int)get_num_groups(0));
 }
 
 kernel void wait_in_turn(volatile global int* turn) {

@@ -234,7 +234,8 @@ def races():
         return download(buffer, out).tolist()
 
     for name, kernel in kernels("races").items():
-        assert result(kernel, 0x005, 0xa00) in (result(kernel, 0x005, 0), result(kernel, 0, 0xa00)), name
+        both = result(kernel, 0x005, 0xa00)
+        assert any(both) and both in (result(kernel, 0x005, 0), result(kernel, 0, 0xa00)), name
 
 
 def dialects():
@@ -306,7 +307,7 @@ def obstacles():
     counter, tickets = upload(np.zeros(1, U32)), cl.Buffer(CONTEXT, 0, 4 * count)
     code["take_ticket"](QUEUE, (count,), (8,), counter, tickets)
     assert sorted(download(tickets, np.zeros(count, U32))) == list(range(count))
-    code["announce"](QUEUE, (4,), (1,)).wait()
+    code["announce"](QUEUE, (4,), (1,), counter).wait()
 
 
 def wait_in_turn():

@@ -28,7 +28,7 @@ def test_pieces_give_the_bytes_of_the_whole(bench, three, program):
 
 def test_a_merge_takes_each_value_whole_or_else_the_launch_runs_whole(bench, three):
     stats = run(bench, three, ALWAYS, *PROGRAMS, "races")
-    assert {name for name, pieces in ways(stats).items() if pieces == 1} == {"unions", "unaligned", "counted_bytes"}
+    assert {name for name, pieces in ways(stats).items() if pieces == 1} == {"counted_bytes"}
 
 
 def test_a_variable_is_found_where_the_driver_allows_it_unasked(bench):
@@ -93,7 +93,7 @@ def test_a_long_run_of_short_launches_gathers_its_buffer_once(bench, three):
 def test_a_kernel_that_runs_whole_names_its_line(bench, three):
     stats = run(bench, three, [*ALWAYS, "--summary"], *PROGRAMS, "obstacles")
     assert set(ways(stats).values()) == {1} and stats["out"] == 4 * "group of 4\n"
-    for name, line, word in ("take_ticket", 3, "atomic"), ("announce", 7, "printf"):
+    for name, line, word in ("take_ticket", 3, "atomic"), ("announce", 7, "volatile"):
         reason = stats["kernels"][name]["reason"]
         assert reason.startswith(f"line {line}:") and word in reason and reason in stats["err"]
 
@@ -116,7 +116,7 @@ def test_explain_tells_each_access_and_each_verdict(bench):
     folder = PROGRAMS[-1].parent
     told = bench.output("flotilla", "explain", folder / "obstacles.cl")
     assert "kernel take_ticket (line 2)\n  counter: read and written" in told
-    assert "Runs whole: it calls printf (line 7).\n  To change that, remove the call" in told
+    assert "Runs whole: it uses said as volatile (line 7).\n  To change that, drop `volatile`" in told
     assert "each piece updates a copy of totals" in bench.output("flotilla", "explain", folder / "scatters.cl")
 
 

@@ -118,7 +118,7 @@ private:
         for (const PlannedStep& each : std::exchange(planner.graph().output(), {})) {
             const auto* send = std::get_if<op::Send>(&each.step.operation);
             if (send != nullptr && each.node != NodeId::application && send->to != NodeId::application)
-                done.moved += send->from.size();
+                done.moved += send->counted ? list_header_size : send->from.size();
             planner.finish(each.step.id, Ending::done, CL_SUCCESS);
         }
         clock += done.time += 10_us + static_cast<Nanos>(done.moved / 8);

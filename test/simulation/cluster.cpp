@@ -15,7 +15,7 @@ constexpr PlannerOptions tiny_placements{.broadcast_chunk = 64};
 
 struct NodeMemory {
     SharedRef staging = create_staging();
-    SharedRef arena = SharedMemory::create(1_MiB);
+    SharedRef arena = SharedMemory::create(16_MiB);
 };
 
 // Mapping memory would be most of a run's time, so runs share it.

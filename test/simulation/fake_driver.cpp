@@ -131,8 +131,11 @@ StreamId FakeDriver::launch(const op::Run& run, Work&& work) {
         const std::vector<ByteSpan> inputs = memories();
         return [memories, busy, write = kernel_(run.call, {inputs.begin(), inputs.end()})] {
             *busy = write.busy;
-            const ByteSpan memory = memories()[write.memory];
-            for (size_t i = 0; i < write.bytes.size(); ++i) memory[write.offsets[i]] = write.bytes[i];
+            const auto apply = [all = memories()](const KernelWrite& part) {
+                for (size_t i = 0; i < part.bytes.size(); ++i) all[part.memory][part.offsets[i]] = part.bytes[i];
+            };
+            apply(write);
+            std::ranges::for_each(write.more, apply);
         };
     });
 }

@@ -31,6 +31,7 @@ struct KernelWrite {
     std::vector<uint64_t> offsets;
     Bytes bytes;
     Nanos busy = 0;  // what the driver says that it took
+    std::vector<KernelWrite> more;
 };
 using FakeKernel = std::function<KernelWrite(const KernelCall& call, const std::vector<ByteView>& memories)>;
 

@@ -78,11 +78,12 @@ TEST_CASE("whole programs on the one device give its bytes or an error, under ea
         INFO("FIRST_SEED=" << seed);
         REQUIRE_NOTHROW(WholeProgram(seed, hardships, seen).run());
     }
-    CAPTURE(seen.pieces, seen.cyclic_pieces, seen.tiles, seen.shifted_pieces, seen.merges);
+    CAPTURE(seen.pieces, seen.cyclic_pieces, seen.tiles, seen.shifted_pieces, seen.merges.size(),
+            seen.recorded_updates);
     CHECK((seen.words_checked > 0 && seen.pieces > 0));
     if (count < 100) return;
     if (hardships.tight_memory) CHECK(seen.shifted_pieces > 0);
-    else CHECK(seen.merges > 0);
+    else CHECK((seen.merges.size() == merge_kernels.size() && seen.recorded_updates > 0));
     if (!hardships.tight_memory && !hardships.dying_ranks) CHECK((seen.cyclic_pieces > 0 && seen.tiles > 0));
 }
 

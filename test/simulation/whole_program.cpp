@@ -1,5 +1,7 @@
 #include "whole_program.hpp"
 
+#include "fake_merges.hpp"
+
 namespace flotilla::test {
 
 namespace {
@@ -9,56 +11,20 @@ constexpr uint64_t word_size = 4;
 Box box_of(Range words) { return Box::of({word_size * words.begin, word_size * words.end}); }
 Box box_of(ByteSpan memory) { return Box::of(Range::sized(reinterpret_cast<uintptr_t>(memory.data()), memory.size())); }
 
-uint32_t word_at(ByteView memory, uint64_t byte) {
-    insist(byte < memory.size() && memory.size() - byte >= word_size,
-           "a kernel reads outside the memory that it was given");
-    uint32_t word = 0;
-    std::memcpy(&word, memory.data() + byte, word_size);
-    return word;
-}
-
-KernelWrite writing(size_t memory, const std::map<uint64_t, uint32_t>& words, ByteView within) {
-    KernelWrite write{memory};
-    for (const auto& [byte, word] : words) {
-        word_at(within, byte);
-        for (uint64_t i = 0; i < word_size; ++i) {
-            write.offsets.push_back(byte + i);
-            write.bytes.push_back(static_cast<std::byte>(word >> 8 * i));
-        }
-    }
-    return write;
-}
-
 uint64_t number_in(const KernelCall& call, size_t argument) {
     uint64_t number = 0;
     std::memcpy(&number, std::get<arg::Value>(call.arguments[argument]).bytes.data(), sizeof number);
     return number;
 }
 
-// What partition::merge_source does with a run of words that were stored or added to.
-KernelWrite merge(const KernelCall& call, const std::vector<ByteView>& memories) {
-    const bool adds = number_in(call, 9) == number(analysis::Effect::add);
-    std::map<uint64_t, uint32_t> words;
-    for (uint64_t i = 0, byte = number_in(call, 3); i < number_in(call, 4); ++i, byte += word_size) {
-        const uint32_t other = word_at(memories[1], byte);
-        if (adds) words[byte] = word_at(memories[0], byte) + other;
-        else if (other != word_at(memories[2], byte)) words[byte] = other;
-    }
-    return writing(0, words, memories[0]);
-}
-
-// Gives the words that the call's work-items leave in the sketch's last buffer.
-std::map<uint64_t, uint32_t> run_sketch(const Sketch& sketch, const KernelCall& call, const auto& load) {
-    const Touch& last = sketch.touches.back();
-    std::map<uint64_t, uint32_t> words;
-    const auto store = [&](uint64_t word, uint32_t value) {
-        if (last.effect == analysis::Effect::write) words[word] = value;
-        else words.try_emplace(word, load(last.argument, word)).first->second += value;
+// `store(argument, word, value)` is given what the word becomes.
+void run_sketch(const Sketch& sketch, const KernelCall& call, const auto& load, const auto& store) {
+    const auto update = [&](const Touch& touch, uint64_t word, uint32_t value) {
+        store(touch.argument, word, combined(number(touch.effect), load(touch.argument, word), value));
     };
     for_each_item(call, [&](int64_t x, int64_t y) {
-        sketch.run(x, y, static_cast<int64_t>(number_in(call, sketch.buffers)), load, store);
+        sketch.run(x, y, static_cast<int64_t>(number_in(call, sketch.buffers)), load, update);
     });
-    return words;
 }
 
 }  // namespace
@@ -67,9 +33,10 @@ WholeProgram::WholeProgram(uint64_t seed, Hardships hardships, Coverage& coverag
     : dice_(seed),
       hardships_(hardships),
       coverage_(coverage),
-      aim_(seed % 10 == 0   ? Aim::tiles
-           : seed % 10 == 5 ? Aim::cycles
-                            : Aim::none),
+      aim_(seed % 10 == 0                              ? Aim::tiles
+           : seed % 10 == 5                            ? Aim::cycles
+           : seed % 10 == 3 && !hardships.tight_memory ? Aim::scatters
+                                                       : Aim::none),
       side_(4 * dice_.between(hardships.tight_memory || aim_ != Aim::none ? 4 : 2, 4)),
       weight_(draw_weight()),
       cluster_(dice_, draw_shape(), std::bind_front(&WholeProgram::run_kernel, this)),
@@ -83,6 +50,7 @@ WholeProgram::WholeProgram(uint64_t seed, Hardships hardships, Coverage& coverag
     };
     for (int grid = 0; grid < 3; ++grid) grids_.push_back(create(side_ * (side_ + 2)));
     sums_ = create(2 * side_);
+    if (aim_ == Aim::scatters) wide_ = create(4200);
     if (hardships.failing_work) cluster_.set_failure_odds(dice_.between(200, 2000));
 }
 
@@ -96,12 +64,14 @@ uint64_t WholeProgram::draw_weight() {
 ClusterShape WholeProgram::draw_shape() {
     using enum control::SplitPolicy;
     ClusterShape shape{std::vector<uint32_t>(dice_.one_in(3) ? 2 * dice_.between(2, 4) : dice_.between(2, 4), 1)};
-    if (aim_ != Aim::none) shape = {std::vector<uint32_t>(aim_ == Aim::tiles ? 8 : 4, 1)};
+    if (aim_ == Aim::scatters) shape = {std::vector<uint32_t>(dice_.between(2, 4), 1)};
+    else if (aim_ != Aim::none) shape = {std::vector<uint32_t>(aim_ == Aim::tiles ? 8 : 4, 1)};
     shape.machines = static_cast<uint32_t>(dice_.between(1, 2));
     shape.capacity = shape.max_allocation = hardships_.tight_memory ? dice_.between(1200, 3000) : 1_MiB;
     shape.tick = dice_.one_in(3) ? 10_us : 10;
-    shape.partitioning = {
-        .policy = dice_.one_in(5) ? always : automatic, .check_split = dice_.one_in(20), .tally = dice_.one_in(2)};
+    shape.partitioning = {.policy = dice_.one_in(5) || aim_ == Aim::scatters ? always : automatic,
+                          .check_split = dice_.one_in(20),
+                          .tally = dice_.one_in(2)};
     return shape;
 }
 
@@ -110,9 +80,11 @@ KernelWrite WholeProgram::run_kernel(const KernelCall& call, const std::vector<B
         require(!hardships_.refused_work || !dice_.one_in(150), CL_OUT_OF_RESOURCES, "the driver refused");
         return {};
     }
+    KernelMemory memory(memories);
     if (call.program == merging_program) {
-        ++coverage_.merges;
-        return merge(call, memories);
+        ++coverage_.merges[merge_kernels[call.kernel]];
+        run_merge_kernel(merge_kernels[call.kernel], call, memory);
+        return memory.writes();
     }
     const Sketch& sketch = kernels_[call.kernel]->sketch;
     const SketchPiece piece = piece_of(call);
@@ -124,13 +96,13 @@ KernelWrite WholeProgram::run_kernel(const KernelCall& call, const std::vector<B
     const auto byte_of = [&](uint32_t argument, uint64_t word) {
         return word_size * word - (piece.shifts.empty() ? 0 : piece.shifts[argument]);
     };
-    const auto load = [&](uint32_t argument, uint64_t word) {
-        return word_at(memories[argument], byte_of(argument, word));
-    };
-    const uint32_t written = sketch.touches.back().argument;
-    std::map<uint64_t, uint32_t> bytes;
-    for (const auto& [word, value] : run_sketch(sketch, call, load)) bytes[byte_of(written, word)] = value;
-    KernelWrite result = writing(written, bytes, memories[written]);
+    const auto load = [&](uint32_t argument, uint64_t word) { return memory.word(argument, byte_of(argument, word)); };
+    run_sketch(sketch, call, load, [&](uint32_t argument, uint64_t word, uint32_t value) {
+        memory.set_word(argument, byte_of(argument, word), value);
+        if (!piece.windows.empty()) mark_word(memory, sketch.buffers, piece.windows[argument], word_size * word);
+    });
+    if (!piece.windows.empty() && sketch.touches.back().effect != analysis::Effect::write) ++coverage_.recorded_updates;
+    KernelWrite result = memory.writes();
     double items = 0;
     for_each_item(call, [&](int64_t, int64_t) { ++items; });
     result.busy = static_cast<Nanos>(items * sketch.operations * slowness_[call.kernel]) + 1;
@@ -166,8 +138,8 @@ void WholeProgram::launch(const SketchRef& code, const std::vector<Array*>& arra
     if (!hardships_.tight_memory && dice_.one_in(40)) made->target = partition::Launch::Target::queues;
     if (!submit({.launch = made})) return;
     const auto load = [&](uint32_t argument, uint64_t word) { return arrays[argument]->model.at(word); };
-    for (const auto& [word, value] : run_sketch(code->sketch, call, load))
-        arrays[code->sketch.touches.back().argument]->model.at(word) = value;
+    run_sketch(code->sketch, call, load,
+               [&](uint32_t argument, uint64_t word, uint32_t value) { arrays[argument]->model.at(word) = value; });
 }
 
 void WholeProgram::write(Array& array, Range words) {
@@ -188,6 +160,39 @@ void WholeProgram::read(const Array& array, Range words, bool waits) {
 Range WholeProgram::draw_words(const Array& array, uint64_t most) {
     const Range words = dice_.part_of({0, array.model.size()});
     return Range::sized(words.begin, std::min(words.size(), most));
+}
+
+SketchRef WholeProgram::add_kernel(const Sketch& sketch) {
+    slowness_.push_back(0.35 * (aim_ == Aim::cycles ? 1 : static_cast<double>(dice_.magnitude(64)) / 8));
+    return kernels_.emplace_back(std::make_shared<SketchCode>(sketch, members_, kernels_.size()));
+}
+
+void WholeProgram::fill(Array& array, Range words, uint32_t pattern) {
+    if (submit(task::Fill{array.root, box_of(words).extent(), copy_of(&pattern, word_size)}))
+        std::ranges::fill(std::span(array.model).subspan(words.begin, words.size()), pattern);
+}
+
+// Near each work-item's own word, or anywhere. Work-items race, and the last must win.
+WholeProgram::Statement WholeProgram::draw_scatter() {
+    using enum analysis::Effect;
+    constexpr std::array effects{analysis::Effect::write, add, unsigned_min};
+    Array& target = wide_.model.empty() ? grids_[1] : wide_;
+    const bool near = wide_.model.empty() && dice_.one_in(2);
+    const uint64_t spread = near ? dice_.between(2, 2 * side_) : target.model.size();
+    const analysis::Effect effect = dice_.among(effects);
+    return [this, &target,
+            code = add_kernel(sketches::scatter(near ? 1 : 0, spread, effect, static_cast<double>(64 * weight_)))] {
+        launch(code, {grids_.data(), &target}, {side_ * side_, 1, 1}, {4, 1, 1}, round_);
+    };
+}
+
+WholeProgram::Statement WholeProgram::draw_append() {
+    const uint64_t capacity = dice_.between(1, side_ * side_);
+    const auto old = static_cast<uint32_t>(dice_.below(side_));
+    return [this, old, code = add_kernel(sketches::append(capacity, static_cast<double>(64 * weight_)))] {
+        fill(sums_, {0, 1}, old);
+        launch(code, {grids_.data(), &sums_, &grids_[2]}, {side_ * side_, 1, 1}, {4, 1, 1}, round_);
+    };
 }
 
 // Of any kind, unless it is named. It reads the grid `own`.
@@ -215,12 +220,12 @@ WholeProgram::Statement WholeProgram::draw_launch(size_t own, std::string_view n
         Kind{sketches::wall(width), {&grids_[own]}, {side_, 1, 1}, {1, 1, 1}},
         Kind{sketches::count(weight), summed, {words, 1, 1}, {4, 1, 1}},
         Kind{sketches::flag(weight), summed, {words, 1, 1}, {4, 1, 1}},
+        Kind{sketches::last(weight), summed, {words, 1, 1}, {4, 1, 1}},
         Kind{sketches::corner(width, weight), pair, {side_, side_, 1}, {1, 1, 1}}};
     const auto is_named = [&](const Kind& each) { return each.sketch.name == name; };
     const Kind& kind = name.empty() ? dice_.among(kinds) : *std::ranges::find_if(kinds, is_named);
-    kernels_.push_back(std::make_shared<SketchCode>(kind.sketch, members_, kernels_.size()));
-    slowness_.push_back(0.35 * (aim_ == Aim::cycles ? 1 : static_cast<double>(dice_.magnitude(64)) / 8));
-    return [this, kind = Kind(kind), code = kernels_.back(), swaps = dice_.one_in(2) && aim_ != Aim::cycles]() mutable {
+    return [this, kind = Kind(kind), code = add_kernel(kind.sketch),
+            swaps = dice_.one_in(2) && aim_ != Aim::cycles]() mutable {
         const bool shrinks = kind.sketch.name == "corner";
         const uint64_t less = shrinks ? round_ % (side_ - 1) : 0;
         launch(code, kind.arrays, {kind.global[0] - less, kind.global[1] - less, 1}, kind.local,
@@ -239,18 +244,14 @@ WholeProgram::Statement WholeProgram::draw_axpy_and_sums() {
 WholeProgram::Statement WholeProgram::draw_statement() {
     Array& array = dice_.one_in(3) ? sums_ : dice_.among(grids_);
     const Range words = draw_words(array, dice_.one_in(2) ? 3 : UINT64_MAX);
-    switch (dice_.below(12)) {
+    switch (dice_.below(14)) {
         case 0:
             return [this, &array, few = draw_words(array, 3)] { write(array, few); };
         case 1:
         case 2:
             return [this, &array, few = draw_words(array, side_), waits = dice_.one_in(2)] { read(array, few, waits); };
         case 3:
-            return [this, &array, words] {
-                const auto pattern = static_cast<uint32_t>(round_);
-                if (submit(task::Fill{array.root, box_of(words).extent(), copy_of(&pattern, word_size)}))
-                    std::ranges::fill(std::span(array.model).subspan(words.begin, words.size()), pattern);
-            };
+            return [this, &array, words] { fill(array, words, static_cast<uint32_t>(round_)); };
         case 4: {
             Array& target = &array == grids_.data() ? grids_[1] : grids_[0];
             const uint64_t at = dice_.one_in(2) ? words.begin : dice_.below(target.model.size() - words.size() + 1);
@@ -262,6 +263,10 @@ WholeProgram::Statement WholeProgram::draw_statement() {
         }
         case 5:
             return draw_axpy_and_sums();
+        case 6:
+            return draw_scatter();
+        case 7:
+            return dice_.one_in(2) ? draw_scatter() : draw_append();
         default:
             return draw_launch(dice_.below(3));
     }
@@ -274,17 +279,22 @@ void WholeProgram::run() {
     };
     for (uint64_t loops = dice_.between(1, 2); loops > 0; --loops) {
         for_each_array([&](Array& array, Range all) { write(array, all); });
+        if (!wide_.model.empty()) fill(wide_, {0, wide_.model.size()}, 1U << 31);
         std::vector<Statement> body(dice_.between(1, aim_ == Aim::none ? 5 : 2));
         for (Statement& statement : body) statement = draw_statement();
-        if (aim_ != Aim::none) body.front() = aim_ == Aim::tiles ? draw_launch(0, "stencil") : draw_axpy_and_sums();
+        if (aim_ == Aim::scatters) body.front() = draw_scatter();
+        else if (aim_ != Aim::none)
+            body.front() = aim_ == Aim::tiles ? draw_launch(0, "stencil") : draw_axpy_and_sums();
         const Statement now_and_then = draw_statement();
-        for (uint64_t turn = 0, end = dice_.between(aim_ == Aim::cycles ? 10 : 1, 14 * body.size()); turn < end;
-             ++turn) {
+        for (uint64_t turn = 0,
+                      end = dice_.between(aim_ == Aim::cycles ? 10 : 1, (aim_ == Aim::scatters ? 3 : 14) * body.size());
+             turn < end; ++turn) {
             round_ = turn / body.size();
             body[turn % body.size()]();
             if (dice_.one_in(30)) now_and_then();
         }
         for_each_array([&](const Array& array, Range all) { read(array, all, false); });
+        if (!wide_.model.empty()) read(wide_, {0, wide_.model.size()}, false);
     }
 
     const bool may_fail =

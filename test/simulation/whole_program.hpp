@@ -13,7 +13,8 @@ struct Coverage {
     uint64_t cyclic_pieces = 0;
     uint64_t tiles = 0;
     uint64_t shifted_pieces = 0;
-    uint64_t merges = 0;
+    std::map<std::string_view, uint64_t> merges;  // by kernel
+    uint64_t recorded_updates = 0;
     uint64_t words_checked = 0;
 };
 
@@ -29,7 +30,7 @@ private:
     using Statement = std::function<void()>;
 
     // Few random programs are worth cutting in these ways, so some are made for them.
-    enum class Aim { none, tiles, cycles };
+    enum class Aim { none, tiles, cycles, scatters };
 
     struct Array {
         RootId root{};
@@ -46,6 +47,10 @@ private:
     Statement draw_statement();
     Statement draw_axpy_and_sums();
     Statement draw_launch(size_t own, std::string_view name = {});
+    Statement draw_scatter();
+    Statement draw_append();
+    void fill(Array& array, Range words, uint32_t pattern);
+    SketchRef add_kernel(const Sketch& sketch);
     Range draw_words(const Array& array, uint64_t most);
 
     KernelWrite run_kernel(const KernelCall& call, const std::vector<ByteView>& memories);
@@ -67,6 +72,7 @@ private:
     const LaneRef lane_;
     std::vector<Array> grids_;
     Array sums_;
+    Array wide_;  // for Aim::scatters: so large that updates of it are recorded
     std::vector<SketchRef> kernels_;
     std::vector<double> slowness_;  // of each kernel, against its summary
     std::vector<Read> reads_;

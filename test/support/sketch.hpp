@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "host/partitioner/kernel.hpp"
+#include "host/partitioner/merge_kernels.hpp"
 #include "runtime/protocol/codec.hpp"
 
 namespace flotilla::test {
@@ -18,6 +19,7 @@ struct Touch {
     int64_t per_scalar = 0;
     uint64_t rounds = 1;
     int64_t per_round = 0;
+    uint64_t spread = 0;  // the data add a number below this, and decide whether it happens at all
 };
 
 // Its arguments are its buffers and then one scalar. Each work-item stores or adds a mixture of the words that it reads
@@ -29,6 +31,8 @@ struct Sketch {
     double operations = 1;  // of a work-item
     bool needs_variant = false;
     bool sees_groups = true;
+    // Of the buffer that its last touch writes. A list's entries are all the scalar, and its capacity is the spread.
+    analysis::Idiom idiom;
 
     analysis::KernelSummary summary() const {
         using namespace analysis;
@@ -55,9 +59,22 @@ struct Sketch {
                     add({.op = Op::multiply, .bits = 64, .a = variables[i], .b = constant(4 * factors[i])});
                 if (factors[i] != 0) offset = add({.op = Op::add, .bits = 64, .a = offset, .b = term});
             }
+            if (touch.spread != 0) {
+                const analysis::NodeId word = add({.op = Op::unsigned_remainder,
+                                                   .bits = 64,
+                                                   .a = add({.op = Op::unknown, .bits = 64}),
+                                                   .b = constant(static_cast<int64_t>(touch.spread))});
+                offset = add({.op = Op::add,
+                              .bits = 64,
+                              .a = offset,
+                              .b = add({.op = Op::multiply, .bits = 64, .a = word, .b = constant(4)})});
+            }
             made.places.push_back({"", static_cast<uint32_t>(made.places.size() + 1)});
-            analysis::Access access{
-                .argument = touch.argument, .effect = touch.effect, .certain = true, .offset = offset, .size = 4};
+            analysis::Access access{.argument = touch.argument,
+                                    .effect = touch.effect,
+                                    .certain = touch.spread == 0,
+                                    .offset = offset,
+                                    .size = 4};
             access.place = static_cast<uint32_t>(made.places.size() - 1);
             access.stored = {4, 4, 0};
             if (touch.rounds > 1) {
@@ -69,26 +86,34 @@ struct Sketch {
             made.arguments[touch.argument].written |= touch.effect != Effect::read;
             made.arguments[buffers].decides |= touch.per_scalar != 0;
         }
+        made.arguments[touches.back().argument].idiom = idiom;
         block.work.operations = operations;
+        block.work.stored = touches.back().spread != 0 ? 4 : 0;
         made.outline.blocks = {block};
         return made;
     }
 
-    // Calls `store(word, value)` for one work-item. `load(argument, word)` gives what lies there.
+    // Calls `store(touch, word, value)` for one work-item. `load(argument, word)` gives what lies there.
     void run(int64_t x, int64_t y, int64_t scalar, const auto& load, const auto& store) const {
         const auto word = [&](const Touch& touch, uint64_t round) {
             return static_cast<uint64_t>(touch.at + x * touch.per_x + y * touch.per_y + scalar * touch.per_scalar +
                                          static_cast<int64_t>(round) * touch.per_round);
         };
         auto value = static_cast<uint32_t>(scalar);
-        for (const Touch& touch : std::span(touches).first(touches.size() - 1))
-            for (uint64_t round = 0; round < touch.rounds; ++round)
+        for (const Touch& touch : touches)
+            for (uint64_t round = 0; round < touch.rounds && touch.effect == analysis::Effect::read; ++round)
                 value = value * 31 + load(touch.argument, word(touch, round));
         const Touch& last = touches.back();
-        // Work-items that store to one word store the same.
-        if (last.effect == analysis::Effect::write && last.per_x == 0 && last.per_y == 0)
+        if (last.spread != 0 && value % 3 == 0) return;
+        uint64_t further = last.spread != 0 ? value / 3 % last.spread : 0;
+        if (idiom.kind == analysis::Idiom::Kind::flag) value = static_cast<uint32_t>(idiom.value);
+        if (idiom.kind == analysis::Idiom::Kind::list) {
+            further = load(idiom.counter, 0);
+            store(touches[touches.size() - 2], 0, 1U);
             value = static_cast<uint32_t>(scalar);
-        for (uint64_t round = 0; round < last.rounds; ++round) store(word(last, round), value);
+            if (further >= last.spread) return;
+        }
+        for (uint64_t round = 0; round < last.rounds; ++round) store(last, word(last, round) + further, value);
     }
 };
 
@@ -99,9 +124,12 @@ struct SketchPiece {
     Size3 cycle{};                 // its axis, width and period
     uint64_t split = 1;            // of each work-group, along that axis
     std::vector<uint64_t> shifts;  // for each argument
+    std::vector<analysis::MarkedWindow> windows;
 };
 
 constexpr ProgramId merging_program{99};
+constexpr std::array merge_kernels{partition::combine_kernel, partition::count_kernel, partition::pack_kernel,
+                                   partition::apply_kernel};
 
 class SketchCode : public partition::Code {
 public:
@@ -129,13 +157,18 @@ public:
     KernelCall whole(uint32_t, KernelCall&& call) const override { return with(std::move(call), {}); }
     KernelCall piece(uint32_t, const KernelCall& whole, const analysis::Groups& groups, const Needs&,
                      const Memory& memory) const override {
-        return with(whole, {groups.begin,
-                            groups.end,
-                            {groups.cycle.axis, groups.cycle.width, groups.cycle.period},
-                            groups.cycle.split,
-                            {memory.shifts.begin(), memory.shifts.end()}});
+        KernelCall call = whole;
+        if (!memory.windows.empty()) call.arguments.emplace_back(arg::Memory{});
+        return with(std::move(call), {groups.begin,
+                                      groups.end,
+                                      {groups.cycle.axis, groups.cycle.width, groups.cycle.period},
+                                      groups.cycle.split,
+                                      {memory.shifts.begin(), memory.shifts.end()},
+                                      memory.windows});
     }
-    ProgramId merger(DeviceId) const override { return merging_program; }
+    KernelCall merger(DeviceId, std::string_view name) const override {
+        return {merging_program, static_cast<uint32_t>(std::ranges::find(merge_kernels, name) - merge_kernels.begin())};
+    }
 
     // On buffers of these roots and sizes.
     std::shared_ptr<partition::Launch> launch(const std::shared_ptr<const SketchCode>& self,
@@ -214,7 +247,29 @@ inline Sketch corner(int64_t width, double operations) {
     return {"corner", 2, {{0, read, 0, 1, width, width + 1}, {1, write, 0, 1, width, width + 1}}, operations};
 }
 inline Sketch count(double operations) { return {"count", 2, {{0, read}, {1, add, 0, 0}}, operations}; }
-inline Sketch flag(double operations) { return {"flag", 2, {{0, read}, {1, write, 0, 0}}, operations}; }
+// Every work-item stores to one word.
+inline Sketch last(double operations) { return {"last", 2, {{0, read}, {1, write, 0, 0}}, operations}; }
+// To `spread` words from each work-item's own on, or from the first.
+inline Sketch scatter(int64_t per_item, uint64_t spread, analysis::Effect effect, double operations) {
+    return {
+        "scatter", 2, {{0, read}, {.argument = 1, .effect = effect, .per_x = per_item, .spread = spread}}, operations};
+}
+inline Sketch flag(double operations) {
+    Sketch made = scatter(0, 5, write, operations);
+    made.idiom = {analysis::Idiom::Kind::flag, 4, 7};
+    return made;
+}
+// Its second buffer has the counter.
+inline Sketch append(uint64_t capacity, double operations) {
+    const analysis::Capacity room{.number = capacity, .given = {32}, .compared = {32}};
+    return {"append",
+            3,
+            {{0, read}, {1, add, 0, 0}, {.argument = 2, .effect = write, .per_x = 0, .spread = capacity}},
+            operations,
+            false,
+            true,
+            {analysis::Idiom::Kind::list, 4, 0, 1, 0, room}};
+}
 
 }  // namespace sketches
 

@@ -252,6 +252,7 @@ private:
                              : name == "or"  ? old | given
                                              : old ^ given;
         if (bytes != nullptr) std::memcpy(bytes, &result, type.size);
+        if (s.number != 0) variables_[s.number] = {old};
     }
 
     void store(const Statement& s) {

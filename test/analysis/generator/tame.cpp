@@ -1,8 +1,10 @@
 // Kernels as people write them. Each work-item has bytes of its own to write, in one of many patterns.
 #include <algorithm>
 #include <bit>
+#include <cstring>
 
 #include "author.hpp"
+#include "oracle.hpp"
 
 namespace flotilla::test::generated {
 
@@ -201,11 +203,16 @@ public:
         const Expr id = item();
         const Expr turn = load(argument(in) + a_.between(0, 50));
         if (dice_.one_in(3)) return a_.when(a_.condition(1, true), [&] { a_.store(argument(out) + turn % 4, 1); });
-        put((id * 1009 + turn % 997) % size(w, items_ + a_.between(0, 30)));
+        const Expr index = (id * 1009 + turn % 997) % size(w, items_ + a_.between(0, 30));
+        if (dice_.one_in(2)) return put(index);
+        const Expr term = a_.declare(value());
+        const Expr place = a_.declare(argument(out) + index * a_.one_of({1, 1, 40}));
+        a_.store(place, binary(a_.one_of({"+", "-"}), load(place), term));
     }
 
     void atomics() {
         item();
+        if (dice_.one_in(3)) return a_.when(a_.condition(1, true), [&] { append(); });
         for (const Slot buffer : {out, aux}) {
             const Type type = a_.one_of({u32, i32});
             const std::string name = a_.one_of({"add", "sub", "inc", "dec", "min", "max", "and", "or", "xor"});
@@ -306,6 +313,30 @@ private:
     Expr size(Slot slot, int number) {
         kernel_.scalars[slot] = std::max(number, 1);
         return argument(slot);
+    }
+
+    // The entries are all alike, since their order is free. The counter starts from whatever its buffer holds.
+    void append() {
+        const Bytes contents = first_contents(aux, largest_root);
+        int word = a_.between(0, 9);
+        uint32_t old = 0;
+        do std::memcpy(&old, &contents[sizeof old * static_cast<size_t>(++word)], sizeof old);
+        while (old >= 1U << 30);
+        const Expr ticket{Expr::Kind::variable, u32, kernel_.slots++};
+        a_.add({Statement::Kind::atomic,
+                {argument(aux) + word, to(u32, a_.between(1, 2))},
+                {},
+                {},
+                static_cast<int>(ticket.number),
+                "atomic_add"});
+        const int lanes = a_.between(1, 4);
+        const Expr list = to(a_.one_of({u8, u16, u32}).pointer(), argument(out));
+        const auto store = [&] {
+            a_.store(list + (to(i64, ticket) - static_cast<int>(old)) * lanes, argument(big), lanes);
+        };
+        if (dice_.one_in(2)) return store();
+        const int end = static_cast<int>(old) + a_.between(1, 2 * items_);
+        a_.when(binary(a_.one_of({"<", "<="}), ticket, dice_.one_in(2) ? size(w, end) : Expr(end)), store);
     }
 
     void shrink() {

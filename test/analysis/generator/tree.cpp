@@ -137,7 +137,8 @@ private:
             case copy:
                 return line(text("*{} = *{};", value(0), value(1)));
             case atomic:
-                return line(text("{}({}{});", s.name, value(0), s.values.size() > 1 ? ", " + value(1) : ""));
+                return line(text("{}{}({}{});", s.number != 0 ? text("uint v{} = ", s.number) : "", s.name, value(0),
+                                 s.values.size() > 1 ? ", " + value(1) : ""));
             case array: {
                 std::string all = value(1);
                 for (size_t index = 2; index < s.values.size(); ++index) all += ", " + value(index);

@@ -94,7 +94,7 @@ struct Statement {
         assign,   // variable, element or what is shared; value
         store,    // pointer, value; with `number` > 1, a vstoreN
         copy,     // to, from: a Cell
-        atomic,   // pointer, value; the function `name`
+        atomic,   // pointer, value; the function `name`. With `number`, it declares that slot with its result.
         branch,   // condition; body, other
         pick,     // value; a switch with `body` for 0 and 2, and `other` for the rest
         loop,     // condition; body, and `other` to step
