@@ -61,12 +61,9 @@ std::vector<Range> PieceMemory::intervals_of(size_t binding, Layout layout) cons
 
 PieceMemory::Room PieceMemory::room(Layout layout) const {
     const uint32_t member = division.cut.pieces[piece].member;
-    Room room;
-    if (!division.ledgers.empty()) {
-        const Ledger& ledger = division.ledgers[division.merges.front().position_of(member)];
-        room.total = room.common = ledger.size + ledger.inbox;
-        room.largest = std::max(ledger.size, ledger.inbox);
-    }
+    const size_t position = division.merges.empty() ? 0 : division.merges.front().position_of(member);
+    const Ledger ledger = division.ledgers.empty() ? Ledger() : division.ledgers[position];
+    Room room{ledger.size, std::max(ledger.size, ledger.inbox), ledger.size};
     const PieceMemory other{bindings, roots, division, (piece + division.pieces.size() / 2) % division.pieces.size(),
                             device};
     for (size_t first = 0; first < bindings.size(); ++first) {
@@ -79,7 +76,7 @@ PieceMemory::Room PieceMemory::room(Layout layout) const {
         const Merge* merge = division.merge_of(root, bindings);
         const bool packs = layout >= Layout::paged && roots[first].divisible();
         spans = packs ? intervals_of(first, layout) : joined(std::move(spans));
-        const Merge::Copy* copy = merge != nullptr ? &merge->copies[merge->position_of(member)] : nullptr;
+        const Merge::Copy* copy = merge != nullptr ? &merge->copies[position] : nullptr;
         if (copy != nullptr && copy->in_place) copy = nullptr;
         if (copy != nullptr)
             spans = {hull({round_down(copy->span.begin, device.alignment), copy->span.end},
@@ -87,14 +84,15 @@ PieceMemory::Room PieceMemory::room(Layout layout) const {
         if (roots[first].pointed_into) spans = {{0, roots[first].size}};
 
         const uint64_t size = size_of(spans);
-        const uint64_t taken = size + (copy != nullptr ? copy->owned.hull().size() : 0);
-        room.total += taken;
+        room.total += size;
         for (const Range span : spans)
             if (roots[first].buffer) room.largest = std::max(room.largest, packs ? size : span.size());
         if (copy != nullptr ||
             (packs ? other.intervals_of(first, layout) == spans : other.hull_of(first) == hull_of(first)))
-            room.common += taken;
+            room.common += size;
     }
+    for (const Merge& merge : division.merges)
+        room.total = std::max(room.total, merge.room_to_finish(position, ledger, device.alignment));
     return room;
 }
 

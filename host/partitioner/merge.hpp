@@ -16,6 +16,15 @@ inline constexpr uint64_t chunk_size = 32;
 inline constexpr uint64_t record_size = 8 + chunk_size;
 inline constexpr uint64_t list_header_size = 8;
 
+// Where one member keeps the marks of all roots (see analysis/summary/marks.hpp), and then the lists that it sends. In
+// bytes, and all zero if it records nothing.
+struct Ledger {
+    uint64_t pages = 0;
+    uint64_t lists = 0;
+    uint64_t size = 0;
+    uint64_t inbox = 0;  // the size of the lists that it receives, which lie elsewhere
+};
+
 struct Merge {
     struct Zone {
         Range bytes;
@@ -72,18 +81,11 @@ struct Merge {
     std::vector<Copy> copies;
     std::vector<Part> parts;
 
+    // The bytes that a member needs at once after its pieces have run.
+    uint64_t room_to_finish(size_t position, const Ledger& ledger, uint64_t alignment) const;
     size_t position_of(uint32_t member) const {
         return static_cast<size_t>(std::ranges::find(copies, member, &Copy::member) - copies.begin());
     }
-};
-
-// Where one member keeps the marks of all roots (see analysis/summary/marks.hpp), and then the lists that it sends. In
-// bytes, and all zero if it records nothing.
-struct Ledger {
-    uint64_t pages = 0;
-    uint64_t lists = 0;
-    uint64_t size = 0;
-    uint64_t inbox = 0;  // the size of the lists that it receives, which lie elsewhere
 };
 
 // Gives the copies their marks and the parts their lists. Has a ledger for each member, or none if nothing is recorded.
