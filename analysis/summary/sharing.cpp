@@ -38,6 +38,9 @@ std::string SharingText::of_writes(const AccessSite& site) const {
     if (kernel_.arguments[access.argument].kind == ArgumentKind::image)
         return text("Not shared out where pieces may write the same pixels ({}): the launch then runs whole.",
                     line_of(site));
+    if (kernel_.arguments[access.argument].idiom.kind == Idiom::Kind::list)
+        return text("Shared out: appended ({}). Each piece fills a list of its own, whose entries move at each launch.",
+                    line_of(site));
     return text("Shared out: merged where pieces {} the same bytes ({}). What they write there moves at each launch.",
                 access.effect == Effect::write ? "may write" : "update", line_of(site));
 }

@@ -74,7 +74,9 @@ private:
     }
 
     void add_merge(control::ArgumentShare& share, const Merge& merge, const analysis::ArgumentFootprint& use) const {
-        share.sharing = "merged";
+        const bool appended =
+            std::ranges::any_of(merge.parts, [](const Merge::Part& part) { return part.join.has_value(); });
+        share.sharing = appended && use.atomics.empty() ? "appended" : "merged";
         share.moved = most_merged_bytes(merge);
         const auto time_with = [&](std::vector<Merge> merges) {
             auto changed = std::make_shared<Division>(division_);
@@ -82,7 +84,9 @@ private:
             return time_of(site_, shape_, {changed, 0, plan_.layout}, situation_);
         };
         share.cost = static_cast<Nanos>(time_with({merge}) - time_with({}));
-        const LimitRef why = !use.atomics.empty()  ? limit_of("work-groups update the same bytes", use.atomics[0].place)
+        const LimitRef why = !use.atomics.empty() ? limit_of("work-groups update the same bytes", use.atomics[0].place)
+                             : appended
+                                 ? limit_of("each piece appends to a list of its own, and those are joined", use.write)
                              : use.unbounded_write ? limit_of("it may write anywhere in it", use.write)
                                                    : limit_of("work-groups may write the same bytes", use.write);
         share.reason = reason_of(shape_.kernel(), why);

@@ -89,12 +89,13 @@ void keep_images_whole(const std::vector<Binding>& bindings, std::vector<BoundRo
 
 void refuse_to_merge_images(Division& division, const std::vector<analysis::Footprint>& footprints,
                             const Shape& shape) {
-    if (!division.overlap) return;
+    if (division.merges.empty() && division.mergeable) return;
     for (size_t i = 0; i < shape.bindings().size(); ++i) {
         const Binding& binding = shape.bindings()[i];
-        const analysis::ArgumentFootprint* use =
-            shape.roots()[i].pixel_size != 0 ? contested_write(footprints, division, shape, binding.root) : nullptr;
-        if (use == nullptr) continue;
+        if (shape.roots()[i].pixel_size == 0) continue;
+        const analysis::ArgumentFootprint* use = contested_write(footprints, division, shape, binding.root);
+        if (use == nullptr && division.merge_of(binding.root, shape.bindings()) == nullptr) continue;
+        if (use == nullptr) use = &footprints.front().arguments[i];
         const std::string_view name = shape.kernel().argument_name(binding.argument);
         division.mergeable = false;
         division.runs_whole = true;

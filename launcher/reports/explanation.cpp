@@ -30,10 +30,10 @@ std::string reason_lines(std::string_view lead, const control::Reason& reason, s
 
 std::string cost_in_words(const control::ArgumentShare& share) {
     if (share.moved == 0 && share.cost == 0) return "nothing";
-    const bool each_launch = share.sharing == "merged" || share.sharing == "appended";
-    const char* const what = each_launch ? "" : share.sharing == "replicated" ? " of copies" : " of halos";
-    return text("{}{} and {}, {}", format_size(share.moved), what, format_duration(share.cost),
-                each_launch ? "at each launch" : "whenever it has changed");
+    if (share.sharing == "merged" || share.sharing == "appended")
+        return text("up to {} and about {}, at each launch", format_size(share.moved), format_duration(share.cost));
+    return text("{} of {} and {}, whenever it has changed", format_size(share.moved),
+                share.sharing == "replicated" ? "copies" : "halos", format_duration(share.cost));
 }
 
 std::string arguments_table(const std::vector<control::ArgumentShare>& arguments) {

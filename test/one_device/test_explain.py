@@ -62,6 +62,15 @@ def test_a_run_quotes_the_lines_that_replicate_and_merge(bench, three):
                      bench.output("flotilla", "explain", "stats"))
 
 
+@needs_pyopencl
+def test_lists_are_told_from_their_counters(bench, three):
+    kernel = run(bench, three, ALWAYS, *PROGRAMS[:-1], HERE / "merging.py", "appends")["kernels"]["compact"]
+    from_run = {each["name"]: each["sharing"] for each in kernel["plans"][0]["arguments"]}
+    told = bench.output("flotilla", "explain", HERE / "merging.cl")
+    source = told.partition("kernel compact")[2].partition("\n\n")[0]
+    assert from_run == sharing(source) == {"values": "cut", "count": "merged", "ids": "appended", "tails": "appended"}
+
+
 def test_older_statistics_open_and_other_files_are_refused(bench):
     first = HERE.parent / "launcher/samples/stats-1.json"
     assert "--one-device --stats FILE" in bench.output("flotilla", "explain", first)
