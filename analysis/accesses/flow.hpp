@@ -28,18 +28,62 @@ struct GuardedAccess {
     Access access;
 };
 
+// An unknown that is an integer in a buffer, `offset` bytes behind an argument's start.
+struct Load {
+    NodeId value = 0;
+    uint32_t argument = 0;
+    NodeId offset = 0;
+};
+
 struct Stretch {
     uint32_t loop = none;
     uint32_t dominator = none;  // an earlier stretch that always runs before this one
     NodeId condition = Graph::no;
     std::vector<GuardedAccess> accesses;
     Work work;
+    std::vector<Load> loads;
+};
+
+// How an unknown integer or condition comes from floating-point arithmetic. The last step gives it.
+struct Conversion {
+    enum class Kind : uint8_t {
+        constant,
+        of_bits,  // of the node, as the next two are
+        of_signed,
+        of_unsigned,
+        add,
+        subtract,
+        multiply,
+        divide,
+        root,
+        round_down,
+        round_up,
+        select,  // by the node
+        to_signed,
+        to_unsigned,
+        equal,
+        differs,
+        less,
+        at_most,
+    };
+    struct Step {
+        Kind kind = Kind::constant;
+        uint32_t a = 0;  // these two are earlier steps
+        uint32_t b = 0;
+        NodeId node = none;
+        double number = 0;
+    };
+    static constexpr size_t most_steps = 32;
+
+    std::vector<Step> steps;
+    bool in_loop = false;
 };
 
 struct Flow {
     Graph graph;
     std::vector<FlowLoop> loops;
     std::vector<Stretch> stretches;
+    std::map<NodeId, Conversion> conversions;
     std::vector<NodeId> roots;  // those of the outline's nodes that its blocks and loops name, once it is made
 
     // Whether `loop`, which may be none, is `outer` or lies in it.

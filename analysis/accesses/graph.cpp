@@ -40,8 +40,15 @@ NodeId Graph::intern(const Node& node) {
 
 NodeId Graph::made(const Node& node) {
     const NodeId id = intern(node);
-    if (depths_[id] > deepest_node) return may_overflow(node) ? overflowed(node.bits) : unknown(node.bits);
-    return is_comparison(node.op) ? literal(id, true) : id;
+    if (depths_[id] <= deepest_node) return is_comparison(node.op) ? literal(id, true) : id;
+    const NodeId brief = may_overflow(node) ? overflowed(node.bits) : unknown(node.bits);
+    abbreviations_[node.bits == 1 ? nodes_[brief].a : brief] = id;
+    return brief;
+}
+
+NodeId Graph::abbreviated(NodeId unknown) const {
+    const auto found = abbreviations_.find(unknown);
+    return found == abbreviations_.end() ? none : found->second;
 }
 
 std::optional<uint64_t> Graph::number(NodeId id) const {

@@ -65,6 +65,8 @@ public:
     // Says what an unknown stands for. The definition may use later nodes, but not the unknown itself.
     void define(NodeId unknown, NodeId definition) { definitions_[unknown] = definition; }
     NodeId defined(NodeId id) const;
+    // The node that an unknown stands for because that is too deep for a summary, or else none.
+    NodeId abbreviated(NodeId unknown) const;
 
 private:
     struct NodeHash {
@@ -86,6 +88,7 @@ private:
     std::unordered_map<Node, NodeId, NodeHash> ids_;
     std::unordered_map<Node, NodeId, NodeHash> results_;  // of operations on conditions
     std::map<NodeId, NodeId> definitions_;
+    std::map<NodeId, NodeId> abbreviations_;
     uint32_t current_loop_ = none;
 };
 

@@ -3,8 +3,10 @@
 #include <llvm/IR/Module.h>
 
 #include "analysis/accesses/effects.hpp"
+#include "analysis/accesses/grid_strides.hpp"
 #include "analysis/accesses/idioms.hpp"
 #include "analysis/accesses/images.hpp"
+#include "analysis/accesses/inspectors.hpp"
 #include "analysis/accesses/prepare.hpp"
 #include "analysis/accesses/spir.hpp"
 #include "analysis/accesses/translate.hpp"
@@ -77,6 +79,8 @@ KernelSummary summarize_kernel(llvm::Function& function, Preparation& preparatio
             solve_loops(flow);
             kernel.outline = make_outline(flow);
             find_deciders(kernel, flow.roots);
+            kernel.inspector = make_inspector(flow, kernel);
+            kernel.strides_by_grid = branches == Branches::followed && strides_by_grid(function);
             return kernel;
         } catch (const TooComplex&) {
             continue;
@@ -93,9 +97,12 @@ ProgramSummary summarize(llvm::Module& module) {
     });
     ProgramSummary program{.has_program_variables = variable != module.global_end()};
     Preparation preparation;
+    size_t in_inspectors = 0;
     for (llvm::Function& function : module) {
         if (function.isDeclaration() || function.getCallingConv() != llvm::CallingConv::SPIR_KERNEL) continue;
         KernelSummary& kernel = program.kernels.emplace_back(summarize_kernel(function, preparation));
+        if (kernel.inspector && (in_inspectors += kernel.inspector->source.size()) > largest_summary / 4)
+            kernel.inspector.reset();
         if (program.has_program_variables)
             kernel.obstacle = {ObstacleKind::program_variable, kernel.place, variable->getName().str()};
     }

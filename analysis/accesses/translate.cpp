@@ -6,7 +6,9 @@
 #include <llvm/IR/Dominators.h>
 #include <llvm/IR/Module.h>
 
+#include "analysis/accesses/conversions.hpp"
 #include "analysis/accesses/effects.hpp"
+#include "analysis/accesses/loads.hpp"
 
 namespace flotilla::analysis {
 
@@ -29,6 +31,8 @@ public:
             for (const llvm::Instruction& instruction : *block) {
                 if (llvm::isa<llvm::PHINode>(instruction)) continue;
                 operands_.translate(instruction);
+                note_loads(instruction, graph_, operands_, stretch);
+                conversions_.note(instruction, stretch);
                 if (stretch.condition != Graph::no) effects_.add(instruction, stretch);
             }
             if (branches == Branches::followed) leave(*block);
@@ -82,6 +86,7 @@ private:
             for (const llvm::Use& value : phi.incoming_values())
                 alternatives.push_back({graph_.simplify(ways.at(phi.getIncomingBlock(value)), condition), value});
             operands_.choose(phi, alternatives);
+            conversions_.note_choice(phi, alternatives);
         }
         return {index_of(loop), dominator, condition};
     }
@@ -155,6 +160,7 @@ private:
     llvm::LoopInfo loops_;
     Operands operands_;
     Effects effects_;
+    Conversions conversions_{flow_, operands_};
     std::map<const llvm::BasicBlock*, uint32_t> stretches_;
     std::map<const llvm::Loop*, uint32_t> loop_indices_;
     std::vector<const llvm::Loop*> loop_order_;

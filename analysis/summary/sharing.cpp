@@ -45,6 +45,24 @@ std::string SharingText::of_writes(const AccessSite& site) const {
                 access.effect == Effect::write ? "may write" : "update", line_of(site));
 }
 
+// Empty unless its address depends on data, and an inspector follows those.
+std::string SharingText::of_inspection(const AccessSite& site) const {
+    if (!kernel_.inspector || !notation_.depends_on(*site.access, Op::unknown)) return {};
+    const bool writes = site.access->effect != Effect::read;
+    for (const Inspector::Probe& probe : kernel_.inspector->probes) {
+        if (probe.argument != site.access->argument || probe.writes != writes) continue;
+        std::string arrays;
+        for (size_t array = 0; array < kernel_.inspector->index_arrays.size(); ++array)
+            if ((probe.arrays >> array & 1) != 0)
+                arrays += (arrays.empty() ? ", through " : " and ") +
+                          kernel_.arguments[kernel_.inspector->index_arrays[array]].name;
+        return text("Shared out: inspected{} ({}). Where that pays, {}; or else it is {}.", arrays, line_of(site),
+                    writes ? "only the bytes where pieces meet are merged" : "only what several pieces read moves",
+                    writes ? "merged" : "replicated");
+    }
+    return {};
+}
+
 std::string SharingText::of_cut(uint32_t argument, uint8_t axes) const {
     if (axes == 0) return "Shared out: replicated. Each member gets a copy of what is read, whenever that has changed.";
     std::string said = kernel_.arguments[argument].read
@@ -62,12 +80,14 @@ std::string SharingText::of(uint32_t argument) const {
     uint8_t axes = 0;
     for (const AccessSite& site : sites_) {
         if (site.access->argument != argument) continue;
-        if (std::string said = of_writes(site); !said.empty()) return said;
+        if (std::string said = of_writes(site); !said.empty())
+            return of_inspection(site).empty() ? said : of_inspection(site);
         if (first == nullptr) first = &site;
         if (gather == nullptr && notation_.depends_on(*site.access, Op::unknown)) gather = &site;
         axes |= axes_of(site);
     }
     if (gather == nullptr) return first != nullptr ? of_cut(argument, axes) : "";
+    if (std::string said = of_inspection(*gather); !said.empty()) return said;
     return text(
         "Shared out: replicated, unless the launch's sizes bound the reads that depend on data ({}). Each member "
         "gets all of it, whenever it has changed.",

@@ -24,6 +24,7 @@ private:
     uint8_t axes_of(const AccessSite& site) const;
     std::string line_of(const AccessSite& site) const;
     std::string of_writes(const AccessSite& site) const;
+    std::string of_inspection(const AccessSite& site) const;
     std::string of_cut(uint32_t argument, uint8_t axes) const;
 
     const KernelSummary& kernel_;

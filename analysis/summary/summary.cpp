@@ -14,7 +14,7 @@ namespace {
 // Checks all that evaluation and description take for granted.
 class Validation {
 public:
-    explicit Validation(const KernelSummary& kernel) : kernel_(kernel), outline_(kernel.outline) {}
+    Validation(const KernelSummary& kernel, const Outline& outline) : kernel_(kernel), outline_(outline) {}
 
     void run() const {
         for (const auto* obstacle : {&kernel_.obstacle, &kernel_.stray_pointer})
@@ -27,6 +27,20 @@ public:
         for (NodeId id = 0; id < outline_.nodes.size(); ++id) expect(is_sound(outline_.nodes[id], id), "node");
         expect(has_sound_gist(kernel_), "gist");
         check_blocks(0, outline_.blocks.size(), 0);
+    }
+
+    // The outline is the inspector's.
+    void run(const Inspector& inspector) const {
+        run();
+        const auto is_buffer = [&](uint32_t index) { return is_argument(index, ArgumentKind::buffer); };
+        const size_t arrays = inspector.index_arrays.size();
+        expect(arrays <= Inspector::most_index_arrays && inspector.probes.size() <= Inspector::most_probes &&
+                   std::isfinite(inspector.effort) && inspector.effort >= 0 &&
+                   std::ranges::all_of(inspector.index_arrays, is_buffer) &&
+                   std::ranges::all_of(inspector.inputs, [&](NodeId id) { return bits(id) > 0; }),
+               "inspector");
+        for (const Inspector::Probe& probe : inspector.probes)
+            expect(is_buffer(probe.argument) && probe.grain < 32 && probe.arrays >> arrays == 0, "inspector");
     }
 
 private:
@@ -162,7 +176,10 @@ ProgramSummary decode_summary(ByteView bytes) {
     require(version == summary_version, CL_INVALID_VALUE, "the summary has version {}, not {}", version,
             summary_version);
     auto summary = wire::decode<ProgramSummary>(bytes.subspan(sizeof version));
-    for (const KernelSummary& kernel : summary.kernels) Validation(kernel).run();
+    for (const KernelSummary& kernel : summary.kernels) {
+        Validation(kernel, kernel.outline).run();
+        if (kernel.inspector) Validation(kernel, kernel.inspector->uniform).run(*kernel.inspector);
+    }
     return summary;
 }
 

@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "analysis/summary/idiom.hpp"
+#include "analysis/summary/inspector.hpp"
 #include "analysis/summary/outline.hpp"
 #include "runtime/base/bytes.hpp"
 
@@ -64,6 +65,9 @@ struct KernelSummary {
     std::vector<ArgumentSummary> arguments;
     std::vector<Place> places;
     Outline outline;
+    std::optional<Inspector> inspector;  // for the addresses that the outline may not hold
+    // It is only loops that stride by the global size along the first axis, and their rounds share nothing but memory.
+    bool strides_by_grid = false;
     bool prints = false;
     std::optional<Place> float_sum;  // where it adds floating-point numbers atomically
 };
@@ -83,7 +87,7 @@ struct ProgramSummary {
 };
 
 // A summary can be made again from its source, so one of another version is dropped, not migrated.
-inline constexpr uint32_t summary_version = 7;
+inline constexpr uint32_t summary_version = 8;
 inline constexpr size_t largest_summary = 16_MiB;
 
 Bytes encode(const ProgramSummary& summary);

@@ -4,6 +4,7 @@
 #include "analysis/summary/describe.hpp"
 #include "dice.hpp"
 #include "generator/generate.hpp"
+#include "inspectors.hpp"
 #include "summaries.hpp"
 
 namespace flotilla::test::generated {
@@ -47,6 +48,32 @@ public:
         }
     }
 
+    // Gives whether it has an inspector that may be run, and that knows every address.
+    bool check_inspector(Dice& dice) const {
+        if (!summary_.inspector) return false;
+        const Inspector& inspector = *summary_.inspector;
+        std::vector<Bytes> roots;
+        std::vector<ByteView> contents;
+        for (const Window& window : kernel_.windows)
+            contents.push_back(ByteView(roots.emplace_back(first_contents(window.root, window.offset + window.size)))
+                                   .last(window.size));
+        for (const uint32_t array : inspector.index_arrays)
+            for (size_t other = 0; other < buffer_count; ++other)
+                if (kernel_.windows[other].root == kernel_.windows[array].root && summary_.arguments[other].written)
+                    return false;
+        std::vector<LaunchArgument> arguments = arguments_;
+        for (size_t i = 0; i < values_.size(); ++i) arguments[buffer_count + i].value = values_[i];
+        const uint64_t axis = dice.below(kernel_.dimensions);
+        const Blocks blocks{axis, kernel_.groups[axis], dice.between(1, kernel_.groups[axis])};
+        INFO(source_of(kernel_) << launch_text() << inspector.source);
+        const Inspected found =
+            run_inspector(inspector, {kernel_.dimensions, kernel_.offset, kernel_.global(), kernel_.local, arguments},
+                          contents, blocks, dice.one_in(4) ? dice.below(8) : 1000);
+        for (size_t probe = 0; probe < inspector.probes.size(); ++probe)
+            REQUIRE(first_unnoted(inspector.probes[probe], found.probes[probe], blocks) == "");
+        return std::ranges::none_of(found.probes, [](const Noted& noted) { return noted.bytes.empty(); });
+    }
+
     // Whether some cut in two gives pieces that are known to write different bytes.
     bool splits_without_merging() const {
         for (size_t d = 0; d < kernel_.dimensions; ++d) {
@@ -63,6 +90,22 @@ private:
         Launch launch{kernel_.dimensions, kernel_.offset, kernel_.global(), {}, arguments_};
         if (knows_local_size) launch.local = kernel_.local;
         return evaluate(summary_, launch, groups);
+    }
+
+    // Empty if there is none.
+    std::string first_unnoted(const Inspector::Probe& probe, const Noted& noted, const Blocks& blocks) const {
+        for (const Outcome& outcome : sample_.outcomes) {
+            for (const Touch& touch : outcome.touches) {
+                if (touch.argument != static_cast<int>(probe.argument) ||
+                    (touch.kind != Touch::Kind::read) != probe.writes)
+                    continue;
+                const Range hull = noted.hulls[blocks.block_of(touch.group[blocks.axis])];
+                for (uint64_t at = touch.offset; at < touch.offset + touch.size; ++at)
+                    if (!hull.contains(Range::sized(at, 1)) || (!noted.bytes.empty() && !noted.bytes[at]))
+                        return text("the inspector misses byte {} of argument {}", at, probe.argument);
+            }
+        }
+        return "";
     }
 
     // With the roots side by side.
@@ -177,6 +220,7 @@ void examine(Sample (*make)(uint64_t, const Solutions&),
     const uint64_t first = setting("FIRST_SEED", 1);
     const uint64_t end = first + setting("SEEDS", 400);
     std::string options = other_options;
+    uint64_t inspected = 0;
     for (const auto& [hostile, plain] : hostile_options) options += text(" {}", hostile);
     for (uint64_t seed = first; seed < end;) {
         const uint64_t program_number = seed / kernels_in_a_program;
@@ -192,9 +236,13 @@ void examine(Sample (*make)(uint64_t, const Solutions&),
             Dice dice(std::hash<std::string>()(sample.kernel.name));
             const Examination examination(sample, *program.find(sample.kernel.name));
             examination.check_sound(dice);
+            inspected += examination.check_inspector(dice) ? 1 : 0;
             also(sample, examination);
         }
     }
+    if (std::getenv("SEEDS") != nullptr)
+        std::puts(text("{} were inspected, with every address known", inspected).c_str());
+    CHECK(inspected >= (end - first) / 20);
 }
 
 TEST_CASE("kernels as people write them stay within their summaries, and most split with no merge") {
@@ -209,7 +257,7 @@ TEST_CASE("kernels as people write them stay within their summaries, and most sp
     for (const auto& [kind, counts] : kinds) {
         if (std::getenv("SEEDS") != nullptr) std::printf("%s: %d of %d\n", kind.c_str(), counts.first, counts.second);
         INFO(kind);
-        if (kind != "scatters" && kind != "atomics" && kind != "overflows") CHECK(counts.first > 0);
+        if (kind != "scatters" && kind != "rows" && kind != "atomics" && kind != "overflows") CHECK(counts.first > 0);
         split += counts.first;
         all += counts.second;
     }

@@ -210,6 +210,43 @@ public:
         a_.store(place, binary(a_.one_of({"+", "-"}), load(place), term));
     }
 
+    // The first and the last element are among the neighbours, and a fifth of them are markers for none.
+    void neighbours() {
+        const Expr id = to(u32, item());
+        const Expr count = size(w, items_ + a_.between(0, 9));
+        Expr index = a_.declare(load(argument(in) + id));
+        for (int level = a_.between(0, 2); level > 0; --level)
+            index = a_.declare(load(argument(in) + (id + index % 5)));
+        const Expr near = (id + index % 4) % count;
+        const Expr other = a_.declare(to(i32, conditional(index % 16 < 2, (index % 2) * (count - 1), near)));
+        const Expr marked = a_.declare(conditional(binary("==", index % 5, 0), a_.one_of({-1, -2}), other));
+        const auto visit = [&] {
+            if (dice_.one_in(3))
+                return a_.add({.kind = Statement::Kind::atomic,
+                               .values = {argument(out) + marked, load(argument(aux) + id)},
+                               .name = a_.one_of({"atomic_add", "atomic_max", "atomic_xor"})});
+            a_.store(argument(out) + id, load(argument(aux) + marked));
+        };
+        a_.when(binary(">=", marked, 0), [&] {
+            if (dice_.one_in(2)) a_.when(binary("&", load(argument(aux) + id), 16), visit);
+            else visit();
+        });
+    }
+
+    // Each row starts where a table says, and ends where the next one starts, unless other data end it sooner.
+    void rows() {
+        const Expr id = to(u32, item());
+        const int length = a_.between(2, 6);
+        const auto start = [&](const Expr& row) { return row * length + load(argument(in) + row) / 256 % length; };
+        const Expr end = a_.declare(start(id + 1));
+        const Expr k = a_.declare(start(id));
+        a_.loop(k, "<", end, 1, [&] {
+            const Expr entry = a_.declare(load(argument(aux) + (k + load(argument(in) + k) % 8)));
+            if (dice_.one_in(3)) a_.when(binary("==", entry % 8, 0), [&] { a_.add({Statement::Kind::stop}); });
+            a_.store(argument(out) + k, entry);
+        });
+    }
+
     void atomics() {
         item();
         if (dice_.one_in(3)) return a_.when(a_.condition(1, true), [&] { append(); });
@@ -416,6 +453,8 @@ constexpr std::pair<const char*, void (TameWriter::*)()> writers[] = {{"guards",
                                                                       {"dimensions", &TameWriter::dimensions},
                                                                       {"overflows", &TameWriter::overflows},
                                                                       {"scatters", &TameWriter::scatters},
+                                                                      {"neighbours", &TameWriter::neighbours},
+                                                                      {"rows", &TameWriter::rows},
                                                                       {"atomics", &TameWriter::atomics},
                                                                       {"mixed_widths", &TameWriter::mixed_widths},
                                                                       {"private_arrays", &TameWriter::private_arrays},
