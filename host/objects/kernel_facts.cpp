@@ -5,6 +5,7 @@
 #include "analysis/summary/describe.hpp"
 #include "host/objects/piece.hpp"
 #include "runtime/base/strings.hpp"
+#include "runtime/protocol/codec.hpp"
 
 namespace flotilla::api {
 namespace {
@@ -75,6 +76,13 @@ void add_analyses(partition::Kernel& kernel, const std::vector<KernelCode>& code
     }
     if (kernel.summaries.size() < codes.size()) kernel.summaries.clear();
     kernel.shiftable = kernel.shiftable && !kernel.summaries.empty();
+    const auto inspects_alike = [&](const auto& summary) {
+        const auto& first = kernel.summaries.front();
+        return summary->inspector &&
+               (summary == first || wire::encode(summary->inspector) == wire::encode(first->inspector));
+    };
+    kernel.inspectable =
+        !kernel.obstacle && !kernel.summaries.empty() && std::ranges::all_of(kernel.summaries, inspects_alike);
     kernel.sees_groups =
         kernel.obstacle || std::ranges::any_of(kernel.summaries, &analysis::KernelSummary::sees_groups);
     kernel.regroupable =

@@ -25,6 +25,11 @@ struct Expected {
     std::atomic<bool> pieces = false;
 };
 
+struct Inspectors {
+    std::mutex mutex;
+    std::map<uint32_t, std::shared_ptr<OwnProgram>> by_kernel;
+};
+
 // It is kept for the life of the process, since a context is only a list of devices.
 OwnProgram& merging_program() {
     static const auto* const program =
@@ -104,6 +109,16 @@ void LaunchCode::expect_pieces() const {
     }).detach();
 }
 
+std::shared_ptr<OwnProgram> LaunchCode::inspector_program() const {
+    auto& inspectors = codes_.front().build->attachments().attachment<Inspectors>();
+    const std::lock_guard lock(inspectors.mutex);
+    std::shared_ptr<OwnProgram>& program = inspectors.by_kernel[codes_.front().index];
+    if (!program)
+        program = OwnProgram::of_source("the build of the kernel that inspects indices",
+                                        facts_->summaries.front()->inspector->source, "");
+    return program;
+}
+
 bool LaunchCode::takes_variant(uint32_t member, const KernelCall& whole, const Needs& needs) const {
     if (needs.layout != partition::Layout::whole || needs.cyclic || needs.records) return true;
     return (fixed_.empty() || !fixed_[member]) && needs_variant(*analysis_if_ready(codes_[member]), whole, needs.axes);
@@ -115,6 +130,7 @@ partition::Code::Readiness LaunchCode::readiness(uint32_t member, const KernelCa
         const OwnProgram::OnDevice* built = program.find(device);
         return built == nullptr ? Readiness{false} : Readiness{true, built->failure, of_merger};
     };
+    if (needs.inspects) return of_own(*inspector_program(), false);
     Readiness found;
     if (takes_variant(member, whole, needs)) {
         const VariantCode* variant = variant_if_ready(codes_[member], addressing_of(needs));
@@ -128,6 +144,11 @@ partition::Code::Readiness LaunchCode::readiness(uint32_t member, const KernelCa
 }
 
 std::function<void()> LaunchCode::builder(const KernelCall& whole, const Needs& needs) const {
+    if (needs.inspects) {
+        std::vector<DeviceId> all;
+        for (const partition::Member& member : facts_->members) all.push_back(member.device);
+        return [program = inspector_program(), all] { program->build_on(all); };
+    }
     std::vector<BuildRef> originals;
     std::vector<DeviceId> devices;
     std::map<std::shared_ptr<OwnProgram>, std::vector<DeviceId>> fixed;
@@ -176,6 +197,10 @@ KernelCall LaunchCode::merger(DeviceId device, std::string_view name) const {
     const std::optional<uint32_t> index = build.find_kernel(name);
     if (!index) fail(CL_INVALID_PROGRAM_EXECUTABLE, "the driver does not find the kernel {}", name);
     return {build.id(), *index};
+}
+
+ProgramId LaunchCode::inspector(uint32_t member) const {
+    return inspector_program()->find(facts_->members[member].device)->build->id();
 }
 
 }  // namespace flotilla::api

@@ -28,8 +28,10 @@ public:
     KernelCall piece(uint32_t member, const KernelCall& whole, const analysis::Groups& groups, const Needs& needs,
                      const Memory& memory) const override;
     KernelCall merger(DeviceId device, std::string_view name) const override;
+    ProgramId inspector(uint32_t member) const override;
 
 private:
+    std::shared_ptr<OwnProgram> inspector_program() const;
     bool takes_variant(uint32_t member, const KernelCall& whole, const Needs& needs) const;
 
     std::vector<KernelCode> codes_;

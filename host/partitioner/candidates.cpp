@@ -42,6 +42,8 @@ Weights balanced(Shape& shape, const Plan& plan, uint32_t axis, Weights weights)
 
 // Where the work is uneven, as in a triangle or behind a guard. Each round sees more closely where it lies.
 std::optional<Partition> balanced_blocks(const Site& site, Shape& shape, uint32_t axis, const Weights& weights) {
+    if (shape.pattern() && shape.pattern()->blocks.axis == axis)
+        if (Weights even = shape.by_work(weights); even != weights) return Partition{blocks, axis, std::move(even)};
     std::optional<Partition> best;
     const auto members = static_cast<double>(count_of(weights));
     for (int round = 0; round < 3 && shape.layers()[axis] >= 2 * count_of(weights); ++round) {

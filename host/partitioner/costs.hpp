@@ -7,6 +7,9 @@ namespace flotilla::partition {
 
 // What a member needs for a command that does nothing.
 inline constexpr double empty_command = 5_us;
+// A launch waits for a build once running without it has lost this much, or would move so many bytes.
+inline constexpr double time_of_a_build = 50_ms;
+inline constexpr double most_gathered_for_a_build = 512_KiB;
 
 // From the summary alone.
 double guess(const analysis::Work& work, uint64_t groups, const Member& member);

@@ -10,8 +10,20 @@ namespace {
 
 using Runs = std::vector<Cut::Run>;
 
+// The first layer whose place is not before the byte.
+uint64_t layer_at(const std::vector<Landmark>& landmarks, uint64_t count, int64_t byte) {
+    const auto next = std::ranges::lower_bound(landmarks, byte, {}, &Landmark::byte);
+    if (next == landmarks.begin() || next == landmarks.end()) return next == landmarks.end() ? count : 0;
+    const Landmark& last = next[-1];
+    const analysis::Wide layers = next->layer - last.layer;
+    return last.layer +
+           static_cast<uint64_t>(analysis::ceil_divide((byte - last.byte) * layers, next->byte - last.byte));
+}
+
 // Of the first `count` layers, those whose place on the track lies in the bytes.
 Range layers_in(const Shape::Track& track, uint64_t count, int64_t begin, int64_t end) {
+    if (!track.landmarks.empty())
+        return {layer_at(track.landmarks, count, begin), layer_at(track.landmarks, count, end)};
     const auto bounded = [&](analysis::Wide layer) {
         return static_cast<uint64_t>(std::clamp<analysis::Wide>(layer, 0, count));
     };
@@ -102,7 +114,7 @@ uint64_t split_for(const Shape& shape, uint32_t axis, uint64_t stride, const Dis
 
 std::optional<Cut> cyclic_cut(const Shape& shape, uint32_t axis, Shape::Track track, const Distribution& bytes,
                               uint64_t pitch) {
-    if (track.stride < 0) return std::nullopt;
+    if (track.stride < 0 || !shape.follows_cycles(axis)) return std::nullopt;
     const uint64_t split = split_for(shape, axis, static_cast<uint64_t>(track.stride), bytes, pitch);
     track.first -= track.stride / 2;
     track.stride /= static_cast<int64_t>(split);

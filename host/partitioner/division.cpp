@@ -37,7 +37,7 @@ bool keep_apart(Division& division, std::span<const uint32_t> bindings, const st
         for (const uint32_t i : bindings) {
             Accesses& accesses = piece.accesses[i];
             if (facts[i].sliced) continue;
-            accesses.may_read = without_small_gaps(accesses.may_read);
+            if (!facts[i].inspected) accesses.may_read = without_small_gaps(accesses.may_read);
             if (apart) accesses.may_write = without_small_gaps(accesses.may_write);
         }
     }

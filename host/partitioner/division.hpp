@@ -21,10 +21,10 @@ struct Division {
     std::vector<Piece> pieces;
     std::vector<Merge> merges;
     std::vector<Ledger> ledgers;  // empty unless a merge needs records
-    LimitRef overlap;       // which line makes the writes overlap, if they may
-    bool mergeable = true;  // or else the pieces cannot run
-    bool runs_whole = false;  // then even if the program has asked for a split
-    LimitRef replication;   // which line makes every piece need all of a large argument, if any
+    LimitRef overlap;             // which line makes the writes overlap, if they may
+    bool mergeable = true;        // or else the pieces cannot run
+    bool runs_whole = false;      // then even if the program has asked for a split
+    LimitRef replication;         // which line makes every piece need all of a large argument, if any
     Rounding rounding = exactly;
     bool rounded = false;          // that has made a difference to a whole launch
     uint64_t further_blocks = 0;   // of its regions, beyond one each
@@ -40,8 +40,9 @@ using DivisionRef = std::shared_ptr<const Division>;
 // What is known of one binding besides its bytes.
 struct ArgumentFacts {
     std::string_view name;
-    bool sliced = false;  // the program's word is that no two pieces write the same byte
-    bool declared = false;  // the footprints are the program's word, and not the analysis's
+    bool sliced = false;     // the program's word is that no two pieces write the same byte
+    bool inspected = false;  // the gaps in what it reads are worth keeping
+    bool declared = false;   // the footprints are the program's word, and not the analysis's
     analysis::Idiom idiom;
     uint64_t origin = 0;  // the root's byte that the argument points to
 };

@@ -64,7 +64,8 @@ private:
     // The pieces touch `used` bytes, and `sum` if each counts its own.
     void add_copies(control::ArgumentShare& share, size_t index, uint64_t used, uint64_t sum) const {
         const bool replicated = share.in_a_piece >= used - used / 16 && 2 * sum >= 3 * used;
-        share.sharing = used == 0 ? "unused" : replicated ? "replicated" : "cut";
+        const bool inspected = shape_.pattern() && shape_.pattern()->tells_of(shape_.bindings()[index].argument);
+        share.sharing = used == 0 ? "unused" : replicated ? "replicated" : inspected ? "inspected" : "cut";
         share.moved = sum - used;
         Traffic traffic(situation_.planner, shape_.kernel().members);
         traffic.share_out({shape_, plan_, index});

@@ -91,6 +91,12 @@ bool fits_whole(const std::vector<Binding>& bindings, const DeviceShape& device)
     return total <= device.capacity;
 }
 
+bool add_to_crowding(const std::vector<Binding>& bindings, const Storage& storage, DeviceId member) {
+    uint64_t bytes = 0;
+    for (const Binding& binding : bindings) bytes += binding.view.size();
+    return storage.crowded(member) && bytes > storage.device(member).capacity / 16;
+}
+
 std::optional<Plan> fit(Shape& shape, const Weights& weights, uint8_t axes, const Planner& planner,
                         bool checks_access) {
     if (!shape.kernel().shiftable) return std::nullopt;
@@ -108,7 +114,7 @@ std::optional<Plan> fit(Shape& shape, const Weights& weights, uint8_t axes, cons
     std::optional<Plan> best;
     for (uint32_t axis = 3; axis-- > 0;) {
         if ((axes >> axis & 1) == 0) continue;
-        const Shares shares = apportion(shape.layers()[axis], weights);
+        const Shares shares = apportion(shape.layers()[axis], shape.by_work(weights));
         const std::optional<Plan> plan = fit_cut(
             shape, [&](uint64_t rounds) { return Cut::blocks(axis, shares, rounds); }, planner, !checks_access);
         if (plan && (!best || rank(*plan) < rank(*best))) best = plan;

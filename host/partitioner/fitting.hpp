@@ -6,6 +6,8 @@ namespace flotilla::partition {
 
 // Whether the device can hold all of the launch's arguments at once.
 bool fits_whole(const std::vector<Binding>& bindings, const DeviceShape& device);
+// Whether they take much of a member that has too little room for all buffers.
+bool add_to_crowding(const std::vector<Binding>& bindings, const Storage& storage, DeviceId member);
 
 // Tries each of the axes whose bits are set, and cuts more pieces than there are members if it must. With no axis, the
 // first member that has a weight runs all of the launch. Nothing if no cut fits. The check of accesses looks at whole

@@ -5,6 +5,7 @@
 #include "analysis/summary/evaluate.hpp"
 #include "analysis/summary/marks.hpp"
 #include "host/planner/uses.hpp"
+#include "runtime/base/clock.hpp"
 
 namespace flotilla::partition {
 
@@ -47,6 +48,7 @@ struct Kernel {
     bool erratic = false;                     // a loop of its ends by what it reads
     bool sees_groups = true;                  // or else no work-group size can change a result
     bool regroupable = false;                 // its pieces may have smaller work-groups than the launch
+    bool inspectable = false;                 // all its summaries have the same inspector
     bool may_wait = false;                    // its work-groups may wait for each other
     bool may_have_variables = false;          // in global memory, which are on the first member
     bool has_variables = false;               // for certain, so that it cannot outlive that member
@@ -87,6 +89,7 @@ public:
         bool merges = false;
         bool regroups = false;  // the pieces have smaller work-groups than the launch
         bool records = false;   // they mark what they write
+        bool inspects = false;  // it is the inspector that is needed, and nothing else
     };
     struct Readiness {
         bool built = true;
@@ -115,6 +118,7 @@ public:
                              const Needs& needs, const Memory& memory) const = 0;
     // For one of merge_kernels.hpp, with no range or arguments yet.
     virtual KernelCall merger(DeviceId device, std::string_view name) const = 0;
+    virtual ProgramId inspector(uint32_t member) const = 0;
 };
 
 // The program's annotation of an argument: index i of the last axis owns `stride` bytes from `first + i * stride` on.
@@ -142,6 +146,9 @@ struct Launch {
     bool alone = false;                        // no other device can have a copy of its buffers
     std::vector<std::optional<Slice>> slices;  // empty, or one for each binding
     Weights weights;                           // empty unless the program has fixed them
+    uint32_t passes = 0;                       // of inspections that it has waited for
+    Nanos first_pass = 0;
+    std::optional<std::pair<uint64_t, uint64_t>> enqueued;  // its global and local size, if it has been unrolled
 
     const Kernel& kernel() const { return *code->kernel(); }
 };

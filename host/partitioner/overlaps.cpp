@@ -18,6 +18,7 @@ constexpr uint64_t largest_tree = 16_KiB;
 constexpr uint64_t largest_scattered_tree = 4_KiB;
 // Each has kernels of its own.
 constexpr size_t most_trees = 16;
+constexpr uint64_t worth_a_copy = 4_KiB;
 // A list's entries are moved by a number of tickets that has a sign and 32 bits.
 constexpr uint64_t most_entries = INT32_MAX;
 
@@ -214,7 +215,8 @@ void Overlaps::add_copy(Merge& merge, const Uses& uses, const Region& overwritte
     copy.outputs = copy.outputs - zones;
     copy.inputs = uses.reads[position] | (copy.outputs - uses.certain[position]);
     // Each block is a copy.
-    if (copy.inputs.blocks().size() > most_trees) copy.inputs = copy.inputs.hull();
+    if (copy.inputs.blocks().size() > most_trees + (copy.inputs.hull().size() - copy.inputs.size()) / worth_a_copy)
+        copy.inputs = copy.inputs.hull();
     copy.inputs = copy.inputs - prepared;
 }
 

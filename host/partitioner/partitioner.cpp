@@ -7,6 +7,7 @@
 #include "host/partitioner/costs.hpp"
 #include "host/partitioner/dealing.hpp"
 #include "host/partitioner/fitting.hpp"
+#include "host/partitioner/grid_strides.hpp"
 #include "host/partitioner/pieces.hpp"
 #include "host/planner/planner.hpp"
 
@@ -38,9 +39,6 @@ constexpr uint64_t most_ahead = 1024;
 constexpr uint64_t most_ahead_if_all_differ = 4;
 
 constexpr uint64_t most_between_splits = 64;
-
-constexpr double time_of_a_build = 50_ms;
-constexpr double most_gathered_for_a_build = 512_KiB;
 
 uint64_t bytes_of(const std::vector<Binding>& bindings) {
     uint64_t bytes = 0;
@@ -157,9 +155,7 @@ std::optional<Choice> Partitioner::by_memory(const Launch& launch, const Occurre
     for (size_t i = 0; i < (for_queues ? members.size() : 1); ++i)
         if (launch.weights.empty() || launch.weights[i] > 0)
             fits = fits && fits_whole(launch.whole.bindings, storage.device(members[i].device));
-    const DeviceId first = members.front().device;
-    const bool crowded =
-        !for_queues && storage.crowded(first) && bytes_of(launch.whole.bindings) > storage.device(first).capacity / 16;
+    const bool crowded = !for_queues && add_to_crowding(launch.whole.bindings, storage, members.front().device);
     // The planner tells whether all that such a launch may reach fits.
     if ((fits && !crowded) || launch.whole.indirect) return std::nullopt;
 
@@ -229,7 +225,7 @@ Choice Partitioner::for_one_device(const Launch& launch, const Occurrence& occur
         Weights weights = now.weights(members);
         for (double& weight : weights) weight = weight > 0 ? 1 : 0;
         const Rounding rounding = site.varies() && !options_.check_access ? site.rounding : exactly;
-        const Partition widest = widest_partition(*occurrence.shape, weights, rounding);
+        const Partition widest = widest_partition(*occurrence.shape, occurrence.shape->by_work(weights), rounding);
         const Plan plan = *apply(widest, *occurrence.shape, occurrence.roots, now, rounding);
         if (rounding != exactly && !plan.is_whole()) site.rounding = plan.division->rounding;
         if (!plan.is_whole() && can_run(site, *occurrence.shape, plan, planner_)) return {widest.kind, plan};
@@ -312,12 +308,14 @@ Partitioner::Decision Partitioner::decide(Launch& launch, const Turn& turn) {
 
     KernelState& state = state_of(launch);
     choose_group(state, launch);
+    if (options_.policy != SplitPolicy::never && !is_annotated(launch)) unroll_grid_stride(launch);
     const uint64_t signature = Site::signature_of(launch);
     Occurrence occurrence{site_of(state, launch, signature)};
     Site& site = *occurrence.site;
     const bool was_delayed = std::exchange(delayed_, &launch) == &launch;
     if (decision.after = to_learn_from(site, launch, turn.lane); !decision.after.expired()) return decision;
-    occurrence.shape = site.shape_of(launch, planner_, options_.check_access);
+    WatchRef watch;
+    if (await_inspection(launch, occurrence, turn, decision, watch)) return decision;
     occurrence.roots = roots_of(launch);
     site.queued = turn.queued;
 
@@ -345,6 +343,7 @@ Partitioner::Decision Partitioner::decide(Launch& launch, const Turn& turn) {
     const TicketRef& ticket = decision.ticket = ticket_for(std::move(choice));
     ticket->site = occurrence.site;
     ticket->shape = occurrence.shape;
+    if (site.inspections) rest_on_pattern(launch, *ticket, std::move(watch));
     const uint32_t way = 1U << Timings::way_of(ticket->plan);
     ticket->first = (std::exchange(site.ways_launched, site.ways_launched | way) & way) == 0;
     if (ticket->plan.is_whole() && launch.target == Target::one_device)
@@ -395,10 +394,12 @@ void Partitioner::enter(const TicketRef& ticket, const Launch& launch, Occurrenc
 }
 
 std::vector<Task> Partitioner::tasks_of(Launch& launch, Ticket* ticket, Workspace& workspace) {
+    const auto take_whole = [&] {
+        return ticket != nullptr && ticket->watch ? task::Launch(launch.whole) : std::move(launch.whole);
+    };
     if (ticket == nullptr || ticket->plan.is_whole()) {
         std::vector<Task> tasks;
-        Task& task =
-            tasks.emplace_back(whole_task(launch, std::move(launch.whole), ticket != nullptr ? ticket->plan : Plan()));
+        Task& task = tasks.emplace_back(whole_task(launch, take_whole(), ticket != nullptr ? ticket->plan : Plan()));
         auto& whole = std::get<task::Launch>(task.action);
         // Among split launches it is one of a single piece, so that the planner can repeat it with them.
         if (ticket != nullptr && launch.target == Target::one_device && launches_ < splits_until_ &&
@@ -417,7 +418,9 @@ std::vector<Task> Partitioner::tasks_of(Launch& launch, Ticket* ticket, Workspac
     ticket->unchecked = !fits_whole(launch.whole.bindings, planner_.storage().device(members[member].device));
     if (ticket->unchecked) return tasks;
     ticket->check = std::make_unique<SplitCheck>(Leeway(launch, *ticket->shape));
-    return ticket->check->surround(std::move(tasks), whole_task(launch, std::move(launch.whole), {nullptr, member}),
+    task::Launch whole = take_whole();
+    if (launch.enqueued) std::tie(whole.call.global[0], whole.call.local[0]) = *launch.enqueued;
+    return ticket->check->surround(std::move(tasks), whole_task(launch, std::move(whole), {nullptr, member}),
                                    workspace);
 }
 
@@ -497,6 +500,10 @@ void Partitioner::learn(const Ticket& ticket, std::span<const KernelTime> kernel
 
 std::string Partitioner::completed(Ticket& ticket, bool done, std::span<const KernelTime> kernels, Nanos now) {
     --in_flight_;
+    if (ticket.inspection) {
+        end_pass(ticket, done, now);
+        return {};
+    }
     // The time in which this command was the oldest that the devices had.
     const auto taken = static_cast<double>(now - std::max(ticket.decided, std::exchange(last_completion_, now)));
     if (!ticket.planned) return {};

@@ -27,6 +27,9 @@ public:
         // It is to be asked again once that build has ended, or once this command has completed.
         bool after_build = false;
         std::weak_ptr<Command> after;
+        // Or once this pass of an inspection has, which is to be a command of its own.
+        TicketRef pass;
+        std::function<void()> inspector_build;  // as `build` is
     };
     // When the launch's turn has come. It sets the work-group size if that is open and matters. Throws Error if the
     // launch cannot run.
@@ -36,8 +39,11 @@ public:
         uint64_t queued = 0;         // later commands that the program has enqueued already
     };
     Decision decide(Launch& launch, const Turn& turn);
-    // Right after that, with its ticket. It takes the launch's call and bindings.
+    // Right after that, with its ticket. It takes the launch's call and bindings, unless the ticket may be outdated.
     std::vector<Task> tasks_of(Launch& launch, Ticket* ticket, Workspace& workspace);
+    static std::vector<Task> tasks_of_pass(Ticket& ticket, Workspace& workspace);
+    // Right before its tasks are planned. If it is false, the ticket is given back and the launch is decided again.
+    bool confirm(Ticket& ticket) const;
 
     // For any other command of the one device. The ticket may be null.
     TicketRef deal(std::vector<Task>& tasks, const Members& members, Nanos now);
@@ -73,6 +79,12 @@ private:
     Situation situation(const Speeds& speeds) const { return {planner_, speeds, usual_}; }
     bool splits_by_cost(const Members& members) const;
     std::weak_ptr<Command> to_learn_from(const Site& site, const Launch& launch, LaneId lane) const;
+
+    // inspecting.cpp
+    bool await_inspection(Launch& launch, Occurrence& occurrence, const Turn& turn, Decision& decision,
+                          WatchRef& watch);
+    void rest_on_pattern(const Launch& launch, Ticket& ticket, WatchRef&& watch);
+    void end_pass(Ticket& ticket, bool done, Nanos now);
 
     Choice for_queues(const Launch& launch, const Occurrence& occurrence, const Situation& now);
     Choice for_one_device(const Launch& launch, const Occurrence& occurrence, uint64_t signature, const Situation& now);

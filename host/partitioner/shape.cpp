@@ -142,9 +142,10 @@ Shape::Key Shape::key_of(const Launch& launch, const Planner& planner) {
     return key;
 }
 
-Shape::Shape(const Launch& launch, const Planner& planner, bool checks_access, Key key)
+Shape::Shape(const Launch& launch, const Planner& planner, bool checks_access, Key key, PatternRef pattern)
     : key_(std::move(key)),
       kernel_(launch.code->kernel()),
+      pattern_(std::move(pattern)),
       checks_access_(checks_access),
       bindings_(launch.whole.bindings),
       slices_(launch.slices),
@@ -179,10 +180,13 @@ Shape::Shape(const Launch& launch, const Planner& planner, bool checks_access, K
     launch_ = {call.dimensions, call.offset, call.global, call.local, arguments_};
     for (uint32_t axis = 0; axis < call.dimensions; ++axis)
         if (call.local[axis] != 0) layers_[axis] = (call.global[axis] - 1) / call.local[axis] + 1;
+    if (pattern_ && !pattern_->work_before.empty())
+        all_work_ = analysis::evaluate(*kernel_->summaries.front(), launch_, {}, {.rounded = roughly}).work;
 }
 
 analysis::Footprint Shape::footprint(uint32_t member, const analysis::Groups& groups, analysis::Detail detail) const {
     analysis::Footprint found = analysis::evaluate(*kernel_->summaries[member], launch_, groups, detail);
+    if (pattern_) pattern_->narrow(found, groups, all_work_);
     // The bindings are in the order of their arguments.
     for (size_t i = 0; i < bindings_.size(); ++i) {
         if (bindings_[i].argument != i) found.arguments[i] = std::move(found.arguments[bindings_[i].argument]);
@@ -265,6 +269,7 @@ Division Shape::make_division(const Cut& cut, Rounding rounding) const {
     std::vector<ArgumentFacts> facts(bindings_.size());
     for (size_t i = 0; i < bindings_.size(); ++i) {
         facts[i].name = kernel_->argument_name(bindings_[i].argument);
+        facts[i].inspected = pattern_ && pattern_->tells_of(bindings_[i].argument);
         facts[i].origin = bindings_[i].view.begin + arguments_[bindings_[i].argument].start;
         if (!kernel_->summaries.empty())
             facts[i].idiom = kernel_->summaries.front()->arguments[bindings_[i].argument].idiom;
@@ -301,7 +306,9 @@ Division Shape::make_division(const Cut& cut, Rounding rounding) const {
     return division;
 }
 
-DivisionRef Shape::divide(const Cut& cut, Rounding rounding) {
+DivisionRef Shape::divide(const Cut& wanted, Rounding rounding) {
+    const std::optional<Cut> snapped = pattern_ ? std::optional(pattern_->snapped(wanted)) : std::nullopt;
+    const Cut& cut = snapped ? *snapped : wanted;
     auto found = std::ranges::find_if(divisions_, [&](const auto& kept) {
         return (kept.first == rounding || kept.second->rounding == rounding) && kept.second->cut == cut;
     });
@@ -317,6 +324,15 @@ DivisionRef Shape::divide(const Cut& cut, Rounding rounding) {
 PieceMemory Shape::memory(const Division& division, size_t piece, const Planner& planner) const {
     const DeviceId device = kernel_->members[division.cut.pieces[piece].member].device;
     return {bindings_, roots_, division, piece, planner.storage().device(device)};
+}
+
+std::optional<Shape::Track> Shape::found_track(size_t binding) const {
+    std::vector<Landmark> landmarks = pattern_->landmarks(bindings_[binding].argument);
+    if (landmarks.empty()) return std::nullopt;
+    for (Landmark& landmark : landmarks) landmark.byte += static_cast<int64_t>(bindings_[binding].view.begin);
+    const int64_t first = landmarks.front().byte;
+    const auto stride = (landmarks.back().byte - first) / static_cast<int64_t>(landmarks.back().layer) + 1;
+    return Track{binding, first, stride, std::move(landmarks)};
 }
 
 const std::vector<Shape::Track>& Shape::tracks(uint32_t axis) {
@@ -341,6 +357,10 @@ const std::vector<Shape::Track>& Shape::tracks(uint32_t axis) {
             const Region& here = used(one.arguments[i]);
             const Region& there = used(next.arguments[i]);
             if (here.empty() || there.empty()) continue;
+            if (pattern_ && pattern_->blocks.axis == axis && pattern_->tells_of(bindings_[i].argument)) {
+                if (std::optional<Track> track = found_track(i)) found.push_back(std::move(*track));
+                continue;
+            }
             const auto stride = static_cast<int64_t>(there.hull().begin - here.hull().begin);
             if (stride != 0) found.push_back({i, middle_of(here) - static_cast<int64_t>(layer) * stride, stride});
         }

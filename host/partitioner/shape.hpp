@@ -1,6 +1,7 @@
 // A launch, as far as its footprints depend on it: its range, the values that decide addresses, where its buffers lie
 // and what the program has said of them. Loops repeat a few shapes, so all that is worked out for one is kept with it.
 #pragma once
+#include "host/partitioner/access_pattern.hpp"
 #include "host/partitioner/layout.hpp"
 
 namespace flotilla {
@@ -40,9 +41,15 @@ public:
     static Key key_of(const Launch& launch, const Planner& planner);
 
     // Under --check-access, what the program has declared holds, since that is what is checked.
-    Shape(const Launch& launch, const Planner& planner, bool checks_access, Key key);
+    Shape(const Launch& launch, const Planner& planner, bool checks_access, Key key, PatternRef pattern = nullptr);
 
     const Key& key() const { return key_; }
+    // Of an inspection, or null. Its footprints keep within it.
+    const PatternRef& pattern() const { return pattern_; }
+    // A pattern says nothing of a block-cyclic piece.
+    bool follows_cycles(uint32_t axis) const { return !pattern_ || pattern_->blocks.axis != axis; }
+    // Weights for layers, so that each member has work by these.
+    Weights by_work(const Weights& weights) const { return pattern_ ? pattern_->by_work(weights) : weights; }
     const Kernel& kernel() const { return *kernel_; }
     uint32_t dimensions() const { return launch_.dimensions; }
     const Size3& global() const { return launch_.global; }
@@ -58,8 +65,8 @@ public:
         return plan.division ? plan.division->pieces[piece].accesses[binding] : bindings_[binding].accesses;
     }
 
-    // What the analysis alone says. Its arguments are the bindings, and its bytes count from the start of their roots.
-    // The kernel must have summaries.
+    // What the analysis and the pattern say. Its arguments are the bindings, and its bytes count from the start of
+    // their roots. The kernel must have summaries.
     analysis::Footprint footprint(uint32_t member, const analysis::Groups& groups, analysis::Detail detail = {}) const;
     // What the program has said of a binding: its slice for these groups, or else its promise or declaration.
     Accesses annotation(size_t binding, const analysis::Groups& groups) const;
@@ -68,7 +75,8 @@ public:
     const DivisionRef& whole(Rounding rounding = exactly);
     const analysis::Work& work() { return (whole_ ? whole_ : whole(roughly))->pieces.front().work; }
     // An argument is rounded only if that leaves the pieces' footprints nearly apart.
-    DivisionRef divide(const Cut& cut, Rounding rounding = exactly);
+    // The cut may move a little, to suit the pattern.
+    DivisionRef divide(const Cut& wanted, Rounding rounding = exactly);
 
     PieceMemory memory(const Division& division, size_t piece, const Planner& planner) const;
 
@@ -77,6 +85,7 @@ public:
         size_t binding = 0;
         int64_t first = 0;
         int64_t stride = 0;
+        std::vector<Landmark> landmarks;  // of an inspected binding, for which that is only a rough guide
     };
     // Of the bindings that have one, the most used first.
     const std::vector<Track>& tracks(uint32_t axis);
@@ -85,11 +94,13 @@ private:
     bool is_sliced(size_t binding) const { return !slices_.empty() && slices_[binding]; }
     bool is_analysed(size_t binding) const;
     bool widens() const;
+    std::optional<Track> found_track(size_t binding) const;
     std::vector<analysis::Footprint> footprints(const Cut& cut, Rounding& rounding) const;
     Division make_division(const Cut& cut, Rounding rounding) const;
 
     const Key key_;
     const KernelRef kernel_;
+    const PatternRef pattern_;
     const bool checks_access_;
     std::vector<Binding> bindings_;
     std::vector<BoundRoot> roots_;
@@ -98,6 +109,7 @@ private:
     std::vector<analysis::LaunchArgument> arguments_;
     analysis::Launch launch_;
     Size3 layers_{1, 1, 1};
+    analysis::Work all_work_;  // for the pattern to share out
 
     DivisionRef whole_;
     DivisionRef rough_whole_;

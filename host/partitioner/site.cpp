@@ -26,15 +26,17 @@ uint64_t Site::signature_of(const Launch& launch) {
     return hash;
 }
 
-const ShapeRef& Site::shape_of(const Launch& launch, const Planner& planner, bool checks_access) {
+const ShapeRef& Site::shape_of(const Launch& launch, const Planner& planner, bool checks_access,
+                               const PatternRef& pattern) {
     Shape::Key key = Shape::key_of(launch, planner);
-    auto found = std::ranges::find_if(shapes, [&](const ShapeRef& shape) { return shape->key() == key; });
+    auto found = std::ranges::find_if(
+        shapes, [&](const ShapeRef& shape) { return shape->key() == key && shape->pattern() == pattern; });
     if (found == shapes.end()) {
         // One is spared now and then, so that a long cycle of shapes is found in the end.
         const bool all_differ = new_shapes > 2 * shapes_kept && new_shapes % 1024 > 2 * shapes_kept;
         shapes.resize(std::min(shapes.size(), (all_differ ? shapes_kept_if_all_differ : shapes_kept) - 1));
-        found =
-            shapes.insert(shapes.end(), std::make_shared<KnownShape>(launch, planner, checks_access, std::move(key)));
+        found = shapes.insert(shapes.end(),
+                              std::make_shared<KnownShape>(launch, planner, checks_access, std::move(key), pattern));
     }
     std::rotate(shapes.begin(), found, found + 1);
     return shapes.front();

@@ -24,13 +24,15 @@ struct KnownShape : Shape {
 using ShapeRef = std::shared_ptr<KnownShape>;
 
 struct Ticket;
+class Inspections;
 
 struct Site {
     // The same for the launches of one site.
     static uint64_t signature_of(const Launch& launch);
 
     // One that it has had lately, or a new one.
-    const ShapeRef& shape_of(const Launch& launch, const Planner& planner, bool checks_access);
+    const ShapeRef& shape_of(const Launch& launch, const Planner& planner, bool checks_access,
+                             const PatternRef& pattern = nullptr);
     // Whether its launches do not repeat, so that each is planned anew.
     bool varies() const { return new_shapes >= 2; }
     Rounding rounding_for_trials() const { return varies() ? roughly : exactly; }
@@ -80,6 +82,7 @@ struct Site {
     double lost_to_builds = 0;
     uint32_t ways_being_built = 0;
     std::weak_ptr<Ticket> last_timed;
+    std::shared_ptr<Inspections> inspections;  // null unless its kernel has an inspector
 };
 using SiteRef = std::shared_ptr<Site>;
 

@@ -2,6 +2,7 @@
 #pragma once
 #include "host/partitioner/loops.hpp"
 #include "host/partitioner/split_check.hpp"
+#include "host/planner/watch.hpp"
 
 namespace flotilla {
 
@@ -16,7 +17,14 @@ struct KernelTime {
 
 namespace partition {
 
+class Inspection;
+
 struct Ticket {
+    struct Inspected {
+        uint32_t finished = 0;
+        uint64_t bytes_between_nodes = 0;
+    };
+
     // For a launch.
     KernelRef kernel;
     Launch::Target target = Launch::Target::device;
@@ -30,6 +38,10 @@ struct Ticket {
     uint64_t speeds_era = 0;
     std::unique_ptr<SplitCheck> check;
     bool unchecked = false;  // it is split, and too large for --check-split
+    WatchRef watch;          // on the index arrays that its plan rests on
+    Inspected inspected;     // since the site's launch before
+
+    std::shared_ptr<Inspection> inspection;  // for a pass of one, which has only a site besides
 
     LoopRef loop;  // null unless its time is held against one member's
     uint64_t audit_era = 0;
@@ -47,6 +59,9 @@ struct Ticket {
     Nanos planning = 0;
     uint64_t bytes_between_nodes = 0;
     uint64_t transfers = 0;
+
+    // It must not be planned.
+    bool is_outdated() const { return watch && watch->tripped; }
 };
 using TicketRef = std::shared_ptr<Ticket>;
 

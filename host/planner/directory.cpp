@@ -105,6 +105,7 @@ void Directory::apply(const Entry& entry, ByteMap<Copies>& map) const {
 
 void Directory::change(Change kind, const Region& region, std::span<Holder* const> holders, FateRef fate) {
     if (region.empty()) return;
+    if (kind <= Change::modify || kind >= Change::give_up) watches_.note_write(region);
     Entry& entry = changes_.emplace_back(Entry{kind, region, {}, std::move(fate)});
     ++change_count_;
     if (kind >= Change::keep_only) last_removal_ = change_count_;

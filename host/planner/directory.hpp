@@ -10,6 +10,7 @@
 #include <span>
 
 #include "host/planner/holder.hpp"
+#include "host/planner/watch.hpp"
 
 namespace flotilla {
 
@@ -71,6 +72,9 @@ public:
     // The holder that is dropped under that fate leaves all that it has to the heir, if the fate's steps are done.
     void bequeath(const Fate& drop, Holder& heir);
 
+    // Every change of content trips them. They only look on, so a question may set one.
+    Watches& watches() const { return watches_; }
+
     size_t bands() const { return planned().bands(); }
     size_t unsettled_changes() const { return changes_.size(); }
 
@@ -118,6 +122,7 @@ private:
     uint64_t doubted_changes_ = 0;  // that count at the last surprise
     uint64_t last_removal_ = 0;     // and at the last change that takes a copy away and writes nothing
     mutable ByteMap<Copies> planned_;
+    mutable Watches watches_;
     mutable bool outdated_ = false;  // `planned_` counts on a step that was not done
 };
 

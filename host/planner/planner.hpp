@@ -97,6 +97,10 @@ public:
     uint64_t residency(RootId root, const Region& region, DeviceId device) const {
         return residency(root, region, {&device, 1});
     }
+    // The watch trips once anything that is planned from now on may change those bytes.
+    void watch(RootId root, Range bytes, const WatchRef& watch) const {
+        directory_of(root).watches().add(bytes, watch);
+    }
     // See Directory::lies_at.
     bool lies_on(RootId root, Range range, DeviceId device, bool alone) const;
     // Visits each part of the region with each device that has a copy, or with none for the application's.

@@ -75,8 +75,10 @@ void Planner::repeat(const Loop::Launch& launch, task::Split& split, Context& co
     for (size_t piece = 0; piece < split.pieces.size(); ++piece) {
         const BoundKernel& kernel = launch.plan->kernels[piece];
         op::Run run{.call = std::move(split.pieces[piece].launch.call)};
-        for (size_t i = 0; i < kernel.bindings.size(); ++i)
+        for (size_t i = 0; i < kernel.bindings.size(); ++i) {
             locate(run.call, kernel.bindings[i], *kernel.inputs[i].holder);
+            kernel.inputs[i].directory->watches().note_write(kernel.bindings[i].accesses.may_write);
+        }
         Dependencies dependencies{.waits = loop_.waits(), .before = kernel.before};
         dependencies.add(context.order.waits);
         loop_.emitted(emit(kernel.device, std::move(run), std::move(dependencies), context));

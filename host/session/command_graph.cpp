@@ -176,6 +176,10 @@ void CommandGraph::plan(const CommandRef& command) {
     std::vector<Task>& tasks = *lowered;
     command->workspace.reset();
     if (host_memory_.in_use() && postpone(command, tasks, workspace)) return;
+    if (command->ticket && !partitioner_.confirm(*command->ticket)) {
+        return_ticket(*command);
+        return plan(command);
+    }
     command->device = only_device(tasks);
     command->split = tasks.size() == 1 && std::holds_alternative<task::Split>(tasks[0].action);
     Planned planned = plan_tasks(*command, std::move(tasks), start);

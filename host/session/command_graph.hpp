@@ -171,6 +171,7 @@ private:
     std::optional<std::vector<Task>> lower(const CommandRef& command, Workspace& workspace, Nanos time);
     // partitioning.cpp
     bool decide(const CommandRef& command, Nanos time);  // false if the launch is held back again
+    CommandRef start_pass(partition::TicketRef&& ticket);
     void add_partitioned(const CommandRef& command, std::vector<Task>& tasks, Workspace& workspace, Nanos time);
     static void take_ticket(const CommandRef& command, partition::TicketRef&& ticket);
     Planned plan_tasks(Command& command, std::vector<Task>&& tasks, Nanos start);

@@ -145,7 +145,8 @@ StepIds HostMemory::prepare(const CommandRef& command, std::vector<Task>& tasks,
     if (!waits.empty()) return waits;
     for (const Range addresses : uses.addresses) clear_addresses(addresses, nullptr, waits);
     for (const auto& [root, use] : uses.roots) publish(use, waits);
-    if (!waits.empty()) return waits;
+    // What the host has stored may have changed the launch's indices.
+    if (!waits.empty() || (command->ticket && command->ticket->is_outdated())) return waits;
 
     // A merge overwrites bytes that the program's kernel has left alone.
     const bool merges = launch && tasks.size() > 1;

@@ -11,19 +11,33 @@ bool CommandGraph::decide(const CommandRef& command, Nanos time) {
         partitioner_.decide(*command->submission.launch, {time, command->ordered_in, unplanned_ - 1});
     take_ticket(command, std::move(decision.ticket));
     CommandRef awaited = decision.after.lock();
-    if (decision.build) {
+    for (std::function<void()>* build : {&decision.inspector_build, &decision.build}) {
+        if (!*build) continue;
         const CommandRef built = create_user_event("the build of a kernel's pieces");
-        hooks_.build(std::move(decision.build), built);
+        hooks_.build(std::move(*build), built);
         if (decision.after_build) awaited = command->build = built;
     }
+    if (decision.pass) awaited = start_pass(std::move(decision.pass));
     if (awaited) add_edge(command, awaited, Command::Link::completion);
     return !awaited;
+}
+
+// It is in no lane: its bytes alone keep it in order, and nobody but the partitioner hears if it fails.
+CommandRef CommandGraph::start_pass(partition::TicketRef&& ticket) {
+    auto pass = std::make_shared<Command>();
+    pass->number = ++last_number_;
+    pass->submission.name = "the inspection of a kernel's indices";
+    take_ticket(pass, std::move(ticket));
+    ++unplanned_;
+    released_.push(pass);
+    return pass;
 }
 
 void CommandGraph::add_partitioned(const CommandRef& command, std::vector<Task>& tasks, Workspace& workspace,
                                    Nanos time) {
     const Submission& submission = command->submission;
     if (submission.launch) tasks = partitioner_.tasks_of(*submission.launch, command->ticket.get(), workspace);
+    else if (command->ticket) tasks = partition::Partitioner::tasks_of_pass(*command->ticket, workspace);
     else if (submission.members != nullptr) take_ticket(command, partitioner_.deal(tasks, *submission.members, time));
 }
 
@@ -54,6 +68,7 @@ Planned CommandGraph::plan_tasks(Command& command, std::vector<Task>&& tasks, Na
 
 void CommandGraph::return_ticket(Command& command) {
     const partition::TicketRef ticket = std::move(command.ticket);
+    if (!command.lane) awaited_user_events_.erase(ticket->command.lock());
     std::string found =
         partitioner_.completed(*ticket, command.failure == CL_SUCCESS, command.kernel_times, hooks_.clock());
     if (!found.empty()) hooks_.violation(std::move(found));

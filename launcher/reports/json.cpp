@@ -143,6 +143,7 @@ std::string stats_json(const control::Report& report) {
                            {"launches", kernel.launches},
                            {"split_launches", kernel.split_launches},
                            {"merged_launches", kernel.merged_launches},
+                           {"inspections", kernel.inspections},
                            {"most_pieces", kernel.most_pieces},
                            {"bytes_between_nodes", kernel.bytes_between_nodes},
                            {"reason", kernel.reasons.empty() ? "" : kernel.commonest_reason()->text},

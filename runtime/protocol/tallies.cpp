@@ -16,6 +16,7 @@ void KernelTally::add(const KernelTally& more) {
     launches += more.launches;
     split_launches += more.split_launches;
     merged_launches += more.merged_launches;
+    inspections += more.inspections;
     most_pieces = std::max(most_pieces, more.most_pieces);
     bytes_between_nodes += more.bytes_between_nodes;
     checked_launches += more.checked_launches;

@@ -55,6 +55,7 @@ struct KernelTally {
     uint64_t launches = 0;
     uint64_t split_launches = 0;
     uint64_t merged_launches = 0;
+    uint64_t inspections = 0;
     uint64_t most_pieces = 0;
     uint64_t bytes_between_nodes = 0;
     std::vector<Reason> reasons;

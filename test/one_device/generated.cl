@@ -53,3 +53,31 @@ kernel void count(global const uint* in, global uint* sums, int side, int turns,
 kernel void scale(global const uint* sums, global uint* grid, int side, int turns, int step) {
     grid[get_global_id(0)] ^= stir(sums[step % 8], turns);
 }
+
+// Any word will do as a link. Most lead to a cell nearby, some to the first or the last, and some are markers for none.
+int neighbour(uint link, int i, int cells) {
+    if (link % 16 == 0) return -1;
+    if (link % 1021 == 1) return link >> 31 ? cells - 1 : 0;
+    return clamp(i + (int)(link >> 8 & 63) - 32, 0, cells - 1);
+}
+
+kernel void linked_gather(global const uint* links, global const uint* in, global uint* out, int side, int turns, int step) {
+    const int i = get_global_id(0), j = neighbour(links[i], i, side * side);
+    const int k = j < 0 ? j : neighbour(links[j], j, side * side);
+    if (k >= 0 && in[i] % 4 != 0) out[i] = stir(in[k] + in[j], turns);
+}
+
+kernel void linked_sums(global const uint* links, global const uint* in, global uint* out, int side, int turns, int step) {
+    const int i = get_global_id(0), j = neighbour(links[i], i, side * side);
+    if (j >= 0) atomic_add(&out[j], stir(in[i], turns));
+}
+
+kernel void linked_rows(global const uint* links, global const uint* in, global uint* out, int side, int turns, int step) {
+    const uint row = get_global_id(0), rows = side * side / 8;
+    const uint end = row + 1 == rows ? 8 * rows : 8 * row + 8 + links[row + 1] % 8;
+    for (uint at = 8 * row + links[row] % 8; at < end && in[at] % 16 != 0; ++at) out[at] += stir(in[at], turns);
+}
+
+kernel void strided_axpy(global const uint* x, global uint* y, int side, int turns, int step) {
+    for (int i = get_global_id(0); i < side * side; i += get_global_size(0)) y[i] += stir(x[i] * step, turns);
+}

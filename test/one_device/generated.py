@@ -4,6 +4,7 @@ Each is a few loops of kernels, copies, fills and small reads and writes, and le
 """
 import hashlib
 import sys
+from collections.abc import Callable
 
 import numpy as np
 import pyopencl as cl
@@ -19,6 +20,8 @@ class Program:
         self.side = int(self.dice.choice([64, 256, 512, 640]))
         self.grids = [cl.Buffer(CONTEXT, 0, 4 * self.side ** 2) for _ in range(3)]
         self.sums = cl.Buffer(CONTEXT, 0, 4 * STRIDE)
+        self.pool = cl.Buffer(CONTEXT, 0, 4 * STRIDE + self.grids[0].size)
+        self.links = self.pool.get_sub_region(4 * STRIDE, self.grids[0].size)
         self.reads, self.events = [], []
 
     def below(self, count):
@@ -43,11 +46,32 @@ class Program:
             corner = -(-(side - step - 1) // 8) * 8
             size = {"stencil": (side, side), "transpose": (side, side), "coarsen": (side // 2, side // 2),
                     "eliminate": (corner, corner), "wall": (side,), "row_sums": (side,),
-                    "strided_sums": (STRIDE,)}.get(name, (side * side,))
-            CODE[name](QUEUE, size, (8, 8) if len(size) == 2 else (32,), *buffers, I32(side), I32(turns), I32(step))
+                    "strided_sums": (STRIDE,), "strided_axpy": (STRIDE,),
+                    "linked_rows": (side * side // 8,)}.get(name, (side * side,))
+            arrays = [self.links, *buffers] if name.startswith("linked") else buffers
+            CODE[name](QUEUE, size, (8, 8) if len(size) == 2 else (32,), *arrays, I32(side), I32(turns), I32(step))
             if swaps:
                 buffers.reverse()
         return launch
+
+    def draw_new_links(self) -> Callable[[int], None]:
+        """By a write, one to the buffer that they are part of, a copy, a map or a kernel."""
+        way, words = self.below(5), self.side ** 2
+        count = words if self.below(2) else 1 + self.below(64)
+        first, source = self.below(words - count + 1), self.grids[self.below(3)]
+
+        def change(step: int) -> None:
+            if way < 2:
+                self.write((self.links, self.pool)[way], first + way * STRIDE, count)
+            elif way == 2:
+                cl.enqueue_copy(QUEUE, self.links, source, byte_count=4 * count, dst_offset=4 * first)
+            elif way == 3:
+                mapped, _ = cl.enqueue_map_buffer(QUEUE, self.links, cl.map_flags.WRITE, 4 * first, (count,), U32)
+                mapped[:] = self.dice.integers(0, 1 << 32, count)
+                mapped.base.release(QUEUE)
+            else:
+                CODE["axpy"](QUEUE, (words,), (32,), source, self.links, I32(self.side), I32(1), I32(step))
+        return change
 
     def draw_statement(self):
         kind, buffer = self.below(14), (*self.grids, self.sums)[self.below(4)]
@@ -68,11 +92,13 @@ class Program:
         return self.draw_launch()
 
     def run(self):
-        for buffer in *self.grids, self.sums:
+        for buffer in *self.grids, self.sums, self.pool:
             self.write(buffer, 0, buffer.size // 4)
         for _ in range(1 + self.below(2)):
             body, now_and_then = [self.draw_statement() for _ in range(1 + self.below(5))], self.draw_statement()
             for turn in range(1 + self.below(40 * len(body))):
+                if self.below(25) == 0:
+                    self.draw_new_links()(turn)
                 body[turn % len(body)](turn // len(body))
                 if self.below(30) == 0:
                     now_and_then(turn // len(body))

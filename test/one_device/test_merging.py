@@ -16,9 +16,10 @@ def three(module_bench: Any) -> Iterator[Any]:
 
 
 # The buffers have 3 MiB. `seldom` makes about 200 writes in a step, and `book` has a new table of 256 bytes.
+# The first launch of each kernel is inspected.
 @pytest.mark.parametrize("program, most", [("small_overlap", 0), ("seldom", 200 * 40), ("book", 1024)])
 def test_a_merge_moves_what_was_written_where_pieces_meet(bench: Any, three: Any, program: str, most: int) -> None:
-    short, long = (run(bench, three, ALWAYS, *MERGING, program, steps) for steps in (3, 6))
+    short, long = (run(bench, three, ALWAYS, *MERGING, program, steps) for steps in (6, 9))
     assert set(ways(long).values()) == {3}
     assert long["bytes_between_nodes"] - short["bytes_between_nodes"] <= 3 * most
     assert sum(kernel["bytes_between_nodes"] for kernel in long["kernels"].values()) == long["bytes_between_nodes"]

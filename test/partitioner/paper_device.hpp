@@ -4,7 +4,7 @@
 #include "catch.hpp"
 #include "host/partitioner/partitioner.hpp"
 #include "host/planner/planner.hpp"
-#include "sketch.hpp"
+#include "sketch_inspector.hpp"
 
 namespace flotilla::test {
 
@@ -63,6 +63,8 @@ public:
         while (!decision.ticket) {
             decision = partitioner.decide(launch, {clock});
             if (decision.build) decision.build();
+            if (decision.inspector_build) decision.inspector_build();
+            if (decision.pass) run_pass(*decision.pass, static_cast<const SketchCode&>(*launch.code).sketch);
         }
         Ticket& ticket = *decision.ticket;
         Workspace workspace(planner);
@@ -103,6 +105,8 @@ public:
     double nanos_per_operation = 0.35;
     std::vector<double> slowness;
     Nanos hidden_cost_of_splitting = 0;
+    std::function<uint32_t(uint64_t word)> indices;  // what any index array holds
+    uint64_t passes = 0;
 
 private:
     static std::vector<DeviceShape> shapes(uint32_t count, uint64_t capacity) {
@@ -110,6 +114,23 @@ private:
         for (uint32_t rank = 1; rank <= count; ++rank)
             all.push_back({{NodeId{rank}, DeviceSlot{0}}, capacity, capacity, 128});
         return all;
+    }
+
+    // Its reads come last, one for each piece.
+    void run_pass(Ticket& ticket, const Sketch& sketch) {
+        Workspace workspace(planner);
+        Run done{.tasks = Partitioner::tasks_of_pass(ticket, workspace)};
+        const auto& pieces = std::get<task::Split>(done.tasks[done.tasks.size() / 2].action).pieces;
+        for (size_t piece = 0; piece < pieces.size(); ++piece) {
+            const task::Launch& launch = pieces[piece].launch;
+            const Box& to = std::get<task::Read>(done.tasks[pieces.size() + 1 + piece].action).to;
+            const auto load = [&](uint64_t byte) { return indices((launch.bindings[1].view.begin + byte) / 4); };
+            std::ranges::copy(inspect_sketch(sketch, launch.call, to.size() / 4, load),
+                              reinterpret_cast<uint32_t*>(to.offset));
+        }
+        ++passes;
+        partitioner.confirm(ticket);
+        carry_out(done, &ticket, {});
     }
 
     void carry_out(Run& done, Ticket* ticket, const std::vector<KernelTime>& times) {

@@ -1,6 +1,7 @@
 #include "whole_program.hpp"
 
 #include "fake_merges.hpp"
+#include "sketch_inspector.hpp"
 
 namespace flotilla::test {
 
@@ -84,6 +85,14 @@ KernelWrite WholeProgram::run_kernel(const KernelCall& call, const std::vector<B
     if (call.program == merging_program) {
         ++coverage_.merges[merge_kernels[call.kernel]];
         run_merge_kernel(merge_kernels[call.kernel], call, memory);
+        return memory.writes();
+    }
+    if (call.program >= first_inspector) {
+        ++coverage_.inspections;
+        const Sketch& inspected = kernels_[number(call.program) - number(first_inspector)]->sketch;
+        const Words found = inspect_sketch(inspected, call, memories[0].size() / word_size,
+                                           [&](uint64_t byte) { return memory.word(1, byte); });
+        for (uint64_t i = 0; i < found.size(); ++i) memory.set_word(0, word_size * i, found[i]);
         return memory.writes();
     }
     const Sketch& sketch = kernels_[call.kernel]->sketch;
@@ -202,6 +211,11 @@ WholeProgram::Statement WholeProgram::draw_launch(size_t own, std::string_view n
     const std::vector pair{&grids_[own], &grids_[(own + dice_.between(1, 2)) % 3]};
     const std::vector summed{&grids_[own], &sums_};
     const uint64_t words = side_ * side_;
+    // Two levels from the last work-item stay within the ghost rows.
+    const Indirection way{analysis::Effect::read, dice_.between(1, 2), 1, side_,
+                          dice_.one_in(2) ? words + 2 * side_ : 0};
+    const Indirection adding{analysis::Effect::add, way.levels, 1, side_, way.far};
+    const std::vector three{pair[0], pair[1], &grids_[3 - own - static_cast<size_t>(pair[1] - grids_.data())]};
     struct Kind {
         Sketch sketch;
         std::vector<Array*> arrays;
@@ -221,6 +235,9 @@ WholeProgram::Statement WholeProgram::draw_launch(size_t own, std::string_view n
         Kind{sketches::count(weight), summed, {words, 1, 1}, {4, 1, 1}},
         Kind{sketches::flag(weight), summed, {words, 1, 1}, {4, 1, 1}},
         Kind{sketches::last(weight), summed, {words, 1, 1}, {4, 1, 1}},
+        Kind{sketches::gather(way, weight), three, {words, 1, 1}, {4, 1, 1}},
+        Kind{sketches::deposit(adding, weight), pair, {words, 1, 1}, {4, 1, 1}},
+        Kind{sketches::deposit({analysis::Effect::write, 1, 2}, weight), pair, {words / 2, 1, 1}, {2, 1, 1}},
         Kind{sketches::corner(width, weight), pair, {side_, side_, 1}, {1, 1, 1}}};
     const auto is_named = [&](const Kind& each) { return each.sketch.name == name; };
     const Kind& kind = name.empty() ? dice_.among(kinds) : *std::ranges::find_if(kinds, is_named);

@@ -15,6 +15,7 @@ struct Coverage {
     uint64_t shifted_pieces = 0;
     std::map<std::string_view, uint64_t> merges;  // by kernel
     uint64_t recorded_updates = 0;
+    uint64_t inspections = 0;  // a piece of a pass of one
     uint64_t words_checked = 0;
 };
 

@@ -22,6 +22,29 @@ struct Touch {
     uint64_t spread = 0;  // the data add a number below this, and decide whether it happens at all
 };
 
+inline constexpr uint32_t no_neighbour = 0;
+
+// Work-item x goes from word `x * pitch` a little further on by each index that it loads from its first buffer, at the
+// place that it has come to, and then touches that word of its second. Some indices are markers, and some lead far.
+struct Indirection {
+    analysis::Effect effect = analysis::Effect::read;
+    uint64_t levels = 1;
+    uint64_t pitch = 1;
+    uint64_t reach = 2;
+    uint64_t far = 0;  // the words among which a far index chooses, if there are any
+
+    std::optional<uint64_t> follow(uint64_t x, const auto& index_at) const {
+        uint64_t word = x * pitch;
+        for (uint64_t level = 0; level < levels; ++level) {
+            const uint32_t index = index_at(word);
+            if (index % 7 == no_neighbour) return std::nullopt;
+            if (far != 0 && index % 61 == 1) return index % 3 == 0 ? far - 1 : index / 64 % 2 * (index / 128 % far);
+            word += index % reach;
+        }
+        return word;
+    }
+};
+
 // Its arguments are its buffers and then one scalar. Each work-item stores or adds a mixture of the words that it reads
 // with the last of its touches.
 struct Sketch {
@@ -33,6 +56,10 @@ struct Sketch {
     bool sees_groups = true;
     // Of the buffer that its last touch writes. A list's entries are all the scalar, and its capacity is the spread.
     analysis::Idiom idiom;
+    // It comes before the touches, and takes their place if it writes.
+    std::optional<Indirection> indirection;
+
+    bool scatters() const { return indirection && indirection->effect != analysis::Effect::read; }
 
     analysis::KernelSummary summary() const {
         using namespace analysis;
@@ -87,6 +114,20 @@ struct Sketch {
             made.arguments[buffers].decides |= touch.per_scalar != 0;
         }
         made.arguments[touches.back().argument].idiom = idiom;
+        if (indirection) {
+            const analysis::NodeId anywhere = add({.op = Op::unknown, .bits = 64});
+            const analysis::NodeId own = add({.op = Op::multiply,
+                                              .bits = 64,
+                                              .a = variables[0],
+                                              .b = constant(static_cast<int64_t>(4 * indirection->pitch))});
+            block.accesses.push_back({.argument = 0, .offset = indirection->levels == 1 ? own : anywhere, .size = 4});
+            block.accesses.push_back(
+                {.argument = 1, .effect = indirection->effect, .offset = anywhere, .size = 4, .stored = {4, 4, 0}});
+            made.places.emplace_back();
+            made.arguments[0].read = made.arguments[1].read = true;
+            made.arguments[1].written = scatters();
+            made.inspector = Inspector{"", {0}, {{0, false, 2, 1}, {1, scatters(), 2, 1}}};
+        }
         block.work.operations = operations;
         block.work.stored = touches.back().spread != 0 ? 4 : 0;
         made.outline.blocks = {block};
@@ -100,6 +141,12 @@ struct Sketch {
                                          static_cast<int64_t>(round) * touch.per_round);
         };
         auto value = static_cast<uint32_t>(scalar);
+        const auto index_at = [&](uint64_t at) { return load(0, at); };
+        if (const auto found = indirection ? indirection->follow(static_cast<uint64_t>(x), index_at) : std::nullopt) {
+            if (scatters()) store(Touch{1, indirection->effect}, *found, value + static_cast<uint32_t>(x));
+            else value += load(1, *found);
+        }
+        if (scatters()) return;
         for (const Touch& touch : touches)
             for (uint64_t round = 0; round < touch.rounds && touch.effect == analysis::Effect::read; ++round)
                 value = value * 31 + load(touch.argument, word(touch, round));
@@ -128,6 +175,8 @@ struct SketchPiece {
 };
 
 constexpr ProgramId merging_program{99};
+// The others are inspectors: this one, and so many more as their sketch's index.
+constexpr ProgramId first_inspector{100};
 constexpr std::array merge_kernels{partition::combine_kernel, partition::count_kernel, partition::pack_kernel,
                                    partition::apply_kernel};
 
@@ -140,6 +189,7 @@ public:
         for (const auto& argument : made.summaries.front()->arguments) made.argument_names.push_back(argument.name);
         made.sees_groups = sketch.sees_groups;
         made.regroupable = !sketch.sees_groups;
+        made.inspectable = sketch.indirection.has_value();
         made.largest_group = {256, 256, 256};
         made.group_items = 256;
         made.quote = [](const analysis::Place& place) { return text("source of line {}", place.line); };
@@ -148,6 +198,7 @@ public:
 
     const partition::KernelRef& kernel() const override { return kernel_; }
     Readiness readiness(uint32_t, const KernelCall&, const Needs& needs) const override {
+        if (needs.inspects) return {*built_};
         if (needs.layout == partition::Layout::packed) return {true, "sketches are not packed"};
         return {*built_ || !(sketch.needs_variant || needs.merges || needs.cyclic)};
     }
@@ -166,6 +217,7 @@ public:
                                       {memory.shifts.begin(), memory.shifts.end()},
                                       memory.windows});
     }
+    ProgramId inspector(uint32_t) const override { return ProgramId{number(first_inspector) + index_}; }
     KernelCall merger(DeviceId, std::string_view name) const override {
         return {merging_program, static_cast<uint32_t>(std::ranges::find(merge_kernels, name) - merge_kernels.begin())};
     }
@@ -245,6 +297,18 @@ inline Sketch wall(int64_t width) { return {"wall", 1, {{0, read, width + 1, wid
 // The square from the cell (scalar, scalar) on.
 inline Sketch corner(int64_t width, double operations) {
     return {"corner", 2, {{0, read, 0, 1, width, width + 1}, {1, write, 0, 1, width, width + 1}}, operations};
+}
+// Its buffers are indices, what they lead into, and its results.
+inline Sketch gather(Indirection way, double operations) {
+    return {.name = "gather", .buffers = 3, .touches = {{2, write}}, .operations = operations, .indirection = way};
+}
+// Its one touch is never made.
+inline Sketch deposit(Indirection way, double operations) {
+    return {.name = "deposit",
+            .buffers = 2,
+            .touches = {{0, read, 0, static_cast<int64_t>(way.pitch)}},
+            .operations = operations,
+            .indirection = way};
 }
 inline Sketch count(double operations) { return {"count", 2, {{0, read}, {1, add, 0, 0}}, operations}; }
 // Every work-item stores to one word.
