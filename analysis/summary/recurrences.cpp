@@ -69,7 +69,7 @@ Form Values::recurrence(NodeId id) {
     const auto which =
         static_cast<size_t>(std::ranges::find(system_of(of), id, &Recurrence::value) - system_of(of).begin());
     courses_.resize(outline_.loops.size());
-    if (courses_[index].open) return Form::unknown();
+    if (courses_[index].open || (following_ > 0 && effort_ >= following_limit_)) return Form::unknown();
     const Form counter = integer(loop.counter, false);
     if (!counter.known()) return counter;
     const auto [least, most] = domain_.range(counter);

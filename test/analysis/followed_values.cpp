@@ -71,6 +71,17 @@ TEST_CASE("a cursor that is mirrored at an edge is followed through nested loops
     CHECK(exactly_written(down, 100, 30 / 2) == tile(1024, {1, 100}, {32, 64}));
 }
 
+TEST_CASE("a flag that loops only copy is a constant") {
+    const Trial trial = Trial::of(R"(bool checks = false, again;
+        for (int y = 0; y < n; ++y) for (int x = 0; x < m; ++x) {
+            again = checks, checks = again;
+            if (!checks || i != 40) a[i++] = 1;
+        })");
+    CHECK(std::ranges::all_of(trial.kernel.outline.loops, [](const Loop& loop) { return loop.systems.empty(); }));
+    CHECK(exactly_written("bool on = false; for (int k = 0; k < n; ++k) { a[i + (on ? 64 : 0)] = 1; on = !on; }", 4) ==
+          (ints(32, 64) | ints(96, 128)));
+}
+
 TEST_CASE("a step that grows with an outer loop is not taken for a fixed one") {
     const std::string body = R"(int p = i * 64;
         for (int y = 0; y < n; ++y) { a[p] = 1; for (int r = 0; r < m; ++r) for (int x = 0; x < y; ++x) ++p; })";

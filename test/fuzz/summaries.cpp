@@ -1,4 +1,5 @@
 // Whatever decoding accepts must be safe to evaluate and to describe.
+#include "analysis/summary/deciders.hpp"
 #include "analysis/summary/describe.hpp"
 #include "analysis/summary/evaluate.hpp"
 #include "analysis/summary/pixels.hpp"
@@ -36,6 +37,23 @@ KernelSummary kernel_with(Op op) {
     return kernel;
 }
 
+// The same with a cursor for the write's offset, which turns at n.
+KernelSummary kernel_with_cursor() {
+    KernelSummary kernel = kernel_with(Op::add);
+    Outline& outline = kernel.outline;
+    outline.nodes.insert(outline.nodes.end(), {{Op::unknown, 64, 1},
+                                               {Op::signed_less, 1, 13, 4},
+                                               {Op::add, 64, 13, 2},
+                                               {Op::select, 64, 14, 15, 1},
+                                               {Op::equal, 1, 4, 1}});
+    outline.loops[0].systems = {{{.value = 13, .first = 1, .next = 16}}};
+    outline.loops[0].counter = 6;
+    outline.loops[0].varying = {6, 7, 9, 10, 12, 13, 14, 15, 16};
+    outline.blocks[1].accesses[0].offset = 13;
+    outline.gist = {17};
+    return kernel;
+}
+
 // Reads an image at (index, index `op` 1.5) through a sampler, and writes it at (index, index).
 KernelSummary kernel_with(RealOp op) {
     KernelSummary kernel{.name = "k",
@@ -65,6 +83,7 @@ std::vector<Bytes> fuzz_seeds() {
     for (const Op op : {Op::add, Op::signed_remainder, Op::unsigned_divide, Op::bit_and, Op::bit_xor})
         seeds.push_back(encode({false, {kernel_with(op)}}));
     for (const RealOp op : {RealOp::divide, RealOp::to_int}) seeds.push_back(encode({false, {kernel_with(op)}}));
+    seeds.push_back(encode({false, {kernel_with_cursor()}}));
     return seeds;
 }
 
@@ -83,6 +102,7 @@ bool fuzz(ByteView input) {
         for (size_t i = 0; i < arguments.size(); ++i)
             if (kernel.arguments[i].kind == ArgumentKind::image) arguments[i].value = std::as_bytes(std::span(sides));
         evaluate(kernel, {2, {5, 0}, {4096, 30}, {64, 3}, arguments}, {{1, 2, 0}, {40, 9, 1}});
+        gist_of(kernel, [&](uint32_t index) { return arguments[index].value; });
         evaluate(kernel, {1, {}, {1_GiB}, {}, arguments});
     }
     return true;
