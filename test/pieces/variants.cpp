@@ -199,7 +199,8 @@ TEST_CASE_METHOD(PieceRig, "a packed piece finds each of its stretches", "[ranks
     constexpr uint64_t cells = 256, plane = cells * 16, unit = analysis::stretch_unit, share = plane / 4;
     const api::KernelCode code = analysed_kernel(planes_source, options);
     REQUIRE(await_variant(code, api::Addressing::packed).failure == "");
-    const std::string& rewritten = code.build->pieces().analysis().for_packing()->wait().findings.variant.units.at(0);
+    const std::string& rewritten =
+        code.build->pieces(api::Addressing::packed).analysis().wait().findings.variant.units.at(0);
     const Kernel original = kernel_of(program(planes_source, options), "k");
     const Kernel variant = kernel_of(program(rewritten.c_str(), options), "k");
     Words input(3 * plane / 4);
