@@ -46,6 +46,20 @@ kernel void all_writes(global const uint* places, global Cell* cells, global flo
     bump(word);
 }
 
+kernel void raise_words(global const uint* places, global uint* out) {
+    global uint* word = out + places[get_global_id(0)];
+    *word = max(*word, 5U) + get_global_id(0);
+}
+
+// The planes are too large for a member, and the other buffers are merged.
+kernel void beside_planes(global uint* planes, global uint* latest, global uint* count, global uint* list) {
+    const uint i = get_global_id(0), size = get_global_size(0);
+    for (uint plane = 0; plane < 6; ++plane) planes[plane * size + i] += plane;
+    if (planes[i] % 512 != 0 || i % 4 != 0) return;
+    latest[planes[i] / 512 % 4096] = planes[i] / 512 % 4096 + 1;
+    list[atomic_inc(count)] = i;
+}
+
 kernel void by_copy(global const uint* places, global uint* out) {
     local uint tile[1];
     tile[0] = get_group_id(0);

@@ -2,7 +2,8 @@
 import sys
 
 import numpy as np
-from programs import DICE, QUEUE, U32, check, download, kernels, noise, upload
+import pyopencl as cl
+from programs import CONTEXT, DICE, QUEUE, U32, MiB, check, download, in_svm, kernels, noise, upload
 
 CODE = kernels("merging")
 WORDS = 3 << 18
@@ -74,9 +75,47 @@ def all_writes() -> None:
     for buffer, expected in zip(buffers, (cells, reals, words)):
         check(buffer, expected)
 
-    out = upload(words[:, 0].copy())
+    copied = noise(2 * count)
+    out = upload(copied)
     CODE["by_copy"](QUEUE, (count,), (1,), upload(places), out)
-    check(out, words[:, 0].copy())
+    copied[places] = ids
+    check(out, copied)
+
+
+def other_pointers() -> None:
+    places, words = DICE.permutation(6000)[:3072].astype(U32), noise(8048)
+    svm, buffer = in_svm(words[2048:]), upload(words)
+    for out in svm, buffer[4 * 2048:]:
+        CODE["raise_words"](QUEUE, places.shape, (64,), upload(places), out)
+    words[2048 + places] = np.maximum(words[2048 + places], 5) + np.arange(3072, dtype=U32)
+    check(svm, words[2048:])
+    check(buffer, words)
+
+
+def beside_planes() -> None:
+    planes, latest = noise((6, MiB // 4)), np.zeros(4096, U32)
+    buffers = [upload(planes), *(upload(latest) for _ in range(3))]
+    CODE["beside_planes"](QUEUE, planes.shape[1:], (64,), *buffers)
+    chosen = 4 * np.flatnonzero(planes[0, ::4] % 512 == 0).astype(U32)
+    places = planes[0, chosen] // 512 % 4096
+    latest[places] = places + 1
+    check(buffers[0], planes + np.arange(6, dtype=U32)[:, None])
+    check(buffers[1], latest)
+    check(buffers[2], np.full(1, len(chosen), U32))
+    assert sorted(download(buffers[3], chosen)) == list(chosen)
+
+
+def explicit() -> None:
+    """Not on the one device: split launches with no slices."""
+    import flotilla
+    queues = [cl.CommandQueue(CONTEXT, device) for device in CONTEXT.devices]
+    places, words = DICE.permutation(5000)[:192].astype(U32), noise(5000)
+    given, out = upload(places), upload(words)
+    for name, stored in ("last_wins", np.where(np.arange(192) % 3, np.arange(192), 0)), ("by_copy", np.arange(192)):
+        CODE[name].set_args(given, out)
+        flotilla.enqueue_split(queues, CODE[name], places.shape, (1,)).wait()
+        words[places] = stored
+        check(out, words)
 
 
 def complain() -> None:

@@ -1,4 +1,5 @@
 """Launches whose pieces write the same bytes: what is split, and what that moves."""
+import json
 from collections.abc import Iterator
 from typing import Any
 
@@ -33,6 +34,22 @@ def test_each_way_of_writing_is_recorded_or_else_runs_whole(bench: Any, three: A
     stats = run(bench, three, ALWAYS, *MERGING, "all_writes")
     assert ways(stats) == {"all_writes": 3, "by_copy": 1}
     assert "async_work_group_copy" in stats["kernels"]["by_copy"]["reason"]
+
+
+def test_writes_are_recorded_in_svm_and_in_sub_buffers(bench: Any, three: Any) -> None:
+    assert ways(run(bench, three, ALWAYS, *MERGING, "other_pointers")) == {"raise_words": 3}
+
+
+def test_an_explicit_split_is_recorded_too_or_else_runs_whole(bench: Any, three: Any) -> None:
+    assert ways(run(bench, three, [], *MERGING, "explicit")) == {"last_wins": 3, "by_copy": 1}
+
+
+@pytest.mark.parametrize("direct, mib", [(1, 3), (0, 3), (1, 2)], ids=["paged", "looked_up", "streamed"])
+def test_pieces_that_hold_only_their_stretches_are_recorded(bench: Any, direct: int, mib: int) -> None:
+    bench.output("flotilla", "run", "-n", 3, "--device-type", "cpu", "--device-memory", f"{mib}M", "--one-device",
+                 "--stats", "stats", "--", *MERGING, "beside_planes", env={"FLOTILLA_DIRECT_MEMORY": str(direct)})
+    kernel, = json.loads((bench.folder / "stats").read_text())["kernels"]
+    assert kernel["merged_launches"] == 1 and (kernel["most_pieces"] > 3) == (mib == 2)
 
 
 def test_each_line_is_printed_once(bench: Any, three: Any) -> None:
