@@ -31,12 +31,12 @@ struct Capacity {
 
 struct Idiom {
     enum class Kind : uint8_t {
-        none,
+        other,
         sum,   // `+=` and `-=` on integers of `width` bytes
         flag,  // stores of `value`, which has `width` bytes
         list,  // stores that lie `width` bytes further on for each step of a *ticket*: what an atomic addition gave
     };
-    Kind kind = Kind::none;
+    Kind kind = Kind::other;
     uint32_t width = 0;
     uint64_t value = 0;
     uint32_t counter = none;                 // the argument that has the 32-bit counter of a list's tickets

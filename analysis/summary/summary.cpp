@@ -57,7 +57,7 @@ private:
 
     bool is_sound(const Idiom& idiom) const {
         if (idiom.kind < Idiom::Kind::list)
-            return idiom.kind == Idiom::Kind::none || (std::has_single_bit(idiom.width) && idiom.width <= 8);
+            return idiom.kind == Idiom::Kind::other || (std::has_single_bit(idiom.width) && idiom.width <= 8);
         const std::optional<Capacity>& capacity = idiom.capacity;
         return idiom.kind == Idiom::Kind::list && idiom.width > 0 && is_argument(idiom.counter, ArgumentKind::buffer) &&
                (!capacity || (capacity->given.bits - 1U < 64 && capacity->compared.bits - 1U < 64 &&

@@ -1,6 +1,7 @@
 #include "analysis/summary/touches.hpp"
 
 #include <numeric>
+#include <tuple>
 
 namespace flotilla::analysis {
 

@@ -13,4 +13,9 @@ LimitRef continued(const Limit& limit, std::string_view clause) {
     return std::make_shared<const Limit>(Limit{text("{}, {}", limit.text, clause), limit.place});
 }
 
+bool Launch::is_annotated() const {
+    return std::ranges::any_of(whole.bindings, &Binding::promised) ||
+           std::ranges::any_of(slices, [](const auto& slice) { return slice.has_value(); });
+}
+
 }  // namespace flotilla::partition

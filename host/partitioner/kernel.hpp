@@ -151,6 +151,8 @@ struct Launch {
     std::optional<std::pair<uint64_t, uint64_t>> enqueued;  // its global and local size, if it has been unrolled
 
     const Kernel& kernel() const { return *code->kernel(); }
+    // With a promise or a slice.
+    bool is_annotated() const;
 };
 
 }  // namespace flotilla::partition

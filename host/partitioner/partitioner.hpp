@@ -78,7 +78,6 @@ private:
     void choose_group(KernelState& state, Launch& launch);
     Situation situation(const Speeds& speeds) const { return {planner_, speeds, usual_}; }
     bool splits_by_cost(const Members& members) const;
-    std::weak_ptr<Command> to_learn_from(const Site& site, const Launch& launch, LaneId lane) const;
 
     // inspecting.cpp
     bool await_inspection(Launch& launch, Occurrence& occurrence, const Turn& turn, Decision& decision,
@@ -86,10 +85,14 @@ private:
     void rest_on_pattern(const Launch& launch, Ticket& ticket, WatchRef&& watch);
     void end_pass(Ticket& ticket, bool done, Nanos now);
 
+    // choosing.cpp
     Choice for_queues(const Launch& launch, const Occurrence& occurrence, const Situation& now);
     Choice for_one_device(const Launch& launch, const Occurrence& occurrence, uint64_t signature, const Situation& now);
     std::optional<Choice> by_memory(const Launch& launch, const Occurrence& occurrence, const Situation& now);
     bool await_builds(const Launch& launch, const Occurrence& occurrence, Choice& choice, Decision& decision);
+
+    // learning.cpp
+    std::weak_ptr<Command> to_learn_from(const Site& site, const Launch& launch, LaneId lane) const;
     void enter(const TicketRef& ticket, const Launch& launch, Occurrence&& occurrence, uint64_t signature);
     void learn(const Ticket& ticket, std::span<const KernelTime> kernels);
 
