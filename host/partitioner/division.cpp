@@ -127,14 +127,13 @@ Division divide(Cut cut, const std::vector<analysis::Footprint>& footprints, con
     if (std::ranges::any_of(facts, [](const auto& each) { return each.idiom.kind == analysis::Idiom::Kind::list; }))
         overlaps.emplace(division, footprints, bindings, facts, layers);
     for (uint32_t first = 0; first < bindings.size(); ++first) {
+        if (std::ranges::find(bindings, bindings[first].root, &Binding::root) != bindings.begin() + first) continue;
         Few<uint32_t, 4> alike;
-        for (uint32_t i = 0; i < bindings.size(); ++i)
+        for (uint32_t i = first; i < bindings.size(); ++i)
             if (bindings[i].root == bindings[first].root) alike.push_back(i);
         const std::span<const uint32_t> of_root(alike.data(), alike.size());
         const auto is_joined = [&](uint32_t i) { return overlaps && overlaps->is_joined(i); };
-        if (alike.front() != first ||
-            (std::ranges::none_of(of_root, is_joined) && keep_apart(division, of_root, facts)))
-            continue;
+        if (std::ranges::none_of(of_root, is_joined) && keep_apart(division, of_root, facts)) continue;
         if (!overlaps) overlaps.emplace(division, footprints, bindings, facts, layers);
         overlaps->merge(of_root);
     }
