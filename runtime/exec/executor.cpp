@@ -177,7 +177,8 @@ void Executor::consider(Live& live) {
         const Step& other = dependent.first->step;
         const auto* send = std::get_if<op::Send>(&other.operation);
         return send != nullptr && send->to != NodeId::application && !send->from.blocks.empty() &&
-               !dependent.first->started && !context_.driver.can_follow(other.operation, tail->stream, false);
+               !dependent.first->started && dependent.first->unstarted == 0 &&
+               !context_.driver.can_follow(other.operation, tail->stream, false);
     };
     if (std::ranges::any_of(tail->dependents, sent_from_here)) return;
     tail->followed = true;
