@@ -3,16 +3,12 @@
 #include "host/api/entry_points.hpp"
 #include "host/api/info.hpp"
 #include "host/objects/launch.hpp"
-#include "host/objects/launch_code.hpp"
 
 namespace flotilla::api {
 namespace {
 
 cl_kernel create_kernel(Program& program, const std::vector<BuildRef>& executables, std::string_view name) {
-    const auto kernel = std::make_shared<Kernel>(program, executables, name);
-    if (const Device* device = program.context().devices().front(); device->is_composite())
-        LaunchCode::of(*kernel, {device}, false)->expect_pieces();
-    return kernel->retain();
+    return std::make_shared<Kernel>(program, executables, name)->retain();
 }
 
 cl_kernel clCreateKernel(cl_program handle, const char* name, cl_int* status) {

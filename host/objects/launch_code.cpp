@@ -2,9 +2,8 @@
 
 #include "host/objects/kernel_facts.hpp"
 #include "host/objects/piece.hpp"
-#include "host/partitioner/merge_kernels.hpp"
+#include "host/objects/piece_builds.hpp"
 #include "host/programs/fixed_variant.hpp"
-#include "runtime/base/threads.hpp"
 
 namespace flotilla::api {
 namespace {
@@ -20,22 +19,6 @@ struct RecentCodes {
     std::mutex mutex;
     std::vector<Entry> entries;
 };
-
-struct Expected {
-    std::atomic<bool> pieces = false;
-};
-
-struct Inspectors {
-    std::mutex mutex;
-    std::map<uint32_t, std::shared_ptr<OwnProgram>> by_kernel;
-};
-
-// It is kept for the life of the process, since a context is only a list of devices.
-OwnProgram& merging_program() {
-    static const auto* const program =
-        new auto(OwnProgram::of_source("the build of the kernels that merge", partition::merge_source, ""));
-    return **program;
-}
 
 Addressing addressing_of(const partition::Code::Needs& needs) {
     if (needs.layout == partition::Layout::packed)
@@ -95,28 +78,8 @@ std::shared_ptr<const LaunchCode> LaunchCode::for_pieces_of(const KernelCall& wh
     return copy;
 }
 
-void LaunchCode::expect_pieces() const {
-    if (!partition::are_several(facts_->members) || session().one_device().split == control::SplitPolicy::never ||
-        codes_.front().build->attachments().attachment<Expected>().pieces.exchange(true))
-        return;
-    std::vector<BuildRef> builds;
-    for (const KernelCode& code : codes_) builds.push_back(code.build);
-    start_thread("flotilla-split", [builds] {
-        for (uint32_t index = 0; index < builds.front()->result().kernels.size(); ++index) {
-            const KernelAnalysis& analysis = await_analysis({builds.front(), index});
-            if (analysis.asked_axes != 0 && !why_unsplittable(analysis)) return void(request_variants(builds));
-        }
-    }).detach();
-}
-
 std::shared_ptr<OwnProgram> LaunchCode::inspector_program() const {
-    auto& inspectors = codes_.front().build->attachments().attachment<Inspectors>();
-    const std::lock_guard lock(inspectors.mutex);
-    std::shared_ptr<OwnProgram>& program = inspectors.by_kernel[codes_.front().index];
-    if (!program)
-        program = OwnProgram::of_source("the build of the kernel that inspects indices",
-                                        facts_->summaries.front()->inspector->source, "");
-    return program;
+    return api::inspector_program(*codes_.front().build, codes_.front().index, *facts_->summaries.front()->inspector);
 }
 
 bool LaunchCode::takes_variant(uint32_t member, const KernelCall& whole, const Needs& needs) const {
@@ -144,10 +107,11 @@ partition::Code::Readiness LaunchCode::readiness(uint32_t member, const KernelCa
 }
 
 std::function<void()> LaunchCode::builder(const KernelCall& whole, const Needs& needs) const {
+    const bool cached = std::ranges::any_of(codes_, [](const KernelCode& code) { return code.build->was_cached(); });
     if (needs.inspects) {
         std::vector<DeviceId> all;
         for (const partition::Member& member : facts_->members) all.push_back(member.device);
-        return [program = inspector_program(), all] { program->build_on(all); };
+        return [program = inspector_program(), all, cached] { program->build_on(all, cached); };
     }
     std::vector<BuildRef> originals;
     std::vector<DeviceId> devices;
@@ -159,8 +123,8 @@ std::function<void()> LaunchCode::builder(const KernelCall& whole, const Needs& 
     }
     return [=] {
         const std::vector<CommandRef> variants = request_variants(originals, addressing_of(needs));
-        if (needs.merges) merging_program().build_on(devices);
-        for (const auto& [program, its_devices] : fixed) program->build_on(its_devices);
+        if (needs.merges) merging_program().build_on(devices, cached);
+        for (const auto& [program, its_devices] : fixed) program->build_on(its_devices, false);
         for (const CommandRef& built : variants) session().wait(built);
     };
 }

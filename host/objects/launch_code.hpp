@@ -17,9 +17,6 @@ public:
     // The same, for an explicit split launch: with a fixed variant for each member that the analysis gives none for.
     std::shared_ptr<const LaunchCode> for_pieces_of(const KernelCall& whole) const;
 
-    // Starts to build the variants for the one device, if any of the program's kernels will need them.
-    void expect_pieces() const;
-
     const std::vector<KernelCode>& codes() const { return codes_; }
     const partition::KernelRef& kernel() const override { return facts_; }
     Readiness readiness(uint32_t member, const KernelCall& whole, const Needs& needs) const override;

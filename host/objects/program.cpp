@@ -4,6 +4,8 @@
 #include <map>
 
 #include "analysis/sources/source.hpp"
+#include "host/objects/kernel_facts.hpp"
+#include "host/objects/piece_builds.hpp"
 #include "host/session/process.hpp"
 #include "runtime/base/limits.hpp"
 
@@ -256,6 +258,9 @@ std::vector<BuildRef> Program::run(std::vector<BuildOrder> orders, const BuildOp
     std::vector<BuildRef> deciding;
     for (size_t i = 0; i < orders.size(); ++i)
         if (builds[i]->succeeded() || !can_spare(*orders[i].device)) deciding.push_back(builds[i]);
+    if (const Device& device = *devices_.front();
+        device.is_composite() && partition::are_several(api::members_of(device)))
+        expect_pieces(deciding);
     return deciding;
 }
 

@@ -14,7 +14,7 @@ std::shared_ptr<OwnProgram> OwnProgram::of_source(std::string_view name, const s
     return std::make_shared<OwnProgram>(name, std::make_shared<Origin>(Origin{{std::move(unit)}}));
 }
 
-void OwnProgram::provide(Builds& wanted) {
+void OwnProgram::provide(Builds& wanted, bool cached) {
     const std::lock_guard turn(providing_);
     Builds missing;
     for (auto& [device, entry] : wanted) {
@@ -26,15 +26,17 @@ void OwnProgram::provide(Builds& wanted) {
         entry->ready = session().create_user_event(name_);
     }
     if (missing.empty()) return;
-    start_thread("flotilla-own", [missing, self = shared_from_this()] { self->build(missing); }).detach();
+    start_thread("flotilla-own", [missing, cached, self = shared_from_this()] {
+        self->build(missing, cached);
+    }).detach();
     const std::lock_guard lock(mutex_);
     builds_.insert(missing.begin(), missing.end());
 }
 
-void OwnProgram::build_on(const std::vector<DeviceId>& devices) {
+void OwnProgram::build_on(const std::vector<DeviceId>& devices, bool cached) {
     Builds wanted;
     for (const DeviceId device : devices) wanted[device];
-    provide(wanted);
+    provide(wanted, cached);
     for (const auto& entry : wanted) session().wait(entry.second->ready);
 }
 
@@ -44,10 +46,10 @@ const OwnProgram::OnDevice* OwnProgram::find(DeviceId device) const {
     return found != builds_.end() && found->second->ended ? found->second.get() : nullptr;
 }
 
-void OwnProgram::build(const Builds& missing) {
+void OwnProgram::build(const Builds& missing, bool cached) {
     std::vector<const Device*> devices;
     for (const auto& entry : missing) devices.push_back(&Platform::instance()->device(entry.first));
-    const std::vector<Attempt> attempts = build_on_survivors(origin_, devices);
+    const std::vector<Attempt> attempts = build_on_survivors(origin_, devices, cached);
     for (size_t i = 0; i < devices.size(); ++i) {
         OnDevice& entry = *missing.at(devices[i]->id());
         entry.build = attempts[i].build;

@@ -23,14 +23,15 @@ public:
                                                  const std::string& options);
 
     // Fills in each device's entry, and starts to build those that are missing. Should that fail, their events do.
-    void provide(Builds& wanted);
+    // See build_origin for `cached`.
+    void provide(Builds& wanted, bool cached = false);
     // The same, and waits for them.
-    void build_on(const std::vector<DeviceId>& devices);
+    void build_on(const std::vector<DeviceId>& devices, bool cached);
     // Null until a build on the device has ended. It may be called under the session's lock.
     const OnDevice* find(DeviceId device) const;
 
 private:
-    void build(const Builds& missing);
+    void build(const Builds& missing, bool cached);
 
     const std::string_view name_;
     const OriginRef origin_;
