@@ -55,8 +55,9 @@ uint64_t Merge::room_to_finish(size_t position, const Ledger& ledger, uint64_t a
     for (const Part& part : parts)
         for (const Zone& zone : part.zones)
             if (!is_recorded(part))
-                most =
-                    std::max(most, (part.way == Part::Way::tree ? 2 : zone.writers.size() + 1) * room_for(zone.bytes));
+                most = std::max(most, (part.way == Part::Way::tree ? std::min(zone.writers.size(), tree_arity)
+                                                                   : zone.writers.size() + 1) *
+                                          room_for(zone.bytes));
     return most;
 }
 

@@ -16,6 +16,9 @@ inline constexpr uint64_t chunk_size = 32;
 inline constexpr uint64_t record_size = 8 + chunk_size;
 inline constexpr uint64_t list_header_size = 8;
 
+// A level costs a transfer and a kernel, however many copies it takes in.
+inline constexpr size_t tree_arity = 16;
+
 // Where one member keeps the marks of all roots (see analysis/summary/marks.hpp), and then the lists that it sends. In
 // bytes, and all zero if it records nothing.
 struct Ledger {
@@ -50,7 +53,7 @@ struct Merge {
     // Zones that are written in one manner.
     struct Part {
         enum class Way : uint8_t {
-            tree,      // small zones are combined whole, two at a time
+            tree,      // small zones are combined whole, up to `tree_arity` at a time
             counters,  // each member counts from the old values, and is told how far those before it have come
             records,   // members mark what they write, and send only that
         };

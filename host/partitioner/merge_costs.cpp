@@ -46,10 +46,11 @@ public:
 private:
     void add_tree(const Merge::Zone& zone) {
         const auto writers = static_cast<double>(zone.writers.size());
-        const double levels = std::ceil(std::log2(writers)) + 1;
-        busy_[zone.owner] += levels * bytes_in(zone.bytes) * (1 / link_ + copying_a_byte);
-        costs_.stages = std::max(costs_.stages, 2 * levels);
-        costs_.tasks += 2 * writers;
+        const double levels = std::ceil(std::log(writers) / std::log(tree_arity));
+        busy_[zone.owner] +=
+            levels * std::min<double>(writers, tree_arity) * bytes_in(zone.bytes) * (1 / link_ + copying_a_byte);
+        costs_.stages = std::max(costs_.stages, 2 * (levels + 1));
+        costs_.tasks += 2 * writers + tasks_for_storage;
     }
 
     // A member's writes are taken to fall evenly on all that it may write.

@@ -48,12 +48,15 @@ void copy_bytes(global uchar* into, global const uchar* from, uint bits, bool al
     }
 }
 
-kernel void flotilla_combine(global uchar* into, global const uchar* from, ulong origin, ulong begin, ulong count,
+kernel void flotilla_combine(global uchar* into, global const uchar* rows, ulong begin, ulong count, ulong height,
                              ulong width, ulong effect, ulong identity) {
     if (get_global_id(0) >= count) return;
-    const ulong at = begin - origin + get_global_id(0) * width;
-    if (effect != 1) update(into + at, from + at, width, effect);
-    else if (from[at] != (uchar)identity) copy_bytes(into + at, from + at, (1U << width) - 1, false);
+    into += begin + get_global_id(0) * width;
+    for (ulong row = 0; row < height; ++row) {
+        global const uchar* from = rows + (row * count + get_global_id(0)) * width;
+        if (effect != 1) update(into, from, width, effect);
+        else if (*from != (uchar)identity) copy_bytes(into, from, (1U << width) - 1, false);
+    }
 }
 
 kernel void flotilla_count(global uint* counts, ulong words, ulong members) {

@@ -4,8 +4,8 @@
 
 namespace flotilla::partition {
 
-// (into, from, origin, begin, count, width, effect, identity): a work-item for each of `count` values from `begin` on.
-// With the effect `write`, it takes those that are not the identity.
+// (into, rows, begin, count, height, width, effect, identity): a work-item for each of `count` values, from the byte
+// `begin` of `into` on, which takes in those of `height` rows. With the effect `write`, it takes any but the identity.
 inline constexpr std::string_view combine_kernel = "flotilla_combine";
 
 // (counts, words, members): a work-item for each of `words` counters. `counts` has their old values, and then each

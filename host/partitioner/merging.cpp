@@ -180,21 +180,33 @@ private:
     }
 
     void combine(const Root& root, const Merge::Part& part, const Merge::Zone& zone) {
-        const uint64_t values = zone.bytes.size() / part.width;
-        for (size_t step = 1; step < zone.writers.size(); step *= 2) {
-            for (size_t i = 0; i + step < zone.writers.size(); i += 2 * step) {
-                const uint32_t at = zone.writers[i];
-                const Range view = view_of(at, zone.bytes);
-                tasks_.push_back(
-                    call(at, combine_kernel)
-                        .buffer(root.copies[at], view, Accesses::of(zone.bytes, Access::read_write))
-                        .buffer(root.copies[zone.writers[i + step]], view, Accesses::of(zone.bytes, Access::read))
-                        .numbers(
-                            {view.begin, zone.bytes.begin, values, part.width, number(part.effect), *part.identity})
-                        .for_items(values));
+        const size_t writers = zone.writers.size();
+        for (size_t step = 1; step < writers; step *= tree_arity) {
+            for (size_t first = 0; first + step < writers; first += tree_arity * step) {
+                Few<uint32_t, tree_arity> others;
+                for (size_t i = first + step; i < std::min(writers, first + tree_arity * step); i += step)
+                    others.push_back(zone.writers[i]);
+                combine(root, part, zone.bytes, zone.writers[first], {others.data(), others.size()});
             }
         }
         copy(zone.owner, root.copies[zone.owner], root.id, zone.bytes);
+    }
+
+    void combine(const Root& root, const Merge::Part& part, Range bytes, uint32_t at,
+                 std::span<const uint32_t> others) {
+        const Range all{0, others.size() * bytes.size()};
+        const RootId rows = workspace_.temporary(all.size());
+        allocate(at, rows, all);
+        for (size_t i = 0; i < others.size(); ++i)
+            copy(at, root.copies[others[i]], bytes, rows, Range::sized(i * bytes.size(), bytes.size()));
+        const Range view = view_of(at, bytes);
+        const uint64_t values = bytes.size() / part.width;
+        tasks_.push_back(call(at, combine_kernel)
+                             .buffer(root.copies[at], view, Accesses::of(bytes, Access::read_write))
+                             .buffer(rows, all, Accesses::of(all, Access::read))
+                             .numbers({bytes.begin - view.begin, values, others.size(), part.width, number(part.effect),
+                                       *part.identity})
+                             .for_items(values));
     }
 
     void count(const Root& root, const Merge::Zone& zone) {

@@ -30,10 +30,12 @@ std::vector<uint64_t> table_of(const KernelCall& call, size_t argument) {
 }
 
 void combine_values(const KernelCall& call, KernelMemory& memory) {
-    const auto [origin, begin, count, width, effect, identity] = last_numbers<6>(call);
-    for (uint64_t at = begin - origin; at < begin - origin + count * width; at += width)
-        if (const uint32_t other = memory.word(1, at); other != static_cast<uint32_t>(identity))
+    const auto [begin, count, height, width, effect, identity] = last_numbers<6>(call);
+    for (uint64_t value = 0; value < height * count; ++value) {
+        const uint64_t at = begin + value % count * width;
+        if (const uint32_t other = memory.word(1, value * width); other != static_cast<uint32_t>(identity))
             memory.set_word(0, at, combined(effect, memory.word(0, at), other));
+    }
 }
 
 void count_tickets(const KernelCall& call, KernelMemory& memory) {
