@@ -67,6 +67,7 @@ void Chooser::plan_loop(Loop& loop, const Situation& situation, size_t members) 
     search.commit(search.best(std::max(cost, loop.elapsed / patience)), loop.id);
     for (const Occurrence* each : std::span(latest).last(loop.commands))
         if (each->site) each->site->speeds_era = situation.speeds.era();
+    loop.roams = search.roams();
     loop.planning_cost = std::max<double>(search.effort(), 20_us);
     loop.planned_at = loop.elapsed;
     loop.stale = false;
@@ -94,7 +95,7 @@ Choice Chooser::choose(const Occurrence& launch, const std::vector<Binding>& bin
     // Whether it is a sweep must be known before its loop is planned.
     if (site.varies() && (site.new_shapes == 2 || site.launches == 1)) return review(launch, situation);
     if (loop.id != 0) plan_loop(loop, situation, shape.kernel().members.size());
-    if (loop.audit.confines(site.guess * site.timings.factor(Timings::whole))) {
+    if (!loop.roams && loop.audit.confines(site.guess * site.timings.factor(Timings::whole))) {
         static const LimitRef slower = limit_of("by the clock, its loop is no quicker split than on one member");
         Choice choice = whole_choice(gathered, launch, bindings, situation);
         choice.limit = why_only_whole(shape) ? why_only_whole(shape) : slower;

@@ -17,13 +17,15 @@ constexpr size_t nearby = 64;
 }  // namespace
 
 const LoopRef& History::loop_of(uint64_t signature) const {
-    return current_ && std::ranges::binary_search(current_->signatures, signature) ? current_ : rest_;
+    if (current_ && current_->has(signature)) return current_;
+    return outer_ && outer_->has(signature) ? outer_ : rest_;
 }
 
 const LoopRef& History::add(uint64_t signature, Occurrence command, double expected) {
+    if (outer_ && loop_of(signature) == outer_) current_ = std::exchange(outer_, nullptr);
     // A short loop needs no long memory of its launches, only of their signatures.
     const size_t kept =
-        current_ && strays_ == 0 && since_look_ > nearby ? 2 * current_->commands + nearby : commands_kept;
+        current_ && !outer_ && strays_ == 0 && since_look_ > nearby ? 2 * current_->commands + nearby : commands_kept;
     commands_.emplace_back(std::move(command), expected);
     while (commands_.size() > std::min(kept, commands_kept)) commands_.pop_front();
     if (signatures_.size() == 2 * commands_kept)
@@ -54,6 +56,11 @@ void History::look_for_loop() {
         return;
     }
     strays_ = 0;
+    // After a stray, a long loop's inner ones are the first to have come twice again.
+    const auto is_current = [&](uint64_t signature) { return current_->has(signature); };
+    if (current_ && period < current_->commands && explained <= current_->commands &&
+        std::ranges::all_of(round, is_current))
+        return;
     if (known_.size() == most_known_loops && !known_.contains(hash)) known_.clear();
     LoopRef& loop = known_[hash];
     if (!loop) {
@@ -70,6 +77,9 @@ void History::look_for_loop() {
         }
         loop->sites = sites.size();
     }
+    if (current_ && current_->commands > period && (!outer_ || outer_->commands < current_->commands))
+        outer_ = current_;
+    if (outer_ && (outer_->commands <= period || explained > outer_->commands)) outer_ = nullptr;
     current_ = loop;
 }
 

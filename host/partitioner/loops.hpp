@@ -19,8 +19,11 @@ struct Loop {
     double planned_at = 0;  // by `elapsed`; 0 until it has been
     double planning_cost = 0;
     bool varies = false;  // some of its launches never repeat
+    bool roams = false;   // each round has other buffers, so gathering those for a trial would never end
     bool stale = false;   // what it was planned by has changed
     Audit audit;
+
+    bool has(uint64_t signature) const { return std::ranges::binary_search(signatures, signature); }
 };
 using LoopRef = std::shared_ptr<Loop>;
 
@@ -45,6 +48,7 @@ private:
     std::unordered_map<uint64_t, LoopRef> known_;  // by a hash that is the same wherever a round begins
     LoopRef rest_ = std::make_shared<Loop>();
     LoopRef current_;
+    LoopRef outer_;  // a longer one that the current has interrupted
     uint64_t last_id_ = 0;
     size_t since_look_ = 0;
     size_t strays_ = 0;  // since then

@@ -16,6 +16,7 @@ constexpr size_t most_producers = 8;
 constexpr size_t most_aligned_candidates = 24;
 constexpr size_t sites_to_start_from = 3;
 constexpr int most_passes = 4;
+constexpr uint64_t least_roaming_bytes = 256_KiB;
 // A new plan moves bytes that the model may not see.
 constexpr double least_gain = 0.05;
 
@@ -30,6 +31,12 @@ const Accesses& whole_accesses(const Occurrence& launch, size_t binding) {
 bool covers(const Region& written, const Region& read) {
     return written.size() >= read.size() / 2 &&
            intersection(written.hull(), read.hull()).size() >= read.hull().size() - read.hull().size() / 8;
+}
+
+bool is_used(std::span<const Occurrence* const> commands, RootId root) {
+    return std::ranges::any_of(commands, [&](const Occurrence* command) {
+        return command->target == root || std::ranges::count(command->roots, root) > 0;
+    });
 }
 
 }  // namespace
@@ -54,8 +61,11 @@ Search::Search(const Situation& situation, std::span<const Occurrence* const> hi
             const Port input{&launch, index_of(launch), i};
             if (situation.planner.storage().has_root(launch.roots[i]) &&
                 !launch.shape->bindings()[i].accesses.inputs().empty() &&
-                (fetched.insert(launch.roots[i]).second || history.size() == 1))
-                sites_[input.site].first_inputs.push_back(input);
+                (fetched.insert(launch.roots[i]).second || history.size() == 1)) {
+                Variable& variable = sites_[input.site];
+                const bool fresh = history.size() > 1 && !is_used(history.first(at), launch.roots[i]);
+                (fresh ? variable.fresh_inputs : variable.first_inputs).push_back(input);
+            }
             trace(history.first(at), input);
         }
     }
@@ -136,19 +146,29 @@ double Search::own_time(size_t site, size_t candidate) {
     if (known) return *known;
     double time = 0;
     for (const Occurrence* launch : variable.launches) time += trial(site, candidate, *launch).time;
-    if (time == HUGE_VAL || variable.first_inputs.empty()) return known.emplace(time);
+    if (time == HUGE_VAL) return known.emplace(time);
 
-    Traffic once(situation_.planner, variable.launches.front()->shape->kernel().members);
-    for (const Port& input : variable.first_inputs)
-        once.fetch(*input.launch->shape, *trial(site, candidate, *input.launch).plan, input.binding,
-                   input.launch->roots[input.binding]);
-    effort_ += effort_of_a_block * static_cast<double>(once.effort());
+    const auto time_to_fetch = [&](const std::vector<Port>& inputs) {
+        Traffic traffic(situation_.planner, variable.launches.front()->shape->kernel().members);
+        for (const Port& input : inputs)
+            traffic.fetch(*input.launch->shape, *trial(site, candidate, *input.launch).plan, input.binding,
+                          input.launch->roots[input.binding]);
+        effort_ += effort_of_a_block * static_cast<double>(traffic.effort());
+        return traffic.time(*variable.site);
+    };
     // A sweep needs other bytes each time, but is gathered only once.
     const bool gathers =
         variable.site->sweep && variable.candidates[candidate].partition.kind == Partition::Kind::gathered;
-    return known.emplace(time +
-                         once.time(*variable.site) /
-                             std::max(rounds_ahead_, gathers ? static_cast<double>(variable.site->launches) : 0));
+    const double rounds = std::max(rounds_ahead_, gathers ? static_cast<double>(variable.site->launches) : 0);
+    return known.emplace(time + time_to_fetch(variable.first_inputs) / rounds + time_to_fetch(variable.fresh_inputs));
+}
+
+bool Search::roams() const {
+    return std::ranges::any_of(sites_, [](const Variable& variable) {
+        return std::ranges::any_of(variable.fresh_inputs, [](const Port& input) {
+            return input.launch->shape->bindings()[input.binding].view.size() >= least_roaming_bytes;
+        });
+    });
 }
 
 // A site that is undecided costs nothing.
@@ -280,8 +300,13 @@ Search::Choices Search::spread_from(size_t site, size_t candidate) {
     for (size_t rest = 0; rest < sites_.size(); reach(rest++)) {
         for (; !reached.empty(); reached.pop_front()) {
             for (const size_t index : sites_[reached.front()].flows) {
-                reach(flows_[index].consumer.site);
-                for (const Port& producer : flows_[index].producers) reach(producer.site);
+                const Flow& flow = flows_[index];
+                // Having read the same bytes before gives a launch nothing to line up with.
+                if (flow.consumer.site != reached.front() &&
+                    std::ranges::count(flow.producers, reached.front(), &Port::site) == 0)
+                    continue;
+                reach(flow.consumer.site);
+                for (const Port& producer : flow.producers) reach(producer.site);
             }
         }
     }

@@ -26,6 +26,8 @@ public:
     // Gives the sites their partitions, and their launches' shapes their plans.
     void commit(const Choices& choices, uint64_t loop);
 
+    // Whether each round seems to take up other buffers, whose bytes then move in each.
+    bool roams() const;
     // What its own work should have taken.
     double effort() const { return effort_; }
 
@@ -61,6 +63,7 @@ private:
         Site* site = nullptr;
         std::vector<const Occurrence*> launches;  // in the round
         std::vector<Port> first_inputs;           // of the roots that the round reads here first
+        std::vector<Port> fresh_inputs;           // likewise, if no earlier command has used them
         std::vector<size_t> flows;
         std::deque<Candidate> candidates;
     };

@@ -49,6 +49,42 @@ TEST_CASE("an elementwise kernel is cut block-cyclically to line up with a grid-
     CHECK(added.moved + summed.moved == 0);
 }
 
+TEST_CASE("a chain of elementwise kernels lines up with a grid-stride one from the third round on") {
+    constexpr uint64_t words = 1 << 22, stride = 1 << 14;
+    PaperDevice device(4);
+    const auto copy = [&] { return device.kernel({"copy", 2, {{0, sketches::read}, {1, sketches::write}}, 4}); };
+    const std::array chain{copy(), copy(), copy()};
+    const auto dot = device.kernel(sketches::sums("dot", 0, 1, words / stride, stride, 1000));
+    const std::array arrays{device.uploaded(words), device.uploaded(words), device.uploaded(words)};
+    const Array sums = device.blank(stride);
+    CHECK(steady(5, [&] {
+              uint64_t moved = 0;
+              for (size_t i = 0; i < 3; ++i)
+                  moved += device.launch(chain[i], {arrays[i], arrays[(i + 1) % 3]}, {words, 1, 1}, {256, 1, 1}).moved;
+              return moved + device.launch(dot, {arrays[0], sums}, {stride, 1, 1}, {64, 1, 1}).moved;
+          }) == 0);
+}
+
+TEST_CASE("the walls of one field after another are no loop that gathers those fields") {
+    PaperDevice device(4, {.tally = true});
+    const auto stencil = device.kernel(sketches::stencil(1024, 50));
+    const auto wall = device.kernel(sketches::wall(1024));
+    const auto summary = device.kernel(sketches::sums("summary", 1024, 1024, 1024, 1, 1000));
+    std::vector<Array> fields;
+    while (fields.size() < 24) fields.push_back(device.uploaded(1026 * 1024));
+    const Array sums = device.blank(1024);
+    for (int step = 0; step < 40; ++step) {
+        CAPTURE(step);
+        for (size_t i = 0; i < 24; i += 4)
+            device.launch(stencil, {fields[i], fields[i + 1]}, {1024, 1024, 1}, {64, 4, 1});
+        for (const Array& field : fields) CHECK(device.launch(wall, {field}, {1024, 1, 1}, {64, 1, 1}).moved < 64_KiB);
+        if (step % 5 == 4) device.launch(summary, {fields[0], sums}, {1024, 1, 1}, {8, 1, 1});
+    }
+    const control::LoopTally longest =
+        std::ranges::max(device.partitioner.report()->take_loops(), {}, &control::LoopTally::commands);
+    CHECK(longest.rounds * longest.commands >= 30 * 30);
+}
+
 TEST_CASE("a kernel that cannot tell its work-groups gets smaller ones where its bytes take turns within a group") {
     constexpr uint64_t words = 1 << 22, stride = 1 << 9;
     const bool sees_groups = GENERATE(false, true);
