@@ -19,6 +19,9 @@ public:
             for (const NodeId id : loop.unset) mark_needed({id});
         }
         for (const Stretch& stretch : flow_.stretches) {
+            for (const Load& load : stretch.loads)
+                if (graph_.bits(load.value) == 32 && is_multiple_of_four(load.offset))
+                    words_[load.value] = load.argument;
             for (const auto& [condition, access] : stretch.accesses) {
                 const auto& [x, y, z] = access.pixel.coordinates;
                 mark_needed({access.offset, access.count, x, y, z});
@@ -44,6 +47,26 @@ private:
         std::vector<const Scope*> inner;
     };
     using ScopeKey = std::tuple<uint32_t, NodeId, bool>;
+
+    bool is_multiple_of_four(NodeId id, int depth = 8) const {
+        const Node node = graph_[graph_.defined(id)];
+        const auto is = [&](NodeId operand) { return depth > 0 && is_multiple_of_four(operand, depth - 1); };
+        switch (node.op) {
+            case Op::constant:
+                return node.number % 4 == 0;
+            case Op::truncate:
+            case Op::zero_extend:
+            case Op::sign_extend:
+                return is(node.a);
+            case Op::add:
+            case Op::subtract:
+                return is(node.a) && is(node.b);
+            case Op::multiply:
+                return is(node.b) || is(node.a);
+            default:
+                return false;
+        }
+    }
 
     void mark_needed(std::initializer_list<NodeId> ids) {
         for (const NodeId given : ids) {
@@ -165,6 +188,7 @@ private:
         if (count > 2) node.c = emit_node(node.c);
         if (node.op == Op::unknown)
             node = {.op = Op::unknown, .bits = node.bits, .number = graph_.has_overflowed(id) ? no_wrap : 0};
+        if (const auto found = words_.find(id); found != words_.end()) node.c = found->second + 1;
         if (const auto found = recurrent_.find(id); found != recurrent_.end()) {
             node.a = loop_id(graph_.loop_of(id)) + 1;
             recurrences_.push_back(found->second);
@@ -230,6 +254,7 @@ private:
     Graph& graph_;
     std::unordered_map<NodeId, bool> needed_;
     std::unordered_map<NodeId, bool> idle_;
+    std::unordered_map<NodeId, uint32_t> words_;  // the argument that each was loaded from
     std::map<ScopeKey, Scope> scopes_;
     std::vector<const Scope*> outermost_;
     std::unordered_map<NodeId, const Carried*> recurrent_;  // by their unknowns

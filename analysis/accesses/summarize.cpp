@@ -68,6 +68,16 @@ KernelSummary unproved(KernelSummary kernel) {
     return kernel;
 }
 
+// Local memory and structures that are passed by value are loaded from too.
+void find_tables(KernelSummary& kernel) {
+    for (Node& node : kernel.outline.nodes) {
+        if (node.op != Op::unknown || node.c == 0) continue;
+        ArgumentSummary& argument = kernel.arguments[node.c - 1];
+        argument.looked_up = argument.kind == ArgumentKind::buffer;
+        if (!argument.looked_up) node.c = 0;
+    }
+}
+
 KernelSummary summarize_kernel(llvm::Function& function, Preparation& preparation) {
     KernelSummary declared = declaration_of(function);
     if (!preparation.prepare(function)) return unproved(declared);
@@ -79,6 +89,7 @@ KernelSummary summarize_kernel(llvm::Function& function, Preparation& preparatio
             solve_loops(flow);
             kernel.outline = make_outline(flow);
             find_deciders(kernel, flow.roots);
+            find_tables(kernel);
             kernel.inspector = make_inspector(flow, kernel);
             kernel.strides_by_grid = branches == Branches::followed && strides_by_grid(function);
             return kernel;

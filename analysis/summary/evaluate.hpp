@@ -8,11 +8,18 @@
 
 namespace flotilla::analysis {
 
+// The least and the greatest of some 32-bit integers.
+struct Words {
+    int32_t least = 0;
+    int32_t most = 0;
+};
+
 // An image's size and footprint are counted in pixels. See pixels.hpp for its value, and for a sampler's.
 struct LaunchArgument {
-    ByteView value;      // of a value argument; only those that `decides` marks are looked at
-    uint64_t size = 0;   // of a buffer; 0 for a null one
-    uint64_t start = 0;  // how far into its buffer it points
+    ByteView value;              // of a value argument; only those that `decides` marks are looked at
+    uint64_t size = 0;           // of a buffer; 0 for a null one
+    uint64_t start = 0;          // how far into its buffer it points
+    std::optional<Words> words;  // of all in a buffer, throughout the launch; `start` must be a multiple of four
 };
 
 // Entries past `dimensions` are ignored.

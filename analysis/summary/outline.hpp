@@ -21,9 +21,9 @@ enum class Op : uint8_t {
     local_size,  // which is less in a last group that is not full
     index,       // the global id, less the offset
     unknown,     // what was loaded, say. Each such node is a value of its own. If `a` is not 0, it is a
-                 // recurrence in system `b` of loop `a` - 1.
-    counter,     // how many rounds loop `number` has finished; after the loop, the same as `rounds`
-    rounds,      // how many rounds loop `number` finishes in all
+    // recurrence in system `b` of loop `a` - 1. If `c` is not 0, it is one of the words of argument `c` - 1.
+    counter,  // how many rounds loop `number` has finished; after the loop, the same as `rounds`
+    rounds,   // how many rounds loop `number` finishes in all
     // These have the operand `a`.
     truncate,
     zero_extend,

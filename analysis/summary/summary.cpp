@@ -74,6 +74,7 @@ private:
             case Op::dimensions:
                 return true;
             case Op::unknown:
+                if (node.c != 0 && (node.bits != 32 || !is_argument(node.c - 1, ArgumentKind::buffer))) return false;
                 return node.a == 0 ||
                        (node.a <= outline_.loops.size() && node.b < outline_.loops[node.a - 1].systems.size() &&
                         std::ranges::count(outline_.loops[node.a - 1].systems[node.b], id, &Recurrence::value) == 1);

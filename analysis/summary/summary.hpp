@@ -48,8 +48,9 @@ struct ArgumentSummary {
     ArgumentKind kind = ArgumentKind::other;
     bool read = false;  // by any launch at all; an atomic both reads and writes
     bool written = false;
-    bool decides = false;  // a value that `evaluate` looks at
-    bool hints = false;    // one that it looks at too, but only for the outline's gist
+    bool decides = false;    // a value that `evaluate` looks at
+    bool hints = false;      // one that it looks at too, but only for the outline's gist
+    bool looked_up = false;  // a buffer whose words `evaluate` can use the bounds of
     ImageType image = ImageType::other;
     Idiom idiom;
 };
@@ -87,7 +88,7 @@ struct ProgramSummary {
 };
 
 // A summary can be made again from its source, so one of another version is dropped, not migrated.
-inline constexpr uint32_t summary_version = 8;
+inline constexpr uint32_t summary_version = 9;
 inline constexpr size_t largest_summary = 16_MiB;
 
 Bytes encode(const ProgramSummary& summary);

@@ -202,6 +202,9 @@ Form Values::compute(NodeId id) {
         case Op::unknown:
             if (node.a != 0)
                 if (const Form followed = recurrence(id); followed.known()) return followed;
+            if (node.c != 0)
+                if (const std::optional<Words>& words = launch_.arguments[node.c - 1].words)
+                    return some({words->least, words->most});
             if (node.number == no_wrap) worst_ = std::max(worst_, Fidelity::overflowed);
             return node.bits == 1 ? ask(id) : Form::unknown();
         case Op::truncate:

@@ -3,9 +3,8 @@
 // of indirection takes a pass. Where the pieces' hulls then overlap, a last pass marks each element in a bitmap.
 #pragma once
 #include "host/partitioner/access_pattern.hpp"
+#include "host/partitioner/pass.hpp"
 #include "host/partitioner/shape.hpp"
-#include "host/planner/watch.hpp"
-#include "host/planner/workspace.hpp"
 
 namespace flotilla::partition {
 
@@ -23,7 +22,7 @@ struct Inquiry {
     uint32_t axis = 0;
 };
 
-class Inspection {
+class Inspection : public Pass {
 public:
     enum class State : uint8_t { wants_pass, in_pass, finished, failed };
 
@@ -45,12 +44,11 @@ public:
     // Whether that would sharpen the pattern.
     bool differs(const Cut& cut) const;
 
-    // A pass is begun, which fails if a member lacks the inspector, has its tasks made, is planned unless that is
-    // refused, and ends.
+    // It fails if a member lacks the inspector.
     void begin_pass(const Launch& launch);
-    std::vector<Task> tasks(Workspace& workspace);
-    void planned(const Planner& planner);
-    void end_pass(bool done);
+    std::vector<Task> tasks(Workspace& workspace) override;
+    void planned(const Planner& planner) override;
+    void end_pass(bool done) override;
 
 private:
     struct Run {

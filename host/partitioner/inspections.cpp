@@ -10,8 +10,6 @@ namespace {
 using Urgency = Inspections::Urgency;
 
 constexpr size_t inspections_kept = 16;
-// Another thread may go on changing an index array, so a launch stops asking in the end.
-constexpr uint32_t most_passes_for_a_launch = 40;
 constexpr uint64_t brief_blocks = 8;
 constexpr uint64_t longest_estimate_interval = 64;
 constexpr uint64_t most_inspected_layers = uint64_t{1} << 40;
@@ -63,11 +61,7 @@ bool is_written(const Launch& launch, uint64_t arrays) {
     const analysis::KernelSummary& summary = *launch.kernel().summaries.front();
     for (size_t array = 0; array < summary.inspector->index_arrays.size(); ++array) {
         const Binding* indices = binding_of(bindings, summary.inspector->index_arrays[array]);
-        if (indices == nullptr || (arrays >> array & 1) == 0) continue;
-        for (const Binding& other : bindings)
-            if (other.root == indices->root && overlap(other.view, indices->view) &&
-                (summary.arguments[other.argument].written || !other.accesses.may_write.empty()))
-                return true;
+        if (indices != nullptr && (arrays >> array & 1) != 0 && writes_to(launch, *indices)) return true;
     }
     return false;
 }
@@ -302,9 +296,11 @@ Inspections::Answer Inspections::ask(const Request& request) {
 
 // The first has waited for the driver's compiler, and for the index arrays.
 void Inspections::ended(const Ticket& pass, double taken) {
+    const auto* inspection = dynamic_cast<const Inspection*>(pass.pass.get());
+    if (inspection == nullptr) return;
     running_ += taken;
     untold_.bytes_between_nodes += pass.bytes_between_nodes;
-    if (pass.inspection->state() != Inspection::State::finished) return;
+    if (inspection->state() != Inspection::State::finished) return;
     ++untold_.finished;
     if (std::exchange(has_finished_one_, true))
         measured_cost_ = std::min(running_, 1.25 * measured_cost_.value_or(running_));

@@ -140,6 +140,12 @@ struct Launch {
         one_device,  // whatever is best
     };
 
+    // Of the values in a table.
+    struct Bounds {
+        uint32_t argument = 0;
+        analysis::Words words;
+    };
+
     Target target = Target::device;
     std::shared_ptr<const Code> code;
     task::Launch whole;
@@ -148,6 +154,7 @@ struct Launch {
     Weights weights;                           // empty unless the program has fixed them
     uint32_t passes = 0;                       // of inspections that it has waited for
     Nanos first_pass = 0;
+    std::vector<Bounds> bounds;
     std::optional<std::pair<uint64_t, uint64_t>> enqueued;  // its global and local size, if it has been unrolled
 
     const Kernel& kernel() const { return *code->kernel(); }

@@ -62,8 +62,7 @@ std::weak_ptr<Command> Partitioner::to_learn_from(const Site& site, const Launch
         if (auto command = command_of(site.last_timed); !command.expired()) return command;
     // A sweep's later launches are for other members.
     if (site.sweep.value_or(1) > 1) return {};
-    return gate_.launches_since >=
-                   (site.varies() ? most_ahead_if_all_differ : std::clamp(2 * site.launches, least_ahead, most_ahead))
+    return gate_.launches_since >= (site.varies() ? most_ahead_if_all_differ : gate_.most_ahead)
                ? command_of(gate_.ticket)
                : std::weak_ptr<Command>();
 }
@@ -96,8 +95,9 @@ void Partitioner::enter(const TicketRef& ticket, const Launch& launch, Occurrenc
 
     if (!plan.division) return;
     const TicketRef gate = gate_.ticket.lock();
+    const uint64_t tried = site.launches_of_way * std::max<uint64_t>(ticket->loop->sites, 1);
     if (gate && gate->lane == ticket->lane) ++gate_.launches_since;
-    else gate_ = {ticket};
+    else gate_ = {ticket, std::clamp(tried, least_ahead, most_ahead)};
     ticket->awaited = !gate;
 }
 
@@ -147,7 +147,7 @@ void Partitioner::learn(const Ticket& ticket, std::span<const KernelTime> kernel
 
 std::string Partitioner::completed(Ticket& ticket, bool done, std::span<const KernelTime> kernels, Nanos now) {
     --in_flight_;
-    if (ticket.inspection) {
+    if (ticket.pass) {
         end_pass(ticket, done, now);
         return {};
     }

@@ -69,6 +69,7 @@ private:
     // A launch that the planning of later ones must not get too far ahead of.
     struct Gate {
         std::weak_ptr<Ticket> ticket;
+        uint64_t most_ahead = 0;
         uint64_t launches_since = 0;
     };
 

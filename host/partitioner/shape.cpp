@@ -118,6 +118,9 @@ Shape::Key Shape::key_of(const Launch& launch, const Planner& planner) {
         std::memcpy(key.data() + end, value->bytes.data(), value->bytes.size());
     }
     add_gists(launch, key);
+    key.push_back(launch.bounds.size());
+    for (const auto& [argument, words] : launch.bounds)
+        key.insert(key.end(), {argument, static_cast<uint32_t>(words.least), static_cast<uint32_t>(words.most)});
     for (size_t i = 0; i < bindings.size(); ++i) {
         const Binding& binding = bindings[i];
         const Accesses& given = binding.accesses;
@@ -165,6 +168,7 @@ Shape::Shape(const Launch& launch, const Planner& planner, bool checks_access, K
         else if (const auto* sampler = std::get_if<arg::Sampler>(&call.arguments[i]))
             keep(i, arg::Value::copy_of(bits_of(*sampler)));
     }
+    for (const auto& [argument, words] : launch.bounds) arguments_[argument].words = words;
     roots_.reserve(bindings_.size());
     for (Binding& binding : bindings_) {
         roots_.push_back(root_of(launch, binding, planner));

@@ -25,6 +25,7 @@ using ShapeRef = std::shared_ptr<KnownShape>;
 
 struct Ticket;
 class Inspections;
+class Tables;
 
 struct Site {
     // The same for the launches of one site.
@@ -82,7 +83,8 @@ struct Site {
     double lost_to_builds = 0;
     uint32_t ways_being_built = 0;
     std::weak_ptr<Ticket> last_timed;
-    std::shared_ptr<Inspections> inspections;  // null unless its kernel has an inspector
+    std::shared_ptr<Tables> tables;  // these two are null unless its kernel has an inspector
+    std::shared_ptr<Inspections> inspections;
 };
 using SiteRef = std::shared_ptr<Site>;
 

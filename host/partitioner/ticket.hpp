@@ -17,7 +17,7 @@ struct KernelTime {
 
 namespace partition {
 
-class Inspection;
+class Pass;
 
 struct Ticket {
     struct Inspected {
@@ -41,7 +41,7 @@ struct Ticket {
     WatchRef watch;          // on the index arrays that its plan rests on
     Inspected inspected;     // since the site's launch before
 
-    std::shared_ptr<Inspection> inspection;  // for a pass of one, which has only a site besides
+    std::shared_ptr<Pass> pass;  // if it is one, it has only a site besides
 
     LoopRef loop;  // null unless its time is held against one member's
     uint64_t audit_era = 0;

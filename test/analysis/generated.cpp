@@ -1,4 +1,5 @@
 // The analysis against the oracle. SEEDS=20000 makes a long run, from FIRST_SEED on.
+#include <cstring>
 #include <map>
 
 #include "analysis/summary/describe.hpp"
@@ -27,6 +28,29 @@ public:
         for (const Bytes& value : values_) {
             const ArgumentSummary& about = summary.arguments[arguments_.size()];
             arguments_.push_back({about.decides || about.hints ? value : ByteView()});
+        }
+    }
+
+    // Tells the evaluation the bounds of the words that are read from each buffer that nothing writes.
+    void bound_tables() {
+        for (size_t index = 0; index < buffer_count; ++index) {
+            const Window& window = kernel_.windows[index];
+            bool written = false;
+            for (size_t other = 0; other < buffer_count; ++other)
+                written = written || (kernel_.windows[other].root == window.root && summary_.arguments[other].written);
+            if (written) continue;
+            const Bytes root = first_contents(window.root, window.offset + round_up(window.size, 4));
+            Words& words = arguments_[index].words.emplace();
+            for (const Outcome& outcome : sample_.outcomes) {
+                for (const Touch& touch : outcome.touches) {
+                    if (touch.argument != static_cast<int>(index)) continue;
+                    for (uint64_t at = round_down(touch.offset, 4); at < touch.offset + touch.size; at += 4) {
+                        int32_t word = 0;
+                        std::memcpy(&word, &root[window.offset + at], sizeof word);
+                        words = {std::min(words.least, word), std::max(words.most, word)};
+                    }
+                }
+            }
         }
     }
 
@@ -234,7 +258,9 @@ void examine(Sample (*make)(uint64_t, const Solutions&),
         const ProgramSummary program = summary_of(source, options, is_other ? other_dialect() : Dialect());
         for (const Sample& sample : samples) {
             Dice dice(std::hash<std::string>()(sample.kernel.name));
-            const Examination examination(sample, *program.find(sample.kernel.name));
+            Examination examination(sample, *program.find(sample.kernel.name));
+            examination.check_sound(dice);
+            examination.bound_tables();
             examination.check_sound(dice);
             inspected += examination.check_inspector(dice) ? 1 : 0;
             also(sample, examination);

@@ -78,6 +78,12 @@ kernel void linked_rows(global const uint* links, global const uint* in, global 
     for (uint at = 8 * row + links[row] % 8; at < end && in[at] % 16 != 0; ++at) out[at] += stir(in[at], turns);
 }
 
+// Each work-item has a row of eight, unless a slot leads out of it.
+kernel void slotted(global const int* slots, global const uint* in, global uint* out, int side, int turns, int step) {
+    const int row = get_global_id(0), at = 8 * row + slots[(row + step) % 64];
+    if (at >= 0 && at < side * side) atomic_add(&out[at], stir(in[row], turns));
+}
+
 kernel void strided_axpy(global const uint* x, global uint* y, int side, int turns, int step) {
     for (int i = get_global_id(0); i < side * side; i += get_global_size(0)) y[i] += stir(x[i] * step, turns);
 }

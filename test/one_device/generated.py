@@ -22,6 +22,7 @@ class Program:
         self.sums = cl.Buffer(CONTEXT, 0, 4 * STRIDE)
         self.pool = cl.Buffer(CONTEXT, 0, 4 * STRIDE + self.grids[0].size)
         self.links = self.pool.get_sub_region(4 * STRIDE, self.grids[0].size)
+        self.slots = self.pool.get_sub_region(0, 4 * 64)
         self.reads, self.events = [], []
 
     def below(self, count):
@@ -35,6 +36,13 @@ class Program:
         self.reads.append(np.empty(count, U32))
         self.events.append(cl.enqueue_copy(QUEUE, self.reads[-1], buffer, src_offset=4 * first, is_blocking=waits))
 
+    def change_slots(self):
+        """Mostly they stay within a row, and sometimes they stay as they are."""
+        slots = self.dice.integers(0, 8, 64).astype(I32)
+        slots[self.below(64)] = self.dice.choice([7, 7, 7, 7, 8, -1, 5000])
+        if way := self.below(3):
+            self.events.append(cl.enqueue_copy(QUEUE, (self.slots, self.pool)[way - 1], slots, is_blocking=False))
+
     def draw_launch(self):
         side, name = self.side, sorted(CODE)[self.below(len(CODE))]
         turns, swaps = int(self.dice.choice([0, 1, 4, 12])), self.below(2)
@@ -47,8 +55,11 @@ class Program:
             size = {"stencil": (side, side), "transpose": (side, side), "coarsen": (side // 2, side // 2),
                     "eliminate": (corner, corner), "wall": (side,), "row_sums": (side,),
                     "strided_sums": (STRIDE,), "strided_axpy": (STRIDE,),
-                    "linked_rows": (side * side // 8,)}.get(name, (side * side,))
+                    "linked_rows": (side * side // 8,), "slotted": (side * side // 8,)}.get(name, (side * side,))
             arrays = [self.links, *buffers] if name.startswith("linked") else buffers
+            if name == "slotted":
+                arrays = [self.slots, *buffers]
+                self.change_slots()
             CODE[name](QUEUE, size, (8, 8) if len(size) == 2 else (32,), *arrays, I32(side), I32(turns), I32(step))
             if swaps:
                 buffers.reverse()
@@ -94,6 +105,7 @@ class Program:
     def run(self):
         for buffer in *self.grids, self.sums, self.pool:
             self.write(buffer, 0, buffer.size // 4)
+        cl.enqueue_fill_buffer(QUEUE, self.slots, I32(0), 0, self.slots.size)
         for _ in range(1 + self.below(2)):
             body, now_and_then = [self.draw_statement() for _ in range(1 + self.below(5))], self.draw_statement()
             for turn in range(1 + self.below(40 * len(body))):

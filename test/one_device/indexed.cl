@@ -60,3 +60,8 @@ kernel void flip(global uint* a, uint side) {
     const uint g = get_global_id(0), r = (uint)((sqrt(8.f * g + 1) - 1) / 2), c = g - r * (r + 1) / 2;
     a[r * side + c] += g;
 }
+
+kernel void book(global const int* account_of, global uint* balance, int accounts, uint day) {
+    const int customer = get_global_id(0) + 1;
+    atomic_add(&balance[customer * accounts + account_of[(customer + day) % 64]], customer);
+}

@@ -49,6 +49,20 @@ def far_neighbours(steps: str) -> None:
     check(a, x)
 
 
+def ledger(*strays: str) -> None:
+    """A table that changes each day picks one of a customer's own accounts. Each of `strays` is in one day's table."""
+    balance = noise(4 * COUNT + 8)
+    on_table, on_balance = cl.Buffer(CONTEXT, 0, 4 * 64), upload(balance)
+    customers = np.arange(1, COUNT + 1)
+    for day, stray in enumerate(strays):
+        table = np.arange(64, dtype=I32) % 4
+        table[(COUNT // 3 + day + (int(stray) < 0)) % 64] = int(stray)
+        cl.enqueue_copy(QUEUE, on_table, table, is_blocking=False).wait()
+        CODE["book"](QUEUE, (COUNT,), (32,), on_table, on_balance, I32(4), U32(day))
+        np.add.at(balance, 4 * customers + table[(customers + day) % 64], customers.astype(U32))
+    check(on_balance, balance)
+
+
 def mesh(cells: str) -> None:
     count = int(cells)
     links, x = np.stack([near(count, 32) for _ in range(6)]), noise(count)

@@ -38,6 +38,16 @@ def test_writes_that_are_found_apart_need_no_merge(bench, three):
             for name in ("scatter", "deposit")] == [(3, 0, 1), (3, 3, 1)]
 
 
+def test_the_bounds_of_a_small_table_keep_writes_apart_though_it_changes_each_time(bench, three):
+    book = run(bench, three, ALWAYS, *INDEXED, "ledger", 0, 1, 2, 3, 2, 1)["kernels"]["book"]
+    assert (book["split_launches"], book["merged_launches"], book["inspections"]) == (6, 0, 0)
+
+
+@pytest.mark.parametrize("stray", [4, -1])
+def test_a_value_past_a_tables_earlier_bounds_counts(bench, three, stray):
+    assert run(bench, three, ALWAYS, *INDEXED, "ledger", 0, 0, stray)["kernels"]["book"]["split_launches"] == 3
+
+
 def test_indices_are_inspected_again_however_they_change(bench, three):
     changes = "write", "parent", "copy", "kernel", "map", "pointer", "svm"
     gather = run(bench, three, ALWAYS, *INDEXED, "changes", *changes)["kernels"]["gather"]

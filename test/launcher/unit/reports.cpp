@@ -58,7 +58,7 @@ TEST_CASE("reports tell of each kernel's launches, with the reason that took the
     for (const control::Reason& reason :
          {control::Reason{"line 7:\nan atomic", "atomic_inc(x);", 9}, {"too short", "", 5}})
         count.add({.name = "count", .launches = 1, .most_pieces = 1, .reasons = {reason}});
-    const control::Report report{.kernels = {{"blur", 5, 5, 1, 3, 2_MiB}, count}, .loops = {{1, 2, 5, 3, 3, 6}}};
+    const control::Report report{.kernels = {{"blur", 5, 5, 1, 2, 3, 2_MiB}, count}, .loops = {{1, 2, 5, 3, 3, 6}}};
     const std::regex table(
         "\n  blur +5 +5 +1 +3 +2.*MiB\n  count +2 +0 +0 +1 .*\n    line 7:.+an atomic\n +\\| atomic_inc\\(x\\);\n");
     CHECK(std::regex_search(summarize(report), table));
@@ -66,9 +66,10 @@ TEST_CASE("reports tell of each kernel's launches, with the reason that took the
     std::erase_if(stats, [](char letter) { return letter == ' ' || letter == '\n'; });
     CHECK_THAT(stats,
                Catch::Matchers::EndsWith(
-                   R"("kernels":[{"name":"blur","launches":5,"split_launches":5,"merged_launches":1,"most_pieces":3,)"
-                   R"("bytes_between_nodes":2097152,"reason":""},{"name":"count","launches":2,"split_launches":0,)"
-                   R"("merged_launches":0,"most_pieces":1,"bytes_between_nodes":0,"reason":"line7:\nanatomic"}],)"
+                   R"("kernels":[{"name":"blur","launches":5,"split_launches":5,"merged_launches":1,"inspections":2,)"
+                   R"("most_pieces":3,"bytes_between_nodes":2097152,"reason":"","plans":[]},{"name":"count",)"
+                   R"("launches":2,"split_launches":0,"merged_launches":0,"inspections":0,"most_pieces":1,)"
+                   R"("bytes_between_nodes":0,"reason":"line7:\nanatomic","plans":[]}],)"
                    R"("loops":[{"commands":2,"rounds":5,"replayed_rounds":3,"members":3}]})"));
 }
 
