@@ -12,7 +12,7 @@ using Urgency = Inspections::Urgency;
 
 // Nothing if the launch will run whole in any case.
 std::optional<Urgency> urgency_of(const Launch& launch, const Storage& storage, control::SplitPolicy policy) {
-    using enum Urgency;
+    using enum Inspections::Urgency;
     if (policy == control::SplitPolicy::never || !is_inspectable(launch)) return std::nullopt;
     const Members& members = launch.kernel().members;
     const std::vector<Binding>& bindings = launch.whole.bindings;
