@@ -58,11 +58,13 @@ void sample(const Cluster& cluster, cl_program program, unsigned seed) {
         zoom.s[axis] = (static_cast<float>(dice() % 9) - 2) / 4 / (scaled ? side : 1);
         shift.s[axis] = static_cast<float>(dice() % 4) / 4 + side * (static_cast<float>(dice() % 8) - 2) / 2 - 6;
     }
-    // The launch reaches past the target's edges.
+    // The launch reaches past the target's edges, except on a GPU, where such a write is a fault.
+    const auto type = info<cl_device_type>(clGetDeviceInfo, cluster.devices[0], CL_DEVICE_TYPE);
+    const size_t past = (type & CL_DEVICE_TYPE_CPU) != 0 ? 1 : 0;
     const std::array<size_t, 2> global{16, 24};
     const std::array<size_t, 2> local{8, 4};
     const Memory from = image_of(cluster, kind, sides, seed);
-    const Memory to = image_of(cluster, kinds[0], {global[0] - 1, global[1] - 1, 1}, seed);
+    const Memory to = image_of(cluster, kinds[0], {global[0] - past, global[1] - past, 1}, seed);
     const Kernel kernel = kernel_of(program, kind.kernel);
     set_args(kernel, from, to, sampler, zoom, shift);
     CL(clEnqueueNDRangeKernel(cluster.queues[0], kernel, 2, nullptr, global.data(), local.data(), 0, nullptr, nullptr));
