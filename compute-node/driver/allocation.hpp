@@ -41,6 +41,7 @@ struct Allocation {
     Native<cl_mem> memory;
     Views views;
     std::byte* pointer = nullptr;  // where kernels find it, if it is given to them as a pointer
+    bool scratch = false;
 
     // Throws ProtocolError if the argument lies outside.
     void check(const arg::Memory& argument) const;

@@ -32,7 +32,7 @@ Allocation& AllocationTable::find(const Location& location) {
 Allocation AllocationTable::reuse_or_allocate(Device* device, const op::Allocate& request) {
     const auto alike = std::find_if(freed_.begin(), freed_.end(), [&](const Allocation& freed) {
         return freed.device == device && freed.size == request.size && !request.image && request.stretches.empty() &&
-               (freed.svm != nullptr) == (request.address != 0);
+               (freed.svm != nullptr) == (request.address != 0) && (request.scratch || !freed.host);
     });
     if (alike != freed_.end()) {
         Allocation reused = std::move(*alike);
@@ -53,8 +53,11 @@ StreamId AllocationTable::start(const op::Allocate& request, Work&& work) {
     expect(device == nullptr || request.size <= device->facts().capacity, "an allocation is larger than its device");
     Allocation made = reuse_or_allocate(device, request);
 
+    // Only what this client has had before may stay as it is.
+    const bool clears = !made.host && !(request.scratch && made.scratch);
+    made.scratch = request.scratch && request.stretches.empty();
     StreamId stream = StreamId::none;
-    if (made.host) {
+    if (!clears) {
         completions_.post(std::move(work.done));
     } else {
         const auto clear = [&](cl_command_queue queue, cl_event* last) { enqueue_clear(queue, made, last); };
@@ -70,7 +73,7 @@ StreamId AllocationTable::start(const op::Free& free, Work&& work) {
     auto entry = allocations_.extract(free.allocation);
     Allocation freed = entry.empty() ? Allocation() : std::move(entry.mapped());
     if (freed.device != nullptr) used_[number(freed.device->facts().slot)] -= freed.size;
-    const bool reusable = freed.memory && !freed.host && !freed.image;
+    const bool reusable = freed.memory && (!freed.host || freed.scratch) && !freed.image;
     if (reusable && freed.size <= 1_GiB) {
         freed_size_ += freed.size;
         freed_.push_back(std::move(freed));

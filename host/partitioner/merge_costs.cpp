@@ -5,9 +5,8 @@
 namespace flotilla::partition {
 namespace {
 
-// These touch new storage.
-constexpr double copying_a_byte = 0.5;
-constexpr double filling_a_byte = 0.3;
+constexpr double copying_a_byte = 0.2;
+constexpr double filling_a_byte = 0.1;
 constexpr double recording_a_byte = 1.5;
 constexpr double searching_a_byte = 0.005;
 // A store seldom has its chunk to itself, and seldom fills it.

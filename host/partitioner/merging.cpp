@@ -11,6 +11,20 @@ constexpr uint64_t merge_group_size = 64;
 // Each work-group that applies lists looks at all their records.
 constexpr uint64_t least_bytes_for_a_group = 32_KiB;
 
+constexpr uint64_t largest_cheap_fill = 64_KiB;
+
+using Start = Workspace::Start;
+
+// Storage that is used again costs no page faults, but new storage is zero without being touched. That wins where large
+// zones start from zero.
+Start start_of(const Merge& merge, uint32_t writer) {
+    uint64_t zeros = 0;
+    for (const Merge::Part& part : merge.parts)
+        for (const Merge::Zone& zone : part.zones)
+            if (part.identity == 0 && zone.has_writer(writer)) zeros += zone.bytes.size();
+    return zeros > largest_cheap_fill + merge.copies[writer].inputs.size() ? Start::zeros : Start::anything;
+}
+
 uint64_t origin_of(const Launch& launch, const Binding& binding) {
     return binding.view.begin + std::get<arg::Memory>(launch.whole.call.arguments[binding.argument]).start;
 }
@@ -62,7 +76,7 @@ public:
         : launch_(launch), division_(division), layout_(layout), workspace_(workspace) {
         for (const Ledger& ledger : division.ledgers) {
             ledgers_.push_back(ledger.size > 0 ? workspace.temporary(ledger.size) : RootId::none);
-            inboxes_.push_back(ledger.inbox > 0 ? workspace.temporary(ledger.inbox) : RootId::none);
+            inboxes_.push_back(ledger.inbox > 0 ? workspace.temporary(ledger.inbox, Start::anything) : RootId::none);
         }
     }
 
@@ -98,6 +112,7 @@ private:
         const Merge& merge;
         RootId id{};
         std::vector<RootId> copies;  // none for a member that works in place
+        std::vector<Start> starts;
     };
     // A zone of counters, and where the kernel that counts has left its rows.
     struct Counts {
@@ -136,8 +151,10 @@ private:
         Root root{merge, launch_.whole.bindings[merge.binding].root};
         std::vector<Range> spans;
         for (const Merge::Copy& each : merge.copies) {
-            root.copies.push_back(each.in_place ? RootId::none : workspace_.temporary_like(root.id));
-            spans.push_back(view_of(static_cast<uint32_t>(spans.size()), each.span));
+            const auto at = static_cast<uint32_t>(spans.size());
+            root.starts.push_back(start_of(merge, at));
+            root.copies.push_back(each.in_place ? RootId::none : workspace_.temporary_like(root.id, root.starts[at]));
+            spans.push_back(view_of(at, each.span));
         }
         for (size_t piece = 0; piece < split.pieces.size(); ++piece) {
             const size_t at = merge.position_of(division_.cut.pieces[piece].member);
@@ -160,12 +177,11 @@ private:
         return root;
     }
 
-    // New storage is zero, and a large zone would cost its size to fill.
     void prepare(const Root& root, const Merge::Part& part, const Merge::Zone& zone, uint32_t writer) {
         using enum Merge::Part::Way;
         if (part.way == counters || (part.way == tree && writer == zone.owner))
             copy(writer, root.id, root.copies[writer], zone.bytes);
-        else if (part.way == tree || part.identity.value_or(0) != 0)
+        else if (part.way == tree || (part.identity && (*part.identity != 0 || root.starts[writer] != Start::zeros)))
             tasks_.push_back({member(writer).device,
                               task::Fill{root.copies[writer], zone.bytes, copy_of(&*part.identity, part.width)}});
     }
@@ -195,7 +211,7 @@ private:
     void combine(const Root& root, const Merge::Part& part, Range bytes, uint32_t at,
                  std::span<const uint32_t> others) {
         const Range all{0, others.size() * bytes.size()};
-        const RootId rows = workspace_.temporary(all.size());
+        const RootId rows = workspace_.temporary(all.size(), Start::anything);
         allocate(at, rows, all);
         for (size_t i = 0; i < others.size(); ++i)
             copy(at, root.copies[others[i]], bytes, rows, Range::sized(i * bytes.size(), bytes.size()));

@@ -5,6 +5,8 @@ namespace flotilla {
 namespace {
 
 constexpr double most_growth = 1.5;
+// Ranks use scratch storage again, so a program that is far ahead must not have them make more and more of it.
+constexpr size_t most_scratch_under_way = 8;
 
 // The next kernel's piece may want its neighbours' edges too, and growing would need the room twice.
 Range with_margins(Range hull, uint64_t root_size, const DeviceShape& device) {
@@ -279,6 +281,7 @@ void Storage::retry_if_failed(const Store& store, RootState& root, Holder& holde
 
 void Storage::emit_allocation(const Store& store, RootState& root, Holder& holder, Waits waits) {
     op::Allocate request{holder.allocation, holder.site.slot, holder.size(), root.shape.image, root.shape.address};
+    request.scratch = root.shape.scratch;
     if (holder.twin != nullptr) request.mirror = *root.mirror_name;
     if (store.shape.spreads(holder.stretches)) request.stretches = holder.stretches;
     holder.created = graph_.emit(holder.site.node, request, {std::move(waits)});
@@ -320,6 +323,8 @@ RankHolder& Storage::allocate(Store& store, const Request& request) {
         if ((room.size -= taken) == 0) store.coming.pop_front();
     }
 
+    if (root.shape.scratch && store.scratch_frees.size() == most_scratch_under_way)
+        waits.push_back({store.scratch_frees.front()});
     if (root.shape.address != 0 && store.shape.site.slot != DeviceSlot::memory)
         store.vacating.update(Range::sized(root.shape.address, root.shape.size), [&](StepId& free) {
             if (free != StepId::none) waits.push_back({std::exchange(free, StepId::none)});
@@ -406,6 +411,8 @@ void Storage::free_holder(Store& store, RankHolder& holder, std::vector<FateRef>
     const bool waits = !doubts.empty() && !root.shape.temporary && !graph_.lost(node);
     const StepId gate = waits ? graph_.emit(node, op::Receive{{}, NodeId::application}, {}) : StepId::none;
     store.coming.push_back({emit_free(holder, gate), size});
+    if (root.shape.scratch) store.scratch_frees.push_back(store.coming.back().free);
+    if (store.scratch_frees.size() > most_scratch_under_way) store.scratch_frees.pop_front();
     if (const uint64_t address = root.shape.address; address != 0 && holder.site.slot != DeviceSlot::memory)
         store.vacating.update(Range::sized(address, size), [&](StepId& free) { free = store.coming.back().free; });
     if (holder.twin != nullptr) mover_.outlive(*holder.twin, store.coming.back().free);

@@ -133,7 +133,8 @@ private:
         std::list<RankHolder*> by_age;  // the least recently used first
         std::deque<ComingRoom> coming;  // what unfinished frees give back, less what later allocations count on
         uint64_t coming_size = 0;
-        IntervalMap<StepId> vacating;  // for addresses of SVM, the free that the next allocation there waits for
+        IntervalMap<StepId> vacating;      // for addresses of SVM, the free that the next allocation there waits for
+        std::deque<StepId> scratch_frees;  // the latest
     };
     struct Request {
         RootState* root = nullptr;

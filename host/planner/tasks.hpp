@@ -28,6 +28,7 @@ struct RootShape {
     uint32_t blocks = 0;     // for a buffer of the one device: into how many it is dealt, one for each member
     uint64_t address = 0;    // of SVM and USM, in the application and on each device that matches addresses
     std::optional<ResidencySetId> set;
+    bool scratch = false;  // a temporary whose bytes are written before they are read, so they need not start as zeros
     bool host_copy = false;  // all that a command may write goes back to the host, once the program waits for it
 
     // A device holds all of it, once, or none.

@@ -9,14 +9,14 @@ Workspace::~Workspace() {
     for (const RootId root : temporaries_) planner_.storage().release_root(root);
 }
 
-RootId Workspace::temporary(uint64_t size) {
-    return temporaries_.emplace_back(
-        planner_.storage().create_root({.size = size, .spanning = true, .temporary = true}));
+RootId Workspace::temporary(uint64_t size, Start start) {
+    return temporaries_.emplace_back(planner_.storage().create_root(
+        {.size = size, .spanning = true, .temporary = true, .scratch = start == Start::anything}));
 }
 
-RootId Workspace::temporary_like(RootId root) {
+RootId Workspace::temporary_like(RootId root, Start start) {
     const RootShape& like = planner().storage().root(root).shape;
-    if (!like.indivisible()) return temporary(like.size);
+    if (!like.indivisible()) return temporary(like.size, start);
     return temporaries_.emplace_back(planner_.storage().create_root(
         {.size = like.size, .image = like.image, .temporary = true, .address = like.image ? 0 : any_address}));
 }

@@ -14,10 +14,11 @@ public:
 
     // All earlier commands are planned, so it tells where their bytes will be.
     const Planner& planner() const { return planner_; }
+    enum class Start : uint8_t { zeros, anything };
     // A root for this command's tasks alone.
-    RootId temporary(uint64_t size);
+    RootId temporary(uint64_t size, Start start = Start::zeros);
     // One that can take the place of this root among a kernel's arguments.
-    RootId temporary_like(RootId root);
+    RootId temporary_like(RootId root, Start start = Start::zeros);
 
 private:
     Planner& planner_;

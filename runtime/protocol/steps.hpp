@@ -42,7 +42,7 @@ namespace op {
 struct Join {
     bool writes = false;  // it stands for writes of the steps that it waits for, so it is lost with its input
 };
-// New storage reads as zeros.
+// New storage reads as zeros, unless it is scratch.
 struct Allocate {
     AllocationId allocation{};
     DeviceSlot device{};
@@ -53,6 +53,7 @@ struct Allocate {
     // Its bytes are these ranges of a buffer, packed. Kernels also find them *spread*, as far apart as in the buffer,
     // from the first page after the allocation on. It needs a device that has a `page`.
     std::vector<Range> stretches;
+    bool scratch = false;  // it may hold what the same client has left in other scratch storage
 
     // Each takes two of the mappings that a process may have.
     static constexpr size_t most_stretches = 512;

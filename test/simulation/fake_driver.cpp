@@ -95,7 +95,9 @@ StreamId FakeDriver::allocate(const op::Allocate& request, Work&& work) {
     const DeviceSlot queued = traits_.addressable ? DeviceSlot::memory : request.device;
     const ByteSpan bytes = arena_.take(request.size);
     std::fill(bytes.begin(), bytes.end(), std::byte{0xAA});
-    const auto clear = [bytes] { std::fill(bytes.begin(), bytes.end(), std::byte{0}); };
+    const auto clear = [bytes, scratch = request.scratch] {
+        if (!scratch) std::fill(bytes.begin(), bytes.end(), std::byte{0});
+    };
     const StreamId stream = submit(queued, std::move(work), [clear] { return clear; });
     for (const auto& [id, other] : allocations_)
         insist(request.address == 0 || request.device == DeviceSlot::memory || other.device != request.device ||
