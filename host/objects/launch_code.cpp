@@ -37,6 +37,7 @@ std::shared_ptr<const LaunchCode> make_code(const Kernel& kernel, const LaunchCo
             members.push_back(member);
         }
         members.front().adds_speed = true;
+        for (const KernelCode& code : codes) note_launch(*code.build);
     } else {
         for (const Device* device : devices)
             members.push_back(member_of(codes.emplace_back(kernel.code_on(*device)).build->device()));

@@ -1,6 +1,5 @@
 #include "host/objects/piece_builds.hpp"
 
-#include "analysis/summary/notation.hpp"
 #include "host/objects/kernel_facts.hpp"
 #include "host/objects/piece.hpp"
 #include "host/partitioner/merge_kernels.hpp"
@@ -9,7 +8,7 @@
 namespace flotilla::api {
 namespace {
 
-// Each takes time from the kernels that run meanwhile, and a library launches few of its many kernels.
+// A library launches few of its many kernels.
 constexpr size_t most_expected_inspectors = 3;
 
 struct Inspectors {
@@ -17,10 +16,13 @@ struct Inspectors {
     std::map<uint32_t, std::shared_ptr<OwnProgram>> by_kernel;
 };
 
+struct Launched {
+    std::atomic<bool> once = false;
+};
+
 struct Expectation {
     bool variant = false;
     bool merges = false;
-    bool records = false;
     std::vector<std::shared_ptr<OwnProgram>> inspectors;
 
     void add(const KernelCode& code) {
@@ -30,32 +32,27 @@ struct Expectation {
         variant = variant || found.asked_axes != 0;
         if (summary.inspector && !summary.inspector->index_arrays.empty())
             inspectors.push_back(inspector_program(*code.build, code.index, *summary.inspector));
-        const analysis::Notation notation(summary);
-        for (const analysis::CodeBlock& block : summary.outline.blocks) {
-            for (const analysis::Access& access : block.accesses) {
-                if (access.effect == analysis::Effect::read) continue;
-                records = records || notation.depends_on(access, analysis::Op::unknown);
-                merges = merges || records || access.effect != analysis::Effect::write;
-            }
-        }
+        for (const analysis::CodeBlock& block : summary.outline.blocks)
+            for (const analysis::Access& access : block.accesses)
+                merges = merges || access.effect > analysis::Effect::write;
     }
 };
 
-// What may never be needed is built only if the driver seems to have it in its cache.
+// What may never be needed is built only if the driver seems to have it in its cache, and no kernel runs yet.
 void build_ahead(const std::vector<BuildRef>& builds) {
     Expectation expected;
     for (uint32_t index = 0; index < builds.front()->result().kernels.size(); ++index)
         expected.add({builds.front(), index});
-    const auto build_variants = [&](Addressing addressing) {
-        for (const CommandRef& built : request_variants(builds, addressing)) session().wait(built);
-    };
-    if (expected.variant) build_variants(Addressing::shifted);
+    if (expected.variant)
+        for (const CommandRef& built : request_variants(builds)) session().wait(built);
     if (!builds.back()->was_cached() || expected.inspectors.size() > most_expected_inspectors) return;
     std::vector<DeviceId> devices;
     for (const BuildRef& build : builds) devices.push_back(build->device().id());
-    for (const auto& inspector : expected.inspectors) inspector->build_on(devices, true);
-    if (expected.merges) merging_program().build_on(devices, true);
-    if (expected.records) build_variants(Addressing::recording);
+    const auto build_if_idle = [&](OwnProgram& program) {
+        if (!builds.front()->attachments().attachment<Launched>().once) program.build_on(devices, true);
+    };
+    for (const auto& inspector : expected.inspectors) build_if_idle(*inspector);
+    if (expected.merges) build_if_idle(merging_program());
 }
 
 }  // namespace
@@ -76,6 +73,8 @@ std::shared_ptr<OwnProgram> inspector_program(const Build& build, uint32_t kerne
         program = OwnProgram::of_source("the build of the kernel that inspects indices", inspector.source, "");
     return program;
 }
+
+void note_launch(const Build& build) { build.attachments().attachment<Launched>().once = true; }
 
 void expect_pieces(const std::vector<BuildRef>& builds) {
     const auto is_executable = [](const BuildRef& build) { return build->is_executable(); };

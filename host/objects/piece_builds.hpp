@@ -12,5 +12,7 @@ std::shared_ptr<OwnProgram> inspector_program(const Build& build, uint32_t kerne
 // Starts to build what the pieces of a program of the one device may need, while the application sets its data up. Not
 // under the session's lock.
 void expect_pieces(const std::vector<BuildRef>& builds);
+// From then on, only what is asked for is built.
+void note_launch(const Build& build);
 
 }  // namespace flotilla::api

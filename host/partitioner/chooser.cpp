@@ -95,7 +95,7 @@ Choice Chooser::choose(const Occurrence& launch, const std::vector<Binding>& bin
     // Whether it is a sweep must be known before its loop is planned.
     if (site.varies() && (site.new_shapes == 2 || site.launches == 1)) return review(launch, situation);
     if (loop.id != 0) plan_loop(loop, situation, shape.kernel().members.size());
-    if (!loop.roams && loop.audit.confines(site.guess * site.timings.factor(Timings::whole))) {
+    if (loop.confines(site)) {
         static const LimitRef slower = limit_of("by the clock, its loop is no quicker split than on one member");
         Choice choice = whole_choice(gathered, launch, bindings, situation);
         choice.limit = why_only_whole(shape) ? why_only_whole(shape) : slower;

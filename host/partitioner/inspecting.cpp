@@ -36,7 +36,10 @@ bool Partitioner::await_inspection(Launch& launch, Occurrence& occurrence, const
     };
     launch.bounds.clear();
     Inspections::Answer answer;
-    if (const std::optional<Urgency> urgency = urgency_of(launch, planner_.storage(), options_.policy)) {
+    std::optional<Urgency> urgency = urgency_of(launch, planner_.storage(), options_.policy);
+    Loop* const loop = urgency || site.inspections ? history_.loop_of(Site::signature_of(launch)).get() : nullptr;
+    if (urgency == Urgency::by_cost && loop->confines(site)) urgency.reset();
+    if (urgency) {
         if (!site.inspections) {
             site.tables = std::make_shared<Tables>();
             site.inspections = std::make_shared<Inspections>();
@@ -60,8 +63,7 @@ bool Partitioner::await_inspection(Launch& launch, Occurrence& occurrence, const
     watch = std::move(answer.watch);
     if (!site.inspections) return false;
     if (site.inspections->changes_sides(watch != nullptr, site.launches)) site.forget_choices();
-    Loop& loop = *history_.loop_of(Site::signature_of(launch));
-    if (site.inspections->outdates_loop(site.launches, loop.commands)) loop.stale = true;
+    if (site.inspections->outdates_loop(site.launches, loop->commands)) loop->stale = true;
     return false;
 }
 

@@ -23,6 +23,10 @@ struct Loop {
     bool stale = false;   // what it was planned by has changed
     Audit audit;
 
+    // Whether the audit keeps the site's launches on one member.
+    bool confines(const Site& site) const {
+        return !roams && audit.confines(site.guess * site.timings.factor(Timings::whole));
+    }
     bool has(uint64_t signature) const { return std::ranges::binary_search(signatures, signature); }
 };
 using LoopRef = std::shared_ptr<Loop>;
