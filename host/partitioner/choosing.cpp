@@ -19,6 +19,30 @@ LimitRef why_never_split(const Launch& launch, const Shape* shape, SplitPolicy p
     return shape != nullptr ? why_only_whole(*shape) : nullptr;
 }
 
+double bytes_fetched(const Occurrence& launch, const Plan& plan, const Planner& planner) {
+    Traffic traffic(planner, launch.shape->kernel().members);
+    for (size_t i = 0; i < launch.roots.size(); ++i) traffic.fetch(*launch.shape, plan, i, launch.roots[i]);
+    return traffic.bytes_between_members();
+}
+
+// Under --split always. Even blocks of a region that moves would take their bytes from one member to the next at each
+// launch, and never settle.
+std::optional<Choice> following_instead(const Occurrence& launch, const Plan& even, uint32_t axis,
+                                        const Situation& now) {
+    static const LimitRef one_holder = limit_of("it moves through its buffers, and its bytes lie on one member");
+    constexpr double tolerated = 16_KiB;
+    const Site& site = *launch.site;
+    if (!site.varies() || even.is_whole()) return std::nullopt;
+    const double moved = bytes_fetched(launch, even, now.planner);
+    if (moved <= tolerated) return std::nullopt;
+    const std::optional<Plan> plan =
+        apply({Partition::Kind::following, axis}, *launch.shape, launch.roots, now, site.rounding);
+    if (!plan || !can_run(site, *launch.shape, *plan, now.planner) ||
+        2 * bytes_fetched(launch, *plan, now.planner) > moved)
+        return std::nullopt;
+    return Choice{Partition::Kind::following, *plan, plan->is_whole() ? one_holder : nullptr};
+}
+
 }  // namespace
 
 // Where memory is short it decides the cut, whatever that costs.
@@ -102,6 +126,7 @@ Choice Partitioner::for_one_device(const Launch& launch, const Occurrence& occur
         const Rounding rounding = site.varies() && !options_.check_access ? site.rounding : exactly;
         const Partition widest = widest_partition(*occurrence.shape, occurrence.shape->by_work(weights), rounding);
         const Plan plan = *apply(widest, *occurrence.shape, occurrence.roots, now, rounding);
+        if (std::optional<Choice> nearer = following_instead(occurrence, plan, widest.axis, now)) return *nearer;
         if (rounding != exactly && !plan.is_whole()) site.rounding = plan.division->rounding;
         if (!plan.is_whole() && can_run(site, *occurrence.shape, plan, planner_)) return {widest.kind, plan};
         limit = why_it_cannot_run(site, plan);

@@ -90,9 +90,9 @@ Planned Planner::plan(std::vector<Task>&& tasks, const CommandOrder& order) {
         context.device = task.device;
         context.order.site = storage_.device(task.device).site;
         const NodeId node = context.order.site.node;
-        context.order.ordering = several || options_.check_access      ? Ordering::by_bytes
-                                 : order.ancestry.keeps_order_on(node) ? Ordering::by_queue
-                                                                       : Ordering::by_queue_and_bytes;
+        context.order.ordering = several || options_.check_access || order.unqueued ? Ordering::by_bytes
+                                 : order.ancestry.keeps_order_on(node)              ? Ordering::by_queue
+                                                                                    : Ordering::by_queue_and_bytes;
         if (several && !order.waits.empty()) {
             StepId& gate = gates[node];
             if (gate == StepId::none) gate = graph_.emit(node, op::Join{}, {order.waits});

@@ -47,6 +47,7 @@ struct CommandOrder {
     LaneId lane = LaneId::none;
     StepFlags flags;
     Ancestry ancestry;
+    bool unqueued = false;  // it has no queue or events, so only its bytes keep it in order
 };
 
 class Planner {

@@ -39,6 +39,7 @@ CommandOrder CommandGraph::order_of(Command& command, const std::vector<Task>& t
     const auto* map = tasks.empty() ? nullptr : std::get_if<task::Map>(&tasks[0].action);
     const bool invalidates = map != nullptr && map->access == Access::overwrite;
     CommandOrder order{{}, command.ordered_in, {command.submission.observed, command.timed}};
+    order.unqueued = !command.lane;
     const auto implied = implied_events(command);
     for (Command::Edge& edge : command.edges) {
         const CommandRef before = std::move(edge.before);

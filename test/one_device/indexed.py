@@ -57,7 +57,7 @@ def ledger(*strays: str) -> None:
     for day, stray in enumerate(strays):
         table = np.arange(64, dtype=I32) % 4
         table[(COUNT // 3 + day + (int(stray) < 0)) % 64] = int(stray)
-        cl.enqueue_copy(QUEUE, on_table, table, is_blocking=False).wait()
+        CODE["assign"](QUEUE, table.shape, table.shape, upload(table), on_table)
         CODE["book"](QUEUE, (COUNT,), (32,), on_table, on_balance, I32(4), U32(day))
         np.add.at(balance, 4 * customers + table[(customers + day) % 64], customers.astype(U32))
     check(on_balance, balance)

@@ -66,6 +66,19 @@ TEST_CASE("a wavefront leaves its rows where they are, and its pieces are ranges
     CHECK(moved < 4 * cost.size);
 }
 
+TEST_CASE("under --split always, a region that shrinks keeps to the members that have its bytes") {
+    PaperDevice device(4, {.policy = control::SplitPolicy::always});
+    const auto corner = device.kernel(sketches::corner(1024, 10));
+    const Array from = device.uploaded(1024 * 1024), to = device.uploaded(1024 * 1024);
+    uint64_t moved = 0;
+    for (uint64_t first = 0; first < 512; first += 16) {
+        const Run run = device.launch(corner, {from, to}, {1024 - first, 1024 - first, 1}, {16, 16, 1}, first);
+        CHECK(run.pieces() >= 3);
+        moved += run.moved;
+    }
+    CHECK(moved < from.size / 4);
+}
+
 TEST_CASE("a lost member gets no piece") {
     PaperDevice device(4);
     Grid grid(device, 1024, 100);
