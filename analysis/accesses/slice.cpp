@@ -178,12 +178,15 @@ void Slice::choose_probes() {
             sizes |= access.size;
         }
     }
+    for (uint32_t loop = 0; loop < std::min<size_t>(loops_.size(), 64); ++loop)
+        if (const Facts& end = loops_[loop].end; !end.opaque && !end.vague) skimmed_ |= uint64_t{1} << loop;
     for (const auto& [use, found] : uses) {
         const auto& [facts, sizes] = found;
         if (facts.opaque || !facts.vague || probes_.size() == Inspector::most_probes) continue;
         const auto grain = std::min(static_cast<uint32_t>(std::countr_zero(sizes)), coarsest_grain);
         probes_.push_back({use.first, use.second, grain, facts.arrays});
         watched_ |= facts.arrays;
+        skimmed_ &= ~facts.loops;
     }
     for (uint32_t argument = 0; argument < 64; ++argument)
         if ((watched_ >> argument & 1) != 0) index_arrays_.push_back(argument);

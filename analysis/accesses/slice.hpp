@@ -19,7 +19,10 @@ public:
     size_t index_array_of(const Load& load) const;
 
     // Or else the inspector takes it for unknown: it comes from other data, or from what is not followed.
-    bool computes(NodeId id) const { return !facts_[id].opaque && (facts_[id].arrays & ~watched_) == 0; }
+    bool computes(NodeId id) const {
+        const Facts& facts = facts_[id];
+        return !facts.opaque && (facts.arrays & ~watched_) == 0 && (facts.loops & skimmed_) == 0;
+    }
     // It is the same throughout a launch, and loads nothing.
     bool is_uniform(NodeId id) const { return !facts_[id].opaque && !facts_[id].of_items; }
     bool needs(NodeId id) const { return needed_.contains(id); }
@@ -71,6 +74,7 @@ private:
     std::vector<Facts> facts_;
     std::vector<LoopFacts> loops_;
     uint64_t watched_ = 0;
+    uint64_t skimmed_ = 0;  // loops whose rounds all have the same addresses, and whose length no index decides
     std::vector<uint32_t> index_arrays_;
     std::vector<Inspector::Probe> probes_;
     std::set<NodeId> needed_;

@@ -88,7 +88,7 @@ struct ProgramSummary {
 };
 
 // A summary can be made again from its source, so one of another version is dropped, not migrated.
-inline constexpr uint32_t summary_version = 9;
+inline constexpr uint32_t summary_version = 10;
 inline constexpr size_t largest_summary = 16_MiB;
 
 Bytes encode(const ProgramSummary& summary);

@@ -23,6 +23,8 @@ constexpr double inspecting_a_byte = 3;
 constexpr double inspecting_an_item = 40;
 constexpr double latency_of_a_pass = 60_us;
 constexpr double tasks_of_a_run = 3;
+// For any inspection: about what its build has cost.
+constexpr double least_allowance = time_of_a_build;
 // A byte that several pieces may write is handed out, compared and brought back.
 constexpr uint64_t weight_of_a_write = 6;
 
@@ -239,10 +241,17 @@ bool Inspections::pays(Entry& entry, const Request& request, Answer& answer) {
     return false;
 }
 
+// An inspection that turns out dearer than was thought goes on only as running without it loses as much.
+bool Inspections::can_afford_pass(Entry& entry, const Site& site) {
+    if (std::exchange(counted_, site.launches) != site.launches) entry.lost += std::max(estimate_.loss, 0.0);
+    return entry.pattern || spent_ <= least_allowance + 2 * entry.lost;
+}
+
 Inspections::Answer Inspections::answer_of(Entry& entry, const Request& request) {
     Inspection& inspection = *entry.inspection;
     switch (inspection.state()) {
         case Inspection::State::wants_pass:
+            if (request.urgency == Urgency::by_cost && !can_afford_pass(entry, request.site)) return {};
             if (request.launch.passes++ >= most_passes_for_a_launch) return {};
             inspection.begin_pass(request.launch);
             return inspection.state() == Inspection::State::failed ? answer_of(entry, request)
@@ -290,7 +299,7 @@ Inspections::Answer Inspections::ask(const Request& request) {
     entry.inspection = std::make_shared<Inspection>(
         shape, request.launch, estimate_.inquiry, weights_for(request),
         are_brief() && request.urgency != Urgency::for_room ? brief_blocks : thorough_blocks);
-    running_ = 0;
+    running_ = spent_ = 0;
     return answer_of(entry, request);
 }
 
@@ -299,6 +308,7 @@ void Inspections::ended(const Ticket& pass, double taken) {
     const auto* inspection = dynamic_cast<const Inspection*>(pass.pass.get());
     if (inspection == nullptr) return;
     running_ += taken;
+    spent_ += std::exchange(has_had_a_pass_, true) ? taken : 0;
     untold_.bytes_between_nodes += pass.bytes_between_nodes;
     if (inspection->state() != Inspection::State::finished) return;
     ++untold_.finished;

@@ -76,6 +76,7 @@ private:
     void estimate(const Request& request);
     Entry& entry_for(const Request& request);
     bool pays(Entry& entry, const Request& request, Answer& answer);
+    bool can_afford_pass(Entry& entry, const Site& site);
     Answer answer_of(Entry& entry, const Request& request);
     void pause(const Site& site);
 
@@ -91,6 +92,8 @@ private:
     double lost_to_build_ = 0;
     bool building_ = false;
     double running_ = 0;  // the passes of the one under way
+    double spent_ = 0;    // the same, but for a pass that may have waited for the driver's compiler
+    bool has_had_a_pass_ = false;
     std::optional<double> measured_cost_;
     bool has_finished_one_ = false;
     Ticket::Inspected untold_;

@@ -72,6 +72,12 @@ TEST_CASE("each level of indices takes one pass, and rows are weighed by their l
     CHECK((found.work[2] < found.work[0] && found.work[0] == found.work[1] && found.work[1] < found.work[3]));
 }
 
+TEST_CASE("one round stands for a loop whose rounds all have the same addresses") {
+    const IndexTrial trial("for (int k = 0; k < 1 << 30; ++k) x[a[i]] += k * f[0];", {1, 2, 3, 4, 5, 6, 7, 9});
+    CHECK_FALSE(trial.kernel.inspector->weighs);
+    CHECK(trial.written() == Elements{1, 2, 3, 4, 5, 6, 7, 9});
+}
+
 TEST_CASE("a guard on the index is kept, and one on other data is not") {
     const Ints neighbours{3, -1, 63, -2, 0, 1000, 9, -1};
     const IndexTrial trial("int j = a[i]; if (j >= 0 && j < n && b[i] == 7 && f[i] > 0) x[j + 1] = 1;", neighbours, {},
