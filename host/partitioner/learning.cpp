@@ -62,7 +62,8 @@ std::weak_ptr<Command> Partitioner::to_learn_from(const Site& site, const Launch
         if (auto command = command_of(site.last_timed); !command.expired()) return command;
     // A sweep's later launches are for other members.
     if (site.sweep.value_or(1) > 1) return {};
-    return gate_.launches_since >= (site.varies() ? most_ahead_if_all_differ : gate_.most_ahead)
+    return gate_.launches_since >=
+                   (site.varies() && site.last_choice.plan.division ? most_ahead_if_all_differ : gate_.most_ahead)
                ? command_of(gate_.ticket)
                : std::weak_ptr<Command>();
 }
@@ -84,7 +85,7 @@ void Partitioner::enter(const TicketRef& ticket, const Launch& launch, Occurrenc
     if (ticket->timed) site.last_timed = ticket;
     if (for_queues) return;
 
-    const double guess = plan.division ? whole_guess(*ticket->shape, plan) : site.guess;
+    const double guess = plan.division || (is_long && site.varies()) ? whole_guess(*ticket->shape, plan) : site.guess;
     ticket->one_member = 2 * empty_command + guess * site.timings.factor(Timings::whole);
     ticket->gathering =
         static_cast<double>(bytes_of(launch.whole.bindings)) / link_speed(planner_, launch.kernel().members);
@@ -93,7 +94,8 @@ void Partitioner::enter(const TicketRef& ticket, const Launch& launch, Occurrenc
     ticket->loop = history_.add(signature, std::move(occurrence), ticket->expected);
     ticket->audit_era = ticket->loop->audit.era();
 
-    if (!plan.division) return;
+    // A trial on one member must not outlast its verdict either.
+    if (!plan.division && !ticket->loop->audit.confined()) return;
     const TicketRef gate = gate_.ticket.lock();
     const uint64_t tried = site.launches_of_way * std::max<uint64_t>(ticket->loop->sites, 1);
     if (gate && gate->lane == ticket->lane) ++gate_.launches_since;

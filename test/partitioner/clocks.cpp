@@ -33,6 +33,22 @@ TEST_CASE("a loop goes back to all members when splitting has come to pay again"
     CHECK(steady(3000, [&] { return grid.step(); }).pieces() == 4);
 }
 
+TEST_CASE("a program that never waits is not planned far ahead of a trial on one member") {
+    PaperDevice device(4);
+    device.hidden_cost_of_splitting = 3_ms;
+    Grid grid(device, 512, 10);
+    while (!grid.step().limit.starts_with("by the clock")) REQUIRE(device.clock < 1000_ms);
+    std::vector<TicketRef> unfinished;
+    const auto command = std::shared_ptr<Command>(std::make_shared<int>(), nullptr);
+    for (bool held = false; !held && unfinished.size() < 1000;) {
+        const auto launch = PaperDevice::request(grid.stencil, {grid.in, grid.out}, {512, 512, 1}, {16, 4, 1});
+        const Partitioner::Decision decision = device.partitioner.decide(*launch, {device.clock, LaneId{1}});
+        held = !decision.ticket;
+        if (!held) unfinished.emplace_back(decision.ticket)->command = command;
+    }
+    CHECK(unfinished.size() <= 16);
+}
+
 TEST_CASE("a member that stays slow gets less, and gets it back") {
     PaperDevice device(3);
     Grid grid(device, 1200, 20);
