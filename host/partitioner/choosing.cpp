@@ -26,15 +26,16 @@ double bytes_fetched(const Occurrence& launch, const Plan& plan, const Planner& 
 }
 
 // Under --split always. Even blocks of a region that moves would take their bytes from one member to the next at each
-// launch, and never settle.
-std::optional<Choice> following_instead(const Occurrence& launch, const Plan& even, uint32_t axis,
-                                        const Situation& now) {
+// launch, and never settle. A kernel gets them only until they have `wasted` so much.
+std::optional<Choice> following_instead(const Occurrence& launch, const Plan& even, uint32_t axis, const Situation& now,
+                                        double& wasted) {
     static const LimitRef one_holder = limit_of("it moves through its buffers, and its bytes lie on one member");
     constexpr double tolerated = 16_KiB;
+    constexpr double most_wasted = 8_MiB;
     const Site& site = *launch.site;
     if (!site.varies() || even.is_whole()) return std::nullopt;
     const double moved = bytes_fetched(launch, even, now.planner);
-    if (moved <= tolerated) return std::nullopt;
+    if (moved <= tolerated || (wasted += moved) <= most_wasted) return std::nullopt;
     const std::optional<Plan> plan =
         apply({Partition::Kind::following, axis}, *launch.shape, launch.roots, now, site.rounding);
     if (!plan || !can_run(site, *launch.shape, *plan, now.planner) ||
@@ -126,7 +127,8 @@ Choice Partitioner::for_one_device(const Launch& launch, const Occurrence& occur
         const Rounding rounding = site.varies() && !options_.check_access ? site.rounding : exactly;
         const Partition widest = widest_partition(*occurrence.shape, occurrence.shape->by_work(weights), rounding);
         const Plan plan = *apply(widest, *occurrence.shape, occurrence.roots, now, rounding);
-        if (std::optional<Choice> nearer = following_instead(occurrence, plan, widest.axis, now)) return *nearer;
+        if (auto nearer = following_instead(occurrence, plan, widest.axis, now, state_of(launch).wasted))
+            return *nearer;
         if (rounding != exactly && !plan.is_whole()) site.rounding = plan.division->rounding;
         if (!plan.is_whole() && can_run(site, *occurrence.shape, plan, planner_)) return {widest.kind, plan};
         limit = why_it_cannot_run(site, plan);

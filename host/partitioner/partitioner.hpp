@@ -63,6 +63,7 @@ private:
         std::optional<double> factor;    // of the latest launch that was long enough to tell
         uint64_t new_shapes = 0;         // of the latest site
         std::shared_ptr<Speeds> speeds;  // for explicit splits, whose devices need not be alike
+        double wasted = 0;               // bytes that even cuts of a moving region have moved, under --split always
         AnnotationCheck annotations;
         std::optional<RowsAxis> rows_axis;  // of its first launch that left the work-groups open
     };

@@ -68,11 +68,11 @@ TEST_CASE("a wavefront leaves its rows where they are, and its pieces are ranges
 
 TEST_CASE("under --split always, a region that shrinks keeps to the members that have its bytes") {
     PaperDevice device(4, {.policy = control::SplitPolicy::always});
-    const auto corner = device.kernel(sketches::corner(1024, 10));
-    const Array from = device.uploaded(1024 * 1024), to = device.uploaded(1024 * 1024);
+    const auto corner = device.kernel(sketches::corner(8192, 10));
+    const Array from = device.uploaded(8192 * 8192), to = device.uploaded(8192 * 8192);
     uint64_t moved = 0;
-    for (uint64_t first = 0; first < 512; first += 16) {
-        const Run run = device.launch(corner, {from, to}, {1024 - first, 1024 - first, 1}, {16, 16, 1}, first);
+    for (uint64_t first = 0; first < 4096; first += 128) {
+        const Run run = device.launch(corner, {from, to}, {8192 - first, 8192 - first, 1}, {16, 16, 1}, first);
         CHECK(run.pieces() >= 3);
         moved += run.moved;
     }
