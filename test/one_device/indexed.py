@@ -89,26 +89,27 @@ def scatters() -> None:
 class Indices:
     """An index array that lies in a larger buffer, and the ways to change it."""
 
-    def __init__(self, way: str):
-        self.way, self.host = way, np.zeros(3 * COUNT, I32)
-        self.own = self.host[COUNT:2 * COUNT]
+    def __init__(self, way: str, count: int = COUNT):
+        self.way, self.host = way, np.zeros(3 * count, I32)
+        self.own = self.host[count:2 * count]
         if way == "svm":
-            self.own = cl.csvm_empty(CONTEXT, COUNT, I32)
+            self.own = cl.csvm_empty(CONTEXT, count, I32)
             self.argument = cl.SVM(self.own)
             return
         flags = FLAGS.USE_HOST_PTR if way == "pointer" else FLAGS.COPY_HOST_PTR
         self.pool = cl.Buffer(CONTEXT, flags, hostbuf=self.host)
-        self.argument = self.pool.get_sub_region(4 * COUNT, 4 * COUNT)
+        self.argument = self.pool.get_sub_region(4 * count, 4 * count)
 
     def change(self, index: np.ndarray) -> None:
         if self.way == "write":
             cl.enqueue_copy(QUEUE, self.argument, index)
         elif self.way == "parent":
-            cl.enqueue_copy(QUEUE, self.pool, index, dst_offset=4 * COUNT)
+            cl.enqueue_copy(QUEUE, self.pool, index, dst_offset=index.nbytes)
         elif self.way == "copy":
             cl.enqueue_copy(QUEUE, self.argument, upload(index))
         elif self.way == "kernel":
-            CODE["assign"](QUEUE, index.shape, (32,), upload(index), self.pool.get_sub_region(4 * COUNT, 8 * COUNT))
+            target = self.pool.get_sub_region(index.nbytes, 2 * index.nbytes)
+            CODE["assign"](QUEUE, index.shape, (32,), upload(index), target)
         elif self.way == "map":
             mapped, _ = cl.enqueue_map_buffer(QUEUE, self.argument, cl.map_flags.WRITE, 0, index.shape, I32)
             mapped[:] = index
@@ -133,6 +134,18 @@ def changes(*ways: str) -> None:
                 CODE["gather"](QUEUE, x.shape, (32,), indices.argument, a, b)
                 a, b, x = b, a, gathered(index, x)
         check(a, x)
+
+
+def table_changes(way: str) -> None:
+    """First it keeps to each customer's own accounts, and then it leads to another member's."""
+    table, balance = Indices(way, 1024), noise(6 * COUNT + 8)
+    on_balance, customers = upload(balance), np.arange(1, COUNT + 1)
+    for most in 3, 3, 2 * COUNT:
+        accounts = np.minimum(noise(1024, 4, I32) * most, most).astype(I32)
+        table.change(accounts)
+        CODE["book"](QUEUE, (COUNT,), (32,), table.argument, on_balance, I32(4), U32(0))
+        np.add.at(balance, 4 * customers + accounts[customers % 64], customers.astype(U32))
+    check(on_balance, balance)
 
 
 def one_pool() -> None:

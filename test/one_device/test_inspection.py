@@ -5,6 +5,7 @@ from harness import ALWAYS, PROGRAMS, needs_pyopencl, run, ways
 pytestmark = needs_pyopencl
 INDEXED = *PROGRAMS[:-1], PROGRAMS[-1].with_name("indexed.py")
 ROWS = 3 << 13
+CHANGES = "write", "parent", "copy", "kernel", "map", "pointer", "svm"
 
 
 @pytest.fixture(scope="module")
@@ -48,10 +49,15 @@ def test_a_value_past_a_tables_earlier_bounds_counts(bench, three, stray):
     assert run(bench, three, ALWAYS, *INDEXED, "ledger", 0, 0, stray)["kernels"]["book"]["split_launches"] == 3
 
 
+@pytest.mark.parametrize("way", CHANGES)
+def test_a_table_is_read_again_however_it_changes(bench, three, way):
+    book = run(bench, three, ALWAYS, *INDEXED, "table_changes", way)["kernels"]["book"]
+    assert (book["split_launches"], book["inspections"]) == (3, 1)
+
+
 def test_indices_are_inspected_again_however_they_change(bench, three):
-    changes = "write", "parent", "copy", "kernel", "map", "pointer", "svm"
-    gather = run(bench, three, ALWAYS, *INDEXED, "changes", *changes)["kernels"]["gather"]
-    assert (gather["split_launches"], gather["inspections"]) == (9 * len(changes), 3 * len(changes))
+    gather = run(bench, three, ALWAYS, *INDEXED, "changes", *CHANGES)["kernels"]["gather"]
+    assert (gather["split_launches"], gather["inspections"]) == (9 * len(CHANGES), 3 * len(CHANGES))
 
 
 def test_only_a_write_to_the_indices_own_bytes_ends_an_inspection(bench, three):

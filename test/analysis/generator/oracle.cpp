@@ -124,10 +124,17 @@ private:
         return e.name == "get_num_groups" ? kernel_.groups[d] : kernel_.offset[d];
     }
 
-    Exact checked(Exact result, Type type) {
+    static bool is_constant(const Expr& e) {
+        const bool folds = e.kind == Expr::Kind::cast || e.kind == Expr::Kind::binary;
+        return e.kind == Expr::Kind::literal || (folds && std::ranges::all_of(e.operands, is_constant));
+    }
+
+    // A compiler's front end folds constants in their own type, so only an optimiser widens.
+    Exact checked(Exact result, const Expr& e) {
+        const Type type = e.type;
         if (!type.is_signed || wrapped(result, type) == result) return wrapped(result, type);
         outcome_.overflowed = true;
-        return wrapped(result, overflow_ == Overflow::widens ? i64 : type);
+        return wrapped(result, overflow_ == Overflow::widens && !is_constant(e) ? i64 : type);
     }
 
     Value binary_value(const Expr& e) {
@@ -142,11 +149,11 @@ private:
         const bool doubled = op.size() == 2 && op[0] == op[1];
         switch (op[0]) {
             case '+':
-                return {checked(a + b, e.type)};
+                return {checked(a + b, e)};
             case '-':
-                return {checked(a - b, e.type)};
+                return {checked(a - b, e)};
             case '*':
-                return {checked(wrapped(a, i64) * wrapped(b, i64), e.type)};
+                return {checked(wrapped(a, i64) * wrapped(b, i64), e)};
             case '/':
             case '%':
                 if (b == 0 || wrapped(a / b, e.type) != a / b) throw Meaningless();
@@ -177,7 +184,7 @@ private:
         if (e.name == "clamp") return b <= c ? std::clamp(a, b, c) : throw Meaningless();
         const Type narrow{3, e.type.is_signed};
         if (wrapped(a, narrow) != a || wrapped(b, narrow) != b) throw Meaningless();
-        return checked(a * b + c, e.type);
+        return checked(a * b + c, e);
     }
 
     Exact number(const Expr& e) { return value(e).number; }
