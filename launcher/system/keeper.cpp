@@ -23,6 +23,9 @@ void reserve_standard_streams() {
         if (fcntl(stream, F_GETFD) < 0) check_system(open("/dev/null", O_RDWR | O_CLOEXEC), "open /dev/null");
 }
 
+// Two pending SIGTERMs become one, and the keeper must tell a relayed one from its own.
+int relayed_sigterm() { return SIGRTMIN; }
+
 }  // namespace
 
 Keeper::Keeper() : foreground_group_(getpgrp()) {
@@ -33,6 +36,7 @@ Keeper::Keeper() : foreground_group_(getpgrp()) {
         sigaction(number, nullptr, &action);
         if (action.sa_handler != SIG_IGN) sigaddset(&watched_, number);  // as under nohup
     }
+    sigaddset(&watched_, relayed_sigterm());
     sigset_t blocked = watched_;
     sigaddset(&blocked, SIGPIPE);
     sigaddset(&blocked, SIGTTOU);  // the keeper writes to the terminal from the background
@@ -69,7 +73,7 @@ void Keeper::relay_signals_to(pid_t keeper) {
     while (waitpid(keeper, &status, WNOHANG) == 0) {
         siginfo_t info{};
         if (sigwaitinfo(&watched_, &info) > 0 && info.si_signo != SIGCHLD)
-            sigqueue(keeper, info.si_signo,
+            sigqueue(keeper, info.si_signo == SIGTERM ? relayed_sigterm() : info.si_signo,
                      sigval{.sival_int = typed_at_terminal(info.si_signo, info.si_code) ? 1 : 0});
     }
     // The keeper was killed. Its orphans would go on writing into the folders.
@@ -112,7 +116,7 @@ void Keeper::sleep(const std::vector<int>& descriptors, Nanos limit) {
     for (signalfd_siginfo info{}; read(signals_.get(), &info, sizeof info) > 0;) {
         const auto number = static_cast<int>(info.ssi_signo);
         const bool typed = info.ssi_code == SI_QUEUE ? info.ssi_int != 0 : typed_at_terminal(number, info.ssi_code);
-        if (number == SIGTERM) take_sigterm(info.ssi_code == SI_QUEUE, static_cast<pid_t>(info.ssi_pid));
+        if (number == SIGTERM || number == relayed_sigterm()) take_sigterm(number != SIGTERM, static_cast<pid_t>(info.ssi_pid));
         else if (number != SIGCHLD) received_.push_back({number, typed});
     }
     reap();

@@ -5,6 +5,7 @@ import os
 import signal
 import socket
 import threading
+import time
 from pathlib import Path
 
 import pytest
@@ -86,13 +87,23 @@ def test_a_pool_leaves_no_socket(bench, victim, number, status_wanted):
     assert not (bench.folder / "pool").exists()
 
 
-def test_a_pool_outlives_a_sigterm_to_every_process_until_its_clients_end(bench):
+@pytest.mark.parametrize("busy", [False, True])
+def test_a_pool_outlives_a_sigterm_to_every_process_until_its_clients_end(bench, busy):
     server = bench.start("flotilla", "serve", "--socket", "pool", "-n", 1)
     bench.read_until(server.stdout, "ready")
     client = bench.start("flotilla", "run", "--socket", "pool", "--stats", "stats", "--", "sh", "-c",
                          "trap '' TERM; exec launcher-workload hold")
     bench.read_until(client.stdout, "holding")
-    bench.warn_every_process()
+    if busy:  # the keeper gets no core until it has both the relayed signal and its own
+        keeper = int(Path(f"/proc/{server.pid}/task/{server.pid}/children").read_text())
+        os.kill(keeper, signal.SIGSTOP)
+        server.send_signal(signal.SIGTERM)
+        time.sleep(0.2)
+        os.kill(keeper, signal.SIGTERM)
+        os.kill(keeper, signal.SIGCONT)
+        time.sleep(0.5)
+    else:
+        bench.warn_every_process()
     done = bench.finish(client)
     assert (done.returncode, done.stderr) == (0, "")
     assert bench.finish(server).returncode == 0
