@@ -6,8 +6,6 @@ namespace flotilla {
 
 namespace {
 
-// The longest that a completion which nobody seems to wait for is held back.
-constexpr Nanos batch_time = 200_us;
 constexpr size_t printed_piece = 1_MiB;
 
 }  // namespace
@@ -27,9 +25,10 @@ Tenancy::Tenancy(ClientId client, Hardware& hardware, MemoryLedger& ledger, Mail
             [this](DeviceSlot device, uint64_t bytes) {
                 mailbox_.send(client_, NodeId::host, msg::Lease{mailbox_.self(), device, bytes});
             }),
-      executor_(mailbox.self(), gate_, *this,
-                [this](const Step& step, Outcome&& outcome, bool urgent) { report(step, std::move(outcome), urgent); }),
-      kernels_(hardware.devices.size()) {}
+      replayer_(mailbox.self(), gate_, *this,
+                {std::bind_front(&Tenancy::report, this),
+                 [this](NodeId parent, Mark&& mark, bool urgent) { reporter_.add(parent, std::move(mark), urgent); }}) {
+}
 
 void Tenancy::open_link(const msg::OpenLink& request) {
     SharedRef rings = SharedMemory::open(request.rings);
@@ -58,13 +57,12 @@ bool Tenancy::receive() {
 
 void Tenancy::handle(NodeId from, Message& message) {
     if (const auto* batch = std::get_if<msg::Steps>(&message)) {
-        for (const Step& step : batch->steps) {
-            if (const auto* run = std::get_if<op::Run>(&step.operation))
-                ++kernels_[number(hardware_.device(run->device).facts().slot)];
-            else if (const auto* request = std::get_if<op::Allocate>(&step.operation)) warm_up(request->device);
-        }
+        for (const Step& step : batch->steps)
+            if (const auto* request = std::get_if<op::Allocate>(&step.operation)) warm_up(request->device);
+    } else if (const auto* marks = std::get_if<msg::Marks>(&message)) {
+        has_printed_ = has_printed_ || marks->printed;
     }
-    if (executor_.handle(from, message)) return;
+    if (replayer_.handle(from, message)) return;
     if (const auto* request = std::get_if<msg::OpenLink>(&message)) return open_link(*request);
     const auto* question = std::get_if<msg::Question>(&message);
     expect(question != nullptr, "a message of kind {} is out of place", message.index());
@@ -80,34 +78,24 @@ void Tenancy::handle(NodeId from, Message& message) {
 }
 
 void Tenancy::report(const Step& step, Outcome&& outcome, bool urgent) {
-    if (const auto* run = std::get_if<op::Run>(&step.operation)) {
-        --kernels_[number(run->device)];
-        // Only the kernel with which a failure began has a reason.
-        if (!run->guards.empty() && outcome.status == CL_INVALID_KERNEL_ARGS && !outcome.reason.empty())
-            mailbox_.send(client_, NodeId::host, msg::Violation{job(), outcome.reason});
-    }
-    if (outcome.status == CL_SUCCESS && !step.timed && outcome.counted == 0) batch_.succeeded.push_back(step.id);
-    else batch_.outcomes.push_back(std::move(outcome));
-    batch_urgent_ = batch_urgent_ || urgent;
-    if (batch_since_ == 0) batch_since_ = now();
+    // Only the kernel with which a failure began has a reason.
+    if (const auto* run = std::get_if<op::Run>(&step.operation);
+        run != nullptr && !run->guards.empty() && outcome.status == CL_INVALID_KERNEL_ARGS && !outcome.reason.empty())
+        mailbox_.send(client_, NodeId::host, msg::Violation{job(), outcome.reason});
+    reporter_.add(std::move(outcome), urgent);
 }
 
-void Tenancy::send_batch() {
-    Message batch = std::exchange(batch_, {});
-    // A kernel's end must not overtake its text, which goes through the host rank to keep its order among ranks.
-    if (has_printed_) mailbox_.send(client_, NodeId::application, batch);
-    else send(NodeId::application, std::move(batch), {}, nullptr);
-    batch_since_ = 0;
-    batch_urgent_ = false;
+// A kernel's end must not overtake its text, which goes through the host rank to keep its order among ranks.
+void Tenancy::send_news(NodeId to, Message&& news) {
+    if (auto* marks = std::get_if<msg::Marks>(&news)) marks->printed = has_printed_;
+    if (has_printed_ && to == NodeId::application) mailbox_.send(client_, to, news);
+    else send(to, std::move(news), {}, nullptr);
 }
 
 bool Tenancy::poll() {
     bool active = executor_.poll();
-    if (batch_since_ != 0) batch_.sent = now();
-    if (batch_since_ != 0 && (batch_urgent_ || batch_.sent - batch_since_ >= batch_time)) {
-        send_batch();
+    if (reporter_.holds_news() && reporter_.send_if_due(now(), std::bind_front(&Tenancy::send_news, this)))
         active = true;
-    }
     return (link_ && link_->flush()) || active;
 }
 
@@ -118,8 +106,8 @@ void Tenancy::tidy() {
 
 msg::ClientLoad Tenancy::load(bool list_waiting) const {
     msg::ClientLoad load{client_, {}, executor_.unfinished()};
-    for (uint32_t slot = 0; slot < kernels_.size(); ++slot)
-        load.devices.push_back({driver_.used(DeviceSlot{slot}), kernels_[slot]});
+    for (uint32_t slot = 0; slot < hardware_.devices.size(); ++slot)
+        load.devices.push_back({driver_.used(DeviceSlot{slot}), executor_.kernels_on(DeviceSlot{slot})});
     if (list_waiting)
         for (const Step* step : executor_.oldest(5)) load.waiting.push_back(executor_.describe(*step));
     return load;

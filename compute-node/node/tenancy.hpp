@@ -2,7 +2,8 @@
 #pragma once
 #include "compute-node/node/mailbox.hpp"
 #include "compute-node/node/memory_gate.hpp"
-#include "runtime/exec/executor.hpp"
+#include "runtime/exec/replayer.hpp"
+#include "runtime/exec/reporter.hpp"
 #include "runtime/link/link.hpp"
 
 namespace flotilla {
@@ -22,12 +23,12 @@ public:
     bool receive();
     void start_ready() { executor_.start_ready(); }
     bool poll();
-    void lose(NodeId rank) { executor_.lose(rank); }
+    void lose(NodeId rank) { replayer_.lose(rank); }
     // The host rank has answered the Echo that follows each printed text.
     void text_passed() { driver_.text_passed(); }
 
     // Completions are being held back for a moment, to go as one message, or the link is full.
-    bool holds_news() const { return batch_since_ != 0 || (link_ && link_->backlog() > 0); }
+    bool holds_news() const { return reporter_.holds_news() || (link_ && link_->backlog() > 0); }
     void tidy();
     // For a client that is gone: tells whether this may now be destroyed.
     bool wind_down() { return driver_.wind_down(); }
@@ -43,7 +44,7 @@ private:
 
     void open_link(const msg::OpenLink& request);
     void warm_up(DeviceSlot slot);
-    void send_batch();
+    void send_news(NodeId to, Message&& news);
     void report(const Step& step, Outcome&& outcome, bool urgent);
 
     ClientId client_;
@@ -57,11 +58,9 @@ private:
     std::set<DeviceSlot> warm_;
     NativeDriver driver_;
     MemoryGate gate_;
-    Executor executor_;
-    std::vector<uint64_t> kernels_;  // unfinished, by device
-    msg::Progress batch_;
-    Nanos batch_since_ = 0;
-    bool batch_urgent_ = false;
+    Reporter reporter_;
+    Replayer replayer_;
+    Executor& executor_ = replayer_.executor();
 };
 
 }  // namespace flotilla

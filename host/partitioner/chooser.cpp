@@ -87,15 +87,18 @@ Choice Chooser::review(const Occurrence& launch, const Situation& situation) {
 }
 
 Choice Chooser::choose(const Occurrence& launch, const std::vector<Binding>& bindings, Loop& loop,
-                       const Situation& situation) {
+                       const Situation& situation, const Choice* precedent) {
     Site& site = *launch.site;
     KnownShape& shape = *launch.shape;
     if (!site.has_partition) return review(launch, situation);
     if (site.launches == 0 && shape.era == site.era) return shape.choice;
     // Whether it is a sweep must be known before its loop is planned.
     if (site.varies() && (site.new_shapes == 2 || site.launches == 1)) return review(launch, situation);
+    const uint64_t era = site.era;
     if (loop.id != 0) plan_loop(loop, situation, shape.kernel().members.size());
+    if (site.era != era) precedent = nullptr;
     if (loop.confines(site)) {
+        if (precedent != nullptr && precedent->kind == gathered) return *precedent;
         static const LimitRef slower = limit_of("by the clock, its loop is no quicker split than on one member");
         Choice choice = whole_choice(gathered, launch, bindings, situation);
         choice.limit = why_only_whole(shape) ? why_only_whole(shape) : slower;
@@ -113,9 +116,9 @@ Choice Chooser::choose(const Occurrence& launch, const std::vector<Binding>& bin
         since >= site.reviewed_at / 2)
         return review(launch, situation);
 
+    if (precedent != nullptr) return *precedent;
     const Partition::Kind kind = known ? shape.choice.kind : site.partition.kind;
     if (known && kind > gathered && (in_plan || kind != following)) return shape.choice;
-    // Asking where its bytes lie would have the planner catch up with its loop.
     if (known && in_plan && kind == local && shape.choice.plan.division) return shape.choice;
     Choice choice{kind};
     if (kind <= gathered) {

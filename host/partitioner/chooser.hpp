@@ -9,9 +9,10 @@ class Chooser {
 public:
     explicit Chooser(const History& history) : history_(history) {}
 
-    // `loop` is the launch's. Asking again before the launch is in the history gives the same.
+    // `loop` is the launch's. Asking again before the launch is in the history gives the same. A precedent stands
+    // unless it is time to choose again.
     Choice choose(const Occurrence& launch, const std::vector<Binding>& bindings, Loop& loop,
-                  const Situation& situation);
+                  const Situation& situation, const Choice* precedent);
 
 private:
     void plan_loop(Loop& loop, const Situation& situation, size_t members);

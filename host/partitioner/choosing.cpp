@@ -83,6 +83,24 @@ std::optional<Choice> Partitioner::by_memory(const Launch& launch, const Occurre
     return std::nullopt;
 }
 
+Eras Partitioner::eras_of(const Site& site, uint64_t signature, const Speeds& speeds) const {
+    return {site.era, history_.loop_of(signature)->audit.era(), speeds.era()};
+}
+
+// Also gives whether memory has decided. A precedent is for the same shape, in the same eras.
+std::pair<Choice, bool> Partitioner::choose(const Launch& launch, const Occurrence& occurrence, uint64_t signature,
+                                            const Situation& now, const Precedent* precedent) {
+    if (launch.target == Target::device) return {{.plan = {occurrence.shape->whole()}}, false};
+    const bool by_cost = launch.target == Target::one_device && splits_by_cost(launch.kernel().members);
+    // The program's own weights are no part of a shape.
+    if (precedent != nullptr && launch.weights.empty() && (precedent->fitted || !by_cost))
+        return {precedent->choice, precedent->fitted};
+    if (std::optional<Choice> fitted = by_memory(launch, occurrence, now)) return {std::move(*fitted), true};
+    if (launch.target == Target::queues) return {for_queues(launch, occurrence, now), false};
+    return {for_one_device(launch, occurrence, signature, now, precedent != nullptr ? &precedent->choice : nullptr),
+            false};
+}
+
 Choice Partitioner::for_queues(const Launch& launch, const Occurrence& occurrence, const Situation& now) {
     Site& site = *occurrence.site;
     KnownShape& shape = *occurrence.shape;
@@ -103,7 +121,7 @@ Choice Partitioner::for_queues(const Launch& launch, const Occurrence& occurrenc
 }
 
 Choice Partitioner::for_one_device(const Launch& launch, const Occurrence& occurrence, uint64_t signature,
-                                   const Situation& now) {
+                                   const Situation& now, const Choice* precedent) {
     static const LimitRef one_gpu = limit_of("the members share one device, so splitting gains nothing");
     const Members& members = launch.kernel().members;
     const std::vector<Binding>& bindings = launch.whole.bindings;
@@ -117,7 +135,7 @@ Choice Partitioner::for_one_device(const Launch& launch, const Occurrence& occur
     }
     if (splits_by_cost(members) && !launch.whole.indirect) {
         if (std::exchange(site.losses, planner_.graph().lost_count()) != site.losses) site.forget_choices();
-        return chooser_.choose(occurrence, bindings, *history_.loop_of(signature), now);
+        return chooser_.choose(occurrence, bindings, *history_.loop_of(signature), now, precedent);
     }
     LimitRef limit = why_never_split(launch, occurrence.shape.get(), options_.policy);
     if (!limit && !are_several(members)) limit = one_gpu;

@@ -22,7 +22,10 @@ struct Member {
 };
 using Members = std::vector<Member>;
 
-inline bool are_several(const Members& members) { return std::ranges::count(members, true, &Member::adds_speed) > 1; }
+inline bool are_several(const Members& members) {
+    const auto first = std::ranges::find(members, true, &Member::adds_speed);
+    return first != members.end() && std::ranges::any_of(first + 1, members.end(), &Member::adds_speed);
+}
 
 // Why a launch gains less than it could, in words for the program's author.
 struct Limit {

@@ -3,7 +3,7 @@
 #include <numeric>
 #include <set>
 
-#include "host/partitioner/period.hpp"
+#include "host/planner/period.hpp"
 
 namespace flotilla::partition {
 namespace {

@@ -26,6 +26,12 @@ inline constexpr uint64_t most_changing_blocks = 16;
 
 using Roots = Few<RootId, 4>;  // for each binding of a launch
 
+inline Roots roots_of(const Launch& launch) {
+    Roots roots;
+    for (const Binding& binding : launch.whole.bindings) roots.push_back(binding.root);
+    return roots;
+}
+
 struct Partition {
     enum class Kind : uint8_t {
         local,      // whole, on the member that has most of the bytes that it touches

@@ -18,12 +18,24 @@ using Target = Launch::Target;
 
 constexpr size_t most_sites = 4096;
 
-constexpr uint64_t most_between_splits = 64;
+// What a command that runs no kernel is to the history.
+struct Entry {
+    Occurrence occurrence;
+    size_t signature = 0;
+    uint64_t bytes = 0;
+};
 
-Roots roots_of(const Launch& launch) {
-    Roots roots;
-    for (const Binding& binding : launch.whole.bindings) roots.push_back(binding.root);
-    return roots;
+Entry entry_of(const std::vector<Task>& tasks) {
+    Entry entry;
+    for (const Task& task : tasks) {
+        const Transfer transfer = transfer_of(task.action);
+        boost::hash_combine(entry.signature,
+                            (task.action.index() << 8 | std::bit_width(transfer.bytes)) * 0x9E3779B97F4A7C15);
+        entry.bytes += transfer.bytes;
+        if (transfer.target != RootId::none)
+            entry.occurrence = {{}, {}, {}, transfer.target, transfer.written, transfer.source};
+    }
+    return entry;
 }
 
 }  // namespace
@@ -83,13 +95,19 @@ Partitioner::Decision Partitioner::decide(Launch& launch, const Turn& turn) {
                                                .target = launch.target,
                                                .plan = std::move(choice.plan),
                                                .limit = std::move(choice.limit),
+                                               .kind = choice.kind,
                                                .decided = turn.now,
                                                .lane = turn.lane});
     };
+    const Precedent* precedent = turn.precedent;
+    if (precedent != nullptr && (precedent->kernel.get() != &kernel || precedent->roots != roots_of(launch)))
+        precedent = nullptr;
     // A device that has all of a launch's buffers needs no word on which bytes it touches.
     if (launch.target == Target::device &&
         (kernel.summaries.empty() || (options_.check_access && !launch.is_annotated()) ||
-         has_arguments(planner_, kernel.members.front().device, launch.whole.bindings, launch.alone))) {
+         (precedent != nullptr
+              ? !precedent->shape
+              : has_arguments(planner_, kernel.members.front().device, launch.whole.bindings, launch.alone)))) {
         if (options_.tally) decision.ticket = ticket_for({});
         return decision;
     }
@@ -112,16 +130,16 @@ Partitioner::Decision Partitioner::decide(Launch& launch, const Turn& turn) {
         state.speeds = std::make_shared<Speeds>(latest_explicit_speeds_->successor());
     if (launch.target == Target::queues) latest_explicit_speeds_ = state.speeds;
     const std::shared_ptr<Speeds>& speeds = launch.target == Target::queues ? state.speeds : speeds_;
-    const Situation present = situation(*speeds);
-    std::optional<Choice> fitted =
-        launch.target == Target::device ? std::nullopt : by_memory(launch, occurrence, present);
-    Choice choice = fitted                            ? *fitted
-                    : launch.target == Target::device ? Choice{.plan = {occurrence.shape->whole()}}
-                    : launch.target == Target::queues ? for_queues(launch, occurrence, present)
-                                                      : for_one_device(launch, occurrence, signature, present);
+    if (precedent != nullptr &&
+        (precedent->shape != occurrence.shape || precedent->eras != eras_of(site, signature, *speeds)))
+        precedent = nullptr;
+    auto [choice, fitted] = choose(launch, occurrence, signature, situation(*speeds), precedent);
+    const Plan wanted = choice.plan;
     if (occurrence.shape->launches == 0 && launch.is_annotated())
         state.annotations.check(*occurrence.shape, choice.plan.is_whole() ? Cut::whole(0) : choice.plan.division->cut);
-    if (await_builds(launch, occurrence, choice, decision)) return decision;
+    if ((precedent == nullptr || precedent->choice.plan != wanted) &&
+        await_builds(launch, occurrence, choice, decision))
+        return decision;
 
     delayed_ = nullptr;
     site.unawaited = in_flight_ > 0 || was_delayed ? site.unawaited + 1 : 0;
@@ -131,6 +149,9 @@ Partitioner::Decision Partitioner::decide(Launch& launch, const Turn& turn) {
     const TicketRef& ticket = decision.ticket = ticket_for(std::move(choice));
     ticket->site = occurrence.site;
     ticket->shape = occurrence.shape;
+    ticket->fitted = fitted;
+    ticket->is_repeatable = ticket->plan == wanted;
+    ticket->eras = eras_of(site, signature, *speeds);
     if (site.inspections) rest_on_pattern(launch, *ticket, std::move(watch));
     const uint32_t way = 1U << Timings::way_of(ticket->plan);
     ticket->first = (std::exchange(site.ways_launched, site.ways_launched | way) & way) == 0;
@@ -154,18 +175,9 @@ std::vector<Task> Partitioner::tasks_of(Launch& launch, Ticket* ticket, Workspac
     };
     if (ticket == nullptr || ticket->plan.is_whole()) {
         std::vector<Task> tasks;
-        Task& task = tasks.emplace_back(whole_task(launch, take_whole(), ticket != nullptr ? ticket->plan : Plan()));
-        auto& whole = std::get<task::Launch>(task.action);
-        // Among split launches it is one of a single piece, so that the planner can repeat it with them.
-        if (ticket != nullptr && launch.target == Target::one_device && launches_ < splits_until_ &&
-            !ticket->site->varies() && !launch.kernel().obstacle && !whole.indirect) {
-            task::Split one;
-            one.pieces.push_back({task.device, std::move(whole)});
-            task.action = std::move(one);
-        }
+        tasks.push_back(whole_task(launch, take_whole(), ticket != nullptr ? ticket->plan : Plan()));
         return tasks;
     }
-    splits_until_ = launches_ + most_between_splits;
     std::vector<Task> tasks = split_tasks(launch, *ticket->shape, ticket->plan, workspace);
     if (!options_.check_split || launch.target != Target::one_device || ticket->plan.pieces() < 2) return tasks;
     const Members& members = launch.kernel().members;
@@ -180,24 +192,16 @@ std::vector<Task> Partitioner::tasks_of(Launch& launch, Ticket* ticket, Workspac
 }
 
 TicketRef Partitioner::deal(std::vector<Task>& tasks, const Members& members, Nanos now) {
-    Occurrence occurrence;
-    size_t signature = 0;
-    uint64_t bytes = 0;
-    for (const Task& task : tasks) {
-        const Transfer transfer = transfer_of(task.action);
-        boost::hash_combine(signature,
-                            (task.action.index() << 8 | std::bit_width(transfer.bytes)) * 0x9E3779B97F4A7C15);
-        bytes += transfer.bytes;
-        if (transfer.target != RootId::none)
-            occurrence = {{}, {}, {}, transfer.target, transfer.written, transfer.source};
-    }
-    const bool by_cost = splits_by_cost(members);
     const bool spreads = are_several(members) && options_.policy != SplitPolicy::never &&
-                         !(by_cost && history_.loop_of(signature)->audit.confined());
-    tasks = partition::deal(std::move(tasks), members, situation(*speeds_), spreads);
-    if (tasks.size() == 1) usual_ = tasks.front().device;
-    if (!by_cost || bytes == 0) return nullptr;
+                         !(splits_by_cost(members) && history_.loop_of(entry_of(tasks).signature)->audit.confined());
+    std::vector<Task> dealt = partition::deal(std::vector(tasks), members, situation(*speeds_), spreads);
+    if (dealt.size() == 1) usual_ = dealt.front().device;
+    return note(std::exchange(tasks, std::move(dealt)), members, now);
+}
 
+TicketRef Partitioner::note(const std::vector<Task>& tasks, const Members& members, Nanos now) {
+    auto [occurrence, signature, bytes] = entry_of(tasks);
+    if (!splits_by_cost(members) || bytes == 0) return nullptr;
     const double expected = 2 * empty_command + static_cast<double>(bytes) / link_speed(planner_, members);
     const LoopRef& loop = history_.add(signature, std::move(occurrence), expected);
     ++in_flight_;

@@ -35,8 +35,9 @@ public:
     // launch cannot run.
     struct Turn {
         Nanos now = 0;
-        LaneId lane = LaneId::none;  // the launch's, if that is in order
-        uint64_t queued = 0;         // later commands that the program has enqueued already
+        LaneId lane = LaneId::none;            // the launch's, if that is in order
+        uint64_t queued = 0;                   // later commands that the program has enqueued already
+        const Precedent* precedent = nullptr;  // of the command that a template expects next
     };
     Decision decide(Launch& launch, const Turn& turn);
     // Right after that, with its ticket. It takes the launch's call and bindings, unless the ticket may be outdated.
@@ -47,6 +48,8 @@ public:
 
     // For any other command of the one device. The ticket may be null.
     TicketRef deal(std::vector<Task>& tasks, const Members& members, Nanos now);
+    // The same for one that is replayed, and so was dealt before.
+    TicketRef note(const std::vector<Task>& tasks, const Members& members, Nanos now);
 
     // For every ticket. `kernels` is empty unless the command was timed. Gives what --check-split has found, if
     // anything.
@@ -88,8 +91,12 @@ private:
     void end_pass(Ticket& ticket, bool done, Nanos now);
 
     // choosing.cpp
+    Eras eras_of(const Site& site, uint64_t signature, const Speeds& speeds) const;
+    std::pair<Choice, bool> choose(const Launch& launch, const Occurrence& occurrence, uint64_t signature,
+                                   const Situation& now, const Precedent* precedent);
     Choice for_queues(const Launch& launch, const Occurrence& occurrence, const Situation& now);
-    Choice for_one_device(const Launch& launch, const Occurrence& occurrence, uint64_t signature, const Situation& now);
+    Choice for_one_device(const Launch& launch, const Occurrence& occurrence, uint64_t signature, const Situation& now,
+                          const Choice* precedent);
     std::optional<Choice> by_memory(const Launch& launch, const Occurrence& occurrence, const Situation& now);
     bool await_builds(const Launch& launch, const Occurrence& occurrence, Choice& choice, Decision& decision);
 
@@ -103,7 +110,6 @@ private:
     std::unordered_map<const Kernel*, KernelState> kernels_;
     size_t site_count_ = 0;
     uint64_t launches_ = 0;
-    uint64_t splits_until_ = 0;  // by that count; a whole launch before it may be in a loop with split ones
     History history_;
     Chooser chooser_{history_};
     std::shared_ptr<Speeds> speeds_ = std::make_shared<Speeds>(

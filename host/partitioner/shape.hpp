@@ -28,6 +28,13 @@ struct Plan {
                 division->cut.pieces.front().groups.cycle.split > 1,
                 !division->ledgers.empty()};
     }
+    // Whether its tasks depend on arguments that its shape leaves open, as those of an append do on its capacity.
+    bool depends_on_values() const {
+        const auto joins = [](const Merge& merge) {
+            return std::ranges::any_of(merge.parts, [](const Merge::Part& part) { return part.join.has_value(); });
+        };
+        return division && std::ranges::any_of(division->merges, joins);
+    }
     bool operator==(const Plan&) const = default;
 };
 

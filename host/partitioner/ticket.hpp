@@ -19,6 +19,15 @@ namespace partition {
 
 class Pass;
 
+// A choice holds for as long as these stay.
+struct Eras {
+    uint64_t site = 0;
+    uint64_t audit = 0;
+    uint64_t speeds = 0;
+
+    bool operator==(const Eras&) const = default;
+};
+
 struct Ticket {
     struct Inspected {
         uint32_t finished = 0;
@@ -32,6 +41,10 @@ struct Ticket {
     ShapeRef shape;
     Plan plan;
     LimitRef limit;
+    Partition::Kind kind = Partition::Kind::local;
+    bool fitted = false;        // memory has decided its plan
+    bool is_repeatable = true;  // its plan is no stopgap for a build
+    Eras eras;
     bool timed = false;
     bool awaited = false;            // a later launch may wait for it, so its end is reported at once
     std::shared_ptr<Speeds> speeds;  // that it was cut by
@@ -55,7 +68,7 @@ struct Ticket {
     std::weak_ptr<Command> command;
     LaneId lane = LaneId::none;  // if that is in order
     bool planned = false;
-    bool replayed = false;  // the planner has only repeated its steps
+    bool replayed = false;  // the ranks have made its steps from a template
     Nanos planning = 0;
     uint64_t bytes_between_nodes = 0;
     uint64_t transfers = 0;
@@ -64,6 +77,24 @@ struct Ticket {
     bool is_outdated() const { return watch && watch->tripped; }
 };
 using TicketRef = std::shared_ptr<Ticket>;
+
+// The decision for a launch of the round that a template was made from. A launch that is like it gets the same, with no
+// question to the planner, since any would stop the replays.
+struct Precedent {
+    KernelRef kernel;  // null for any other command
+    Roots roots;
+    ShapeRef shape;  // null where there was nothing to work out
+    Choice choice;
+    bool fitted = false;
+    Eras eras;
+
+    static Precedent of(const Launch& launch, const Ticket* ticket) {
+        Precedent made{launch.code->kernel(), roots_of(launch)};
+        if (ticket == nullptr) return made;
+        return {made.kernel,    made.roots,  ticket->shape, {ticket->kind, ticket->plan, ticket->limit},
+                ticket->fitted, ticket->eras};
+    }
+};
 
 }  // namespace partition
 }  // namespace flotilla

@@ -28,7 +28,7 @@ void Planner::locate(KernelCall& call, const Binding& binding, const Holder& hol
 }
 
 Planner::Kernel Planner::provide(DeviceId device, task::Launch& launch) {
-    Kernel kernel{{device}, &launch.call};
+    Kernel kernel{device, &launch.call};
     if (launch.indirect) kernel.sets = bind_indirect(device, launch);
     Needs needs = needs_of(launch);
     storage_.provide(device, {needs.data(), needs.size()});
@@ -73,17 +73,22 @@ void Planner::fetch_inputs(std::span<Kernel> kernels, const Waits& events) {
     for (Kernel& kernel : kernels) kernel.status = status;
 }
 
-StepId Planner::emit(DeviceId device, op::Run&& run, Dependencies&& dependencies, Context& context) {
-    const Site& site = storage_.device(device).site;
-    run.device = site.slot;
-    const StepId step = graph_.emit(site.node, std::move(run), std::move(dependencies), context.order.flags);
-    context.planned.add(step);
-    if (context.order.flags.timed) context.planned.kernels.emplace_back(step, device);
-    return step;
-}
-
-bool Planner::record(const BoundKernel& kernel, StepId step, const TaskOrder& order, Planned& planned) {
-    kernel.visit_uses([&](const Operand& bytes, Access access) { mover_.record(bytes, order.intent(access), step); });
+bool Planner::record(const Kernel& kernel, StepId step, const TaskOrder& order, Planned& planned) {
+    const auto use = [&](const Operand& bytes, Access access) { mover_.record(bytes, order.intent(access), step); };
+    for (size_t i = 0; i < kernel.bindings.size(); ++i) {
+        const Operand& input = kernel.inputs[i];
+        const Region& written = kernel.bindings[i].accesses.may_write;
+        if (!written.empty()) {
+            const Operand only_read = input.with(input.region - written);
+            if (!only_read.region.empty()) use(only_read, Access::read);
+            use(input.with(written), overlap(input.region, written) ? Access::read_write : Access::overwrite);
+        } else if (!input.region.empty()) {
+            use(input, Access::read);
+        } else {
+            // The storage of an argument that it does not touch must stay all the same.
+            use(input.with(Range::sized(input.holder->extent.end, 1)), Access::read);
+        }
+    }
     bool lasting = false;
     for (size_t i = 0; i < kernel.bindings.size(); ++i)
         lasting = lasting || (!kernel.inputs[i].temporary && !kernel.bindings[i].accesses.may_write.empty());
@@ -102,22 +107,26 @@ void Planner::run(Kernel& kernel, Context& context) {
     // Its outputs count as good until it has ended, so what may run beside it must wait and see.
     if (kernel.status != CL_SUCCESS) context.order.ordering = Ordering::by_bytes;
     const TaskOrder& order = context.order;
-    op::Run run{.call = std::move(*kernel.call)};
+    const Site& site = storage_.device(kernel.device).site;
+    op::Run run{site.slot, std::move(*kernel.call)};
     for (size_t i = 0; options_.check_access && i < kernel.bindings.size(); ++i)
         if (kernel.bindings[i].argument != no_argument && !storage_.root(kernel.bindings[i].root).shape.image)
             run.guards.push_back(guard_of(kernel.bindings[i], *kernel.inputs[i].holder));
     Dependencies dependencies = order.writing(order.waits);
     dependencies.lose_input(kernel.status);
-    kernel.visit_needs(
-        [&](const Operand& bytes, Access access) { mover_.depend(bytes, order.intent(access), dependencies); });
+    for (size_t i = 0; i < kernel.bindings.size(); ++i) {
+        if (const Region& written = kernel.bindings[i].accesses.may_write; !written.empty())
+            mover_.depend(kernel.inputs[i].with(written), order.intent(Access::overwrite), dependencies);
+        mover_.depend(kernel.inputs[i], order.intent(Access::read), dependencies);
+    }
     for (const ResidencySet* set : kernel.sets) storage_.depend(*set, order.intent(Access::read_write), dependencies);
 
-    kernel.before = dependencies.before;
-    const StepId step = emit(kernel.device, std::move(run), std::move(dependencies), context);
+    const StepId step = graph_.emit(site.node, std::move(run), std::move(dependencies), order.flags);
+    context.planned.add(step);
+    if (order.flags.timed) context.planned.kernels.emplace_back(step, kernel.device);
     for (ResidencySet* set : kernel.sets) storage_.record(*set, order.intent(Access::read_write), step);
     if (!record(kernel, step, order, context.planned) && !kernel.sets.empty())
-        graph_.watch(step, storage_.device(kernel.device).site.node,
-                     Mover::fate_of_write(order, context.planned, true));
+        graph_.watch(step, site.node, Mover::fate_of_write(order, context.planned, true));
 }
 
 void Planner::plan(task::Launch& launch, Context& context) {

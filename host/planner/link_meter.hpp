@@ -10,11 +10,26 @@ namespace flotilla {
 
 class LinkMeter {
 public:
-    uint64_t bytes_between_nodes() const { return bytes_between_nodes_; }
-    uint64_t transfers_between_nodes() const { return transfers_between_nodes_; }
-    void count_spill(uint64_t bytes) { bytes_spilled_ += bytes; }
+    struct Counts {
+        uint64_t bytes_between_nodes = 0;
+        uint64_t transfers_between_nodes = 0;
+        uint64_t bytes_spilled = 0;
+
+        Counts since(const Counts& earlier) const {
+            return {bytes_between_nodes - earlier.bytes_between_nodes,
+                    transfers_between_nodes - earlier.transfers_between_nodes, bytes_spilled - earlier.bytes_spilled};
+        }
+    };
+
+    const Counts& counts() const { return counts_; }
+    void add(const Counts& more) {
+        counts_.bytes_between_nodes += more.bytes_between_nodes;
+        counts_.transfers_between_nodes += more.transfers_between_nodes;
+        counts_.bytes_spilled += more.bytes_spilled;
+    }
+    void count_spill(uint64_t bytes) { add({.bytes_spilled = bytes}); }
     // Since the last call.
-    uint64_t take_bytes_spilled() { return std::exchange(bytes_spilled_, 0); }
+    uint64_t take_bytes_spilled() { return std::exchange(counts_.bytes_spilled, 0); }
 
     // In bytes a nanosecond. A transfer may have shared its link or waited for its sender, so the best one counts.
     double speed(bool between_machines) const {
@@ -25,8 +40,7 @@ public:
 
     // Gives whether the transfer is to be timed.
     bool count(uint64_t bytes) {
-        bytes_between_nodes_ += bytes;
-        ++transfers_between_nodes_;
+        add({bytes, 1});
         return bytes >= 256_KiB && timed_.size() < 4;
     }
     void expect(StepId receive, uint64_t bytes, bool between_machines) {
@@ -56,9 +70,7 @@ private:
         bool between_machines = false;
     };
 
-    uint64_t bytes_between_nodes_ = 0;
-    uint64_t transfers_between_nodes_ = 0;
-    uint64_t bytes_spilled_ = 0;
+    Counts counts_;
     std::array<Link, 2> links_;
     std::vector<Timed> timed_;
 };

@@ -1,6 +1,7 @@
 #include "host/planner/mover.hpp"
 
 #include "host/planner/broadcast.hpp"
+#include "host/planner/templates/journal.hpp"
 #include "runtime/exec/blocks.hpp"
 
 namespace flotilla {
@@ -71,6 +72,7 @@ void Mover::depend(const Operand& operand, const Intent& intent, Dependencies& d
     Intent careful = for_holder(operand, intent);
     if (careful.ordering == Ordering::by_queue && operand.directory != nullptr && operand.directory->in_doubt())
         careful.ordering = Ordering::by_queue_and_bytes;
+    if (Journal* journal = journal_for(operand)) dependencies.waits.push_back(journal->mark_of({operand, careful}));
     uses_of(holder).collect_waits(operand.region, holder.shift(), careful, dependencies.waits);
     if (holder.twin != nullptr && intent.access != Access::read) {
         Waits uses;
@@ -84,6 +86,7 @@ void Mover::depend(const Operand& operand, const Intent& intent, Dependencies& d
 
 void Mover::record(const Operand& operand, const Intent& intent, StepId step) {
     Holder& holder = *operand.holder;
+    if (Journal* journal = journal_for(operand)) journal->add(Journal::Used{operand, intent, step});
     uses_of(holder).record(operand.region, holder.shift(), for_holder(operand, intent), step, holder.site.node, graph_);
 }
 
@@ -99,6 +102,8 @@ FateRef Mover::fate_of_write(const TaskOrder& order, Planned& planned, bool last
 }
 
 void Mover::record_write(const Operand& operand, const Region& overwritten, StepId step, const FateRef& fate) {
+    if (Journal* journal = journal_for(operand))
+        journal->add(Journal::Written{operand, overwritten, step, fate->command != nullptr});
     graph_.watch(step, operand.holder->site.node, fate, operand.root);
     operand.directory->change(Change::modify, operand.region - overwritten, *operand.holder, fate);
     operand.directory->change(Change::overwrite, overwritten, *operand.holder, fate);
@@ -125,19 +130,16 @@ StepGraph::Transfer Mover::carry(const Operand& from, const Operand& to, Depende
     return transfer;
 }
 
-// It waits for no command's events, since others may come to rely on it. But where an event is the bytes' producer, it
-// carries the word of that one's success too, which spares a message.
-StepGraph::Transfer Mover::emit(const Hop& hop, Dependencies&& sending, Dependencies&& receiving, const Waits& events) {
+void Mover::carry_events(const Waits& events, Waits& sending) {
     for (size_t i = 0; i < std::min<size_t>(events.size(), 4); ++i)
-        for (Wait& wait : sending.waits)
+        for (Wait& wait : sending)
             if (wait.step == events[i].step && has(wait.kind, WaitKind::input)) wait.kind = wait.kind | events[i].kind;
-    return carry(hop.from, hop.to, std::move(sending), std::move(receiving), {});
+    if (!events.empty() && events.back().step == Journal::turn_mark.step) sending.push_back(Journal::events_mark);
 }
 
-void Mover::record(const Hop& hop, StepGraph::Transfer transfer, const FateRef& fate) {
+void Mover::record(const Hop& hop, StepGraph::Transfer transfer) {
     Holder& source = *hop.from.holder;
     Holder& target = *hop.to.holder;
-    graph_.watch(transfer.receive, target.site.node, fate, hop.to.root);
     record(hop.from, {Access::read}, transfer.send);
     record(hop.to, {Access::overwrite}, transfer.receive);
     const int round = (graph_.running(source.last_transfer) ? source.round : 0) + 1;
@@ -149,35 +151,29 @@ void Mover::record(const Hop& hop, StepGraph::Transfer transfer, const FateRef& 
     target.last_transfer = transfer.receive;
 }
 
-void Mover::record_copies(const Replication& replication, FateRef fate) {
+void Mover::record_copies(const Operand& bytes, const Arrivals& arrivals, FateRef fate) {
+    if (Journal* journal = journal_for(bytes)) journal->add(Journal::Copied{bytes, arrivals});
     Few<Holder*, 1> targets;
-    for (const Hop& hop : replication) targets.push_back(hop.to.holder);
-    const Operand& bytes = replication.front().to;
+    for (const auto& [holder, step] : arrivals) {
+        graph_.watch(step, holder->site.node, fate, bytes.root);
+        targets.push_back(holder);
+    }
     bytes.directory->change(Change::copy, bytes.region, {targets.data(), targets.size()}, std::move(fate));
 }
 
-void Mover::record(const Replication& replication, std::span<const StepId>& steps) {
-    auto fate = std::make_shared<Fate>();
-    for (const Hop& hop : replication) {
-        record(hop, {steps[0], steps[1]}, fate);
-        steps = steps.subspan(2);
-    }
-    record_copies(replication, std::move(fate));
-}
-
 void Mover::replicate(Replication&& replication, const Waits& events) {
-    auto fate = std::make_shared<Fate>();
+    Arrivals arrivals;
     for (const Hop& hop : replication) {
         Dependencies sending;
         Dependencies receiving;
         depend(hop.from, {Access::read}, sending);
         depend(hop.to, {Access::overwrite}, receiving);
-        const StepGraph::Transfer transfer = emit(hop, std::move(sending), std::move(receiving), events);
-        record(hop, transfer, fate);
-        if (log_) log_->steps.insert(log_->steps.end(), {transfer.send, transfer.receive});
+        carry_events(events, sending.waits);
+        const StepGraph::Transfer transfer = carry(hop.from, hop.to, std::move(sending), std::move(receiving), {});
+        record(hop, transfer);
+        arrivals.emplace_back(hop.to.holder, transfer.receive);
     }
-    record_copies(replication, std::move(fate));
-    if (log_) log_->replications.push_back(std::move(replication));
+    record_copies(replication.front().to, arrivals, std::make_shared<Fate>());
 }
 
 Status Mover::fetch(const Operand& target, const Holder* preferred, const Waits& events) {
@@ -308,6 +304,7 @@ void Mover::copy_part(const Part& part, const TaskOrder& order, Planned& planned
     StepGraph::Transfer transfer;
     bool sent_in_turn = false;
     if (part.from.holder == nullptr) {
+        if (Journal* journal = journal_for(part.from)) receiving.waits.push_back(journal->mark_of({part.from}));
         const op::Fill zeros{locate(part.to), Bytes(1)};
         transfer.send = transfer.receive =
             graph_.emit(part.to.holder->site.node, zeros, std::move(receiving), order.flags);
@@ -328,7 +325,9 @@ void Mover::copy_part(const Part& part, const TaskOrder& order, Planned& planned
     if (!to_application) return planned.add(transfer.receive);
     planned.final.push_back(transfer.receive);
     planned.order.push_back(transfer.send);
-    const auto running = [&](const Wait& wait) { return graph_.running(wait.step); };
+    const auto running = [&](const Wait& wait) {
+        return graph_.running(wait.step) || wait.step == Journal::turn_mark.step;
+    };
     if (!sent_in_turn && std::any_of(order.waits.begin(), order.waits.end(), running))
         planned.order.push_back(graph_.emit(order.site.node, op::Join{}, {order.waits}));
 }

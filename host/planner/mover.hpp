@@ -1,7 +1,7 @@
 // Emits the steps that move bytes, finds what any step that touches bytes depends on, and records what it does.
 #pragma once
-#include "host/planner/directory.hpp"
 #include "host/planner/link_meter.hpp"
+#include "host/planner/operand.hpp"
 
 namespace flotilla {
 
@@ -27,23 +27,13 @@ struct Planned {
     StepIds order;  // later commands may start after these, while bytes are still on their way to the host
     std::vector<std::pair<StepId, DeviceId>> kernels;  // only if it is timed
     FateRef writes;                                    // null if it changes no memory object
+    Few<NodeId, 2> order_ranks;                        // of a replay, which may leave `order` empty
+    std::optional<uint32_t> recorded_at;               // its place in a round that may become a template
 
     void add(StepId step) {
         final.push_back(step);
         order.push_back(step);
     }
-};
-
-// Bytes at one holder that a step reads or writes: of a root, or with no directory, of the application's own memory.
-struct Operand {
-    RootId root{};
-    Directory* directory = nullptr;
-    Holder* holder = nullptr;
-    Region region;
-    bool temporary = false;  // see RootShape
-
-    Operand with(Region other) const { return {root, directory, holder, std::move(other), temporary}; }
-    Operand at(Holder* other) const { return {root, directory, other, region, temporary}; }
 };
 
 // The same bytes at two holders.
@@ -69,21 +59,16 @@ public:
     // operands' bytes are paired in the order of their blocks.
     void copy(const Operand& from, const Operand& to, TaskOrder order, Planned& planned);
 
-    // While it has a log, it notes there each replication that it plans, and the send and the receive of each hop.
-    struct Log {
-        std::vector<Replication> replications;
-        std::vector<StepId> steps;
-    };
-    std::optional<Log>& log() { return log_; }
-    // These repeat one: first its hops are emitted, and later it is recorded. `steps` are taken from the front.
-    StepGraph::Transfer emit(const Hop& hop, Dependencies&& sending, Dependencies&& receiving, const Waits& events);
-    void record(const Replication& replication, std::span<const StepId>& steps);
-
     // Around any other step that uses an operand. `depend` comes before the step is emitted, and `record` after it.
     void depend(const Operand& operand, const Intent& intent, Dependencies& dependencies);
     void record(const Operand& operand, const Intent& intent, StepId step);
     // For the step of a command that writes the operand, `overwritten` for certain.
     void record_write(const Operand& operand, const Region& overwritten, StepId step, const FateRef& fate);
+    // For transfers of the same bytes, whose copies count only if all are done.
+    void record_copies(const Operand& bytes, const Arrivals& arrivals, FateRef fate);
+    // A transfer waits for no command's events, since others may come to rely on it. But where an event is the bytes'
+    // producer, its sender carries the word of that one's success too, which spares a message.
+    static void carry_events(const Waits& events, Waits& sending);
     // `lasting` unless the step writes only temporary roots.
     static FateRef fate_of_write(const TaskOrder& order, Planned& planned, bool lasting);
 
@@ -113,8 +98,8 @@ private:
     std::vector<Part> parts_of_copy(const Operand& from, const Operand& to, const Site& site);
     void copy_part(const Part& part, const TaskOrder& order, Planned& planned);
     void replicate(Replication&& replication, const Waits& events = {});
-    void record(const Hop& hop, StepGraph::Transfer transfer, const FateRef& fate);
-    static void record_copies(const Replication& replication, FateRef fate);
+    void record(const Hop& hop, StepGraph::Transfer transfer);
+    Journal* journal_for(const Operand& operand) const { return operand.lasts() ? graph_.journal() : nullptr; }
     StepGraph::Transfer carry(const Operand& from, const Operand& to, Dependencies&& sending, Dependencies&& receiving,
                               StepFlags flags);
 
@@ -125,7 +110,6 @@ private:
     // Programs do stage through the host, so steps that touch the same addresses run in the order they were planned in.
     Holder address_space_{{NodeId::application}, AllocationId::address_space, all_bytes};
     std::vector<Directory::Source> sources_;
-    std::optional<Log> log_;
 };
 
 }  // namespace flotilla

@@ -2,27 +2,11 @@
 
 namespace flotilla {
 
-namespace {
-
-// A marker touches no bytes, and a split launch or a read sees to the loop itself.
-bool ends_loop(const Action& action) {
-    return !std::holds_alternative<task::Marker>(action) && !std::holds_alternative<task::Split>(action) &&
-           !std::holds_alternative<task::Read>(action);
-}
-
-}  // namespace
-
 Planner::Planner(const std::vector<DeviceShape>& devices, PlannerOptions options)
     : options_(options),
       mover_(graph_, options.time_transfers, options.broadcast_chunk),
       storage_(devices, graph_, mover_),
-      loop_(graph_, mover_, [this](const Loop::Launch& launch) { record(launch); }) {
-    for (uint32_t device = 0; device < devices.size(); ++device) {
-        const Site& site = devices[device].site;
-        devices_by_site_.emplace(std::pair(site.node, site.slot), DeviceId{device});
-        devices_by_site_.emplace(std::pair(site.node, DeviceSlot::memory), DeviceId{device});
-    }
-}
+      loops_(graph_, mover_, storage_, {options.time_transfers, options.tree_arity}) {}
 
 void Planner::set_mirror(RootId id, uint64_t address, bool holds_content, const SharedName* name) {
     RootState& root = storage().root(id);
@@ -33,7 +17,7 @@ void Planner::set_mirror(RootId id, uint64_t address, bool holds_content, const 
 }
 
 bool Planner::finish(StepId step, Ending ending, Status status) {
-    if (ending != Ending::done) loop_.end();
+    if (ending != Ending::done) loops_.forget();
     StepGraph::Roots roots;
     if (!graph_.finish(step, ending, status, roots)) return false;
     if (spoils(ending)) storage_.note_spoiling(step, ending, status);
@@ -42,8 +26,18 @@ bool Planner::finish(StepId step, Ending ending, Status status) {
     return true;
 }
 
+void Planner::finish_replay(const Template::Command& command, StepId first, std::span<const Outcome> outcomes) {
+    for (const Outcome& outcome : outcomes)
+        if (outcome.ending != Ending::done) finish(outcome.step, outcome.ending, outcome.status);
+    const auto done = [&](uint32_t offset) {
+        if (command.steps[offset].node != NodeId::application) finish(first + offset, Ending::done, CL_SUCCESS);
+    };
+    if (!loops_.replays().is_spelt_out(first)) return void(std::ranges::for_each(command.order, done));
+    for (uint32_t offset = 0; offset < command.steps.size(); ++offset) done(offset);
+}
+
 std::vector<StepId> Planner::lose(NodeId node) {
-    loop_.end();
+    loops_.forget();
     return graph_.lose(node);
 }
 
@@ -79,27 +73,33 @@ void Planner::check(const std::vector<Task>& tasks) {
     }
 }
 
-Planned Planner::plan(std::vector<Task>&& tasks, const CommandOrder& order) {
+Planned Planner::plan(std::vector<Task>&& tasks, const CommandOrder& order, std::span<const RootId> temporaries) {
+    loops_.begin(order);
+    Waits turn = order.waits;
+    if (graph_.journal() != nullptr) turn.push_back(Journal::turn_mark);
     Planned planned;
     const bool several = tasks.size() > 1;
-    Context context{{}, {{}, order.waits, order.lane, {}, order.flags, several}, planned};
+    Context context{{}, {{}, turn, order.lane, {}, order.flags, several}, planned};
+    context.order.flags.of_command = true;
     // The tasks of a large command share one wait for each node.
     std::map<NodeId, StepId> gates;
     for (Task& task : tasks) {
-        if (ends_loop(task.action)) loop_.end();
+        context.order.flags.of_program = !several || std::holds_alternative<task::Split>(task.action);
         context.device = task.device;
         context.order.site = storage_.device(task.device).site;
         const NodeId node = context.order.site.node;
         context.order.ordering = several || options_.check_access || order.unqueued ? Ordering::by_bytes
                                  : order.ancestry.keeps_order_on(node)              ? Ordering::by_queue
                                                                                     : Ordering::by_queue_and_bytes;
-        if (several && !order.waits.empty()) {
+        if (several && !turn.empty()) {
             StepId& gate = gates[node];
-            if (gate == StepId::none) gate = graph_.emit(node, op::Join{}, {order.waits});
+            if (gate == StepId::none) gate = graph_.emit(node, op::Join{}, {turn});
             context.order.waits = {{gate, WaitKind::needs}};
         }
         std::visit([&](auto& action) { this->plan(action, context); }, task.action);
     }
+    for (const RootId root : temporaries) storage_.release_root(root);
+    planned.recorded_at = loops_.end(planned);
     return planned;
 }
 
@@ -136,13 +136,9 @@ Operand Planner::destination(const RootBox& box, DeviceId device) {
 }
 
 void Planner::plan(task::Read& read, Context& context) {
-    loop_.catch_up();
-    const StepIds& steps = context.planned.final;
-    const size_t earlier = steps.size();
     RootState& root = storage_.root(read.from.root);
     mover_.copy(root.at(root.mirror.get(), read.from.box), mover_.application_memory(read.to), context.order,
                 context.planned);
-    loop_.pause_for({steps.data() + earlier, steps.size() - earlier});
 }
 
 void Planner::plan(task::Write& write, Context& context) {
@@ -224,13 +220,8 @@ void Planner::plan(task::Unmap& unmap, Context& context) {
     join(NodeId::application, {}, context);
 }
 
-std::optional<DeviceId> Planner::device_at(NodeId node, DeviceSlot slot) const {
-    const auto found = devices_by_site_.find({node, slot});
-    return found == devices_by_site_.end() ? std::nullopt : std::optional(found->second);
-}
-
 const Directory& Planner::directory_of(RootId root) const {
-    loop_.catch_up();
+    loops_.stop();
     return storage_.root(root).directory;
 }
 

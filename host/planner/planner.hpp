@@ -1,8 +1,8 @@
 // Turns tasks into steps. It is pure: it has no MPI, driver, thread or clock, and learns of the world only through
 // finish() and lose(). One thread at a time may use it.
 #pragma once
-#include "host/planner/loop.hpp"
 #include "host/planner/storage.hpp"
+#include "host/planner/templates/loops.hpp"
 
 namespace flotilla {
 
@@ -10,44 +10,7 @@ struct PlannerOptions {
     bool check_access = false;
     bool time_transfers = false;
     uint64_t broadcast_chunk = 4_MiB;  // at most
-};
-
-// What is known of a command's unfinished predecessors, as far as it tells whether queues and events alone keep the
-// command behind them all.
-class Ancestry {
-public:
-    void add(NodeId node) {
-        if (node == NodeId::application) return;
-        several_ranks_ = several_ranks_ || (rank_ != NodeId::application && rank_ != node);
-        rank_ = node;
-    }
-    void add(const Ancestry& other) {
-        add(other.rank_);
-        several_ranks_ = several_ranks_ || other.several_ranks_;
-        overtaken_ = overtaken_ || other.overtaken_;
-    }
-    // The command may start before a predecessor has ended.
-    void overtake() { overtaken_ = true; }
-    bool overtaken() const { return overtaken_; }
-
-    // A lost rank's steps end at once, whatever they waited for, so an order that passes through another is not enough.
-    bool keeps_order_on(NodeId rank) const {
-        return !overtaken_ && !several_ranks_ && (rank_ == NodeId::application || rank_ == rank);
-    }
-
-private:
-    NodeId rank_ = NodeId::application;
-    bool several_ranks_ = false;
-    bool overtaken_ = false;
-};
-
-// A command's place in the application's order.
-struct CommandOrder {
-    Waits waits;
-    LaneId lane = LaneId::none;
-    StepFlags flags;
-    Ancestry ancestry;
-    bool unqueued = false;  // it has no queue or events, so only its bytes keep it in order
+    size_t tree_arity = 8;             // of the trees that replays go down
 };
 
 class Planner {
@@ -59,10 +22,14 @@ public:
     const StepGraph& graph() const { return graph_; }
     // Not to be kept: the caller may change it, so a loop ends here.
     Storage& storage() {
-        loop_.end();
+        loops_.forget();
         return storage_;
     }
     const Storage& storage() const { return storage_; }
+    // A temporary has no storage outside the plan that it is given to, so these two end no loop.
+    RootId create_temporary(const RootShape& shape) { return storage_.create_root(shape); }
+    void release_temporary(RootId root) { storage_.release_root(root); }
+    Loops& loops() { return loops_; }
     LinkMeter& meter() { return mover_.meter(); }
     const LinkMeter& meter() const { return mover_.meter(); }
 
@@ -71,8 +38,8 @@ public:
 
     // Throws Error, with nothing changed, if a task's device is lost or has no room for it.
     void check(const std::vector<Task>& tasks);
-    // Plans tasks that have passed the check, all of them.
-    Planned plan(std::vector<Task>&& tasks, const CommandOrder& order);
+    // Plans tasks that have passed the check, all of them, and releases their temporaries.
+    Planned plan(std::vector<Task>&& tasks, const CommandOrder& order, std::span<const RootId> temporaries = {});
 
     // These are in mirrors.cpp. The step ends once the root's mirror has the bytes, and fails if they cannot be had.
     StepId fetch_to_mirror(RootId root, const Region& region);
@@ -82,17 +49,16 @@ public:
     // The mirror has been written, and has the only copy.
     void mirror_changed(RootId root, const Region& region);
 
-    uint64_t repeated_launches() const { return loop_.repeated_launches(); }
-
     // False if the step was not running.
     bool finish(StepId step, Ending ending, Status status);
+    // For all the ranks' steps of a replay. Those that `outcomes` does not name are done.
+    void finish_replay(const Template::Command& command, StepId first, std::span<const Outcome> outcomes);
     // See StepGraph::lose.
     std::vector<StepId> lose(NodeId node);
 
     // These answer for the time when the commands planned so far have run.
     bool available(DeviceId device) const { return !graph_.lost(storage_.device(device).site.node); }
-    // For the memory of a rank, its first device.
-    std::optional<DeviceId> device_at(NodeId node, DeviceSlot slot) const;
+    std::optional<DeviceId> device_at(NodeId node, DeviceSlot slot) const { return storage_.device_at(node, slot); }
     // How many of the bytes are on any of the devices.
     uint64_t residency(RootId root, const Region& region, std::span<const DeviceId> devices) const;
     uint64_t residency(RootId root, const Region& region, DeviceId device) const {
@@ -100,6 +66,7 @@ public:
     }
     // The watch trips once anything that is planned from now on may change those bytes.
     void watch(RootId root, Range bytes, const WatchRef& watch) const {
+        loops_.forget();
         directory_of(root).watches().add(bytes, watch);
     }
     // See Directory::lies_at.
@@ -121,8 +88,12 @@ private:
         TaskOrder order;
         Planned& planned;
     };
-    struct Kernel : BoundKernel {
+    // One whose bindings have their storage on a device.
+    struct Kernel {
+        DeviceId device{};
         KernelCall* call = nullptr;
+        std::vector<Binding> bindings;
+        Few<Operand, 4> inputs;  // for each binding
         Status status = CL_SUCCESS;
         Sets sets;
     };
@@ -141,16 +112,12 @@ private:
     Kernel provide(DeviceId device, task::Launch& launch);
     void fetch_inputs(std::span<Kernel> kernels, const Waits& events);
     void run(Kernel& kernel, Context& context);
-    StepId emit(DeviceId device, op::Run&& run, Dependencies&& dependencies, Context& context);
     // Gives whether the kernel writes any binding.
-    bool record(const BoundKernel& kernel, StepId step, const TaskOrder& order, Planned& planned);
+    bool record(const Kernel& kernel, StepId step, const TaskOrder& order, Planned& planned);
     static void locate(KernelCall& call, const Binding& binding, const Holder& holder);
     // split_launches.cpp
     void plan(task::Split& split, Context& context);
     void pack_inputs(task::Split& split, const Waits& events);
-    std::vector<Kernel> run_in_rounds(task::Split& split, Context& context);
-    void repeat(const Loop::Launch& launch, task::Split& split, Context& context);
-    void record(const Loop::Launch& launch);
     // indirect_launches.cpp
     void check_indirect(DeviceId device, const task::Launch& launch);
     Sets bind_indirect(DeviceId device, task::Launch& launch);
@@ -174,8 +141,7 @@ private:
     StepGraph graph_;
     Mover mover_;
     Storage storage_;
-    mutable Loop loop_;  // a question has it catch up
-    std::map<std::pair<NodeId, DeviceSlot>, DeviceId> devices_by_site_;
+    mutable Loops loops_;  // a question stops the replays
 };
 
 }  // namespace flotilla

@@ -1,4 +1,4 @@
-// The planner's part for launches in pieces, which it plans anew or repeats (see Loop).
+// The planner's part for launches in pieces.
 #include "host/planner/planner.hpp"
 
 namespace flotilla {
@@ -20,8 +20,11 @@ void Planner::pack_inputs(task::Split& split, const Waits& events) {
     }
 }
 
-// A device's second piece may take the room of its first, so it starts a new round. Gives the last round.
-std::vector<Planner::Kernel> Planner::run_in_rounds(task::Split& split, Context& context) {
+// A device's second piece may take the room of its first, so it starts a new round.
+void Planner::plan(task::Split& split, Context& context) {
+    context.order.ordering = Ordering::by_bytes;
+    context.order.several_writes = context.order.several_writes || split.pieces.size() > 1;
+    pack_inputs(split, context.order.waits);
     std::vector<Kernel> kernels;
     kernels.reserve(split.pieces.size());
     std::vector<bool> busy;
@@ -40,59 +43,6 @@ std::vector<Planner::Kernel> Planner::run_in_rounds(task::Split& split, Context&
         kernels.push_back(provide(device, launch));
     }
     run_round();
-    return kernels;
-}
-
-void Planner::plan(task::Split& split, Context& context) {
-    const size_t hash = Loop::hash_of(split);
-    const bool may_repeat = !context.order.several_writes && !options_.check_access && loop_.has_seen(hash);
-    context.order.ordering = Ordering::by_bytes;
-    context.order.several_writes = context.order.several_writes || split.pieces.size() > 1;
-    if (!may_repeat) loop_.end();
-    else if (const Loop::Launch* repeated = loop_.repeat(split, hash)) return repeat(*repeated, split, context);
-
-    const uint64_t changes = storage_.changes();
-    if (may_repeat) mover_.log().emplace();
-    pack_inputs(split, context.order.waits);
-    std::vector<Kernel> kernels = run_in_rounds(split, context);
-    if (!may_repeat) return;
-    auto [replications, steps] = *std::exchange(mover_.log(), {});
-    if (storage_.changes() != changes || kernels.size() < split.pieces.size() || kernels.front().status != CL_SUCCESS)
-        return loop_.end();
-    steps.insert(steps.end(), context.planned.final.begin(), context.planned.final.end());
-    SplitPlan plan{std::move(replications), {std::move_iterator(kernels.begin()), std::move_iterator(kernels.end())}};
-    loop_.add({std::make_shared<const SplitPlan>(std::move(plan)), std::move(steps), nullptr, hash});
-}
-
-void Planner::repeat(const Loop::Launch& launch, task::Split& split, Context& context) {
-    for (const Replication& replication : launch.plan->replications) {
-        for (const Hop& hop : replication) {
-            const auto [send, receive] = mover_.emit(hop, {loop_.waits()}, {loop_.waits(1)}, context.order.waits);
-            loop_.emitted(send);
-            loop_.emitted(receive);
-        }
-    }
-    for (size_t piece = 0; piece < split.pieces.size(); ++piece) {
-        const BoundKernel& kernel = launch.plan->kernels[piece];
-        op::Run run{.call = std::move(split.pieces[piece].launch.call)};
-        for (size_t i = 0; i < kernel.bindings.size(); ++i) {
-            locate(run.call, kernel.bindings[i], *kernel.inputs[i].holder);
-            kernel.inputs[i].directory->watches().note_write(kernel.bindings[i].accesses.may_write);
-        }
-        Dependencies dependencies{.waits = loop_.waits(), .before = kernel.before};
-        dependencies.add(context.order.waits);
-        loop_.emitted(emit(kernel.device, std::move(run), std::move(dependencies), context));
-    }
-    context.planned.writes = launch.writes;
-}
-
-void Planner::record(const Loop::Launch& launch) {
-    std::span<const StepId> steps = launch.steps;
-    for (const Replication& replication : launch.plan->replications) mover_.record(replication, steps);
-    const TaskOrder order{.ordering = Ordering::by_bytes, .several_writes = launch.plan->kernels.size() > 1};
-    Planned planned{.writes = launch.writes};
-    for (size_t piece = 0; piece < steps.size(); ++piece)
-        record(launch.plan->kernels[piece], steps[piece], order, planned);
 }
 
 }  // namespace flotilla

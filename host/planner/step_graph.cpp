@@ -2,12 +2,16 @@
 
 #include <map>
 
+#include "host/planner/templates/journal.hpp"
+
 namespace flotilla {
 
 namespace {
 
-// A small transfer's bytes wait at the receiver until it is ready, so they count towards the backlog.
-uint64_t backlog_weight(uint64_t sends) { return 1 + (sends <= 64_KiB ? sends / 4_KiB : 0); }
+uint64_t bytes_sent_by(const Operation& operation) {
+    const auto* send = std::get_if<op::Send>(&operation);
+    return send != nullptr ? send->from.size() : 0;
+}
 
 // The application's number is the highest, so it comes first.
 size_t index_of(NodeId node) { return number(node) + 1U; }
@@ -27,13 +31,33 @@ void merge_waits(Waits& waits) {
 }  // namespace
 
 StepId StepGraph::emit(NodeId node, Operation&& operation, Dependencies&& dependencies, StepFlags flags) {
+    const size_t entry = journal_ != nullptr ? journal_->add(node, operation, dependencies, flags, RootId::none) : 0;
     localise(node, dependencies.waits);
-    return add(node, std::move(operation), std::move(dependencies), flags);
+    const StepId step = add(node, std::move(operation), std::move(dependencies), flags);
+    if (journal_ != nullptr) journal_->steps[entry].step = step;
+    return step;
+}
+
+StepGraph::Transfer StepGraph::emit_transfer(End&& from, End&& to, RootId root) {
+    if (journal_ == nullptr) return add_transfer(std::move(from), std::move(to), root);
+    const size_t entry = journal_->add(from.node, op::Send{from.location}, from.dependencies, from.flags, root);
+    journal_->add(to.node, op::Receive{to.location}, to.dependencies, to.flags, root);
+    const Transfer transfer = add_transfer(std::move(from), std::move(to), root);
+    journal_->steps[entry].step = transfer.send;
+    journal_->steps[entry + 1].step = transfer.receive;
+    return transfer;
+}
+
+void StepGraph::emit_reserved(Step&& step, RootId root) {
+    localise(NodeId::application, step.waits);
+    const uint64_t sends = bytes_sent_by(step.operation);
+    enter(step.id, NodeId::application, sends, backlog_weight(sends));
+    output_.emplace_back(NodeId::application, std::move(step), root);
 }
 
 // A Receive ends only after its Send has, and so after all that the Send waits for: it needs no word of those steps,
 // and nor do the steps behind it. What it asks of their success, the Send asks for it.
-StepGraph::Transfer StepGraph::emit_transfer(End&& from, End&& to, RootId root) {
+StepGraph::Transfer StepGraph::add_transfer(End&& from, End&& to, RootId root) {
     Waits& sending = from.dependencies.waits;
     localise(from.node, sending);
     if (from.node != to.node && !lost(from.node) && sending.size() <= 16) {
@@ -76,7 +100,7 @@ void StepGraph::localise(NodeId node, Waits& waits) {
     for (auto& [peer, awaited] : signals) {
         const bool passes_failure =
             std::any_of(awaited.begin(), awaited.end(), [](const Wait& wait) { return wait.kind != WaitKind::after; });
-        const StepId signal = emit_transfer({peer, {}, {std::move(awaited)}}, {node, {}, {}}, RootId::none).receive;
+        const StepId signal = add_transfer({peer, {}, {std::move(awaited)}}, {node, {}, {}}, RootId::none).receive;
         waits.push_back({signal, passes_failure ? WaitKind::needs : WaitKind::after});
     }
 }
@@ -97,18 +121,23 @@ bool StepGraph::implied(const Wait& remote, const Waits& local) const {
 StepId StepGraph::add(NodeId node, Operation&& operation, Dependencies&& dependencies, StepFlags flags, RootId root) {
     next_id(last_);
     if (lost(node)) return last_;
-    const auto* send = std::get_if<op::Send>(&operation);
-    const uint64_t sends = send != nullptr ? send->from.size() : 0;
+    if (node != NodeId::application) last_on_ranks_ = last_;
+    const uint64_t sends = bytes_sent_by(operation);
+    enter(last_, node, sends, backlog_weight(sends));
+    output_.emplace_back(node, last_, std::move(operation), std::move(dependencies), flags, root);
+    return last_;
+}
+
+void StepGraph::enter(StepId step, NodeId node, uint64_t sends, uint64_t weight) {
     if (index_of(node) >= loads_.size()) loads_.resize(index_of(node) + 1);
     Load& load = loads_[index_of(node)];
     load.sending += sends;
-    load.backlog += backlog_weight(sends);
+    load.backlog += weight;
     if (load.backlog > most_backlog && !std::exchange(load.congested, true)) ++congested_nodes_;
-    Running& running = running_.add(last_);
+    Running& running = running_.add(step);
     running.node = node;
+    running.weight = static_cast<uint32_t>(weight);
     running.sends = sends;
-    output_.emplace_back(node, last_, std::move(operation), std::move(dependencies), flags, root);
-    return last_;
 }
 
 void StepGraph::watch(StepId step, NodeId node, const FateRef& fate, RootId root) {
@@ -132,7 +161,7 @@ bool StepGraph::finish(StepId step, Ending ending, Status status, Roots& concern
     Running& ended = *found;
     Load& load = loads_[index_of(ended.node)];
     load.sending -= ended.sends;
-    load.backlog -= backlog_weight(ended.sends);
+    load.backlog -= ended.weight;
     if (load.backlog <= most_backlog * 7 / 8 && std::exchange(load.congested, false)) --congested_nodes_;
 
     if (ended.fate) ended.fate->note(ending, status);

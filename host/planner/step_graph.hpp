@@ -12,7 +12,9 @@ namespace flotilla {
 struct StepFlags {
     bool urgent = false;
     bool timed = false;
-    bool counted = false;  // for the receiving end of a transfer; see op::Send
+    bool counted = false;     // for the receiving end of a transfer; see op::Send
+    bool of_command = false;  // `urgent` and `timed` are as its command has asked
+    bool of_program = false;  // a kernel is the one that the command names, or a piece of that
 };
 
 // What a new step depends on. The steps may be on any node. One that has finished counts for nothing, so whoever names
@@ -37,6 +39,7 @@ struct Dependencies {
 };
 
 struct PlannedStep {
+    PlannedStep(NodeId on, Step&& made, RootId of) : node(on), step(std::move(made)), root(of) {}
     PlannedStep(NodeId on, StepId id, Operation&& operation, Dependencies&& dependencies, StepFlags flags, RootId of)
         : node(on),
           step{id,
@@ -54,10 +57,14 @@ struct PlannedStep {
     RootId root;  // whose bytes a Receive brings, for traces
 };
 
+class Journal;
+
 class StepGraph {
 public:
     // The memory that a node's unfinished steps may take up, in units of about one plain step.
     static constexpr uint64_t most_backlog = 32768;
+    // A small transfer's bytes wait at the receiver until it is ready, so they count too.
+    static uint64_t backlog_weight(uint64_t sends) { return 1 + (sends <= 64_KiB ? sends / 4_KiB : 0); }
 
     StepId emit(NodeId node, Operation&& operation, Dependencies&& dependencies, StepFlags flags = {});
 
@@ -72,6 +79,18 @@ public:
         StepId receive{};
     };
     Transfer emit_transfer(End&& from, End&& to, RootId root);
+
+    // While it has one, it notes there what it is given.
+    void set_journal(Journal* journal) { journal_ = journal; }
+    Journal* journal() const { return journal_; }
+
+    // For a replay: numbers that many steps, and gives the first. One of those is running once it is assumed to be, or
+    // if it is the application's, once it is emitted.
+    StepId reserve(uint64_t count) { return std::exchange(last_, last_ + count) + 1; }
+    void assume(StepId step, NodeId node, uint64_t weight) { enter(step, node, 0, weight); }
+    void emit_reserved(Step&& step, RootId root);
+    StepId next() const { return last_ + 1; }
+    StepId last_on_ranks() const { return last_on_ranks_; }  // that it has emitted
 
     // Has a step of the node count towards `fate`, which is the only one for it, and concern `root`. Unless it is
     // running, it was done, or was emitted after the node was lost.
@@ -101,6 +120,7 @@ private:
     using Implied = std::array<Wait, 4>;
     struct Running {
         NodeId node{};
+        uint32_t weight = 0;
         uint64_t sends = 0;
         Implied implied{};  // of a Receive: some of what its Send waits for
         FateRef fate;
@@ -112,11 +132,15 @@ private:
         bool congested = false;
     };
 
+    Transfer add_transfer(End&& from, End&& to, RootId root);
+    void enter(StepId step, NodeId node, uint64_t sends, uint64_t weight);
     void localise(NodeId node, Waits& waits);
     StepId add(NodeId node, Operation&& operation, Dependencies&& dependencies, StepFlags flags, RootId root = {});
     bool implied(const Wait& remote, const Waits& local) const;
 
     StepId last_{};
+    StepId last_on_ranks_{};
+    Journal* journal_ = nullptr;
     StepTable<Running> running_;
     std::vector<Load> loads_;  // see index_of
     std::set<NodeId> lost_;

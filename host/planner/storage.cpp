@@ -45,6 +45,8 @@ Storage::Storage(const std::vector<DeviceShape>& devices, StepGraph& graph, Move
         const DeviceShape unlimited{{site.node, DeviceSlot::memory, site.machine}, all_bytes.end, all_bytes.end};
         if (added) stores_.push_back({stores_.size(), unlimited, 0, unlimited.capacity});
         stores_[device].spills_to = memory->second;
+        for (const DeviceSlot slot : {site.slot, DeviceSlot::memory})
+            devices_by_site_.emplace(std::pair(site.node, slot), DeviceId{static_cast<uint32_t>(device)});
     }
 }
 
@@ -89,6 +91,26 @@ Waits Storage::release_root(RootId id) {
 uint64_t Storage::free_bytes(DeviceId id) const {
     const Store& store = stores_.at(number(id));
     return store.budget - std::min(store.budget, store.used);
+}
+
+std::optional<DeviceId> Storage::device_at(NodeId node, DeviceSlot slot) const {
+    const auto found = devices_by_site_.find({node, slot});
+    return found == devices_by_site_.end() ? std::nullopt : std::optional(found->second);
+}
+
+bool Storage::has_room_for(DeviceId id, uint64_t bytes) const {
+    for (const ComingRoom& room : stores_.at(number(id)).coming) bytes += graph_.running(room.free) ? room.size : 0;
+    return bytes <= free_bytes(id);
+}
+
+void Storage::postpone_free(DeviceId id, StepId recorded, StepId free, uint64_t size) {
+    Store& store = stores_.at(number(id));
+    if (const auto old = std::ranges::find(store.coming, recorded, &ComingRoom::free); old != store.coming.end()) {
+        store.coming_size -= old->size;
+        store.coming.erase(old);
+    }
+    store.coming.push_back({free, size});
+    store.coming_size += size;
 }
 
 void Storage::set_budget(DeviceId id, uint64_t bytes) {
@@ -286,7 +308,7 @@ void Storage::emit_allocation(const Store& store, RootState& root, Holder& holde
     if (store.shape.spreads(holder.stretches)) request.stretches = holder.stretches;
     holder.created = graph_.emit(holder.site.node, request, {std::move(waits)});
     graph_.watch(holder.created, holder.site.node, holder.creation = std::make_shared<Fate>());
-    ++changes_;
+    if (!root.shape.temporary) ++changes_;
 }
 
 void Storage::make_room(Store& store, uint64_t size) {
@@ -393,7 +415,6 @@ void Storage::spill(Store& store, RankHolder& holder, Range range) {
 }
 
 StepId Storage::emit_free(Holder& holder, StepId gate) {
-    ++changes_;
     Waits waits{{holder.created}};
     if (gate != StepId::none) waits.push_back({gate});
     holder.uses.collect_waits(all_bytes, 0, {Access::overwrite}, waits);
@@ -404,6 +425,7 @@ void Storage::free_holder(Store& store, RankHolder& holder, std::vector<FateRef>
     RootState& root = *holder.root;
     const NodeId node = holder.site.node;
     const uint64_t size = holder.size();
+    if (!root.shape.temporary) ++changes_;
     while (!store.coming.empty() && !graph_.running(store.coming.front().free)) {
         store.coming_size -= store.coming.front().size;
         store.coming.pop_front();

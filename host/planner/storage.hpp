@@ -61,8 +61,14 @@ public:
     uint64_t free_bytes(DeviceId id) const;
     // Evicts down to the new budget.
     void set_budget(DeviceId id, uint64_t bytes);
-    // How many allocations and frees it has emitted.
+    // For the memory of a rank, its first device.
+    std::optional<DeviceId> device_at(NodeId node, DeviceSlot slot) const;
+    // How many allocations and frees it has emitted, but for those of temporaries.
     uint64_t changes() const { return changes_; }
+    // For a loop's temporaries: whether they fit with no free to wait for, and which free gives a recorded one's room
+    // back now that replays have used it again.
+    bool has_room_for(DeviceId id, uint64_t bytes) const;
+    void postpone_free(DeviceId id, StepId recorded, StepId free, uint64_t size);
 
     struct Need {
         RootState* root = nullptr;
@@ -178,6 +184,7 @@ private:
     Mover& mover_;
     size_t device_count_;
     std::vector<Store> stores_;
+    std::map<std::pair<NodeId, DeviceSlot>, DeviceId> devices_by_site_;
     std::unordered_map<RootId, RootState> roots_;
     std::map<ResidencySetId, ResidencySet> sets_;
     RootId last_root_{};

@@ -1,5 +1,7 @@
 // What is at hand while a command's tasks are made.
 #pragma once
+#include <utility>
+
 #include "host/planner/tasks.hpp"
 
 namespace flotilla {
@@ -19,6 +21,8 @@ public:
     RootId temporary(uint64_t size, Start start = Start::zeros);
     // One that can take the place of this root among a kernel's arguments.
     RootId temporary_like(RootId root, Start start = Start::zeros);
+    // For Planner::plan, which releases them.
+    std::vector<RootId> take_temporaries() { return std::exchange(temporaries_, {}); }
 
 private:
     Planner& planner_;

@@ -1,5 +1,6 @@
 #include "host/session/command_graph.hpp"
 
+#include "host/session/likeness.hpp"
 #include "runtime/base/log.hpp"
 
 namespace flotilla {
@@ -105,6 +106,7 @@ void CommandGraph::add_edge(const CommandRef& command, const CommandRef& before,
         inherit_failure(*command, *before);
     }
     if (before->complete()) {
+        if (event && before->revealed.lane != LaneId::none) command->ended_events.push_back(before->turn);
         command->earliest_start = std::max(command->earliest_start, before->times.ended);
         return;
     }
@@ -141,18 +143,13 @@ void CommandGraph::release_dependents(Command& command, bool skip_all) {
     }
 }
 
-// Gives no tasks if the command cannot start, or cannot be planned whole. Gives nothing if it is held back again.
-std::optional<std::vector<Task>> CommandGraph::lower(const CommandRef& own, Workspace& workspace, Nanos time) {
+// Gives no tasks if the command cannot start, or cannot be planned whole.
+std::vector<Task> CommandGraph::lower(const CommandRef& own, Workspace& workspace, Nanos time) {
     Command& command = *own;
-    for (const Command::Edge& edge : command.edges)
-        if (edge.link == Command::Link::event && edge.before->failure != CL_SUCCESS)
-            inherit_failure(command, *edge.before);
-    command.skipped = command.failure != CL_SUCCESS;
     Submission& submission = command.submission;
     std::vector<Task> tasks = std::move(submission.tasks);
     try {
         if (!command.skipped && !command.workspace) {
-            if (submission.launch && !decide(own, time)) return std::nullopt;
             if (submission.lowering) tasks = submission.lowering->lower(workspace);
             add_partitioned(own, tasks, workspace, time);
         }
@@ -165,30 +162,62 @@ std::optional<std::vector<Task>> CommandGraph::lower(const CommandRef& own, Work
     return tasks;
 }
 
+// Nothing if the command is put off, or has been decided again.
+std::optional<Planned> CommandGraph::plan_anew(const CommandRef& command, bool repeatable, Nanos start) {
+    const bool records = repeatable && planner_.loops().prepare(likeness_);
+    Recorded model = records ? model_of(*command) : Recorded();
+    Workspace workspace = command->workspace ? std::move(*command->workspace) : Workspace(planner_);
+    std::vector<Task> tasks = lower(command, workspace, start);
+    command->workspace.reset();
+    if (host_memory_.in_use() && postpone(command, tasks, workspace)) return std::nullopt;
+    if (command->ticket && !partitioner_.confirm(*command->ticket)) {
+        return_ticket(*command);
+        plan(command);
+        return std::nullopt;
+    }
+    if (records && host_memory_.in_use() && command->submission.launch) model.tasks = tasks;
+    command->device = only_device(tasks);
+    command->split = tasks.size() == 1 && std::holds_alternative<task::Split>(tasks[0].action);
+
+    CommandOrder order = order_of(*command, tasks);
+    order.likeness = repeatable && !command->skipped ? &likeness_ : nullptr;
+    order.device = command->device;
+    if (records) order.fence = command->fence;
+    command->ancestry = order.ancestry;
+    const LinkMeter::Counts counts = planner_.meter().counts();
+    Planned planned = planner_.plan(std::move(tasks), order, workspace.take_temporaries());
+    if (planned.recorded_at) keep_as_model(command, *planned.recorded_at, std::move(model));
+    note_planning(*command, counts, start);
+    return planned;
+}
+
 void CommandGraph::plan(const CommandRef& command) {
     if (command->planned) return;
     // A user event that is set to an error ends all that it held back, also by queue order.
     const bool held_by_failed_user_event = command->skipped && command->cause == CL_SUCCESS;
-    Workspace workspace = command->workspace ? std::move(*command->workspace) : Workspace(planner_);
     const Nanos start = hooks_.clock();
-    std::optional<std::vector<Task>> lowered = lower(command, workspace, start);
-    if (!lowered) return;
-    std::vector<Task>& tasks = *lowered;
-    command->workspace.reset();
-    if (host_memory_.in_use() && postpone(command, tasks, workspace)) return;
-    if (command->ticket && !partitioner_.confirm(*command->ticket)) {
-        return_ticket(*command);
-        return plan(command);
+    for (const Command::Edge& edge : command->edges)
+        if (edge.link == Command::Link::event && edge.before->failure != CL_SUCCESS)
+            inherit_failure(*command, *edge.before);
+    command->skipped = command->failure != CL_SUCCESS;
+    try {
+        if (!command->skipped && !command->workspace && command->submission.launch && !decide(command, start)) return;
+    } catch (const Error& error) {
+        command->refuse(error);
     }
-    command->device = only_device(tasks);
-    command->split = tasks.size() == 1 && std::holds_alternative<task::Split>(tasks[0].action);
-    Planned planned = plan_tasks(*command, std::move(tasks), start);
+    command->turn = planner_.loops().turn();
+    const bool repeatable = replays_ && describe_likeness(*command, planner_.loops(), likeness_);
+    std::optional<Planned> made = repeatable ? replay(command, start) : std::nullopt;
+    if (!made) made = plan_anew(command, repeatable, start);
+    if (!made) return;
+    Planned& planned = *made;
     --unplanned_;
 
     command->order = std::move(planned.order);
     command->writes = std::move(planned.writes);
     for (const StepId step : command->order)
         if (const std::optional<NodeId> node = planner_.graph().node_of(step)) command->ancestry.add(*node);
+    for (const NodeId rank : planned.order_ranks) command->ancestry.add(rank);
     set_fence(*command);
     for (const StepId step : planned.final) {
         if (owners_.find(step) != nullptr) continue;
@@ -217,21 +246,30 @@ void CommandGraph::step_finished(const Outcome& outcome) {
     }
     const auto [command, kernel_on] = std::move(*owner);
     owners_.erase(outcome.step);
+    note_outcome(*command, outcome, kernel_on);
+    if (--command->pending == 0) completable_.push_back(command);
+    settle();
+}
+
+void CommandGraph::note_outcome(StepId mark, const Outcome& outcome, std::optional<DeviceId> kernel_on) {
+    Command& command = *owners_.find(mark)->command;
+    note_outcome(command, outcome, command.timed ? kernel_on : std::nullopt);
+}
+
+void CommandGraph::note_outcome(Command& command, const Outcome& outcome, std::optional<DeviceId> kernel_on) {
     if (outcome.status != CL_SUCCESS) {
-        if (command->reason.empty()) command->reason = outcome.reason;
-        if (command->failure == CL_SUCCESS) command->failure = outcome.status;
-        if (command->cause == CL_SUCCESS && outcome.status != wait_list_failed) command->cause = outcome.status;
+        if (command.reason.empty()) command.reason = outcome.reason;
+        if (command.failure == CL_SUCCESS) command.failure = outcome.status;
+        if (command.cause == CL_SUCCESS && outcome.status != wait_list_failed) command.cause = outcome.status;
     }
     if (outcome.ended != 0) {
-        Times& times = command->times;
+        Times& times = command.times;
         times.started = times.started == 0 ? outcome.started : std::min(times.started, outcome.started);
         times.ended = std::max(times.ended, outcome.ended);
     }
-    if (command->ticket) command->ticket->bytes_between_nodes += outcome.counted;
+    if (command.ticket) command.ticket->bytes_between_nodes += outcome.counted;
     if (kernel_on)
-        command->kernel_times.push_back({*kernel_on, outcome.step, outcome.started, outcome.ended - outcome.started});
-    if (--command->pending == 0) completable_.push_back(command);
-    settle();
+        command.kernel_times.push_back({*kernel_on, outcome.step, outcome.started, outcome.ended - outcome.started});
 }
 
 void CommandGraph::trace_failures(Command& command) {

@@ -52,6 +52,7 @@ struct Command {
 
     std::atomic<cl_int> status = CL_QUEUED;  // the one field that may be read without the lock
     uint64_t number = 0;
+    uint64_t turn = 0;  // see Loops; known once it is planned
     Submission submission;
     LaneRef lane;  // the first; with the others, until it completes
     std::vector<LaneRef> other_lanes;
@@ -59,6 +60,7 @@ struct Command {
     bool timed = false;
 
     Few<Edge, 2> edges;
+    Few<uint64_t, 2> ended_events;  // the turns of those that had completed when it was enqueued
     Few<Dependent, 2> dependents;
     uint32_t holds = 0;
     uint32_t pending = 1;  // edges and steps, and one until it is planned
@@ -119,7 +121,11 @@ public:
     };
 
     CommandGraph(Planner& planner, partition::Options options, Hooks hooks)
-        : planner_(planner), partitioner_(planner, options), hooks_(std::move(hooks)), failures_(planner) {}
+        : planner_(planner),
+          partitioner_(planner, options),
+          hooks_(std::move(hooks)),
+          failures_(planner),
+          replays_(!options.check_access && !options.check_split) {}
 
     // Throws Error if the command is refused at once.
     CommandRef submit(Submission&& submission);
@@ -129,6 +135,8 @@ public:
 
     // The outcome's times are on the application's clock.
     void step_finished(const Outcome& outcome);
+    // For a final step of a replay that has news, before the replay's mark.
+    void note_outcome(StepId mark, const Outcome& outcome, std::optional<DeviceId> kernel_on);
 
     // The program learns of a command's failure, or of all the lane's. Gives the first of those that is news to it.
     void hear(const Command& command);
@@ -163,20 +171,41 @@ private:
         std::optional<DeviceId> kernel_on;  // for a timed kernel
     };
 
+    // What a replay needs of the command that it repeats.
+    struct Recorded {
+        partition::Precedent precedent;  // these four are of a launch
+        std::vector<Argument> arguments;
+        std::vector<Task> tasks;  // only with HostMemory in use
+        DataFlow flow;
+        std::optional<DeviceId> device;
+        bool split = false;
+        std::weak_ptr<Command> latest;  // at its place in the round
+    };
+
     void take_turn(const CommandRef& command, Lane& lane);
     void add_edge(const CommandRef& command, const CommandRef& before, Command::Link link);
     void skip(const CommandRef& command, const Command& before);
     void release_dependents(Command& command, bool skip_all);
     void plan(const CommandRef& command);
-    std::optional<std::vector<Task>> lower(const CommandRef& command, Workspace& workspace, Nanos time);
+    std::optional<Planned> plan_anew(const CommandRef& command, bool repeatable, Nanos start);
+    std::vector<Task> lower(const CommandRef& command, Workspace& workspace, Nanos time);
+    static void note_outcome(Command& command, const Outcome& outcome, std::optional<DeviceId> kernel_on);
+    // repeating.cpp
+    const partition::Precedent* precedent() const;
+    static Recorded model_of(const Command& command);
+    void keep_as_model(const CommandRef& command, uint32_t position, Recorded&& model);
+    static Variation variation_of(const Command& command, const Recorded& model);
+    bool suits_host_memory(const CommandRef& command, Recorded& model);
+    std::optional<Planned> replay(const CommandRef& command, Nanos start);
     // partitioning.cpp
     bool decide(const CommandRef& command, Nanos time);  // false if the launch is held back again
     CommandRef start_pass(partition::TicketRef&& ticket);
     void add_partitioned(const CommandRef& command, std::vector<Task>& tasks, Workspace& workspace, Nanos time);
     static void take_ticket(const CommandRef& command, partition::TicketRef&& ticket);
-    Planned plan_tasks(Command& command, std::vector<Task>&& tasks, Nanos start);
+    void note_planning(Command& command, const LinkMeter::Counts& before, Nanos start);
     void return_ticket(Command& command);
     // postponing.cpp
+    StepIds await_host_memory(const CommandRef& command, std::vector<Task>& tasks);
     bool postpone(const CommandRef& command, std::vector<Task>& tasks, Workspace& workspace);
     void resume_after(StepId step);
     // ordering.cpp
@@ -200,6 +229,9 @@ private:
     std::unordered_map<StepId, CommandRef> postponed_;  // by the step that each waits for
     uint64_t last_number_ = 0;
     uint64_t completed_count_ = 0;
+    const bool replays_;              // no check needs each command planned anew
+    Likeness likeness_;               // of the command in hand
+    std::vector<Recorded> recorded_;  // of the latest loop
     StepTable<Owner> owners_;
     std::set<CommandRef> awaited_user_events_;
     std::priority_queue<CommandRef, std::vector<CommandRef>, Later> released_;

@@ -1,5 +1,7 @@
 #include "host/session/core.hpp"
 
+#include "runtime/base/log.hpp"
+
 namespace flotilla {
 
 namespace {
@@ -26,7 +28,8 @@ CommandGraph::Hooks SessionCore::graph_hooks() {
     CommandGraph::Hooks hooks{.post = hooks_.post, .build = hooks_.build, .clock = hooks_.clock};
     hooks.violation = [this](std::string reason) { port_.send(NodeId::host, msg::Violation{{}, std::move(reason)}); };
     hooks.planning_on = [this] {
-        if (planner_.graph().output().size() < least_steps_to_hurry) return;
+        if (planner_.graph().output().size() + planner_.loops().replays().announcements().size() < least_steps_to_hurry)
+            return;
         dispatch();
         port_.hurry();
     };
@@ -71,11 +74,9 @@ void SessionCore::watch_losses(std::weak_ptr<LossListener> listener) {
     loss_listeners_.push_back(std::move(listener));
 }
 
-bool SessionCore::dispatch() {
-    std::vector<PlannedStep>& output = planner_.graph().output();
-    if (output.empty() && commands_.completions().empty()) return false;
+void SessionCore::send_steps(std::span<PlannedStep> steps) {
     by_node_.clear();
-    for (const PlannedStep& planned : output) {
+    for (const PlannedStep& planned : steps) {
         if (tracer_) tracer_->step_planned(planned);
         by_node_.emplace_back(planned.node, by_node_.size());
     }
@@ -90,13 +91,37 @@ bool SessionCore::dispatch() {
             const size_t count = std::min(static_cast<size_t>(last - next), most_steps_in_a_message);
             batch.steps.clear();
             batch.steps.reserve(count);
-            while (batch.steps.size() < count) batch.steps.push_back(std::move(output[(next++)->second].step));
+            while (batch.steps.size() < count) batch.steps.push_back(std::move(steps[(next++)->second].step));
             batch.forgotten = next == last ? std::exchange(forgotten, {}) : std::vector<StepId>();
+            batch.replays = replays_.replays_before_steps_of(node);
             if (node == NodeId::application) executor_.add(std::move(batch));
             else port_.send(node, std::move(batch_));
         }
     }
+}
+
+void SessionCore::trace(const Announcement& announcement) {
+    for (PlannedStep planned : announcement.command().traced) {
+        planned.step.id = announcement.replay.first + number(planned.step.id);
+        for (Wait& wait : planned.step.waits) wait.step = announcement.replay.first + number(wait.step);
+        tracer_->step_planned(planned);
+    }
+}
+
+bool SessionCore::dispatch() {
+    std::vector<PlannedStep>& output = planner_.graph().output();
+    std::vector<Announcement>& announcements = planner_.loops().replays().announcements();
+    if (output.empty() && announcements.empty() && commands_.completions().empty()) return false;
+    size_t sent = 0;
+    for (Announcement& announcement : announcements) {
+        send_steps(std::span(output).subspan(sent, announcement.steps_before - sent));
+        sent = announcement.steps_before;
+        if (tracer_) trace(announcement);
+        replays_.send(std::move(announcement));
+    }
+    send_steps(std::span(output).subspan(sent));
     output.clear();
+    announcements.clear();
     for (Message parcel : std::exchange(commands_.completions(), {})) executor_.handle(NodeId::application, parcel);
     return true;
 }
@@ -126,6 +151,8 @@ void SessionCore::handle(NodeId from, Message& message) {
     if (planner_.graph().lost(from)) return;
     if (auto* progress = std::get_if<msg::Progress>(&message)) {
         handle(from, *progress);
+    } else if (auto* marks = std::get_if<msg::Marks>(&message)) {
+        handle(from, *marks);
     } else if (auto* answer = std::get_if<msg::Answer>(&message)) {
         if (auto question = questions_.extract(answer->id)) question.mapped().answer.set_value(std::move(answer->body));
     } else if (const auto* printed = std::get_if<msg::Printed>(&message)) {
@@ -145,22 +172,37 @@ void SessionCore::handle(NodeId from, Message& message) {
 }
 
 void SessionCore::handle(NodeId rank, msg::Progress& progress) {
-    if (!progress.outcomes.empty()) {
-        // An old measurement gives way slowly, since clocks drift.
-        const Nanos time = now();
-        ClockOffset& clock = clocks_.try_emplace(rank, ClockOffset{time - progress.sent, time}).first->second;
-        const Nanos aged = clock.offset + (time - clock.measured) / 10'000;
-        clock = {std::min(aged, time - progress.sent), time};
-        for (Outcome& outcome : progress.outcomes) {
-            if (outcome.ended != 0) {
-                outcome.started += clock.offset;
-                outcome.ended += clock.offset;
-            }
-            if (outcome.ending != Ending::done) forgotten_[rank].push_back(outcome.step);
-            step_finished(outcome);
-        }
+    clocks_.convert(rank, progress.sent, progress.outcomes);
+    for (const Outcome& outcome : progress.outcomes) {
+        if (outcome.ending != Ending::done) forgotten_[rank].push_back(outcome.step);
+        step_finished(outcome);
     }
     for (const StepId step : progress.succeeded) step_finished({step});
+}
+
+void SessionCore::handle(NodeId rank, msg::Marks& marks) {
+    for (Mark& mark : marks.marks) {
+        clocks_.convert(rank, marks.sent, mark.outcomes);
+        replays_.take(rank, std::move(mark));
+    }
+}
+
+void SessionCore::replay_finished(const Template::Command& command, StepId first, std::vector<Outcome>& outcomes) {
+    planner_.finish_replay(command, first, outcomes);
+    for (const Outcome& outcome : outcomes) {
+        const auto& [node, final, kernel_on] = command.steps[number(outcome.step) - number(first)];
+        if (outcome.ending != Ending::done && !planner_.graph().lost(node)) forgotten_[node].push_back(outcome.step);
+        if (tracer_) tracer_->step_finished(outcome);
+        if (final)
+            commands_.note_outcome(command.mark(first), outcome,
+                                   kernel_on ? planner_.device_at(node, *kernel_on) : std::nullopt);
+        else if (!outcome.reason.empty()) log(LogLevel::error, "{}", outcome.reason);
+    }
+    if (command.gathering) {
+        Message parcel = parcel_of(*command.gathering, first, outcomes);
+        executor_.handle(NodeId::application, parcel);
+    }
+    step_finished({command.mark(first)});
 }
 
 void SessionCore::step_finished(const Outcome& outcome) {
@@ -180,6 +222,7 @@ void SessionCore::lose(NodeId rank, const std::string& reason) {
     executor_.lose(rank);
     forgotten_.erase(rank);
     for (const StepId step : ended) step_finished({step, status_lost, Ending::lost});
+    replays_.lose(rank);
     for (auto& [id, question] : questions_)
         if (question.rank == rank) question.answer.set_exception(std::make_exception_ptr(Error(status_lost, reason)));
     std::erase_if(questions_, [&](const auto& entry) { return entry.second.rank == rank; });

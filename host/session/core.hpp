@@ -4,8 +4,10 @@
 #include <future>
 
 #include "host/session/command_graph.hpp"
+#include "host/session/replay_root.hpp"
 #include "host/session/tracer.hpp"
 #include "runtime/exec/executor.hpp"
+#include "runtime/exec/peer_clocks.hpp"
 
 namespace flotilla {
 
@@ -66,14 +68,13 @@ private:
         NodeId rank{};
         std::promise<Bytes> answer;
     };
-    // What to add to a rank's clock, from the quickest message that it sent lately.
-    struct ClockOffset {
-        Nanos offset = 0;
-        Nanos measured = 0;
-    };
 
     void handle(NodeId rank, msg::Progress& progress);
+    void handle(NodeId rank, msg::Marks& marks);
+    void send_steps(std::span<PlannedStep> steps);
+    void trace(const Announcement& announcement);
     void step_finished(const Outcome& outcome);
+    void replay_finished(const Template::Command& command, StepId first, std::vector<Outcome>& outcomes);
     CommandGraph::Hooks graph_hooks();
     void send_tallies();
 
@@ -84,12 +85,13 @@ private:
     std::optional<Tracer> tracer_;
     CommandGraph commands_;
     Executor executor_;
+    ReplayRoot replays_{port_, std::bind_front(&SessionCore::replay_finished, this)};
 
     Message batch_ = msg::Steps{};  // keeps its room, since a link only encodes it
     std::vector<Outcome> finished_here_;
     std::vector<std::pair<NodeId, uint32_t>> by_node_;  // positions in the planner's output
     std::map<NodeId, std::vector<StepId>> forgotten_;   // failures that a node may forget with its next steps
-    std::unordered_map<NodeId, ClockOffset> clocks_;
+    PeerClocks clocks_;
     std::map<uint64_t, OpenQuestion> questions_;
     uint64_t last_question_ = 0;
     std::vector<std::weak_ptr<LossListener>> loss_listeners_;

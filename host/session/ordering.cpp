@@ -5,9 +5,6 @@ namespace flotilla {
 
 namespace {
 
-// Waiting for more steps than this from each of many devices would take a signal for each pair.
-constexpr size_t most_awaited_steps = 4;
-
 // The numbers of commands whose events a command's other events stand for, in order. Programs pass on all the events
 // that they have gathered, and each would take a signal.
 Few<uint64_t, 4> implied_events(const Command& command) {

@@ -8,7 +8,7 @@ bool CommandGraph::decide(const CommandRef& command, Nanos time) {
         require(build->failure == CL_SUCCESS, build->failure, "{} could not be built for its pieces",
                 command->submission.name);
     partition::Partitioner::Decision decision =
-        partitioner_.decide(*command->submission.launch, {time, command->ordered_in, unplanned_ - 1});
+        partitioner_.decide(*command->submission.launch, {time, command->ordered_in, unplanned_ - 1, precedent()});
     take_ticket(command, std::move(decision.ticket));
     CommandRef awaited = decision.after.lock();
     for (std::function<void()>* build : {&decision.inspector_build, &decision.build}) {
@@ -49,21 +49,14 @@ void CommandGraph::take_ticket(const CommandRef& command, partition::TicketRef&&
     command->ticket = std::move(ticket);
 }
 
-Planned CommandGraph::plan_tasks(Command& command, std::vector<Task>&& tasks, Nanos start) {
-    const CommandOrder order = order_of(command, tasks);
-    const uint64_t moved = planner_.meter().bytes_between_nodes();
-    const uint64_t transfers = planner_.meter().transfers_between_nodes();
-    const uint64_t repeated = planner_.repeated_launches();
-    Planned planned = planner_.plan(std::move(tasks), order);
-    command.ancestry = order.ancestry;
-    if (partition::Ticket* const ticket = command.ticket.get(); ticket != nullptr && !command.skipped) {
-        ticket->planned = true;
-        ticket->replayed = planner_.repeated_launches() != repeated;
-        ticket->bytes_between_nodes = planner_.meter().bytes_between_nodes() - moved;
-        ticket->transfers = planner_.meter().transfers_between_nodes() - transfers;
-        ticket->planning = hooks_.clock() - start;
-    }
-    return planned;
+void CommandGraph::note_planning(Command& command, const LinkMeter::Counts& before, Nanos start) {
+    partition::Ticket* const ticket = command.ticket.get();
+    if (ticket == nullptr || command.skipped) return;
+    const LinkMeter::Counts counts = planner_.meter().counts().since(before);
+    ticket->planned = true;
+    ticket->bytes_between_nodes = counts.bytes_between_nodes;
+    ticket->transfers = counts.transfers_between_nodes;
+    ticket->planning = hooks_.clock() - start;
 }
 
 void CommandGraph::return_ticket(Command& command) {

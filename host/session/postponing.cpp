@@ -4,7 +4,7 @@
 namespace flotilla {
 
 // Leaves the command with no tasks, and refused, if there is no memory for that.
-bool CommandGraph::postpone(const CommandRef& command, std::vector<Task>& tasks, Workspace& workspace) {
+StepIds CommandGraph::await_host_memory(const CommandRef& command, std::vector<Task>& tasks) {
     const auto is_unfinished = [](const Command::Edge& edge) { return edge.pending && edge.before->lane; };
     command->behind_launch = std::ranges::any_of(command->edges, [&](const Command::Edge& edge) {
         return is_unfinished(edge) && (edge.before->submission.launch || edge.before->behind_launch);
@@ -15,13 +15,18 @@ bool CommandGraph::postpone(const CommandRef& command, std::vector<Task>& tasks,
             if (command->behind_launch && is_unfinished(edge)) steps.push_back(completion_of(*edge.before));
         return steps;
     };
-    Dependencies awaited;
     try {
-        for (const StepId step : host_memory_.prepare(command, tasks, predecessors)) awaited.waits.push_back({step});
+        return host_memory_.prepare(command, tasks, predecessors);
     } catch (const Error& error) {
         command->refuse(error);
         tasks.clear();
+        return {};
     }
+}
+
+bool CommandGraph::postpone(const CommandRef& command, std::vector<Task>& tasks, Workspace& workspace) {
+    Dependencies awaited;
+    for (const StepId step : await_host_memory(command, tasks)) awaited.waits.push_back({step});
     if (awaited.waits.empty()) return false;
     postponed_.emplace(planner_.graph().emit(NodeId::application, op::Join{}, std::move(awaited)), command);
     ++command->holds;

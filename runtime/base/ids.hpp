@@ -33,6 +33,8 @@ constexpr std::underlying_type_t<Id> number(Id id) {
     return static_cast<std::underlying_type_t<Id>>(id);
 }
 
+constexpr StepId operator+(StepId first, uint64_t offset) { return StepId{number(first) + offset}; }
+
 // Advances `last` and returns it.
 template <class Id>
 constexpr Id next_id(Id& last) {

@@ -105,8 +105,7 @@ Ending Executor::ending_of(const Live& live, const WorkResult& result) {
 
 bool Executor::handle(NodeId from, Message& message) {
     if (context_.lost.contains(from)) return true;
-    if (auto* batch = std::get_if<msg::Steps>(&message)) add(std::move(*batch));
-    else if (auto* parcel = std::get_if<msg::Parcel>(&message)) arrive(parcel->receive, {from, std::move(*parcel)});
+    if (auto* parcel = std::get_if<msg::Parcel>(&message)) arrive(parcel->receive, {from, std::move(*parcel)});
     else if (auto* offer = std::get_if<msg::Offer>(&message)) arrive(offer->receive, {from, *offer});
     else if (auto* grant = std::get_if<msg::Grant>(&message)) sender_.handle(from, *grant);
     else if (auto* taken = std::get_if<msg::Taken>(&message)) sender_.handle(from, *taken);
@@ -164,7 +163,7 @@ void Executor::consider(Live& live) {
         const auto* parcel = arrival == arrivals_.end() ? nullptr : std::get_if<msg::Parcel>(&arrival->second.content);
         may_follow = may_follow && parcel != nullptr && parcel->status == CL_SUCCESS && !parcel->bytes.empty();
     } else if (const auto* send = std::get_if<op::Send>(&step.operation)) {
-        may_follow = may_follow && !send->from.blocks.empty() && is_parcel(send->from) && !send->counted;
+        may_follow = may_follow && !send->from.blocks.empty() && is_parcel(*send) && !send->counted;
     }
     if (live.blockers == 0) return start(live, nullptr);
 
@@ -237,6 +236,8 @@ void Executor::start(Live& live, const Live* behind) {
     }
     if (stream == StreamId::none) return;
     ++handed_over_;
+    // Counted bytes say where a kernel writes, so none may be in the driver before they are known to have arrived.
+    if (const auto* receive = std::get_if<op::Receive>(&step.operation); receive != nullptr && receive->counted) return;
     enter_stream(live, stream);
 }
 
@@ -257,7 +258,8 @@ StreamId Executor::start_send(Live& live, const op::Send& send, Work work) {
         live.parcel.resize(std::min(send.from.size(), first_look));
         const auto done = [this, &live](const WorkResult& result) { take_count(live, result); };
         context_.driver.load(send.from, {0, live.parcel.size()}, {live.parcel.data()}, {.done = done});
-    } else if (is_parcel(send.from)) {
+    } else if (is_parcel(send)) {
+        expect(!send.gathered || send.from.size() <= op::Send::most_gathered, "too many bytes are to go with a mark");
         live.touched = true;
         live.parcel.resize(send.from.size());
         return context_.driver.load(send.from, {0, live.parcel.size()}, {live.parcel.data()}, std::move(work));
@@ -339,11 +341,14 @@ void Executor::retire(Live& live, WorkResult result) {
     }
 
     const auto* send = std::get_if<op::Send>(&step.operation);
+    Bytes gathered;
     if (send != nullptr && !live.offered && !context_.lost.contains(send->to)) {
         if (result.status != CL_SUCCESS) live.parcel.clear();
         context_.count(send->to, live.parcel.size(), context_.traffic.to_application, context_.traffic.to_nodes);
-        context_.port.send(send->to, msg::Parcel{send->receive, result.status, std::move(live.parcel),
-                                                 step.input_lost || spoils(ending)});
+        if (send->gathered) gathered = std::move(live.parcel);
+        else
+            context_.port.send(send->to, msg::Parcel{send->receive, result.status, std::move(live.parcel),
+                                                     step.input_lost || spoils(ending)});
     }
 
     const StepId id = step.id;
@@ -364,10 +369,19 @@ void Executor::retire(Live& live, WorkResult result) {
     }
     const auto* receive = std::get_if<op::Receive>(&step.operation);
     const uint64_t counted = receive != nullptr && receive->counted && ending == Ending::done ? receive->to.size() : 0;
-    report_(step, {id, result.status, ending, std::move(result.reason), result.started, result.ended, counted},
+    report_(step,
+            {id, result.status, ending, std::move(result.reason), result.started, result.ended, counted,
+             std::move(gathered)},
             step.urgent || live.dependents.empty());
     if (receive != nullptr) arrivals_.erase(id);
     steps_.erase(id);
+}
+
+uint64_t Executor::kernels_on(DeviceSlot device) const {
+    return static_cast<uint64_t>(std::ranges::count_if(steps_, [&](const auto& entry) {
+        const auto* run = std::get_if<op::Run>(&entry.second.step.operation);
+        return run != nullptr && run->device == device;
+    }));
 }
 
 std::vector<const Step*> Executor::oldest(size_t count) const {

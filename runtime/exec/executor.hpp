@@ -18,8 +18,9 @@ public:
     Executor(const Executor&) = delete;
 
     // Steps come in the order of their ids.
+    void add(Step&& step);
     void add(msg::Steps&& batch);
-    // Takes steps, or a message of a transfer. False for any other.
+    // Takes a message of a transfer. False for any other.
     bool handle(NodeId from, Message& message);
     // Fails whatever needs that node, now and later.
     void lose(NodeId node);
@@ -33,10 +34,13 @@ public:
     // The mapping that its transfers use. Throws Error if the owner is gone.
     SharedRef memory_of_peer(const SharedName& name) { return context_.peers.open(name); }
 
+    // Whether a wait for the step can still mean anything.
+    bool remembers(StepId step) const { return steps_.contains(step) || failed_.contains(step); }
     size_t unfinished() const { return steps_.size(); }
     // Steps that were not done, and that a later one may still name.
     size_t remembered_failures() const { return failed_.size(); }
     const control::Traffic& traffic() const { return context_.traffic; }
+    uint64_t kernels_on(DeviceSlot device) const;  // unfinished
     std::vector<const Step*> oldest(size_t count) const;
     // Such as "step 7 (kernel) waits for step 5 (receive from rank 2)".
     std::string describe(const Step& step) const;
@@ -69,7 +73,6 @@ private:
         std::variant<msg::Parcel, msg::Offer> content;
     };
 
-    void add(Step&& step);
     void arrive(StepId receive, Arrival&& arrival);
     void enlist(const Live& live);
     void consider(Live& live);
@@ -86,6 +89,7 @@ private:
     static Ending ending_of(const Live& live, const WorkResult& result);
     static void inherit(Live& waiter, WaitKind kind, const Failure& failure);
     bool is_parcel(const Location& location) const { return location.size() <= context_.tuning.parcel_limit; }
+    bool is_parcel(const op::Send& send) const { return send.gathered || is_parcel(send.from); }
 
     TransferContext context_;
     Sender sender_{context_};

@@ -3,7 +3,7 @@
 #include "runtime/base/clock.hpp"
 #include "runtime/protocol/control.hpp"
 #include "runtime/protocol/devices.hpp"
-#include "runtime/protocol/steps.hpp"
+#include "runtime/protocol/templates.hpp"
 
 namespace flotilla {
 
@@ -19,7 +19,7 @@ struct Window {
     bool pinnable = false;  // it lives long and is used often enough for a device to pin it
 };
 
-// How a step ended, for one that failed, was timed or was counted.
+// How a step ended.
 struct Outcome {
     StepId step{};
     Status status = CL_SUCCESS;
@@ -28,6 +28,17 @@ struct Outcome {
     Nanos started = 0;
     Nanos ended = 0;
     uint64_t counted = 0;  // the bytes that such a Receive got
+    Bytes gathered;        // what such a Send has read
+
+    // Whether it says more than that the step is done.
+    bool is_news() const { return status != CL_SUCCESS || ended != 0 || counted > 0 || !gathered.empty(); }
+};
+
+// All steps of a replay have ended, on a rank and on those below it.
+struct Mark {
+    StepId first{};
+    bool alone = false;             // it stands for that rank only, and answers a replay that asked for this
+    std::vector<Outcome> outcomes;  // those that are news
 };
 
 // What a question to a rank is about.
@@ -104,6 +115,29 @@ struct OpenLink {
 struct Steps {
     std::vector<Step> steps;
     std::vector<StepId> forgotten;  // failed steps that the application has heard of: no later step names them
+    uint64_t replays = 0;           // the rank's part in those with lower numbers comes first
+};
+// It takes the place of the one before.
+struct Template {
+    uint64_t replays = 0;  // as above
+    uint64_t first = 0;    // the number of its first replay
+    uint32_t period = 0;
+    std::vector<TemplateCommand> commands;
+    std::vector<TemplateStep> steps;
+};
+// One command of a loop. It goes down that command's tree, whose ranks pass it on unchanged.
+struct Replay {
+    uint64_t loop = 0;  // its template's `first`
+    uint64_t number = 0;
+    StepId first{};
+    StepId unheard{};    // the application has the marks of all replays before this step
+    bool alone = false;  // the tree has lost a rank: it is not to be passed on, and may have come before
+    Variation variation;
+};
+struct Marks {
+    std::vector<Mark> marks;
+    Nanos sent = 0;        // on the sender's clock, like the outcomes' times
+    bool printed = false;  // a kernel of the sender's or below it has printed
 };
 struct Progress {
     std::vector<StepId> succeeded;
@@ -228,7 +262,8 @@ using Message =
                  msg::Lease, msg::Steps, msg::Progress, msg::Question, msg::Answer, msg::Printed, msg::Parcel,
                  msg::Offer, msg::Grant, msg::Filled, msg::Taken, msg::Drained, msg::ClientOpened, msg::ClientClosed,
                  msg::JobClosed, msg::Expel, msg::Unreachable, msg::Violation, msg::Lost, msg::TakeCensus, msg::Census,
-                 msg::ProbeLink, msg::Echo, msg::LinkProbed, msg::Shutdown, msg::Tallies, msg::OpenLink>;
+                 msg::ProbeLink, msg::Echo, msg::LinkProbed, msg::Shutdown, msg::Tallies, msg::OpenLink, msg::Template,
+                 msg::Replay, msg::Marks>;
 
 // What no working peer sends. It closes the client, where an Error only fails a step.
 class ProtocolError : public std::runtime_error {

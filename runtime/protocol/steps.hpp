@@ -74,6 +74,10 @@ struct Send {
     NodeId to{};
     StepId receive{};
     bool counted = false;
+    bool gathered = false;  // the bytes go in its outcome, and so with its replay's mark
+
+    // A mark must not hold other messages up for long.
+    static constexpr uint64_t most_gathered = 64_KiB;
 };
 struct Receive {
     Location to;

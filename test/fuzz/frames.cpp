@@ -1,6 +1,6 @@
-// A client's byte stream, through the frame decoder into a real executor over a rank's memory.
-#include "runtime/exec/executor.hpp"
+// A client's byte stream, through the frame decoder into a real replayer and executor over a rank's memory.
 #include "runtime/exec/memory_driver.hpp"
+#include "runtime/exec/replayer.hpp"
 #include "target.hpp"
 
 namespace flotilla::test {
@@ -70,7 +70,17 @@ std::vector<Bytes> fuzz_seeds() {
     std::vector<Message> transfers{
         msg::Steps{steps},      msg::Parcel{StepId{4}, 0, Bytes(8)}, msg::Offer{StepId{5}, StepId{8}},
         msg::Filled{StepId{5}}, msg::Grant{StepId{6}, {0, 64}},      msg::Taken{StepId{6}}};
-    return {stream_of(transfers),
+    const std::vector<TemplateStep> round{
+        {{.operation = op::Fill{few, Bytes(2)}}, {{1, true}}, StepId{2}, true},
+        {{.id = StepId{1}, .operation = op::Send{few, peer, StepId{2}, false, true}}, {{0}}}};
+    const std::vector<Message> loop{msg::Steps{{steps[0], steps[1]}},
+                                    msg::Replay{0, 1, StepId{20}, StepId{10}},
+                                    msg::Template{0, 0, 1, {{0, 2, peer, {NodeId{2}}}}, round},
+                                    msg::Steps{{{.id = StepId{30}}}, {}, 2},
+                                    msg::Replay{.first = StepId{10}, .variation = {.pattern = Bytes(2)}},
+                                    msg::Marks{{{StepId{10}, false, {{StepId{12}}}}}},
+                                    msg::Replay{0, 1, StepId{20}, StepId{20}, true}};
+    return {stream_of(transfers), stream_of(loop),
             stream_of({msg::Hello{"0.1.0", Bytes(40)}, msg::Control{control::OpenJob{}}, msg::Spans{{{.name = "add"}}},
                        msg::Question{1, {}, Bytes(9)}, msg::Census{1, {{}}, {{ClientId{2}, {}}}}})};
 }
@@ -79,13 +89,15 @@ bool fuzz(ByteView input) {
     CopyPool pool([] {});
     HeapDriver driver(pool);
     DeafPort port;
-    Executor executor(NodeId{1}, driver, port, [](const Step&, Outcome&&, bool) {}, {.parcel_limit = 16});
+    Replayer replayer(NodeId{1}, driver, port, {[](const Step&, Outcome&&, bool) {}, [](NodeId, Mark&&, bool) {}},
+                      {.parcel_limit = 16});
+    Executor& executor = replayer.executor();
     FrameBuffer buffer;
     buffer.append(input);
     try {
         while (const std::optional<Frame> frame = buffer.next()) {
             Message message = frame->decode();
-            executor.handle(NodeId::application, message);
+            replayer.handle(NodeId::application, message);
             while (executor.poll()) continue;
             for (const Step* step : executor.oldest(2)) executor.describe(*step);
         }

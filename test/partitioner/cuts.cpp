@@ -2,7 +2,7 @@
 
 #include "dice.hpp"
 #include "host/partitioner/fitting.hpp"
-#include "host/partitioner/period.hpp"
+#include "host/planner/period.hpp"
 #include "paper_device.hpp"
 
 namespace flotilla::test {

@@ -11,7 +11,7 @@ namespace {
 // Sizes at which buffers of a hundred bytes take every path.
 constexpr TransferTuning tiny_transfers{
     .parcel_limit = 12, .least_chunk = 16, .network_chunk = 16, .network_chunks = 2};
-constexpr PlannerOptions tiny_placements{.broadcast_chunk = 64};
+constexpr PlannerOptions tiny_placements{.broadcast_chunk = 64, .tree_arity = 2};
 
 struct NodeMemory {
     SharedRef staging = create_staging();
@@ -35,6 +35,22 @@ std::vector<DeviceShape> shapes_of(const ClusterShape& shape) {
     return devices;
 }
 
+void count(NodeId from, const Message& message, ReplayCoverage& seen) {
+    if (const auto* replay = std::get_if<msg::Replay>(&message)) {
+        ++(replay->alone ? seen.rerouted : from == NodeId::application ? seen.replays : seen.passed_on);
+    } else if (const auto* made = std::get_if<msg::Template>(&message)) {
+        const auto frees = [](const TemplateStep& each) {
+            return std::holds_alternative<op::Free>(each.step.operation);
+        };
+        seen.merges += std::ranges::any_of(made->steps, frees) ? 1 : 0;
+    } else if (const auto* marks = std::get_if<msg::Marks>(&message)) {
+        for (const Outcome& outcome : marks->marks.front().outcomes) {
+            seen.failed_steps += outcome.ending != Ending::done ? 1 : 0;
+            seen.gathered_parts += outcome.gathered.empty() ? 0 : 1;
+        }
+    }
+}
+
 }  // namespace
 
 SimulatedCluster::Node::Node(SimulatedCluster& cluster, NodeId id, size_t index, uint32_t machine,
@@ -47,9 +63,14 @@ SimulatedCluster::Node::Node(SimulatedCluster& cluster, NodeId id, size_t index,
       traits{.addressable = cluster.dice_.one_in(3)},
       driver(cluster.schedule_, cluster.dice_, arena, traits, kernel, [this] { wake(); }) {
     if (id == NodeId::application) return;
-    executor.emplace(
-        id, driver, *this, [this](const Step&, Outcome&& outcome, bool) { report(std::move(outcome)); },
-        tiny_transfers);
+    const auto step = [this](const Step&, Outcome&& outcome, bool) {
+        send(NodeId::application, msg::Progress{.outcomes = {std::move(outcome)}}, {}, nullptr);
+    };
+    const auto mark = [this](NodeId parent, Mark&& made, bool) {
+        note_refusals(made.outcomes);
+        send(parent, msg::Marks{{std::move(made)}}, {}, nullptr);
+    };
+    replayer.emplace(id, driver, *this, Replayer::Reports{step, mark}, tiny_transfers);
 }
 
 void SimulatedCluster::Node::post(NodeId to, std::function<void()> event) {
@@ -66,7 +87,7 @@ void SimulatedCluster::Node::wake() {
     if (std::exchange(woken_, true)) return;
     cluster_.schedule_.post([this] {
         woken_ = false;
-        if (alive && (executor ? executor->poll() : cluster_.core_->poll())) wake();
+        if (alive && (replayer ? replayer->executor().poll() : cluster_.core_->poll())) wake();
     });
 }
 
@@ -75,14 +96,15 @@ void SimulatedCluster::Node::deliver(NodeId to, Message& message) {
     if (!target.alive) return;
     if (const auto* progress = std::get_if<msg::Progress>(&message); progress && cluster_.planner().graph().lost(id_))
         cluster_.missed_a_refusal_ |= progress->outcomes[0].ending == Ending::never_started;
-    if (!target.executor) cluster_.core_->handle(id_, message);
-    else insist(target.executor->handle(id_, message), "a message of kind {} was not taken", message.index());
+    if (!target.replayer) cluster_.core_->handle(id_, message);
+    else insist(target.replayer->handle(id_, message), "a message of kind {} was not taken", message.index());
     target.wake();
 }
 
 void SimulatedCluster::Node::send(NodeId to, Message&& message, Payload payload, Lent lent) {
     if (std::holds_alternative<msg::Violation>(message)) ++cluster_.violations_;
     if (to == NodeId::host) return;  // statistics
+    count(id_, message, replay_coverage);
     if (payload.size == 0)
         return post(to, [this, to, message = std::move(message)]() mutable { deliver(to, message); });
     post(to, [this, to, message = std::move(message), payload, lent] {
@@ -96,8 +118,9 @@ void SimulatedCluster::Node::send(NodeId to, Message&& message, Payload payload,
     });
 }
 
-void SimulatedCluster::Node::report(Outcome&& outcome) {
-    send(NodeId::application, msg::Progress{.outcomes = {std::move(outcome)}}, {}, nullptr);
+// Should this rank be lost before all marks of the replay have come, the application takes these for lost too.
+void SimulatedCluster::Node::note_refusals(std::span<const Outcome> outcomes) {
+    has_refused = has_refused || std::ranges::count(outcomes, Ending::never_started, &Outcome::ending) > 0;
 }
 
 SimulatedCluster::SimulatedCluster(Dice& dice, const ClusterShape& shape, const FakeKernel& kernel)
@@ -134,6 +157,7 @@ void SimulatedCluster::set_failure_odds(uint64_t odds) {
 void SimulatedCluster::kill(NodeId rank) {
     if (!std::exchange(node(rank).alive, false)) return;
     node(rank).driver.halt();
+    missed_a_refusal_ |= node(rank).has_refused;
     schedule_.post([this, rank] {
         Message lost = msg::Lost{rank};
         core_->handle(NodeId::host, lost);
@@ -142,7 +166,7 @@ void SimulatedCluster::kill(NodeId rank) {
     for (auto& [id, other] : nodes_) {
         if (id == NodeId::application) continue;
         schedule_.post([&survivor = other, rank] {
-            if (survivor.alive) survivor.executor->lose(rank);
+            if (survivor.alive) survivor.replayer->lose(rank);
             survivor.wake();
         });
     }

@@ -2,6 +2,7 @@
 #pragma once
 #include "fake_driver.hpp"
 #include "host/session/core.hpp"
+#include "runtime/exec/replayer.hpp"
 
 namespace flotilla::test {
 
@@ -14,6 +15,16 @@ struct ClusterShape {
     uint64_t max_allocation = 0;
     partition::Options partitioning;
     Nanos tick = 0;  // what each thing that happens adds to the partitioner's clock
+};
+
+// What has come to pass with templates.
+struct ReplayCoverage {
+    uint64_t replays = 0;
+    uint64_t passed_on = 0;  // by a rank
+    uint64_t rerouted = 0;
+    uint64_t failed_steps = 0;
+    uint64_t gathered_parts = 0;
+    uint64_t merges = 0;  // templates that have temporaries
 };
 
 class SimulatedCluster {
@@ -37,6 +48,9 @@ public:
 
     uint64_t violations() const { return violations_; }
 
+    // Of all clusters, since it was last reset.
+    static inline ReplayCoverage replay_coverage;
+
     // On ranks that live.
     size_t allocations() const;
     size_t remembered_failures() const;
@@ -59,7 +73,7 @@ private:
 
     private:
         void deliver(NodeId to, Message& message);
-        void report(Outcome&& outcome);
+        void note_refusals(std::span<const Outcome> outcomes);
 
         SimulatedCluster& cluster_;
         NodeId id_;
@@ -69,17 +83,18 @@ private:
         bool woken_ = false;
 
     public:
+        bool has_refused = false;
         bool alive = true;
         Arena arena;
         DriverTraits traits;
         FakeDriver driver;
-        std::optional<Executor> executor;  // of a rank; the application's is in the core
+        std::optional<Replayer> replayer;  // of a rank; the application's executor is in the core
     };
 
     Node& node(NodeId id) { return nodes_.at(id); }
     Node& application() { return node(NodeId::application); }
     const Executor& executor_of(NodeId id) const {
-        return id == NodeId::application ? core_->executor() : *nodes_.at(id).executor;
+        return id == NodeId::application ? core_->executor() : nodes_.at(id).replayer->executor();
     }
 
     Dice& dice_;

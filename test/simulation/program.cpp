@@ -34,7 +34,8 @@ RandomProgram::RandomProgram(uint64_t seed, Hardships hardships)
     for (uint64_t left = dice_.between(1, 4); left > 0; --left) create_buffer(dice_.between(8, largest_buffer));
     for (uint32_t lane = 1; lane <= cluster_.devices().size() + 2; ++lane)
         lanes_.push_back(std::make_shared<Lane>(Lane{LaneId{lane}, {draw_device(), !dice_.one_in(3)}}));
-    if (hardships.failing_work) cluster_.set_failure_odds(dice_.between(10, 200));
+    // A loop must go a few rounds without a failure before it is replayed.
+    if (hardships.failing_work) cluster_.set_failure_odds(dice_.between(10, 200) * (hardships.loops ? 4 : 1));
 }
 
 // A released root's addresses are used again at once.
@@ -69,6 +70,11 @@ void RandomProgram::replace_buffer() {
     create_buffer(dice_.between(8, largest_buffer));
 }
 
+bool RandomProgram::conflict(const Draft& some, const Draft& other) {
+    return any_overlap(some.writes, other.writes) || any_overlap(some.writes, other.reads) ||
+           any_overlap(some.reads, other.writes);
+}
+
 // What OpenCL asks a program to wait for, less what Flotilla orders by itself, and sometimes more.
 std::vector<CommandRef> RandomProgram::waits_for(const Issued& next) {
     std::vector<CommandRef> waits(next.needs ? 1 : 0, next.needs);
@@ -76,25 +82,48 @@ std::vector<CommandRef> RandomProgram::waits_for(const Issued& next) {
         if (dice_.one_in(4 * issued_.size())) waits.push_back(earlier.command);
         if (earlier.command->complete() || (earlier.lane == next.lane && next.lane->options.in_order)) continue;
         const bool elsewhere = earlier.kernel && next.kernel && earlier.tasks[0].device != next.tasks[0].device;
-        const bool conflicts = any_overlap(earlier.writes, next.writes) || any_overlap(earlier.writes, next.reads) ||
-                               any_overlap(earlier.reads, next.writes);
+        const bool conflicts = conflict(earlier, next);
         if (elsewhere && earlier.command->planned && dice_.one_in(2)) has_race_ = has_race_ || conflicts;
         else if (conflicts) waits.push_back(earlier.command);
     }
     return waits;
 }
 
-CommandRef RandomProgram::submit(const LaneRef& lane, Draft&& draft) {
+RandomProgram::Issued RandomProgram::issued_of(const LaneRef& lane, Draft&& draft) {
     Issued next{std::move(draft), nullptr, lane};
     next.kernel = next.tasks.size() == 1 && std::holds_alternative<task::Launch>(next.tasks[0].action);
-    Submission submission{.tasks = next.tasks,
-                          .lanes = {&lane, 1},
-                          .waits = waits_for(next),
-                          .after_all = dice_.one_in(20),
-                          .barrier = dice_.one_in(20),
-                          .of_program = true};
+    return next;
+}
+
+CommandRef RandomProgram::submit(const LaneRef& lane, Draft&& draft) {
+    Issued next = issued_of(lane, std::move(draft));
+    Submission submission{.waits = waits_for(next), .after_all = dice_.one_in(20), .barrier = dice_.one_in(20)};
     if (dice_.one_in(16)) unset_events_.push_back(cluster_.commands().create_user_event());
     if (!unset_events_.empty() && dice_.one_in(4)) submission.waits.push_back(dice_.among(unset_events_));
+    return submit(std::move(next), std::move(submission));
+}
+
+// It has the same events in each round: those of the last `period` commands that OpenCL asks for. Older commands that
+// it must wait for are waited for by the host.
+CommandRef RandomProgram::submit_in_loop(const LaneRef& lane, Draft&& draft, size_t period, bool barrier) {
+    Issued next = issued_of(lane, std::move(draft));
+    Submission submission{.barrier = barrier};
+    const auto is_ordered = [&](const Issued& earlier) { return earlier.lane == lane && lane->options.in_order; };
+    std::set<const Lane*> awaited;
+    for (size_t back = 1; back <= issued_.size(); ++back) {
+        const Issued& earlier = issued_[issued_.size() - back];
+        if (is_ordered(earlier) || !conflict(earlier, next) || awaited.contains(earlier.lane.get())) continue;
+        if (back > period) wait(earlier.command);
+        else submission.waits.push_back(earlier.command);
+        if (earlier.lane->options.in_order) awaited.insert(earlier.lane.get());
+    }
+    return submit(std::move(next), std::move(submission));
+}
+
+CommandRef RandomProgram::submit(Issued&& next, Submission&& submission) {
+    submission.tasks = next.tasks;
+    submission.lanes = {&next.lane, 1};
+    submission.of_program = true;
     next.events = submission.waits;
     try {
         next.command = cluster_.commands().submit(std::move(submission));
@@ -129,28 +158,39 @@ void RandomProgram::drain() {
     insist(cluster_.planner().graph().unfinished() == 0, "steps hang{}", cluster_.describe_waiting());
 }
 
-// Each launch reads what the one before wrote, or else a buffer that the loop may never write.
+// Each split launch reads what the one before wrote, or else a buffer that the loop may never write. Among them are
+// reads and writes with new addresses each time, and commands that come again as they are.
 void RandomProgram::loop() {
-    if (buffers_.size() < 2 || cluster_.devices().size() < 2) return;
-    std::vector<Draft> body;
+    if (buffers_.size() < 2) return;
+    const LaneRef& usual = dice_.among(lanes_);
+    const uint64_t lanes = dice_.magnitude(4);
+    std::vector<std::pair<LaneRef, std::function<Draft()>>> body;
     size_t source = dice_.below(buffers_.size());
-    for (uint64_t left = dice_.between(1, 4); left > 0; --left) {
+    for (uint64_t left = dice_.between(1, 5); left > 0; --left) {
         const size_t target = (source + dice_.between(1, buffers_.size() - 1)) % buffers_.size();
-        if (buffers_[target].size < 8) return;
-        body.push_back(split(buffers_[source], buffers_[target], dice_.between(1, cluster_.devices().size())));
-        if (dice_.one_in(6)) body.push_back(body.back());
+        const LaneRef& lane = dice_.one_in(lanes) ? usual : dice_.among(lanes_);
+        const DeviceId device = lane->options.device;
+        const auto again = [&](const Draft& draft) { body.emplace_back(lane, [draft] { return draft; }); };
+        const RootBox region =
+            dice_.one_in(2) ? draw_region() : RootBox{buffers_[source].root, {0, buffers_[source].size}};
+        const uint64_t kind = dice_.below(cluster_.devices().size() < 2 || buffers_[target].size < 8 ? 6 : 12);
+        if (kind == 0) body.emplace_back(lane, [=, this] { return write(device, region); });
+        else if (kind <= 2) body.emplace_back(lane, [=, this] { return read(device, region); });
+        else if (kind == 3) again(dice_.one_in(2) ? fill(device) : copy(device));
+        else if (kind <= 5) again(launch(device));
+        else again(split(buffers_[source], buffers_[target], dice_.between(1, cluster_.devices().size())));
+        if (dice_.one_in(8)) body.push_back(body.back());
         if (!dice_.one_in(4)) source = target;
     }
-    const LaneRef& lane = dice_.among(lanes_);
     const uint64_t pace = dice_.one_in(3) ? 1 : dice_.between(1, 400);
-    for (uint64_t left = dice_.between(4, 9) * body.size() + dice_.below(body.size()); left > 0; --left) {
-        submit(dice_.one_in(8) ? dice_.among(lanes_) : lane, Draft(body[left % body.size()]));
+    const uint64_t barrier = dice_.below(8 * body.size());
+    for (uint64_t left = dice_.between(4, 12) * body.size() + dice_.below(body.size()); left > 0; --left) {
+        const auto& [lane, draw] = body[left % body.size()];
+        const CommandRef command = submit_in_loop(lane, draw(), body.size(), left % body.size() == barrier);
         for (uint64_t events = dice_.below(pace); events > 0; --events) cluster_.advance();
-        if (dice_.one_in(12)) cluster_.planner().residency(dice_.among(buffers_).root, all_bytes, draw_device());
-        if (dice_.one_in(8)) {
-            const CommandRef look = submit(lane, read(lane->options.device, draw_region()));
-            if (look && !dice_.one_in(3)) wait(look);
-        }
+        if (command && dice_.one_in(10)) wait(command);
+        if (dice_.one_in(100)) cluster_.planner().residency(dice_.among(buffers_).root, all_bytes, draw_device());
+        if (dice_.one_in(100)) submit(lane, read(lane->options.device, draw_region()));
         maybe_kill(64);
     }
 }

@@ -11,7 +11,7 @@ struct Hardships {
     bool dying_ranks = false;
     bool refused_work = false;  // kernels that the driver does not take, and user events that are set to errors
     bool pointers = false;      // roots with addresses, and launches with indirect access
-    bool loops = false;         // split launches that are repeated
+    bool loops = false;         // commands that are repeated, and so replayed
 };
 
 class RandomProgram {
@@ -20,7 +20,6 @@ public:
 
     // Throws at a hang, a wrong byte, a leak, or a failure that has no cause.
     void run();
-    uint64_t repeated_launches() { return cluster_.planner().repeated_launches(); }
 
 private:
     struct Buffer {
@@ -76,8 +75,12 @@ private:
     RootId create_buffer(uint64_t size);
     void replace_buffer();
     std::vector<CommandRef> waits_for(const Issued& next);
+    static bool conflict(const Draft& some, const Draft& other);
+    static Issued issued_of(const LaneRef& lane, Draft&& draft);
     // Null if the command is refused at once.
     CommandRef submit(const LaneRef& lane, Draft&& draft);
+    CommandRef submit_in_loop(const LaneRef& lane, Draft&& draft, size_t period, bool barrier);
+    CommandRef submit(Issued&& next, Submission&& submission);
     void set_user_events();
     void wait(const CommandRef& command);
     void drain();

@@ -17,20 +17,15 @@ uint64_t from_environment(const char* name, uint64_t fallback) {
     return value != nullptr ? std::stoull(value) : fallback;
 }
 
-// These give how many launches were repeated.
-uint64_t run_seed(uint64_t seed, Hardships hardships) {
+void run_seed(uint64_t seed, Hardships hardships) {
     INFO("FIRST_SEED=" << seed);
-    RandomProgram program(seed, hardships);
-    REQUIRE_NOTHROW(program.run());
-    return program.repeated_launches();
+    REQUIRE_NOTHROW(RandomProgram(seed, hardships).run());
 }
 
-uint64_t run_seeds(Hardships hardships) {
+void run_seeds(Hardships hardships) {
     const uint64_t first = from_environment("FIRST_SEED", 1);
     const uint64_t end = first + from_environment("SEEDS", default_seeds);
-    uint64_t repeated = 0;
-    for (uint64_t seed = first; seed < end; ++seed) repeated += run_seed(seed, hardships);
-    return repeated;
+    for (uint64_t seed = first; seed < end; ++seed) run_seed(seed, hardships);
 }
 
 }  // namespace
@@ -57,21 +52,27 @@ TEST_CASE("launches with indirect access find every byte, under each hardship") 
     run_seeds(hardships);
 }
 
-TEST_CASE("launches that repeat their plans give every byte, under each hardship") {
+TEST_CASE("loops that are replayed give every byte, under each hardship") {
     Hardships hardships = GENERATE(Hardships{}, Hardships{.tight_memory = true}, Hardships{.refused_work = true},
                                    Hardships{.failing_work = true}, Hardships{.dying_ranks = true},
                                    Hardships{true, true, true, true, true});
     hardships.loops = true;
-    uint64_t repeated = run_seeds(hardships);
-    // Under all hardships few launches get to repeat, so a short run may need more seeds to meet one.
-    for (uint64_t seed = default_seeds; repeated == 0 && seed > 0; --seed) repeated = run_seed(seed, hardships);
-    CHECK(repeated > 0);
+    const ReplayCoverage& seen = SimulatedCluster::replay_coverage = {};
+    run_seeds(hardships);
+    CAPTURE(seen.replays, seen.passed_on, seen.rerouted, seen.failed_steps, seen.gathered_parts);
+    if (from_environment("SEEDS", default_seeds) < default_seeds) return;
+    CHECK(seen.replays > 0);
+    if (hardships.tight_memory) return;
+    CHECK((seen.passed_on > 0 && seen.gathered_parts > 0));
+    if (hardships.dying_ranks) CHECK(seen.rerouted > 0);
+    if (hardships.failing_work || hardships.refused_work) CHECK(seen.failed_steps > 0);
 }
 
 TEST_CASE("whole programs on the one device give its bytes or an error, under each hardship") {
     const Hardships hardships = GENERATE(Hardships{}, Hardships{.tight_memory = true}, Hardships{.refused_work = true},
                                          Hardships{.failing_work = true}, Hardships{.dying_ranks = true});
     Coverage seen;
+    const ReplayCoverage& replayed = SimulatedCluster::replay_coverage = {};
     const uint64_t first = from_environment("FIRST_SEED", 1);
     const uint64_t count = (from_environment("SEEDS", default_seeds) + 4) / 5;
     for (uint64_t seed = first; seed < first + count; ++seed) {
@@ -82,7 +83,8 @@ TEST_CASE("whole programs on the one device give its bytes or an error, under ea
             seen.recorded_updates);
     CHECK((seen.words_checked > 0 && seen.pieces > 0));
     if (count < 100) return;
-    CHECK(seen.inspections > 0);
+    CHECK((seen.inspections > 0 && replayed.replays > 0));
+    if (!hardships.tight_memory) CHECK(replayed.merges > 0);
     if (hardships.tight_memory) CHECK(seen.shifted_pieces > 0);
     else CHECK((seen.merges.size() == merge_kernels.size() && seen.recorded_updates > 0));
     if (!hardships.tight_memory && !hardships.dying_ranks) CHECK((seen.cyclic_pieces > 0 && seen.tiles > 0));

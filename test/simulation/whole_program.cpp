@@ -304,7 +304,7 @@ void WholeProgram::run() {
             body.front() = aim_ == Aim::tiles ? draw_launch(0, "stencil") : draw_axpy_and_sums();
         const Statement now_and_then = draw_statement();
         for (uint64_t turn = 0,
-                      end = dice_.between(aim_ == Aim::cycles ? 10 : 1, (aim_ == Aim::scatters ? 3 : 14) * body.size());
+                      end = dice_.between(aim_ == Aim::cycles ? 10 : 1, (aim_ == Aim::scatters ? 6 : 20) * body.size());
              turn < end; ++turn) {
             round_ = turn / body.size();
             body[turn % body.size()]();

@@ -27,7 +27,7 @@ struct Recorder : Driver, Port {
         return std::holds_alternative<op::Run>(operation);
     }
     StreamId load(const Location&, Range, const HostBytes&, Work) override { return StreamId::none; }
-    StreamId store(const Location&, Range, const HostBytes&, Work) override { return StreamId::none; }
+    StreamId store(const Location&, Range, const HostBytes&, Work) override { return stream; }
     Reach reach(const Location&) override { return {}; }
     bool poll() override { return false; }
     bool shares_memory(NodeId) const override { return false; }
@@ -62,6 +62,19 @@ TEST_CASE("a kernel follows another in a CPU's queue, unless a rank waits for th
                              {.id = StepId{3}, .waits = after_first, .operation = op::Run{}}}});
     executor.poll();
     CHECK(rank.kernels.size() == (receiver == NodeId::application ? 2 : 1));
+}
+
+TEST_CASE("a kernel follows an upload in a queue, unless those bytes are a counted list") {
+    const bool counted = GENERATE(false, true);
+    Recorder rank;
+    rank.stream = StreamId{1};
+    Executor executor(node(1), rank, rank, [](const Step&, Outcome&&, bool) {});
+    executor.add(msg::Steps{{{.id = StepId{1}, .operation = op::Receive{{AllocationId{1}, {{0, 8}}}, node(2), counted}},
+                             {.id = StepId{2}, .waits = {{StepId{1}}}, .operation = op::Run{}}}});
+    Message parcel = msg::Parcel{StepId{1}, CL_SUCCESS, Bytes(8)};
+    executor.handle(node(2), parcel);
+    executor.poll();
+    CHECK(rank.kernels.size() == (counted ? 0 : 1));
 }
 
 }  // namespace flotilla::test

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <span>
 
-namespace flotilla::partition {
+namespace flotilla {
 
 inline constexpr size_t longest_period = 512;
 
@@ -16,4 +16,4 @@ struct Period {
 };
 Period find_period(std::span<const uint64_t> signatures, size_t known = longest_period);
 
-}  // namespace flotilla::partition
+}  // namespace flotilla

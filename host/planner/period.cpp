@@ -1,9 +1,9 @@
-#include "host/partitioner/period.hpp"
+#include "host/planner/period.hpp"
 
 #include <algorithm>
 #include <vector>
 
-namespace flotilla::partition {
+namespace flotilla {
 
 // Gusfield's Z algorithm, from the end: `matches[p]` commands are the same as those `p` before them.
 Period find_period(std::span<const uint64_t> signatures, size_t known) {
@@ -23,4 +23,4 @@ Period find_period(std::span<const uint64_t> signatures, size_t known) {
     return best;
 }
 
-}  // namespace flotilla::partition
+}  // namespace flotilla
