@@ -5,7 +5,8 @@ from dataclasses import replace
 
 from . import suites
 from .runner import Run
-from .setups import Machine, Setup
+from .setups import ONE_CORE, Machine, Setup, transport_options
+from .targets import SOLVER_WORK
 
 TRANSPORTS = ("flotilla", "network")
 SCALING_RANKS = (2, 4, 8, 12)
@@ -107,9 +108,28 @@ def mapping(machine: Machine) -> Iterator[Run]:
 
 
 def repeats(machine: Machine) -> Iterator[Run]:
-    """the application's CPU time for each device in a repeated split launch"""
+    """the application's CPU time for a repeated split launch on eight devices"""
     for setup in machine.cpu(8), machine.one_device("always 8", 8, "--split", "always", "--report-units", "sum"):
         yield yardstick(setup, "repeated_split")
+
+
+def rounds(machine: Machine) -> Iterator[Run]:
+    """the application's CPU time for a repeated launch on 8 members and on 64; not run by default"""
+    for ranks in 8, 64:
+        options = "-n", str(machine.ranks(ranks)), "--device-type", "cpu", "--one-device", "--split", "always"
+        setup = machine.flotilla(f"one device of {ranks}", *options, "--report-units", "sum",
+                                 variables=ONE_CORE | machine.cpu(1).variables)
+        yield yardstick(setup, "repeated_split")
+
+
+def by_hand(machine: Machine) -> Iterator[Run]:
+    """a solver's three loops on twelve one-core ranks as one device, beside a port to MPI by hand"""
+    for transport in TRANSPORTS:
+        for work in SOLVER_WORK:
+            arguments, figure = (str(machine.ranks(12)), str(work)), f"work{work}"
+            yield Run(machine.ported(12, transport), "ported_solver", arguments, figure)
+            setup = machine.one_device(transport, 12, *transport_options(transport))
+            yield Run(setup, "plain_solver", arguments, figure, warm_up=True)
 
 
 def one_device(machine: Machine) -> Iterator[Run]:
@@ -222,8 +242,9 @@ def many_ranks(machine: Machine) -> Iterator[Run]:
 
 GROUPS: dict[str, Callable[[Machine], Iterator[Run]]] = {
     group.__name__: group for group in (floor, latency, transfers, exchange, peer, halo, collectives, efficiency,
-                                        tiled_filter, split, mapping, repeats, one_device, memory, polybench,
-                                        polybench_network, polybench_always, polybench_core, polybench_never,
-                                        polybench_main, shared, start, idle, crowded, enqueue, scaling, many_ranks)}
-DEFAULT_GROUPS = [name for name in GROUPS if name != "many_ranks"]
+                                        tiled_filter, split, mapping, repeats, rounds, by_hand, one_device, memory,
+                                        polybench, polybench_network, polybench_always, polybench_core,
+                                        polybench_never, polybench_main, shared, start, idle, crowded, enqueue,
+                                        scaling, many_ranks)}
+DEFAULT_GROUPS = [name for name in GROUPS if name not in ("rounds", "many_ranks")]
 NEEDS = {"latency": "floor", "transfers": "floor", "exchange": "floor", "scaling": "efficiency"}

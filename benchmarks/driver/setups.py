@@ -85,10 +85,15 @@ class Machine:
         return [*(Setup(f"compared {kind}", setup.prefix, setup.variables | driver) for kind, setup in ours.items()),
                 Setup("compared peer", (wrapper, str(self.peer_prefix), "2"), ONE_CORE)]
 
-    def mpi(self, ranks: int, transport: str) -> Setup:
+    def ported(self, ranks: int, transport: str) -> Setup:
+        """An OpenCL program that uses MPI itself, with a core for each rank."""
+        mpi = self.mpi(ranks, transport, "core:overload-allowed")
+        return Setup(f"ported {transport}", mpi.prefix, mpi.variables | self.native_core().variables)
+
+    def mpi(self, ranks: int, transport: str, binding: str = "none") -> Setup:
         btl = "self,tcp" if transport == "network" else "self,vader"
         return Setup(f"mpi {transport}",
-                     ("mpirun", "--allow-run-as-root", "--oversubscribe", "--bind-to", "none", "--stdin", "none",
+                     ("mpirun", "--allow-run-as-root", "--oversubscribe", "--bind-to", binding, "--stdin", "none",
                       "--mca", "pml", "ob1", "--mca", "btl", btl, "--mca", "btl_tcp_if_include", "lo",
                       "-n", str(self.ranks(ranks))),
                      {"HWLOC_COMPONENTS": "-opencl", "OMPI_MCA_plm": "isolated"})

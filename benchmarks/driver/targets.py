@@ -2,12 +2,14 @@
 import statistics
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from itertools import product
 
 from .results import Results
 
 Term = Callable[[Results], float]
 NATIVE, CORE, PEER = "main native", "cpu native", "compared peer"
 CORES, AUTO = "cpu native 12", "one device auto"
+SOLVER_WORK = (4, 16, 48)
 
 
 @dataclass(frozen=True)
@@ -105,7 +107,7 @@ def transfer_bound(results: Results) -> float:
 def one_device_targets() -> Iterator[Target]:
     yield bound("mapping", "cpu flotilla 1", "map_and_unmap", 0.5)
     for setup in "cpu flotilla 8", "one device always 8":
-        yield bound("repeats", setup, "repeated_split", 3)
+        yield bound("repeats", setup, "repeated_split", 8 * 3)
     yield Target("one_device", AUTO, "flow", True, of(CORES, "flow", 1 / 0.7), "12 native cores / 0.7")
     yield same_bytes("one_device", AUTO, CORES, "flow")
     yield Target("one_device", AUTO, "histogram", True, of(CORE, "histogram", 1 / 9), "a native core / 9")
@@ -115,6 +117,17 @@ def one_device_targets() -> Iterator[Target]:
     yield bound("memory", "one device 1G", "buffer_application_memory", 512)
     yield same_bytes("memory", "main streamed", NATIVE, "streamed")
     yield Target("memory", "main streamed", "streamed", True, transfer_bound, "transfers", 1 / 0.7)
+
+
+def loop_targets() -> Iterator[Target]:
+    yield Target("rounds", "one device of 64", "repeated_split", True,
+                 of("one device of 8", "repeated_split"), "8 members", 1.5)
+    for transport, work, loop in product(("flotilla", "network"), SOLVER_WORK,
+                                         ("stencil", "sum_on_host", "sum_on_device")):
+        setup, port, figure = f"one device {transport}", f"ported {transport}", f"work{work}_{loop}"
+        share = 0.8 if transport == "network" else 0.95 if work > 4 else 1 if loop == "stencil" else 0.8
+        yield Target("by_hand", setup, figure, True, of(port, figure, 1 / share), f"the port / {share}")
+        yield same_bytes("by_hand", setup, port, figure)
 
 
 def polybench_names(results: Results, setup: str) -> list[str]:
@@ -184,6 +197,6 @@ def peer_targets() -> Iterator[Target]:
 
 def targets_for(results: Results) -> list[Target]:
     targets = [*path_targets(), *cluster_targets(), *extension_targets(), *cost_targets(), *one_device_targets(),
-               *polybench_targets(results)]
+               *loop_targets(), *polybench_targets(results)]
     targets += peer_targets() if PEER in results.values else []
     return [target for group in results.groups for target in targets if target.group == group]

@@ -79,7 +79,7 @@ void split_balance(const Bench& b, const std::string& name) {
     for (size_t i = 0; i < items; i += 509) EXPECT(got[i] == churned(uint32_t(i), rounds));
 }
 
-// What the application spends on each device for a step of a small stencil: with explicit split launches, or on the one
+// What the application spends on a step of a small stencil: with explicit split launches, or on the one
 // device with plain ones. The bursts are too short to be slowed for outrunning the devices.
 double repeated_split(const Bench& b) {
     const Fleet fleet({"cl_flotilla_split"}, b);
@@ -105,7 +105,7 @@ double repeated_split(const Bench& b) {
             for (size_t i = width; i < width + items; ++i)
                 next[i] = (expected[i - width] + 2 * expected[i] + expected[i + width]) / 4 + 1;
     };
-    return median_seconds(21, enqueue, catch_up, CLOCK_THREAD_CPUTIME_ID) / double(burst * members) * 1e6;
+    return median_seconds(21, enqueue, catch_up, CLOCK_THREAD_CPUTIME_ID) / double(burst) * 1e6;
 }
 
 // A 1 GiB shared allocation that a kernel has filled, each word with its index.

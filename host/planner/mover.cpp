@@ -86,7 +86,8 @@ void Mover::depend(const Operand& operand, const Intent& intent, Dependencies& d
 
 void Mover::record(const Operand& operand, const Intent& intent, StepId step) {
     Holder& holder = *operand.holder;
-    if (Journal* journal = journal_for(operand)) journal->add(Journal::Used{operand, intent, step});
+    if (Journal* journal = journal_for(operand); journal != nullptr && !in_application(operand))
+        journal->add(Journal::Used{operand, intent, step});
     uses_of(holder).record(operand.region, holder.shift(), for_holder(operand, intent), step, holder.site.node, graph_);
 }
 

@@ -14,5 +14,5 @@ endif()
 
 # So does each benchmark. The figures mean nothing at these sizes, and are not judged.
 add_test(NAME benchmarks COMMAND ${PROJECT_SOURCE_DIR}/scripts/benchmark --build ${PROJECT_BINARY_DIR} --quick
-    --patience 90 --out ${CMAKE_CURRENT_BINARY_DIR}/results latency transfers exchange collectives efficiency shared)
+    --patience 90 --out ${CMAKE_CURRENT_BINARY_DIR}/results latency transfers exchange collectives efficiency by_hand shared)
 set_tests_properties(benchmarks PROPERTIES ENVIRONMENT "${FLOTILLA_TEST_ENVIRONMENT}" TIMEOUT 600)

@@ -69,16 +69,15 @@ private:
         return std::move(effect);
     }
 
-    bool describe(const Recording& recording, const std::vector<Rehearsed::Step>& steps, Template::Command& command) {
+    bool describe(const Recording& recording, std::vector<Rehearsed::Step>& steps, Template::Command& command) {
         std::map<NodeId, uint64_t> weights;
-        for (const Rehearsed::Step& each : steps) {
+        for (Rehearsed::Step& each : steps) {
             const NodeId node = each.planned.node;
-            const Operation& operation = each.planned.step.operation;
+            Operation& operation = each.planned.step.operation;
             Template::Slot& slot = command.steps.emplace_back(Template::Slot{node});
             const auto* send = std::get_if<op::Send>(&operation);
-            const auto* receive = std::get_if<op::Receive>(&operation);
             if (node == NodeId::application) {
-                if (send == nullptr && receive == nullptr) return false;
+                if (Template::OwnStep::location_of(operation) == nullptr) return false;
                 continue;
             }
             weights[node] += StepGraph::backlog_weight(send != nullptr ? send->from.size() : 0);
@@ -93,8 +92,9 @@ private:
         for (const StepId step : recording.final) command.steps[offset_of(step)].final = true;
         for (const StepId step : recording.order) {
             if (!rehearsed_.places.contains(step)) continue;
-            const NodeId node = command.steps[command.order.emplace_back(offset_of(step))].node;
-            if (node == NodeId::application) return false;
+            const NodeId node = command.steps[offset_of(step)].node;
+            if (node == NodeId::application) continue;
+            command.order.push_back(offset_of(step));
             if (command.order_ranks.size() < 2 && std::ranges::count(command.order_ranks, node) == 0)
                 command.order_ranks.push_back(node);
         }
@@ -168,8 +168,11 @@ private:
             return made_->parts[planned.node].steps.push_back(std::move(model));
         }
         if (receive != nullptr && command.gathering && number(model.step.id) != command.gathering->receive) return;
-        Region bytes = Region::union_of(Template::OwnStep::location_of(model.step).blocks);
-        command.own.push_back({std::move(model), planned.root, std::move(bytes), std::move(rehearsed.completions)});
+        Region bytes = Region::union_of(Template::OwnStep::location_of(model.step.operation)->blocks);
+        const auto* copy = std::get_if<op::Copy>(&model.step.operation);
+        Region source = copy != nullptr ? Region::union_of(copy->from.blocks) : Region();
+        command.own.push_back(
+            {std::move(model), planned.root, std::move(bytes), std::move(source), std::move(rehearsed.completions)});
     }
 
     Rehearsed rehearsed_;

@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "host/planner/period.hpp"
+#include "runtime/base/log.hpp"
 
 namespace flotilla {
 
@@ -118,7 +119,10 @@ void Loops::give_up(bool paid) {
 }
 
 void Loops::stop() {
-    if (replays_.is_open()) give_up(replays_.close() >= rounds_that_pay * period_);
+    if (!replays_.is_open()) return;
+    const uint64_t count = replays_.close();
+    log(LogLevel::debug, "{} commands of a loop were replayed, in rounds of {}", count, period_);
+    give_up(count >= rounds_that_pay * period_);
 }
 
 void Loops::forget() {

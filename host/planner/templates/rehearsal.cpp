@@ -45,7 +45,8 @@ private:
             for (const Emitted& step : command.journal.steps) {
                 sound_ = sound_ && step.dependencies.status == CL_SUCCESS && !real_graph_.lost(step.node);
                 if (const auto* free = std::get_if<op::Free>(&step.operation)) frees_[free->allocation] = step.step;
-                if (order.contains(step.step)) ranks.insert(step.node);
+                if (step.node == NodeId::application) own_.insert(step.step);
+                else if (order.contains(step.step)) ranks.insert(step.node);
                 if (!final.contains(step.step) && is_idle(step, position)) idle_.insert(step.step);
             }
             for (const auto& [after, effect] : command.journal.effects)
@@ -129,7 +130,8 @@ private:
             const size_t index = round_.size() + position - back;
             StepIds steps;
             for (const StepId step : round_[index % round_.size()].order)
-                if (!idle_.contains(step)) steps.push_back(on_paper_[index / round_.size()].at(step));
+                if (!idle_.contains(step) && !own_.contains(step))
+                    steps.push_back(on_paper_[index / round_.size()].at(step));
             if (completion || steps.empty() || steps.size() > most_awaited_steps) {
                 steps = {graph.emit(NodeId::application, op::Join{}, {})};
                 completions_[steps.front()] = static_cast<uint32_t>(index % round_.size());
@@ -141,8 +143,11 @@ private:
 
     Dependencies dependencies_of(const Emitted& step, const Journal& journal, const Waits& turn) {
         Dependencies all{.before = step.dependencies.before};
-        if (step.node == NodeId::application && step.needs.empty() && !step.in_turn) return all;
-        sound_ = sound_ && step.node != NodeId::application;
+        for (const uint32_t need : step.needs) sound_ = sound_ && finds_its_bytes(journal.needs[need]);
+        if (step.node == NodeId::application) {
+            sound_ = sound_ && !step.in_turn;
+            return all;
+        }
         for (const Wait& wait : step.dependencies.waits)
             if (!idle_.contains(wait.step)) all.waits.push_back({counterpart(wait.step), wait.kind});
         for (const uint32_t need : step.needs) depend(journal.needs[need], step, all);
@@ -158,16 +163,18 @@ private:
         return all;
     }
 
-    void depend(const Journal::Need& need, const Emitted& step, Dependencies& all) {
+    bool finds_its_bytes(const Journal::Need& need) {
         const Operand bytes = counterpart(need.bytes);
-        Intent intent = need.intent;
-        if (intent.access != Access::overwrite && !bytes.directory->missing(bytes.region, *bytes.holder).empty())
-            sound_ = false;
+        return need.intent.access == Access::overwrite || bytes.directory->missing(bytes.region, *bytes.holder).empty();
+    }
+
+    void depend(const Journal::Need& need, const Emitted& step, Dependencies& all) {
         if (need.bytes.holder == nullptr) return;
+        Intent intent = need.intent;
         // Nothing would keep such a step behind its own counterparts of earlier rounds.
         if (intent.ordering != Ordering::by_bytes && intent.lane == LaneId::none) sound_ = false;
         if (careful_ && intent.ordering == Ordering::by_queue) intent.ordering = Ordering::by_queue_and_bytes;
-        mover.depend(bytes, intent, all);
+        mover.depend(counterpart(need.bytes), intent, all);
 
         // Such as the producers of bytes that the loop only reads.
         Dependencies now;
@@ -224,6 +231,7 @@ private:
 
     // These go by the recorded steps.
     std::unordered_set<StepId> idle_;
+    std::unordered_set<StepId> own_;  // the application's, which no rank need wait for
     std::unordered_set<StepId> users_;
     std::unordered_map<AllocationId, StepId> frees_;
     std::unordered_map<StepId, Waits> outer_waits_;

@@ -35,8 +35,10 @@ std::optional<Planned> Replays::replay(uint64_t address, Variation&& variation, 
     if (graph_.last_on_ranks() != last_on_ranks_) return std::nullopt;
     const Template::Command& command = template_->commands[position_];
     const uint64_t shift = address - command.likeness.address;
-    const auto bytes_of = [&](const Template::OwnStep& own) {
-        return mover_.application_memory({}).with(own.bytes.shifted(shift));
+    const auto visit_uses = [&](const Template::OwnStep& own, const auto& visit) {
+        const Operand memory = mover_.application_memory({});
+        visit(memory.with(own.bytes.shifted(shift)), Intent{access_of(own)});
+        if (!own.source.empty()) visit(memory.with(own.source), Intent{Access::read});
     };
     const auto is_remote = [&](const Wait& wait) {
         return graph_.node_of(wait.step).value_or(NodeId::application) != NodeId::application;
@@ -44,7 +46,7 @@ std::optional<Planned> Replays::replay(uint64_t address, Variation&& variation, 
     Few<Dependencies, 1> dependencies;
     for (const Template::OwnStep& own : command.own) {
         Dependencies& each = dependencies.emplace_back();
-        mover_.depend(bytes_of(own), {access_of(own)}, each);
+        visit_uses(own, [&](const Operand& bytes, const Intent& intent) { mover_.depend(bytes, intent, each); });
         if (std::ranges::any_of(each.waits, is_remote)) return std::nullopt;
         for (const auto& [position, kind] : own.completions) each.waits.push_back({completion(position), kind});
     }
@@ -65,13 +67,15 @@ std::optional<Planned> Replays::replay(uint64_t address, Variation&& variation, 
     for (size_t i = 0; i < command.own.size(); ++i) {
         const Template::OwnStep& own = command.own[i];
         Step step = instantiate(own.model, first, told.replay.variation);
-        for (Block& block : Template::OwnStep::location_of(step).blocks) block.offset += shift;
+        for (Block& block : Template::OwnStep::location_of(step.operation)->blocks) block.offset += shift;
         step.waits = std::move(dependencies[i].waits);
         if (command.steps[number(own.model.step.id)].final) planned.final.push_back(step.id);
         graph_.emit_reserved(std::move(step), own.root);
     }
     for (const Template::OwnStep& own : command.own)
-        mover_.record(bytes_of(own), {access_of(own)}, first + number(own.model.step.id));
+        visit_uses(own, [&](const Operand& bytes, const Intent& intent) {
+            mover_.record(bytes, intent, first + number(own.model.step.id));
+        });
     mover_.meter().add(command.counts);
 
     drop_finished_rounds();

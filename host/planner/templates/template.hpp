@@ -32,12 +32,17 @@ struct Template {
     struct OwnStep {
         TemplateStep model;
         RootId root{};
-        Region bytes;
+        Region bytes;                                       // at its location, which moves with the command's address
+        Region source;                                      // of a copy out of a mirror
         Few<std::pair<uint32_t, WaitKind>, 1> completions;  // that it waits for, by their commands' positions
 
-        static Location& location_of(Step& step) {
-            auto* send = std::get_if<op::Send>(&step.operation);
-            return send != nullptr ? send->from : std::get<op::Receive>(step.operation).to;
+        // Null for a step that the application cannot replay.
+        static Location* location_of(Operation& operation) {
+            if (auto* send = std::get_if<op::Send>(&operation)) return &send->from;
+            if (auto* receive = std::get_if<op::Receive>(&operation)) return &receive->to;
+            if (auto* copy = std::get_if<op::Copy>(&operation)) return &copy->to;
+            auto* fill = std::get_if<op::Fill>(&operation);
+            return fill != nullptr ? &fill->to : nullptr;
         }
     };
     // A read whose parts come with the marks, and are given to one Receive.

@@ -1,0 +1,8 @@
+if(NOT TARGET flotilla-analyser AND NOT FLOTILLA_ANALYSER)
+    return()
+endif()
+
+add_executable(looper looper.cpp)
+target_link_libraries(looper PRIVATE flotilla_app)
+
+flotilla_command_test(loops test_replays.py)
