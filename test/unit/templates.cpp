@@ -50,7 +50,8 @@ class Stencil : public PaperCluster, private Port {
 public:
     static constexpr uint64_t slab = 64_KiB, halo = 1_KiB;
 
-    explicit Stencil(uint32_t count = 4, bool replayed = true) : PaperCluster(count), ranks(count), replayed_(replayed) {}
+    explicit Stencil(uint32_t count = 4, bool replayed = true)
+        : PaperCluster(count), ranks(count), replayed_(replayed) {}
 
     Plan step() {
         task::Split split;
@@ -131,13 +132,13 @@ TEST_CASE("a rank makes the very steps from its template that planning anew woul
     Stencil afresh(looping.ranks, false);
     for (int launch = 0; launch < 21; ++launch)
         for (Stencil* each : {&looping, &afresh}) each->step();
-    for (Stencil* each : {&looping, &afresh})
-        each->command("sum", Stencil::launch(reads(each->in)));
+    for (Stencil* each : {&looping, &afresh}) each->command("sum", Stencil::launch(reads(each->in)));
     // One launch allocates, two rounds show the loop, and one is recorded.
     CHECK(looping.replays() == 21 - 7);
     CHECK(afresh.replays() == 0);
     for (uint32_t rank = 1; rank <= looping.ranks; ++rank)
-        CHECK((steps_from(node(rank), looping.sent_to(node(rank))) == steps_from(node(rank), afresh.sent_to(node(rank)))));
+        CHECK((steps_from(node(rank), looping.sent_to(node(rank))) ==
+               steps_from(node(rank), afresh.sent_to(node(rank)))));
 }
 
 TEST_CASE("replays and the application's steps may overtake each other on their ways") {
@@ -208,6 +209,22 @@ TEST_CASE("a round is not replayed if it would not find its bytes where the reco
         program.command("fill", task::Fill{x.root, x.whole, Bytes(1)}, node(2));
     }
     CHECK(program.replays() > 0);
+}
+
+TEST_CASE("an outer loop takes over from an inner one that leaves much to be planned anew") {
+    const int inner = GENERATE(12, 400);
+    Stencil stencil;
+    const auto replays_of_a_round = [&] {
+        const uint64_t before = stencil.replays();
+        for (int launch = 0; launch < inner; ++launch) stencil.step();
+        stencil.command("sum", task::Split{{{DeviceId{0}, Stencil::launch(reads(stencil.in))}}});
+        return static_cast<int>(stencil.replays() - before);
+    };
+    for (int round = 0; round < 12; ++round) {
+        const int replays = replays_of_a_round();
+        if (inner == 400) CHECK((replays >= inner - 8 && replays < inner));
+    }
+    if (inner == 12) CHECK(replays_of_a_round() == inner + 1);
 }
 
 TEST_CASE("a loop that is always left at once is recorded ever more seldom") {

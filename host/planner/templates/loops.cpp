@@ -40,9 +40,13 @@ bool Loops::repeats(const Likeness& likeness) {
     std::optional<Rehearsed> rehearsed = rehearse(round_, graph_, mover_);
     std::shared_ptr<Template> made = rehearsed ? assemble(round_, std::move(*rehearsed), storage_, options_) : nullptr;
     round_.clear();
-    if (made) replays_.open(std::move(made), std::move(recorded));
-    else give_up(false);
-    return replays_.is_open();
+    if (!made) {
+        give_up(false);
+        return false;
+    }
+    if (std::exchange(last_period_, period_) != period_) planned_anew_ = 0;
+    replays_.open(std::move(made), std::move(recorded));
+    return true;
 }
 
 std::optional<Planned> Loops::replay(const Likeness& likeness, Variation&& variation,
@@ -63,8 +67,15 @@ void Loops::remember(uint64_t signature) {
 size_t Loops::look_for_loop() {
     if (turn_ < next_look_) return 0;
     next_look_ = turn_ + std::min(1 + (turn_ - last_break_) / 8, longest_between_looks);
-    const std::span<const uint64_t> recent = std::span(signatures_).last(std::min(signatures_.size(), signatures_kept));
-    const std::span<const uint64_t> round = recent.last(find_period(recent).commands);
+    const auto round_in = [&](uint64_t latest) {
+        const std::span<const uint64_t> recent =
+            std::span(signatures_).last(std::min<uint64_t>(signatures_.size(), latest));
+        return recent.last(find_period(recent).commands);
+    };
+    std::span<const uint64_t> round = round_in(signatures_kept);
+    // An outer loop takes over only once its inner one has left as much to be planned anew as it would take to find it.
+    if (round.size() > last_period_ && planned_anew_ < 2 * round.size())
+        round = round_in(std::min<uint64_t>(turn_ - last_break_, round.size()));
     loop_ = std::accumulate(round.begin(), round.end(), uint64_t{0});
     const auto setback = setbacks_.find(loop_);
     return setback != setbacks_.end() && turn_ < setback->second.until ? 0 : round.size();
@@ -86,6 +97,7 @@ void Loops::begin(const CommandOrder& order) {
         return forget();
     }
     remember(signature_);
+    ++planned_anew_;
     if (period_ == 0) return;
     counts_ = mover_.meter().counts();
     round_.push_back({*order.likeness, order.device, order.fence, Journal(graph_.next())});

@@ -57,6 +57,8 @@ private:
     uint64_t last_break_ = 0;           // these two are turns
     uint64_t next_look_ = 0;
     std::unordered_map<uint64_t, Setback> setbacks_;
+    size_t last_period_ = 0;     // of a template
+    uint64_t planned_anew_ = 0;  // commands, since the first template of that period
 
     size_t period_ = 0;  // zero unless a loop is recorded or replayed
     uint64_t loop_ = 0;  // a hash that is the same wherever its round begins
