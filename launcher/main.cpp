@@ -1,5 +1,6 @@
 // The `flotilla` command line.
 #include <CLI/CLI.hpp>
+#include <set>
 
 #include "analysis/client/analyse.hpp"
 #include "launcher/commands/commands.hpp"
@@ -11,6 +12,7 @@
 #include "launcher/reports/table.hpp"
 #include "launcher/system/failure.hpp"
 #include "launcher/system/process.hpp"
+#include "runtime/base/limits.hpp"
 #include "runtime/base/log.hpp"
 #include "runtime/base/settings.hpp"
 #include "runtime/base/strings.hpp"
@@ -161,6 +163,34 @@ void add_one_device_options(CLI::App& command, control::OneDevice& options) {
     }
 }
 
+void add_forecast_options(CLI::App& command, RunOptions& options) {
+    control::Forecasting& forecast = options.one_device.forecast;
+    const auto take_members = [&options, &forecast](const std::string& list) {
+        std::set<uint32_t> counts;
+        for (const std::string& word : split_at(list, ", ")) {
+            const uint32_t count = parse_count(word).value_or(0);
+            if (count == 0 || count > limits::forecast_members)
+                refuse("'{}' is not a number of members from 1 to {}", word, limits::forecast_members);
+            counts.insert(count);
+        }
+        if (counts.empty() || counts.size() > limits::forecasts)
+            refuse("give from 1 to {} numbers of members, such as 4,16,64", limits::forecasts);
+        forecast.members.assign(counts.begin(), counts.end());
+        options.summary = true;
+    };
+    const auto take_link = [&forecast](const std::string& list) {
+        const size_t comma = std::min(list.find(','), list.size());
+        forecast.link_speed = parse_speed(list.substr(0, comma));
+        if (comma < list.size()) forecast.link_latency = parse_duration(list.substr(comma + 1));
+    };
+    CLI::Option* members = add_value(command, "--forecast", "N,N,...",
+                                     "Add to the summary what the model expects on so many members", take_members);
+    CLI::Option* link = add_value(command, "--forecast-link", "SPEED,LATENCY",
+                                  "The network between those (default: 12.5G,3us)", take_link);
+    for (CLI::Option* option : {members, link->needs(members)}) option->group("One device");
+    if (!settings::one_device.enabled()) members->needs("--one-device");
+}
+
 // With the analysis turned off on purpose, the one device runs every launch whole.
 void check_one_device(const control::OneDevice& options) {
     if (!(options.enabled || settings::one_device.enabled()) || !settings::analysis.enabled()) return;
@@ -180,6 +210,7 @@ void add_run_options(CLI::App& command, RunOptions& options) {
             return lower_case(value) == "strict" ? "true" : value;
         });
     add_one_device_options(command, options.one_device);
+    add_forecast_options(command, options);
     add_report_options(command, options);
     add_value(command, "PROGRAM", "", "The program and its arguments, best after --", into(options.program))
         ->expected(0, -1)

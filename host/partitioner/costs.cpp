@@ -72,6 +72,13 @@ bool are_shared(const Few<Share, 16>& shares) {
     return shares.size() > 2 && shares.front().bytes == shares.back().bytes;
 }
 
+// What each of `count` small transfers counts for, if all go to one member. Many go by a tree, and are not put on a GPU
+// one by one (host/planner/relays.cpp).
+double share_if_gathered(size_t count, double bytes, const Members& members) {
+    const auto all = static_cast<double>(count);
+    return bytes > 64_KiB ? 1 : std::min(1.0, ((members.front().cpu ? 16 : 2) + std::log2(all)) / all);
+}
+
 // A transfer packs its rows one by one, which is as if it had so many more bytes.
 double weight_of(const Block& block) {
     return static_cast<double>(block.size()) + packing_a_row * static_cast<double>(block.rows);
@@ -172,7 +179,10 @@ void Traffic::fetch(const Shape& shape, const Plan& plan, size_t binding, RootId
         const double missing = std::min(static_cast<double>(input.bytes.size()) - own, elsewhere);
         if (missing <= 0) continue;
         for (const auto& [holder, bytes] : others)
-            add(holder, input.device, bytes * missing / elsewhere, missing / elsewhere, shared);
+            add(holder, input.device, bytes * missing / elsewhere,
+                missing / elsewhere *
+                    (shared || inputs.size() == 1 ? share_if_gathered(others.size(), bytes, members_) : 1),
+                shared);
     }
 }
 
@@ -185,8 +195,10 @@ void Traffic::pass_on(const Use& producer, const Use& consumer) {
         for (const Share& output : outputs) {
             if (output.device == input.device || !overlap(output.hull, input.hull)) continue;
             effort_ += output.bytes.blocks().size() + input.bytes.blocks().size();
-            if (const Region both = output.bytes & input.bytes; !both.empty())
-                add(output.device, input.device, weight_of(both), 1, shared);
+            const double bytes = weight_of(output.bytes & input.bytes);
+            if (bytes > 0)
+                add(output.device, input.device, bytes,
+                    shared || inputs.size() == 1 ? share_if_gathered(outputs.size(), bytes, members_) : 1, shared);
         }
     }
 }
@@ -220,6 +232,7 @@ double Traffic::time(const Site& site) const {
     double longest = 0;
     for (const double time : receiving_) longest = std::max(longest, time);
     for (const double time : sending_) longest = std::max(longest, time);
+    if (longest > 0) longest += static_cast<double>(planner_.meter().latency());
     return longest + transfers_ * site.planning_a_piece / (site.unawaited > 0 ? 2 : 1);
 }
 

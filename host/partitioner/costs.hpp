@@ -11,6 +11,10 @@ inline constexpr double empty_command = 5_us;
 inline constexpr double time_of_a_build = 50_ms;
 inline constexpr double most_gathered_for_a_build = 512_KiB;
 
+// What a replayed launch costs the application at least, for each of its pieces and transfers. Of many members, it
+// sends to only a few.
+inline double replaying_a_piece(size_t parts) { return 1_us * std::min(1.0, 16 / static_cast<double>(parts)); }
+
 // From the summary alone.
 double guess(const analysis::Work& work, uint64_t groups, const Member& member);
 // Of a piece, with what short rows waste of the cache.

@@ -37,6 +37,12 @@ struct Division {
 };
 using DivisionRef = std::shared_ptr<const Division>;
 
+// Why its pieces gain less than they could, if they do.
+inline LimitRef limit_of_split(const Division& division) {
+    return division.merges.empty() ? division.replication
+                                   : continued(*division.overlap, "so the pieces' copies are merged");
+}
+
 // What is known of one binding besides its bytes.
 struct ArgumentFacts {
     std::string_view name;

@@ -11,14 +11,16 @@ namespace {
 using Urgency = Inspections::Urgency;
 
 // Nothing if the launch will run whole in any case.
-std::optional<Urgency> urgency_of(const Launch& launch, const Storage& storage, control::SplitPolicy policy) {
+std::optional<Urgency> urgency_of(const Launch& launch, const Storage& storage, const Options& options) {
+    const control::SplitPolicy policy = options.policy;
     using enum Inspections::Urgency;
     if (policy == control::SplitPolicy::never || !is_inspectable(launch)) return std::nullopt;
     const Members& members = launch.kernel().members;
     const std::vector<Binding>& bindings = launch.whole.bindings;
     const DeviceId first = members.front().device;
     if (!fits_whole(bindings, storage.device(first))) return for_room;
-    if (!are_several(members)) return std::nullopt;
+    // A forecast needs the pattern too.
+    if (!are_several(members)) return options.forecast.members.empty() ? std::nullopt : std::optional(always);
     return policy == control::SplitPolicy::always || add_to_crowding(bindings, storage, first) ? always : by_cost;
 }
 
@@ -36,7 +38,7 @@ bool Partitioner::await_inspection(Launch& launch, Occurrence& occurrence, const
     };
     launch.bounds.clear();
     Inspections::Answer answer;
-    std::optional<Urgency> urgency = urgency_of(launch, planner_.storage(), options_.policy);
+    std::optional<Urgency> urgency = urgency_of(launch, planner_.storage(), options_);
     Loop* const loop = urgency || site.inspections ? history_.loop_of(Site::signature_of(launch)).get() : nullptr;
     if (urgency == Urgency::by_cost && loop->confines(site)) urgency.reset();
     if (urgency) {

@@ -167,13 +167,15 @@ std::string Partitioner::completed(Ticket& ticket, bool done, std::span<const Ke
         if (tells && ticket.audit_era == ticket.loop->audit.era())
             ticket.loop->audit.record({taken, ticket.one_member, ticket.gathering, spread}, ticket.loop->commands);
     }
-    if (done && ticket.site && !ticket.plan.is_whole()) {
+    if (const uint64_t parts = ticket.plan.pieces() + ticket.transfers; done && ticket.site && parts > 1) {
         // A launch that was also weighed, or that met a page fault, must not count for much.
         double& each = ticket.site->planning_a_piece;
         const double measured =
-            static_cast<double>(ticket.planning) / static_cast<double>(ticket.plan.pieces() + ticket.transfers);
-        each = std::max<double>(std::clamp(measured, 0.8 * each, 1.25 * each), 1_us);
+            std::min(static_cast<double>(ticket.planning) / static_cast<double>(parts), 1.25 * each);
+        each = ticket.replayed ? std::max(measured, replaying_a_piece(parts))
+                               : std::max({measured, 0.8 * each, 1.0 * 1_us});
     }
+    if (done && forecast_) forecast_->completed(ticket, kernels);
     if (options_.tally) report_.add(ticket, taken, kernels, situation(*speeds_));
     return done && ticket.check ? ticket.check->difference(*ticket.kernel) : std::string();
 }

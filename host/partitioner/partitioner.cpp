@@ -157,6 +157,7 @@ Partitioner::Decision Partitioner::decide(Launch& launch, const Turn& turn) {
     ticket->first = (std::exchange(site.ways_launched, site.ways_launched | way) & way) == 0;
     if (ticket->plan.is_whole() && launch.target == Target::one_device)
         usual_ = kernel.members[ticket->plan.member].device;
+    if (forecast_ && launch.target == Target::one_device) forecast_->add(signature, occurrence, &launch, ticket.get());
     const bool learns = launch.target == Target::queues
                             ? launch.weights.empty() && kernel.members.size() > 1
                             : launch.target == Target::one_device && splits_by_cost(kernel.members);
@@ -201,6 +202,7 @@ TicketRef Partitioner::deal(std::vector<Task>& tasks, const Members& members, Na
 
 TicketRef Partitioner::note(const std::vector<Task>& tasks, const Members& members, Nanos now) {
     auto [occurrence, signature, bytes] = entry_of(tasks);
+    if (forecast_ && bytes > 0) forecast_->add(signature, occurrence);
     if (!splits_by_cost(members) || bytes == 0) return nullptr;
     const double expected = 2 * empty_command + static_cast<double>(bytes) / link_speed(planner_, members);
     const LoopRef& loop = history_.add(signature, std::move(occurrence), expected);

@@ -5,6 +5,7 @@
 #pragma once
 #include "host/partitioner/annotations.hpp"
 #include "host/partitioner/chooser.hpp"
+#include "host/partitioner/forecast.hpp"
 #include "host/partitioner/report.hpp"
 #include "host/partitioner/work_groups.hpp"
 
@@ -15,11 +16,14 @@ struct Options {
     bool check_split = false;
     bool check_access = false;
     bool tally = false;
+    control::Forecasting forecast;
 };
 
 class Partitioner {
 public:
-    Partitioner(const Planner& planner, Options options) : planner_(planner), options_(options) {}
+    Partitioner(const Planner& planner, const Options& options) : planner_(planner), options_(options) {
+        if (!options.forecast.members.empty()) forecast_.emplace(planner, options.forecast);
+    }
 
     struct Decision {
         TicketRef ticket;             // null if there is nothing to decide, or if it is to be asked again
@@ -57,6 +61,7 @@ public:
 
     // Null unless they are counted.
     Report* report() { return options_.tally ? &report_ : nullptr; }
+    Forecast* forecast() { return forecast_ ? &*forecast_ : nullptr; }
     const Speeds& speeds() const { return *speeds_; }
 
 private:
@@ -121,6 +126,7 @@ private:
     Nanos last_completion_ = 0;
     const Launch* delayed_ = nullptr;
     Report report_;
+    std::optional<Forecast> forecast_;
 };
 
 }  // namespace flotilla::partition

@@ -15,9 +15,7 @@ constexpr size_t named_parts = 4;
 
 LimitRef limit_of(const Ticket& ticket) {
     if (ticket.limit || ticket.plan.is_whole()) return ticket.limit;
-    const Division& division = *ticket.plan.division;
-    return division.merges.empty() ? division.replication
-                                   : continued(*division.overlap, "so the pieces' copies are merged");
+    return limit_of_split(*ticket.plan.division);
 }
 
 // A program that counts its work-groups by the compute units has fewer than the members could use.

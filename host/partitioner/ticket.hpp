@@ -64,6 +64,9 @@ struct Ticket {
     double gathering = 0;
     Nanos decided = 0;
 
+    std::optional<uint64_t> forecast_account;
+    std::shared_ptr<const void> sample;  // for that, unless it is a loop's
+
     // The command graph fills these in.
     std::weak_ptr<Command> command;
     LaneId lane = LaneId::none;  // if that is in order

@@ -59,7 +59,8 @@ void Planner::fetch_inputs(std::span<Kernel> kernels, const Waits& events) {
             const Operand& first = kernels[0].inputs[i];
             return kernel.inputs[i].root == first.root && kernel.inputs[i].region == first.region;
         };
-        if (kernels.size() > 2 && std::all_of(kernels.begin(), kernels.end(), shares)) {
+        if (kernels.size() == 1) gather(kernels[0].inputs[i], kernels[0].device);
+        if (kernels.size() > 2 && std::all_of(kernels.begin(), kernels.end(), shares) && !spread(kernels, i)) {
             std::vector<Holder*> holders;
             for (const Kernel& kernel : kernels) holders.push_back(kernel.inputs[i].holder);
             const Operand& bytes = kernels[0].inputs[i];

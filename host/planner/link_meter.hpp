@@ -33,10 +33,18 @@ public:
 
     // In bytes a nanosecond. A transfer may have shared its link or waited for its sender, so the best one counts.
     double speed(bool between_machines) const {
+        if (assumed_speed_) return *assumed_speed_;
         const Link& link = links_[between_machines ? 1 : 0];
         if (link.samples < least_samples) return between_machines ? 1 : 3;
         return *std::ranges::max_element(link.speeds);
     }
+
+    // For a forecast. Otherwise the latency is left to the model's cost of a transfer.
+    void assume(double speed, Nanos latency) {
+        assumed_speed_ = speed;
+        latency_ = latency;
+    }
+    Nanos latency() const { return latency_; }
 
     // Gives whether the transfer is to be timed.
     bool count(uint64_t bytes) {
@@ -71,6 +79,8 @@ private:
     };
 
     Counts counts_;
+    std::optional<double> assumed_speed_;
+    Nanos latency_ = 0;
     std::array<Link, 2> links_;
     std::vector<Timed> timed_;
 };

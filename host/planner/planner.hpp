@@ -115,6 +115,10 @@ private:
     // Gives whether the kernel writes any binding.
     bool record(const Kernel& kernel, StepId step, const TaskOrder& order, Planned& planned);
     static void locate(KernelCall& call, const Binding& binding, const Holder& holder);
+    // relays.cpp
+    bool is_worth_relaying(const Operand& bytes, DeviceId device, size_t ranks) const;
+    void gather(const Operand& input, DeviceId device);
+    bool spread(std::span<const Kernel> kernels, size_t input);
     // split_launches.cpp
     void plan(task::Split& split, Context& context);
     void pack_inputs(task::Split& split, const Waits& events);

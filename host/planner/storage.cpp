@@ -386,12 +386,18 @@ Holder& Storage::spill_holder(RootState& root, DeviceId id, Range range) {
     return spill_holder(stores_[stores_.at(number(id)).spills_to], root, range);
 }
 
+Holder& Storage::relay_holder(RootState& root, DeviceId id, Range range) {
+    RankHolder& holder = spill_holder(stores_[stores_.at(number(id)).spills_to], root, range);
+    holder.relays = true;
+    return holder;
+}
+
 std::vector<Holder*> Storage::spill_holders(RootState& root, DeviceId id, Range range) {
     const std::vector<RankHolder*> found = overlapping(stores_[stores_.at(number(id)).spills_to], root, range);
     return {found.begin(), found.end()};
 }
 
-Holder& Storage::spill_holder(Store& memory, RootState& root, Range range) {
+RankHolder& Storage::spill_holder(Store& memory, RootState& root, Range range) {
     if (RankHolder* holder = covering(memory, root, range)) {
         retry_if_failed(memory, root, *holder);
         return *holder;
@@ -399,7 +405,7 @@ Holder& Storage::spill_holder(Store& memory, RootState& root, Range range) {
     // Bytes that were written elsewhere leave holders empty. Looking at two for each new one keeps those few.
     for (int left = 2; left > 0 && !memory.by_age.empty(); --left) {
         memory.by_age.splice(memory.by_age.end(), memory.by_age, memory.by_age.begin());
-        free_if_empty(memory, *memory.by_age.back());
+        if (!memory.by_age.back()->relays) free_if_empty(memory, *memory.by_age.back());
     }
     return allocate(memory, {&root, root.shape.spanning ? range : Range{0, root.shape.size}});
 }

@@ -58,6 +58,7 @@ public:
     Waits release_root(RootId id);
 
     const DeviceShape& device(DeviceId id) const { return stores_.at(number(id)).shape; }
+    size_t device_count() const { return device_count_; }
     uint64_t free_bytes(DeviceId id) const;
     // Evicts down to the new budget.
     void set_budget(DeviceId id, uint64_t bytes);
@@ -100,6 +101,8 @@ public:
 
     // Storage in the memory of a device's rank, whose pages are taken only when written.
     Holder& spill_holder(RootState& root, DeviceId id, Range range);
+    // The same for bytes that pass through there again and again, so that it is kept when it is empty.
+    Holder& relay_holder(RootState& root, DeviceId id, Range range);
     std::vector<Holder*> spill_holders(RootState& root, DeviceId id, Range range);
 
     // The device gives up its copy of a range, and the storage that this empties.
@@ -166,7 +169,7 @@ private:
     void absorb_smaller(Store& store, RankHolder& holder);
     void free_superseded(Store& store);
     void spill(Store& store, RankHolder& holder, Range range);
-    Holder& spill_holder(Store& memory, RootState& root, Range range);
+    RankHolder& spill_holder(Store& memory, RootState& root, Range range);
     void free_if_empty(Store& store, RankHolder& holder);
     void free_holder(Store& store, RankHolder& holder, std::vector<FateRef> doubts = {});
     StepId emit_free(Holder& holder, StepId gate = StepId::none);

@@ -118,6 +118,10 @@ control::Report ControlDesk::report(ClientId job) const {
         report.bytes_spilled = found->second.bytes_spilled;
         for (const auto& [name, kernel] : found->second.kernels) report.kernels.push_back(kernel);
         for (const auto& [id, loop] : found->second.loops) report.loops.push_back(loop);
+        for (const auto& [id, forecasts] : found->second.forecasts) {
+            report.forecasts.resize(std::max(report.forecasts.size(), forecasts.size()));
+            for (size_t i = 0; i < forecasts.size(); ++i) report.forecasts[i].add(forecasts[i]);
+        }
     }
     return report;
 }
@@ -235,6 +239,7 @@ void ControlDesk::handle(const Client& client, const msg::Tallies& tallies) {
             if (kernels.size() == limits::tallied_kernels && !kernels.contains(more.name)) continue;
             kernels[more.name].add(more);
         }
+        if (!tallies.forecasts.empty() && id == client.job) job->second.forecasts[client.id] = tallies.forecasts;
         auto& loops = job->second.loops;
         for (const control::LoopTally& loop : tallies.loops)
             if (loops.size() < limits::tallied_loops || loops.contains({client.id, loop.id}))

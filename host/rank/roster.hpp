@@ -18,6 +18,7 @@ struct Job {
     uint64_t bytes_spilled = 0;
     std::map<std::string, control::KernelTally> kernels;
     std::map<std::pair<ClientId, uint64_t>, control::LoopTally> loops;
+    std::map<ClientId, std::vector<control::ForecastTally>> forecasts;
 };
 
 struct Client {

@@ -120,7 +120,7 @@ public:
         std::function<Nanos()> clock = now;  // the partitioner's
     };
 
-    CommandGraph(Planner& planner, partition::Options options, Hooks hooks)
+    CommandGraph(Planner& planner, const partition::Options& options, Hooks hooks)
         : planner_(planner),
           partitioner_(planner, options),
           hooks_(std::move(hooks)),

@@ -11,7 +11,7 @@ constexpr size_t least_steps_to_hurry = 32;
 
 }  // namespace
 
-SessionCore::SessionCore(const std::vector<DeviceShape>& devices, Port& port, Driver& driver, Options options,
+SessionCore::SessionCore(const std::vector<DeviceShape>& devices, Port& port, Driver& driver, const Options& options,
                          Hooks hooks)
     : devices_(devices),
       port_(port),
@@ -143,7 +143,8 @@ void SessionCore::send_tallies() {
     partition::Report* const report = commands_.partitioner().report();
     if (report == nullptr) return;
     msg::Tallies tallies{report->take_kernels(), report->take_loops(), planner_.meter().take_bytes_spilled()};
-    if (!tallies.kernels.empty() || !tallies.loops.empty() || tallies.bytes_spilled > 0)
+    if (partition::Forecast* const forecast = commands_.partitioner().forecast()) tallies.forecasts = forecast->take();
+    if (!tallies.kernels.empty() || !tallies.forecasts.empty() || !tallies.loops.empty() || tallies.bytes_spilled > 0)
         port_.send(NodeId::host, std::move(tallies));
 }
 

@@ -41,7 +41,7 @@ Session::State::State(std::unique_ptr<Connection> opened)
           {{connection->welcome().check_access, connection->welcome().trace},
            {},
            connection->welcome().trace,
-           {one_device.split, one_device.check_split, connection->welcome().check_access, connection->welcome().tally}},
+           {one_device.split, one_device.check_split, connection->welcome().check_access, connection->welcome().tally, one_device.forecast}},
           {[this](std::function<void()> callback) { post(std::move(callback)); }, write_to_standard_output,
            std::bind_front(&State::start_build, this)}),
       silence_clock_(2 * heartbeat_period(connection->welcome().timeout)) {}

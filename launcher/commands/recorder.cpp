@@ -7,6 +7,7 @@
 #include <array>
 
 #include "launcher/reports/json.hpp"
+#include "launcher/reports/one_device.hpp"
 #include "launcher/reports/summary.hpp"
 #include "launcher/system/failure.hpp"
 #include "runtime/base/error.hpp"
@@ -65,6 +66,8 @@ void Recorder::write_files(const control::Report& report) const {
     if (trace_.descriptor && report.dropped_spans != 0)
         log(LogLevel::notice, "the trace is full, and lacks {} later spans", report.dropped_spans);
     if (options_.summary) write_all(STDERR_FILENO, summarize(report), "standard error");
+    if (const control::Forecasting& asked = options_.one_device.forecast; !asked.members.empty())
+        write_all(STDERR_FILENO, describe_forecast(asked, report), "standard error");
 }
 
 }  // namespace flotilla::launcher

@@ -50,9 +50,22 @@ uint64_t parse_size(std::string_view string) {
 
 Nanos parse_duration(std::string_view string) {
     const auto duration =
-        parse_with_unit(string, {{"", 1e9}, {"s", 1e9}, {"ms", 1e6}, {"m", 60e9}, {"min", 60e9}, {"h", 3600e9}});
+        parse_with_unit(string, {{"", 1e9}, {"s", 1e9}, {"ms", 1e6}, {"us", 1e3}, {"µs", 1e3}, {"m", 60e9}, {"min", 60e9}, {"h", 3600e9}});
     if (!duration) refuse("'{}' is not a time above zero, such as 5, 500ms or 2m", string);
     return *duration;
+}
+
+double parse_speed(std::string_view string) {
+    Units units;
+    for (const auto& [prefix, factor] : Units{{"m", 1e6}, {"g", 1e9}, {"t", 1e12}}) {
+        for (const char* bytes : {"", "b", "b/s"}) units[prefix + bytes] = factor;
+        for (const char* bits : {"bit", "bit/s", "bps"}) units[prefix + bits] = factor / 8;
+    }
+    if (trimmed(string).ends_with('b') || trimmed(string).ends_with("b/s"))
+        refuse("'{}' may mean bits or bytes: write Gbit/s or GB/s", string);
+    const auto speed = parse_with_unit(string, units);
+    if (!speed) refuse("'{}' is not a speed above zero, such as 25G for bytes a second, or 100Gbit/s", string);
+    return static_cast<double>(*speed) / 1e9;
 }
 
 std::string format_size(uint64_t bytes) {

@@ -121,6 +121,21 @@ std::string splits_by_kernel(const std::vector<control::KernelTally>& kernels) {
     return lines;
 }
 
+std::string describe_forecast(const control::Forecasting& asked, const control::Report& report) {
+    if (report.forecasts.empty()) return "\n  There is no forecast, since the one device ran no kernel.\n";
+    std::string lines = text(
+        "\n  Forecast, by the model and not measured, for members like this one on links of {:g} GB/s and {}.\n"
+        "  It is of the kernels alone, which take one member {}; the rest of the run will not get shorter.\n",
+        asked.link_speed, format_duration(asked.link_latency), format_duration(report.forecasts.front().one_member));
+    for (const auto& [members, one_member, time, kernel, limit] : report.forecasts) {
+        lines += text("    {}: {}, {:.1f} times as fast\n", counted(members, "member"), format_duration(time),
+                      ratio(one_member, time));
+        if (!kernel.empty()) lines += limit_lines(kernel, limit, "", "      ");
+        else if (!limit.text.empty()) lines += text("      Limited most by {}\n", printable(limit.text));
+    }
+    return lines;
+}
+
 std::string checked_splits(const std::vector<control::KernelTally>& kernels) {
     control::KernelTally all;
     std::vector<std::string> skipped;

@@ -14,4 +14,6 @@ std::string splits_by_kernel(const std::vector<control::KernelTally>& kernels);
 // One sentence on what --check-split has compared, and what it could not.
 std::string checked_splits(const std::vector<control::KernelTally>& kernels);
 
+std::string describe_forecast(const control::Forecasting& asked, const control::Report& report);
+
 }  // namespace flotilla::launcher

@@ -13,5 +13,7 @@ constexpr uint64_t spanning_buffer_size = uint64_t{1} << 46;
 constexpr uint64_t trace_spans = 2'000'000;  // of one run; later ones are only counted
 constexpr uint64_t tallied_kernels = 65536;  // names in one run; later ones are left out of its report
 constexpr uint64_t tallied_loops = 1024;     // likewise
+constexpr uint64_t forecast_members = 1024;
+constexpr uint64_t forecasts = 16;  // of one run
 
 }  // namespace flotilla::limits

@@ -51,6 +51,11 @@ struct GetOverview {
 enum class SplitPolicy : uint8_t { automatic, always, never };
 
 // Whether a program sees its devices as one, and how that behaves.
+struct Forecasting {
+    std::vector<uint32_t> members;  // none unless a forecast is wanted
+    double link_speed = 12.5;       // in bytes a nanosecond
+    Nanos link_latency = 3_us;
+};
 struct OneDevice {
     bool enabled = false;
     SplitPolicy split = SplitPolicy::automatic;
@@ -58,6 +63,7 @@ struct OneDevice {
     bool sum_units = false;  // in what it reports; or else a member's
     bool sum_memory = false;
     bool merge_float_atomics = false;
+    Forecasting forecast;
 };
 
 struct JobOpened {
@@ -126,6 +132,7 @@ struct Report {
     Violations violations;
     std::vector<KernelTally> kernels;  // by name
     std::vector<LoopTally> loops;
+    std::vector<ForecastTally> forecasts;
     uint64_t bytes_spilled = 0;  // from devices that were full to the memory of their ranks
 };
 // What this job's programs did. Ask once they have exited.

@@ -91,11 +91,12 @@ struct Controlled {
 struct Spans {
     std::vector<control::Span> spans;
 };
-// To be added to those that were sent before, but a loop's takes the place of its last.
+// To be added to those that were sent before, but a loop's takes the place of its last, and so do the forecasts.
 struct Tallies {
     std::vector<control::KernelTally> kernels;
     std::vector<control::LoopTally> loops;
     uint64_t bytes_spilled = 0;
+    std::vector<control::ForecastTally> forecasts;
 };
 // What the client may hold on a device that it shares with others. From a rank: what it needs to go on, or else zero.
 struct Lease {

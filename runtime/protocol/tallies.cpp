@@ -48,4 +48,13 @@ const Reason* KernelTally::commonest_reason() const {
     return reasons.empty() ? nullptr : &*std::ranges::max_element(reasons, {}, &Reason::time);
 }
 
+void ForecastTally::add(const ForecastTally& more) {
+    members = more.members;
+    one_member += more.one_member;
+    time += more.time;
+    if (more.limit.time <= limit.time) return;
+    limiting_kernel = more.limiting_kernel;
+    limit = more.limit;
+}
+
 }  // namespace flotilla::control

@@ -94,4 +94,16 @@ struct LoopTally {
     Reason limit;  // its time is what that kernel took beyond an even share of one member's
 };
 
+// What the model expects of a run's kernels on so many members.
+struct ForecastTally {
+    uint32_t members = 0;
+    Nanos one_member = 0;  // by this run's measurements
+    Nanos time = 0;
+    // Of the loop that would take longest. The kernel is empty if none is to blame, and the text if nothing is.
+    std::string limiting_kernel;
+    Reason limit;
+
+    void add(const ForecastTally& more);
+};
+
 }  // namespace flotilla::control

@@ -30,7 +30,7 @@ struct Run {
 
 class PaperDevice {
 public:
-    explicit PaperDevice(uint32_t count, Options options = {}, uint64_t capacity = 1024_GiB)
+    explicit PaperDevice(uint32_t count, const Options& options = {}, uint64_t capacity = 1024_GiB)
         : planner(shapes(count, capacity), {}), partitioner(planner, options) {
         for (uint32_t i = 0; i < count; ++i) members.push_back({.device = DeviceId{i}, .largest_group = 256});
         slowness.assign(count, 1);

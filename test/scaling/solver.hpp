@@ -1,0 +1,44 @@
+// The three loops of benchmarks/solver.hpp at a GPU's size, on a timed cluster. Each member adds as many rows.
+#pragma once
+#include "sketch.hpp"
+#include "timed_cluster.hpp"
+
+namespace flotilla::test {
+
+class TimedSolver {
+public:
+    enum class Loop : uint8_t { stencil, sum_on_host, sum_on_device };
+    static constexpr std::array loop_names{"stencil", "sum_on_host", "sum_on_device"};
+
+    struct Step {
+        double time = 0;
+        double messages = 0;  // of the application
+    };
+
+    // `piece` is what a member's rows take in the stencil.
+    TimedSolver(uint32_t members, Nanos piece, const Costs& costs = {}, const partition::Options& options = {});
+
+    // The mean over `steps`, after as many to settle.
+    Step run(Loop loop, uint64_t steps);
+    // A step of the port to MPI, whose ranks all do the same at the same time.
+    double ported(Loop loop) const;
+
+    TimedCluster& cluster() { return cluster_; }
+
+private:
+    Nanos time_of(const KernelCall& call) const;
+    CommandRef step(Loop loop);
+    CommandRef launch(const SketchRef& code, const std::vector<std::pair<RootId, uint64_t>>& buffers, Size3 global,
+                      Size3 local);
+
+    const Costs costs_;
+    const Nanos piece_;
+    const uint64_t rows_;
+    TimedCluster cluster_;
+    std::array<SketchRef, 3> kernels_;
+    std::pair<RootId, uint64_t> grid_, next_, row_sums_, level_;
+    Bytes host_sums_;
+    uint64_t steps_ = 0;
+};
+
+}  // namespace flotilla::test
