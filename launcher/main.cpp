@@ -181,7 +181,12 @@ void add_forecast_options(CLI::App& command, RunOptions& options) {
     const auto take_link = [&forecast](const std::string& list) {
         const size_t comma = std::min(list.find(','), list.size());
         forecast.link_speed = parse_speed(list.substr(0, comma));
-        if (comma < list.size()) forecast.link_latency = parse_duration(list.substr(comma + 1));
+        if (comma == list.size()) return;
+        const std::string_view latency = trimmed(std::string_view(list).substr(comma + 1));
+        forecast.link_latency = parse_duration(latency);
+        // Other times are in seconds without one, which nobody means here.
+        if (std::isdigit(static_cast<unsigned char>(latency.back())) != 0)
+            refuse("the latency '{}' needs a unit, as in 3us", latency);
     };
     CLI::Option* members = add_value(command, "--forecast", "N,N,...",
                                      "Add to the summary what the model expects on so many members", take_members);

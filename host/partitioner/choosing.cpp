@@ -84,7 +84,7 @@ std::optional<Choice> Partitioner::by_memory(const Launch& launch, const Occurre
 }
 
 Eras Partitioner::eras_of(const Site& site, uint64_t signature, const Speeds& speeds) const {
-    return {site.era, history_.loop_of(signature)->audit.era(), speeds.era()};
+    return {site.era, history_.loop_of(signature)->era(), speeds.era()};
 }
 
 // Also gives whether memory has decided. A precedent is for the same shape, in the same eras.
@@ -135,7 +135,11 @@ Choice Partitioner::for_one_device(const Launch& launch, const Occurrence& occur
     }
     if (splits_by_cost(members) && !launch.whole.indirect) {
         if (std::exchange(site.losses, planner_.graph().lost_count()) != site.losses) site.forget_choices();
-        return chooser_.choose(occurrence, bindings, *history_.loop_of(signature), now, precedent);
+        Loop& loop = *history_.loop_of(signature);
+        Choice choice = chooser_.choose(occurrence, bindings, loop, now, precedent);
+        if (loop.edges.has_edges() && site.awaits_halo && (precedent == nullptr || choice.plan != precedent->plan))
+            choice.plan = with_edges(*occurrence.shape, choice.plan).value_or(choice.plan);
+        return choice;
     }
     LimitRef limit = why_never_split(launch, occurrence.shape.get(), options_.policy);
     if (!limit && !are_several(members)) limit = one_gpu;

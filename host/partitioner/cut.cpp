@@ -2,6 +2,7 @@
 
 #include <cmath>
 #include <numeric>
+#include <set>
 
 namespace flotilla::partition {
 
@@ -26,6 +27,12 @@ Weights some_of(Weights weights, uint64_t count) {
     for (size_t i = 0; i < weights.size(); ++i)
         if (chosen[i] == 0) weights[i] = 0;
     return weights;
+}
+
+size_t Cut::members() const {
+    std::set<uint32_t> all;
+    for (const Piece& piece : pieces) all.insert(piece.member);
+    return all.size();
 }
 
 Cut Cut::blocks(uint32_t axis, const Shares& shares, uint64_t rounds) {

@@ -40,6 +40,7 @@ struct Cut {
     static Cut tiles(const Size3& layers, uint32_t row_axis, uint32_t column_axis, uint64_t rows,
                      std::span<const uint32_t> members);
 
+    size_t members() const;  // that have a piece
     bool cyclic() const { return pieces.front().groups.cycle.period != 0; }
     bool operator==(const Cut&) const = default;
 };

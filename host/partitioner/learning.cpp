@@ -92,7 +92,7 @@ void Partitioner::enter(const TicketRef& ticket, const Launch& launch, Occurrenc
     ticket->expected = site.expected;
     site.elapsed += site.expected;
     ticket->loop = history_.add(signature, std::move(occurrence), ticket->expected);
-    ticket->audit_era = ticket->loop->audit.era();
+    ticket->loop_era = ticket->loop->era();
 
     // A trial on one member must not outlast its verdict either.
     if (!plan.division && !ticket->loop->audit.confined()) return;
@@ -164,8 +164,14 @@ std::string Partitioner::completed(Ticket& ticket, bool done, std::span<const Ke
         ticket.loop->elapsed += surprise;
         if (ticket.site) ticket.site->elapsed += surprise;
         const bool spread = ticket.bytes_between_nodes > 0 || !ticket.plan.is_whole();
-        if (tells && ticket.audit_era == ticket.loop->audit.era())
-            ticket.loop->audit.record({taken, ticket.one_member, ticket.gathering, spread}, ticket.loop->commands);
+        // A CPU's rank moves bytes with the cores that run its kernels, so nothing overlaps there.
+        const bool awaits_halo =
+            ticket.bytes_between_nodes > 0 && !ticket.plan.is_whole() && !ticket.kernel->members.front().cpu;
+        if (ticket.replayed && ticket.site) ticket.site->awaits_halo = awaits_halo;
+        if (Loop& loop = *ticket.loop; tells && ticket.loop_era == loop.era()) {
+            loop.audit.record({taken, ticket.one_member, ticket.gathering, spread}, loop.commands);
+            if (ticket.replayed && loop.id != 0) loop.edges.record(taken, awaits_halo, loop.commands);
+        }
     }
     if (const uint64_t parts = ticket.plan.pieces() + ticket.transfers; done && ticket.site && parts > 1) {
         // A launch that was also weighed, or that met a page fault, must not count for much.

@@ -3,6 +3,7 @@
 #include <unordered_map>
 
 #include "host/partitioner/audit.hpp"
+#include "host/partitioner/edges.hpp"
 #include "host/partitioner/site.hpp"
 
 namespace flotilla::partition {
@@ -22,7 +23,10 @@ struct Loop {
     bool roams = false;   // each round has other buffers, so gathering those for a trial would never end
     bool stale = false;   // what it was planned by has changed
     Audit audit;
+    EdgeTrial edges;
 
+    // It changes with each verdict of the clock.
+    uint64_t era() const { return audit.era() + edges.era(); }
     // Whether the audit keeps the site's launches on one member.
     bool confines(const Site& site) const {
         return !roams && audit.confines(site.guess * site.timings.factor(Timings::whole));

@@ -166,6 +166,7 @@ Partitioner::Decision Partitioner::decide(Launch& launch, const Turn& turn) {
         ticket->speeds_era = speeds->era();
         enter(ticket, launch, std::move(occurrence), signature);
     }
+    ticket->timed = ticket->timed || ticket->forecast_account;
     ++site.launches;
     return decision;
 }
@@ -209,7 +210,7 @@ TicketRef Partitioner::note(const std::vector<Task>& tasks, const Members& membe
     ++in_flight_;
     return std::make_shared<Ticket>(Ticket{.target = Target::one_device,
                                            .loop = loop,
-                                           .audit_era = loop->audit.era(),
+                                           .loop_era = loop->era(),
                                            .expected = expected,
                                            .one_member = expected,
                                            .decided = now});

@@ -98,6 +98,8 @@ std::string describe(const Plan& plan) {
     const Division& division = *plan.division;
     const char* const merged = division.merges.empty() ? "" : ", merged";
     if (std::popcount(division.cut.axes) > 1) return text("in {} tiles{}", plan.pieces(), merged);
+    if (const size_t members = division.cut.members(); members < plan.pieces() && plan.layout == Layout::whole)
+        return text("in {} blocks along dimension {}, their edges last", members, std::countr_zero(division.cut.axes));
     return text("in {} {} along dimension {}{}", plan.pieces(),
                 division.cut.cyclic() ? "block-cyclic pieces" : "blocks", std::countr_zero(division.cut.axes), merged);
 }

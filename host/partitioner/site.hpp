@@ -77,6 +77,7 @@ struct Site {
     double planning_a_piece = 5_us;  // or a transfer
     uint64_t unawaited = 0;          // the launches in a row that came before the one before had completed
     uint64_t queued = 0;             // the commands behind the latest
+    bool awaits_halo = false;        // its latest replay was split over GPUs, and fetched bytes
     double elapsed = 0;
     double reviewed_at = 0;
     double review_cost = 0;

@@ -22,7 +22,7 @@ class Pass;
 // A choice holds for as long as these stay.
 struct Eras {
     uint64_t site = 0;
-    uint64_t audit = 0;
+    uint64_t loop = 0;
     uint64_t speeds = 0;
 
     bool operator==(const Eras&) const = default;
@@ -57,7 +57,7 @@ struct Ticket {
     std::shared_ptr<Pass> pass;  // if it is one, it has only a site besides
 
     LoopRef loop;  // null unless its time is held against one member's
-    uint64_t audit_era = 0;
+    uint64_t loop_era = 0;
     bool first = false;  // of its way, so the driver may compile the kernel
     double expected = 0;
     double one_member = 0;

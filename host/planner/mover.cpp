@@ -120,7 +120,8 @@ StepGraph::Transfer Mover::carry(const Operand& from, const Operand& to, Depende
         return {step, step};
     }
     const uint64_t size = from.region.size();
-    const bool metered = !in_application(from) && !in_application(to) && meter_.count(flags.counted ? 0 : size) &&
+    const bool metered = !in_application(from) && !in_application(to) &&
+                         from.holder->site.node != to.holder->site.node && meter_.count(flags.counted ? 0 : size) &&
                          !graph_.lost(to.holder->site.node);
     flags.timed = flags.timed || time_transfers_ || metered;
     const StepGraph::Transfer transfer =

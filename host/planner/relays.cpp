@@ -1,5 +1,5 @@
-// The planner's part that passes a kernel's small inputs through the memory of ranks. A rank forwards bytes from there
-// at the cost of a message, where each way to or from a GPU costs a call of its driver and a wait.
+// The planner's part that passes the small inputs of a loop's kernels through the memory of ranks. A rank forwards
+// bytes from there at the cost of a message, where each way to or from a GPU costs a call of its driver and a wait.
 #include "host/planner/planner.hpp"
 
 namespace flotilla {
@@ -14,7 +14,7 @@ constexpr size_t arity = 8;
 // A CPU device's bytes are in its rank's memory already, so only the tree gains anything there.
 bool Planner::is_worth_relaying(const Operand& bytes, DeviceId device, size_t ranks) const {
     const size_t least = storage_.device(device).page != 0 ? 4 * arity : arity / 2;
-    return ranks > least && !bytes.temporary && !storage_.root(bytes.root).shape.indivisible();
+    return ranks > least && !bytes.temporary && !storage_.root(bytes.root).shape.indivisible() && loops_.recurs();
 }
 
 // If its parts lie on many ranks, a tree brings them to the memory of the device's.
@@ -30,7 +30,8 @@ void Planner::gather(const Operand& input, DeviceId device) {
     if (!is_worth_relaying(input, device, sources.size())) return;
     std::map<NodeId, Operand> by_rank;
     for (const Directory::Source& source : sources)
-        by_rank.try_emplace(source.holder->site.node, input.at(source.holder).with({})).first->second.region.append(source.block);
+        by_rank.try_emplace(source.holder->site.node, input.at(source.holder).with({}))
+            .first->second.region.append(source.block);
     const auto is_large = [](const auto& part) { return part.second.region.size() > largest_part; };
     if (!is_worth_relaying(input, device, by_rank.size()) || std::ranges::any_of(by_rank, is_large)) return;
 

@@ -18,6 +18,9 @@ const char* const source = R"(
     kernel void count(global const uint* grid, global uint* bins) {
         atomic_add(&bins[get_global_id(0) % 16], grid[get_global_id(0) + 1]);
     }
+    kernel void draw(global uint* values, global uint* last) {
+        values[get_global_id(0)] = atomic_xchg(last, get_global_id(0));
+    }
     kernel void add(global uint* values, uint amount) { values[get_global_id(0)] += amount; })";
 
 void enqueue(cl_command_queue queue, cl_kernel kernel, size_t items, cl_event* done = nullptr) {
@@ -117,6 +120,17 @@ void ring(size_t rounds) {
     app::expect(app::read<cl_uint>(cluster.queues[0], values, group) == Words(group, sum), "the ring gave wrong bytes");
 }
 
+// Each work-item takes the id of the one that came before it, so the kernel cannot be split.
+void tickets() {
+    const app::Cluster cluster;
+    const app::Kernel draw = app::kernel_of(cluster.program(source), "draw");
+    const app::Memory values = cluster.buffer(4 * cells * group);
+    const app::Memory last = cluster.buffer_of(Words(1));
+    app::set_args(draw, values, last);
+    for (int round = 0; round < 10; ++round) enqueue(cluster.queues[0], draw, cells * group);
+    app::expect(app::read<cl_uint>(cluster.queues[0], last, 1)[0] < cells * group, "the last id is no work-item's");
+}
+
 // Loops that differ in their kernels' sizes. It pauses after a tenth of all rounds, and at the end.
 void endure(size_t loops, size_t rounds) {
     const app::Cluster cluster;
@@ -138,11 +152,12 @@ void endure(size_t loops, size_t rounds) {
 }  // namespace
 
 int main(int argc, char** argv) {
-    return app::run(argc, argv, "solve ROUNDS | until-lost | ring ROUNDS | endure LOOPS ROUNDS",
+    return app::run(argc, argv, "solve ROUNDS | until-lost | tickets | ring ROUNDS | endure LOOPS ROUNDS",
                     [](const app::Arguments& arguments) {
                         const std::string mode = arguments.text(0, "solve");
                         if (mode == "until-lost") solve_until_lost();
-                        else if (mode == "ring") ring(arguments.count(1, "ROUNDS", 50));
+                        else if (mode == "tickets") tickets();
+        else if (mode == "ring") ring(arguments.count(1, "ROUNDS", 50));
                         else if (mode == "endure")
                             endure(arguments.count(1, "LOOPS", 1), arguments.count(2, "ROUNDS", 1000));
                         else solve(arguments.count(1, "ROUNDS", 50));

@@ -16,9 +16,9 @@ int main(int argc, char** argv) {
     std::puts("members loop          step/us port/us share messages");
     for (const int members : counts) {
         for (size_t index = 0; index < TimedSolver::loop_names.size(); ++index) {
-            TimedSolver solver(static_cast<uint32_t>(members), 200_us);
+            TimedSolver solver(static_cast<uint32_t>(members), static_cast<uint32_t>(members), 200_us);
             const auto loop = static_cast<TimedSolver::Loop>(index);
-            const auto [time, messages] = solver.run(loop, 400);
+            const auto [time, messages] = solver.run(loop, 1200, 200);
             std::printf("%7d %-13s %7.1f %7.1f %5.2f %8.1f\n", members, TimedSolver::loop_names[index], time / 1e3,
                         solver.ported(loop) / 1e3, solver.ported(loop) / time, messages);
             std::fflush(stdout);

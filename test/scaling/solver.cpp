@@ -20,10 +20,11 @@ Nanos total_time(uint64_t rows) {
 
 }  // namespace
 
-TimedSolver::TimedSolver(uint32_t members, Nanos piece, const Costs& costs, const partition::Options& options)
+TimedSolver::TimedSolver(uint32_t members, uint32_t pieces, Nanos piece, const Costs& costs,
+                         const partition::Options& options)
     : costs_(costs),
       piece_(piece),
-      rows_(members * rows_each),
+      rows_(pieces * rows_each),
       cluster_(members, costs, options, std::bind_front(&TimedSolver::time_of, this)),
       host_sums_(word * rows_) {
     using enum analysis::Effect;
@@ -71,7 +72,7 @@ CommandRef TimedSolver::step(Loop loop) {
     CommandRef last = launch(kernels_[smooth], {grid_, next_, level_}, {width, rows_, 1}, {16, rows_in_a_group, 1});
     std::swap(grid_, next_);
     if (loop == Loop::stencil) return last;
-    launch(kernels_[add_row], {grid_, row_sums_}, {rows_, 1, 1}, {rows_in_a_group, 1, 1});
+    launch(kernels_[add_row], {grid_, row_sums_}, {rows_, 1, 1}, {1, 1, 1});
     if (loop == Loop::sum_on_device) return launch(kernels_[add_up], {row_sums_, level_}, {1, 1, 1}, {1, 1, 1});
     const task::Read read{{row_sums_.first, {0, row_sums_.second}}, {address_of(host_sums_.data()), host_sums_.size()}};
     last = cluster_.enqueue({.tasks = {{DeviceId{0}, read}}, .observed = true});
@@ -79,14 +80,14 @@ CommandRef TimedSolver::step(Loop loop) {
     return last;
 }
 
-TimedSolver::Step TimedSolver::run(Loop loop, uint64_t steps) {
-    const auto burst = [&] {
-        for (uint64_t done = 1; done < steps; ++done) step(loop);
+TimedSolver::Step TimedSolver::run(Loop loop, uint64_t settling, uint64_t steps) {
+    const auto burst = [&](uint64_t count) {
+        for (uint64_t done = 1; done < count; ++done) step(loop);
         cluster_.wait(step(loop));
         return Step{static_cast<double>(cluster_.time()), static_cast<double>(cluster_.messages())};
     };
-    const Step before = burst();
-    const Step after = burst();
+    const Step before = burst(settling);
+    const Step after = burst(steps);
     return {(after.time - before.time) / static_cast<double>(steps),
             (after.messages - before.messages) / static_cast<double>(steps)};
 }

@@ -1,4 +1,4 @@
-// The three loops of benchmarks/solver.hpp at a GPU's size, on a timed cluster. Each member adds as many rows.
+// The three loops of benchmarks/solver.hpp at a GPU's size, on a timed cluster. 
 #pragma once
 #include "sketch.hpp"
 #include "timed_cluster.hpp"
@@ -15,11 +15,11 @@ public:
         double messages = 0;  // of the application
     };
 
-    // `piece` is what a member's rows take in the stencil.
-    TimedSolver(uint32_t members, Nanos piece, const Costs& costs = {}, const partition::Options& options = {});
+    // The grid has rows for so many pieces, each of which takes `piece` in the stencil.
+    TimedSolver(uint32_t members, uint32_t pieces, Nanos piece, const Costs& costs = {}, const partition::Options& options = {});
 
-    // The mean over `steps`, after as many to settle.
-    Step run(Loop loop, uint64_t steps);
+    // The mean over `steps`, after some to settle.
+    Step run(Loop loop, uint64_t settling, uint64_t steps);
     // A step of the port to MPI, whose ranks all do the same at the same time.
     double ported(Loop loop) const;
 

@@ -1,13 +1,44 @@
+// The simulated clock makes these exact: no test here depends on how fast it runs.
 #include "catch.hpp"
 #include "solver.hpp"
 
 namespace flotilla::test {
 
+using Loop = TimedSolver::Loop;
+
 TEST_CASE("a step costs the application about as many messages on 96 members as on 32") {
-    const auto loop = static_cast<TimedSolver::Loop>(GENERATE(0, 1, 2));
-    const partition::Options always{control::SplitPolicy::always};
-    const double few = TimedSolver(32, 200_us, {}, always).run(loop, 12).messages;
-    CHECK(TimedSolver(96, 200_us, {}, always).run(loop, 12).messages < 1.1 * few);
+    const Loop loop = GENERATE(Loop::stencil, Loop::sum_on_host, Loop::sum_on_device);
+    const auto messages = [&](uint32_t members) {
+        return TimedSolver(members, members, 200_us, {}, {control::SplitPolicy::always}).run(loop, 12, 12).messages;
+    };
+    CHECK(messages(96) < 1.1 * messages(32));
+}
+
+TEST_CASE("a sum on one GPU of many costs a step little more than it does on a few") {
+    const auto time = [](uint32_t members) {
+        return TimedSolver(members, members, 200_us, {}, {control::SplitPolicy::always}).run(Loop::sum_on_device, 12, 12).time;
+    };
+    CHECK(time(48) < 1.2 * time(4));
+}
+
+TEST_CASE("a halo travels while the interior is computed, unless the launches for that cost more") {
+    const Costs slow_link{.latency = 60_us};
+    CHECK(TimedSolver(4, 4, 200_us, slow_link).run(Loop::stencil, 400, 50).time < 200_us + slow_link.latency);
+
+    const Costs slow_driver{.launch = 100_us};
+    CHECK(TimedSolver(4, 4, 100_us, slow_driver).run(Loop::stencil, 1500, 50).time < 3 * slow_driver.launch);
+}
+
+TEST_CASE("one member's forecast is within 30% of a simulated run on more") {
+    const Loop loop = GENERATE(Loop::stencil, Loop::sum_on_host, Loop::sum_on_device);
+    const uint32_t members = GENERATE(4, 12);
+    const Costs costs;
+    TimedSolver alone(1, members, 200_us, costs, {.tally = true, .forecast = {{members}, costs.bandwidth, costs.latency}});
+    alone.run(loop, 50, 50);
+    const double forecast = static_cast<double>(alone.cluster().forecasts().at(0).time) / 100;
+    const double simulated = TimedSolver(members, members, 200_us, costs).run(loop, 50, 50).time;
+    CAPTURE(loop, members, forecast, simulated);
+    CHECK(std::abs(forecast / simulated - 1) < 0.3);
 }
 
 }  // namespace flotilla::test

@@ -51,6 +51,8 @@ std::string TimedCluster::Node::describe_waiting() const {
 }
 
 void TimedCluster::Node::send(NodeId to, Message&& message, Payload payload, Lent) {
+    if (auto* tallies = std::get_if<msg::Tallies>(&message); tallies != nullptr && !tallies->forecasts.empty())
+        cluster_.forecasts_ = std::move(tallies->forecasts);
     if (to == NodeId::host) return;
     clock += costs_.message;
     const Nanos flight = to == id_ ? 0 : costs_.flight(wire::encode(message).size() + payload.size);

@@ -42,7 +42,8 @@ public:
     Nanos time() const { return nodes_.front().clock; }
     // That the application has sent or received.
     uint64_t messages() const { return messages_; }
-    SessionCore& core() { return *core_; }
+    // The latest that the application has sent to the host rank.
+    const std::vector<control::ForecastTally>& forecasts() const { return forecasts_; }
 
 private:
     class Node : public Port, public Driver {
@@ -113,6 +114,7 @@ private:
     Nanos host_free_ = 0;
     Nanos last_passed_ = 0;  // so that a small message does not overtake a large one
     uint64_t messages_ = 0;
+    std::vector<control::ForecastTally> forecasts_;
 };
 
 }  // namespace flotilla::test

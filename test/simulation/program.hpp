@@ -12,6 +12,8 @@ struct Hardships {
     bool refused_work = false;  // kernels that the driver does not take, and user events that are set to errors
     bool pointers = false;      // roots with addresses, and launches with indirect access
     bool loops = false;         // commands that are repeated, and so replayed
+
+    bool operator==(const Hardships&) const = default;
 };
 
 class RandomProgram {

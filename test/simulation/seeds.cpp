@@ -85,6 +85,7 @@ TEST_CASE("whole programs on the one device give its bytes or an error, under ea
     if (count < 100) return;
     CHECK((seen.inspections > 0 && replayed.replays > 0));
     if (!hardships.tight_memory) CHECK(replayed.merges > 0);
+    if (hardships == Hardships{}) CHECK(seen.edges > 0);
     if (hardships.tight_memory) CHECK(seen.shifted_pieces > 0);
     else CHECK((seen.merges.size() == merge_kernels.size() && seen.recorded_updates > 0));
     if (!hardships.tight_memory && !hardships.dying_ranks) CHECK((seen.cyclic_pieces > 0 && seen.tiles > 0));

@@ -34,7 +34,7 @@ WholeProgram::WholeProgram(uint64_t seed, Hardships hardships, Coverage& coverag
     : dice_(seed),
       hardships_(hardships),
       coverage_(coverage),
-      aim_(seed % 10 == 0                              ? Aim::tiles
+      aim_(seed % 50 == 7 && !hardships.tight_memory ? Aim::edges : seed % 10 == 0                              ? Aim::tiles
            : seed % 10 == 5                            ? Aim::cycles
            : seed % 10 == 3 && !hardships.tight_memory ? Aim::scatters
                                                        : Aim::none),
@@ -43,7 +43,7 @@ WholeProgram::WholeProgram(uint64_t seed, Hardships hardships, Coverage& coverag
       cluster_(dice_, draw_shape(), std::bind_front(&WholeProgram::run_kernel, this)),
       lane_(std::make_shared<Lane>(Lane{LaneId{1}})) {
     for (uint32_t device = 0; device < cluster_.devices().size(); ++device)
-        members_.push_back({.device = DeviceId{device}, .largest_group = 256});
+        members_.push_back({.device = DeviceId{device}, .cpu = aim_ != Aim::edges, .largest_group = 256});
     const auto create = [&](uint64_t words) {
         const RootShape shape{
             .size = word_size * words, .spanning = true, .blocks = static_cast<uint32_t>(members_.size())};
@@ -57,6 +57,7 @@ WholeProgram::WholeProgram(uint64_t seed, Hardships hardships, Coverage& coverag
 
 // Tiles pay for heavy work. A cycle saves only transfers, which count for nothing beside that.
 uint64_t WholeProgram::draw_weight() {
+    if (aim_ == Aim::edges) return uint64_t{1} << 22;
     if (aim_ == Aim::tiles) return uint64_t{8192} << dice_.below(3);
     if (aim_ == Aim::cycles) return uint64_t{1024} << dice_.below(3);
     return dice_.one_in(8) ? 1 : uint64_t{256} << dice_.below(8);
@@ -66,10 +67,11 @@ ClusterShape WholeProgram::draw_shape() {
     using enum control::SplitPolicy;
     ClusterShape shape{std::vector<uint32_t>(dice_.one_in(3) ? 2 * dice_.between(2, 4) : dice_.between(2, 4), 1)};
     if (aim_ == Aim::scatters) shape = {std::vector<uint32_t>(dice_.between(2, 4), 1)};
+    else if (aim_ == Aim::edges) shape = {{1, 1}};
     else if (aim_ != Aim::none) shape = {std::vector<uint32_t>(aim_ == Aim::tiles ? 8 : 4, 1)};
     shape.machines = static_cast<uint32_t>(dice_.between(1, 2));
     shape.capacity = shape.max_allocation = hardships_.tight_memory ? dice_.between(1200, 3000) : 1_MiB;
-    shape.tick = dice_.one_in(3) ? 10_us : 10;
+    shape.tick = dice_.one_in(3) || aim_ == Aim::edges ? 10_us : 10;
     shape.partitioning = {.policy = dice_.one_in(5) || aim_ == Aim::scatters ? always : automatic,
                           .check_split = dice_.one_in(20),
                           .tally = dice_.one_in(2)};
@@ -99,6 +101,7 @@ KernelWrite WholeProgram::run_kernel(const KernelCall& call, const std::vector<B
     const SketchPiece piece = piece_of(call);
     coverage_.pieces += piece.begin != Size3{} ? 1 : 0;
     coverage_.cyclic_pieces += piece.cycle[2] != 0 ? 1 : 0;
+    coverage_.edges += aim_ == Aim::edges && sketch.name == "stencil" && piece.end[1] - piece.begin[1] == 2 ? 1 : 0;
     coverage_.tiles += piece.begin[0] > 0 && piece.begin[1] > 0 ? 1 : 0;
     coverage_.shifted_pieces += std::ranges::count(piece.shifts, 0U) < std::ssize(piece.shifts) ? 1 : 0;
 
@@ -226,7 +229,7 @@ WholeProgram::Statement WholeProgram::draw_launch(size_t own, std::string_view n
         Kind{sketches::stencil(width, weight),
              pair,
              {side_, side_, 1},
-             {4, dice_.one_in(2) || aim_ == Aim::tiles ? 4U : 1U, 1}},
+             {aim_ == Aim::edges ? side_ : 4, aim_ != Aim::edges && (dice_.one_in(2) || aim_ == Aim::tiles) ? 4U : 1U, 1}},
         Kind{sketches::axpy(dice_.one_in(2) || aim_ == Aim::cycles ? weight : 1), pair, {words, 1, 1}, {2, 1, 1}},
         Kind{sketches::sums("strided", 0, 1, side_ / 2, 2 * width, 8 * weight), summed, {2 * side_, 1, 1}, {2, 1, 1}},
         Kind{sketches::sums("rows", width, width, side_, 1, weight), summed, {side_, 1, 1}, {1, 1, 1}},
@@ -242,7 +245,7 @@ WholeProgram::Statement WholeProgram::draw_launch(size_t own, std::string_view n
     const auto is_named = [&](const Kind& each) { return each.sketch.name == name; };
     const Kind& kind = name.empty() ? dice_.among(kinds) : *std::ranges::find_if(kinds, is_named);
     return [this, kind = Kind(kind), code = add_kernel(kind.sketch),
-            swaps = dice_.one_in(2) && aim_ != Aim::cycles]() mutable {
+            swaps = (dice_.one_in(2) || aim_ == Aim::edges) && aim_ != Aim::cycles]() mutable {
         const bool shrinks = kind.sketch.name == "corner";
         const uint64_t less = shrinks ? round_ % (side_ - 1) : 0;
         launch(code, kind.arrays, {kind.global[0] - less, kind.global[1] - less, 1}, kind.local,
@@ -301,14 +304,14 @@ void WholeProgram::run() {
         for (Statement& statement : body) statement = draw_statement();
         if (aim_ == Aim::scatters) body.front() = draw_scatter();
         else if (aim_ != Aim::none)
-            body.front() = aim_ == Aim::tiles ? draw_launch(0, "stencil") : draw_axpy_and_sums();
+            body.front() = aim_ == Aim::cycles ? draw_axpy_and_sums() : draw_launch(0, "stencil");
         const Statement now_and_then = draw_statement();
-        for (uint64_t turn = 0,
-                      end = dice_.between(aim_ == Aim::cycles ? 10 : 1, (aim_ == Aim::scatters ? 6 : 20) * body.size());
-             turn < end; ++turn) {
+        // The clock tries edges only after some dozens of rounds.
+        const uint64_t end = aim_ == Aim::edges ? dice_.between(100, 300) * body.size() : dice_.between(aim_ == Aim::cycles ? 10 : 1, (aim_ == Aim::scatters ? 6 : 20) * body.size());
+        for (uint64_t turn = 0; turn < end; ++turn) {
             round_ = turn / body.size();
             body[turn % body.size()]();
-            if (dice_.one_in(30)) now_and_then();
+            if (dice_.one_in(aim_ == Aim::edges ? 300 : 30)) now_and_then();
         }
         for_each_array([&](const Array& array, Range all) { read(array, all, false); });
         if (!wide_.model.empty()) read(wide_, {0, wide_.model.size()}, false);

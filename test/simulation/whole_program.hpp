@@ -12,6 +12,7 @@ struct Coverage {
     uint64_t pieces = 0;
     uint64_t cyclic_pieces = 0;
     uint64_t tiles = 0;
+    uint64_t edges = 0;
     uint64_t shifted_pieces = 0;
     std::map<std::string_view, uint64_t> merges;  // by kernel
     uint64_t recorded_updates = 0;
@@ -31,7 +32,7 @@ private:
     using Statement = std::function<void()>;
 
     // Few random programs are worth cutting in these ways, so some are made for them.
-    enum class Aim { none, tiles, cycles, scatters };
+    enum class Aim { none, tiles, cycles, scatters, edges };
 
     struct Array {
         RootId root{};

@@ -94,9 +94,10 @@ void Loops::begin(const CommandOrder& order) {
     storage_changes_ = storage_.changes();
     if (order.likeness == nullptr) {
         ++turn_;
+        signature_.reset();
         return forget();
     }
-    remember(signature_);
+    remember(signature_.value());
     ++planned_anew_;
     if (period_ == 0) return;
     counts_ = mover_.meter().counts();
@@ -114,6 +115,12 @@ std::optional<uint32_t> Loops::end(const Planned& planned) {
     recording.writes = planned.writes != nullptr;
     recording.counts = mover_.meter().counts().since(counts_);
     return static_cast<uint32_t>(round_.size() - 1);
+}
+
+bool Loops::recurs() {
+    if (!signature_) return false;
+    if (first_asked_.size() == signatures_kept) first_asked_.clear();
+    return first_asked_.try_emplace(*signature_, turn_).first->second < turn_;
 }
 
 void Loops::give_up(bool paid) {

@@ -26,6 +26,8 @@ public:
     // Around its planning. `end` gives its place in the round if it was recorded.
     void begin(const CommandOrder& order);
     std::optional<uint32_t> end(const Planned& planned);
+    // In between: whether this was asked for a command like it before, so that storage for it may pay.
+    bool recurs();
 
     // Call it before anything reads the directories or uses. The loop may be recorded again.
     void stop();
@@ -57,14 +59,15 @@ private:
     uint64_t last_break_ = 0;           // these two are turns
     uint64_t next_look_ = 0;
     std::unordered_map<uint64_t, Setback> setbacks_;
-    size_t last_period_ = 0;     // of a template
-    uint64_t planned_anew_ = 0;  // commands, since the first template of that period
+    std::unordered_map<uint64_t, uint64_t> first_asked_;  // turns, by signature
+    size_t last_period_ = 0;                              // of a template
+    uint64_t planned_anew_ = 0;                           // commands, since the first template of that period
 
     size_t period_ = 0;  // zero unless a loop is recorded or replayed
     uint64_t loop_ = 0;  // a hash that is the same wherever its round begins
     std::vector<Recording> round_;
-    uint64_t signature_ = 0;        // of the command in hand
-    uint64_t storage_changes_ = 0;  // these two as the command in hand found them
+    std::optional<uint64_t> signature_;  // of the command in hand
+    uint64_t storage_changes_ = 0;       // these two as the command in hand found them
     LinkMeter::Counts counts_;
 };
 
