@@ -73,8 +73,7 @@ bool needs_analysis(const partition::Launch& launch, const Device& device) {
     uint64_t bytes = 0;
     for (const Binding& binding : bindings) bytes += binding.view.size();
     const bool weighed = partition::are_several(members_of(device)) || !session().one_device().forecast.members.empty();
-    if (weighed && (most_groups(call) > 1 || bytes >= least_analysed_bytes))
-        return true;
+    if (weighed && (most_groups(call) > 1 || bytes >= least_analysed_bytes)) return true;
     const Device& member = *device.members().front();
     const DeviceFacts& facts = member.facts();
     return !partition::fits_whole(bindings, {.capacity = facts.capacity, .max_allocation = facts.max_allocation}) ||

@@ -47,7 +47,8 @@ void Forecast::completed(const Ticket& ticket, std::span<const KernelTime> kerne
     std::vector<KernelTime> pieces(kernels.begin(), kernels.end());
     std::ranges::sort(pieces, {}, &KernelTime::step);
     double busy = 0;
-    for (const KernelTime& piece : std::span(pieces).first(ticket.plan.pieces())) busy += static_cast<double>(piece.busy);
+    for (const KernelTime& piece : std::span(pieces).first(ticket.plan.pieces()))
+        busy += static_cast<double>(piece.busy);
 
     if (times_.size() == most_timed_sites) times_.clear();
     Times& times = times_[ticket.site.get()];

@@ -15,7 +15,7 @@ struct RankHolder : Holder {
     std::list<RankHolder*>::iterator age;
     uint64_t needed_by = 0;   // the latest call of Storage::provide() that counts on it
     bool superseded = false;  // by a larger one
-    bool relays = false;  // see Storage::relay_holder
+    bool relays = false;      // see Storage::relay_holder
 
     bool pinned() const { return !pins.empty(); }
 };

@@ -27,7 +27,8 @@ public:
     };
 
     // `driver` runs the application's own steps.
-    SessionCore(const std::vector<DeviceShape>& devices, Port& port, Driver& driver, const Options& options, Hooks hooks);
+    SessionCore(const std::vector<DeviceShape>& devices, Port& port, Driver& driver, const Options& options,
+                Hooks hooks);
     SessionCore(const SessionCore&) = delete;
 
     Planner& planner() { return planner_; }

@@ -36,14 +36,14 @@ Session::State::State(std::unique_ptr<Connection> opened)
       shares_mirrors(std::ranges::any_of(devices, std::bind_front(takes_mirrors, std::cref(connection->welcome())))),
       copy_pool([this] { doorbell.ring(); }),
       driver(copy_pool),
-      core(
-          shapes_of(connection->welcome()), *connection, driver,
-          {{connection->welcome().check_access, connection->welcome().trace},
-           {},
-           connection->welcome().trace,
-           {one_device.split, one_device.check_split, connection->welcome().check_access, connection->welcome().tally, one_device.forecast}},
-          {[this](std::function<void()> callback) { post(std::move(callback)); }, write_to_standard_output,
-           std::bind_front(&State::start_build, this)}),
+      core(shapes_of(connection->welcome()), *connection, driver,
+           {{connection->welcome().check_access, connection->welcome().trace},
+            {},
+            connection->welcome().trace,
+            {one_device.split, one_device.check_split, connection->welcome().check_access, connection->welcome().tally,
+             one_device.forecast}},
+           {[this](std::function<void()> callback) { post(std::move(callback)); }, write_to_standard_output,
+            std::bind_front(&State::start_build, this)}),
       silence_clock_(2 * heartbeat_period(connection->welcome().timeout)) {}
 
 void Session::State::post(std::function<void()> callback) {

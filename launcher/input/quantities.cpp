@@ -49,8 +49,9 @@ uint64_t parse_size(std::string_view string) {
 }
 
 Nanos parse_duration(std::string_view string) {
-    const auto duration =
-        parse_with_unit(string, {{"", 1e9}, {"s", 1e9}, {"ms", 1e6}, {"us", 1e3}, {"µs", 1e3}, {"m", 60e9}, {"min", 60e9}, {"h", 3600e9}});
+    const auto duration = parse_with_unit(
+        string,
+        {{"", 1e9}, {"s", 1e9}, {"ms", 1e6}, {"us", 1e3}, {"µs", 1e3}, {"m", 60e9}, {"min", 60e9}, {"h", 3600e9}});
     if (!duration) refuse("'{}' is not a time above zero, such as 5, 500ms or 2m", string);
     return *duration;
 }

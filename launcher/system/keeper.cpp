@@ -116,7 +116,8 @@ void Keeper::sleep(const std::vector<int>& descriptors, Nanos limit) {
     for (signalfd_siginfo info{}; read(signals_.get(), &info, sizeof info) > 0;) {
         const auto number = static_cast<int>(info.ssi_signo);
         const bool typed = info.ssi_code == SI_QUEUE ? info.ssi_int != 0 : typed_at_terminal(number, info.ssi_code);
-        if (number == SIGTERM || number == relayed_sigterm()) take_sigterm(number != SIGTERM, static_cast<pid_t>(info.ssi_pid));
+        if (number == SIGTERM || number == relayed_sigterm())
+            take_sigterm(number != SIGTERM, static_cast<pid_t>(info.ssi_pid));
         else if (number != SIGCHLD) received_.push_back({number, typed});
     }
     reap();

@@ -120,6 +120,26 @@ void ring(size_t rounds) {
     app::expect(app::read<cl_uint>(cluster.queues[0], values, group) == Words(group, sum), "the ring gave wrong bytes");
 }
 
+// The program changes and reads its own memory between bursts of launches, with no map.
+void in_host_memory(size_t bursts) {
+    constexpr cl_uint launches = 40;
+    const app::Cluster cluster;
+    const app::Kernel add = app::kernel_of(cluster.program(source), "add");
+    Words values(cells);
+    Words expected(cells);
+    const app::Memory buffer = cluster.buffer(4 * cells, CL_MEM_USE_HOST_PTR, values.data());
+    for (size_t burst = 0; burst < bursts; ++burst) {
+        if (burst % 2 == 1) values[burst] = expected[burst] = 0;
+        for (cl_uint amount = 0; amount < launches; ++amount) {
+            app::set_args(add, buffer, amount);
+            enqueue(cluster.queues[0], add, cells);
+            for (cl_uint& value : expected) value += amount;
+        }
+        cluster.finish();
+        app::expect(values == expected, "the program's memory has wrong bytes");
+    }
+}
+
 // Each work-item takes the id of the one that came before it, so the kernel cannot be split.
 void tickets() {
     const app::Cluster cluster;
@@ -149,17 +169,19 @@ void endure(size_t loops, size_t rounds) {
     pause_at("late");
 }
 
+void run_mode(const app::Arguments& arguments) {
+    const std::string mode = arguments.text(0, "solve");
+    if (mode == "until-lost") solve_until_lost();
+    else if (mode == "ring") ring(arguments.count(1, "ROUNDS", 50));
+    else if (mode == "host") in_host_memory(arguments.count(1, "BURSTS", 10, cells));
+    else if (mode == "tickets") tickets();
+    else if (mode == "endure") endure(arguments.count(1, "LOOPS", 1), arguments.count(2, "ROUNDS", 1000));
+    else solve(arguments.count(1, "ROUNDS", 50));
+}
+
 }  // namespace
 
 int main(int argc, char** argv) {
-    return app::run(argc, argv, "solve ROUNDS | until-lost | tickets | ring ROUNDS | endure LOOPS ROUNDS",
-                    [](const app::Arguments& arguments) {
-                        const std::string mode = arguments.text(0, "solve");
-                        if (mode == "until-lost") solve_until_lost();
-                        else if (mode == "tickets") tickets();
-        else if (mode == "ring") ring(arguments.count(1, "ROUNDS", 50));
-                        else if (mode == "endure")
-                            endure(arguments.count(1, "LOOPS", 1), arguments.count(2, "ROUNDS", 1000));
-                        else solve(arguments.count(1, "ROUNDS", 50));
-                    });
+    return app::run(argc, argv, "solve ROUNDS | until-lost | ring ROUNDS | host BURSTS | tickets | endure LOOPS ROUNDS",
+                    run_mode);
 }

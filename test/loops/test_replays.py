@@ -31,6 +31,11 @@ def test_a_loop_over_several_plain_devices_is_replayed_with_its_events(bench):
     assert replayed_commands(bench, "-n", 3, "--", LOOPER, "ring", 200) >= 3 * 150
 
 
+@pytest.mark.parametrize("options", [("-n", 1), ("-n", 3, *SPLIT)], ids=["plain", "split"])
+def test_launches_on_the_programs_own_memory_are_replayed_between_its_waits(bench, options):
+    assert replayed_commands(bench, *options, "--", LOOPER, "host", 10) >= 10 * 30
+
+
 def test_the_statistics_count_the_replayed_rounds_of_a_real_program(bench):
     bench.output("flotilla", "run", "-n", 2, "--device-type", "cpu", "--one-device", "--stats", "stats", "--",
                  bench.build / "benchmarks/plain_solver", 2, 4, env={"BENCHMARK_SHRINK": "2"})

@@ -1,4 +1,4 @@
-// The three loops of benchmarks/solver.hpp at a GPU's size, on a timed cluster. 
+// The three loops of benchmarks/solver.hpp at a GPU's size, on a timed cluster.
 #pragma once
 #include "sketch.hpp"
 #include "timed_cluster.hpp"
@@ -16,7 +16,8 @@ public:
     };
 
     // The grid has rows for so many pieces, each of which takes `piece` in the stencil.
-    TimedSolver(uint32_t members, uint32_t pieces, Nanos piece, const Costs& costs = {}, const partition::Options& options = {});
+    TimedSolver(uint32_t members, uint32_t pieces, Nanos piece, const Costs& costs = {},
+                const partition::Options& options = {});
 
     // The mean over `steps`, after some to settle.
     Step run(Loop loop, uint64_t settling, uint64_t steps);

@@ -16,7 +16,9 @@ TEST_CASE("a step costs the application about as many messages on 96 members as 
 
 TEST_CASE("a sum on one GPU of many costs a step little more than it does on a few") {
     const auto time = [](uint32_t members) {
-        return TimedSolver(members, members, 200_us, {}, {control::SplitPolicy::always}).run(Loop::sum_on_device, 12, 12).time;
+        return TimedSolver(members, members, 200_us, {}, {control::SplitPolicy::always})
+            .run(Loop::sum_on_device, 12, 12)
+            .time;
     };
     CHECK(time(48) < 1.2 * time(4));
 }
@@ -33,7 +35,8 @@ TEST_CASE("one member's forecast is within 30% of a simulated run on more") {
     const Loop loop = GENERATE(Loop::stencil, Loop::sum_on_host, Loop::sum_on_device);
     const uint32_t members = GENERATE(4, 12);
     const Costs costs;
-    TimedSolver alone(1, members, 200_us, costs, {.tally = true, .forecast = {{members}, costs.bandwidth, costs.latency}});
+    TimedSolver alone(1, members, 200_us, costs,
+                      {.tally = true, .forecast = {{members}, costs.bandwidth, costs.latency}});
     alone.run(loop, 50, 50);
     const double forecast = static_cast<double>(alone.cluster().forecasts().at(0).time) / 100;
     const double simulated = TimedSolver(members, members, 200_us, costs).run(loop, 50, 50).time;

@@ -34,10 +34,7 @@ WholeProgram::WholeProgram(uint64_t seed, Hardships hardships, Coverage& coverag
     : dice_(seed),
       hardships_(hardships),
       coverage_(coverage),
-      aim_(seed % 50 == 7 && !hardships.tight_memory ? Aim::edges : seed % 10 == 0                              ? Aim::tiles
-           : seed % 10 == 5                            ? Aim::cycles
-           : seed % 10 == 3 && !hardships.tight_memory ? Aim::scatters
-                                                       : Aim::none),
+      aim_(aim_of(seed, hardships)),
       side_(4 * dice_.between(hardships.tight_memory || aim_ != Aim::none ? 4 : 2, 4)),
       weight_(draw_weight()),
       cluster_(dice_, draw_shape(), std::bind_front(&WholeProgram::run_kernel, this)),
@@ -53,6 +50,12 @@ WholeProgram::WholeProgram(uint64_t seed, Hardships hardships, Coverage& coverag
     sums_ = create(2 * side_);
     if (aim_ == Aim::scatters) wide_ = create(4200);
     if (hardships.failing_work) cluster_.set_failure_odds(dice_.between(200, 2000));
+}
+
+WholeProgram::Aim WholeProgram::aim_of(uint64_t seed, Hardships hardships) {
+    if (seed % 5 == 0) return seed % 10 == 0 ? Aim::tiles : Aim::cycles;
+    if (hardships.tight_memory) return Aim::none;
+    return seed % 10 == 3 ? Aim::scatters : seed % 50 == 7 ? Aim::edges : Aim::none;
 }
 
 // Tiles pay for heavy work. A cycle saves only transfers, which count for nothing beside that.
@@ -229,7 +232,8 @@ WholeProgram::Statement WholeProgram::draw_launch(size_t own, std::string_view n
         Kind{sketches::stencil(width, weight),
              pair,
              {side_, side_, 1},
-             {aim_ == Aim::edges ? side_ : 4, aim_ != Aim::edges && (dice_.one_in(2) || aim_ == Aim::tiles) ? 4U : 1U, 1}},
+             {aim_ == Aim::edges ? side_ : 4, aim_ != Aim::edges && (dice_.one_in(2) || aim_ == Aim::tiles) ? 4U : 1U,
+              1}},
         Kind{sketches::axpy(dice_.one_in(2) || aim_ == Aim::cycles ? weight : 1), pair, {words, 1, 1}, {2, 1, 1}},
         Kind{sketches::sums("strided", 0, 1, side_ / 2, 2 * width, 8 * weight), summed, {2 * side_, 1, 1}, {2, 1, 1}},
         Kind{sketches::sums("rows", width, width, side_, 1, weight), summed, {side_, 1, 1}, {1, 1, 1}},
@@ -307,7 +311,9 @@ void WholeProgram::run() {
             body.front() = aim_ == Aim::cycles ? draw_axpy_and_sums() : draw_launch(0, "stencil");
         const Statement now_and_then = draw_statement();
         // The clock tries edges only after some dozens of rounds.
-        const uint64_t end = aim_ == Aim::edges ? dice_.between(100, 300) * body.size() : dice_.between(aim_ == Aim::cycles ? 10 : 1, (aim_ == Aim::scatters ? 6 : 20) * body.size());
+        const uint64_t end = aim_ == Aim::edges ? dice_.between(100, 300) * body.size()
+                                                : dice_.between(aim_ == Aim::cycles ? 10 : 1,
+                                                                (aim_ == Aim::scatters ? 6 : 20) * body.size());
         for (uint64_t turn = 0; turn < end; ++turn) {
             round_ = turn / body.size();
             body[turn % body.size()]();

@@ -44,6 +44,7 @@ private:
         Words expected;
     };
 
+    static Aim aim_of(uint64_t seed, Hardships hardships);
     uint64_t draw_weight();
     ClusterShape draw_shape();
     Statement draw_statement();

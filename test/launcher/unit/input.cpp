@@ -80,6 +80,9 @@ TEST_CASE("sizes and times take the usual units") {
         CHECK_THROWS_AS(parse_size(wrong), Error);
     for (const char* time : {"1.5", "1.5s", "1500ms", "0.025m"}) CHECK(parse_duration(time) == 1500_ms);
     CHECK_THROWS_AS(parse_duration("soon"), Error);
+    for (const char* speed : {"25G", "25 GB/s", "25g", "200Gbit/s", "200Gbps", "25000M"})
+        CHECK(parse_speed(speed) == 25);
+    for (const char* wrong : {"", "25", "0G", "200Gb/s", "200 Gb", "fast"}) CHECK_THROWS_AS(parse_speed(wrong), Error);
     CHECK(format_size(1536) == "1.5 KiB");
 }
 
