@@ -124,7 +124,7 @@ private:
             site->timings = Timings(times->second.measured / times->second.guessed);
         site->new_shapes = real.new_shapes;
         site->unawaited = real.unawaited;
-        if (evidence_.is_loop && !real.varies()) site->planning_a_piece = replaying_a_piece(3 * size_t{members_});
+        if (evidence_.is_loop && !real.varies()) site->planning_a_piece = replaying_a_piece(members_);
         return site;
     }
 

@@ -133,6 +133,9 @@ Partitioner::Decision Partitioner::decide(Launch& launch, const Turn& turn) {
     if (precedent != nullptr &&
         (precedent->shape != occurrence.shape || precedent->eras != eras_of(site, signature, *speeds)))
         precedent = nullptr;
+    // Its loop may be weighed before any replay has completed.
+    if (precedent != nullptr && !precedent->choice.plan.is_whole())
+        site.planning_a_piece = std::min(site.planning_a_piece, replaying_a_piece(precedent->choice.plan.pieces()));
     auto [choice, fitted] = choose(launch, occurrence, signature, situation(*speeds), precedent);
     const Plan wanted = choice.plan;
     if (occurrence.shape->launches == 0 && launch.is_annotated())

@@ -150,9 +150,10 @@ TEST_CASE("replays and the application's steps may overtake each other on their 
     std::vector<Message> messages = stencil.sent_to(node(1));
     const auto in_order = steps_from(node(1), messages);
     const bool replays_first = GENERATE(false, true);
-    const auto others = std::ranges::stable_partition(
-        messages, [&](const Message& each) { return std::holds_alternative<msg::Replay>(each) == replays_first; });
-    if (replays_first) std::reverse(messages.begin(), others.begin());
+    const auto others = std::stable_partition(messages.begin(), messages.end(), [&](const Message& each) {
+        return std::holds_alternative<msg::Replay>(each) == replays_first;
+    });
+    if (replays_first) std::reverse(messages.begin(), others);
     CHECK((steps_from(node(1), messages) == in_order));
 }
 

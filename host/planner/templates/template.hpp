@@ -77,7 +77,7 @@ struct Template {
         std::vector<PlannedStep> traced;  // the ranks' steps, if transfers are timed
 
         // It ends with the last mark, and the command cannot complete before it.
-        StepId mark(StepId first) const { return first + steps.size(); }
+        StepId mark(StepId first_step) const { return first_step + steps.size(); }
     };
 
     uint64_t first = 0;  // the number of its first replay
