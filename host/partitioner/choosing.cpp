@@ -123,6 +123,7 @@ Choice Partitioner::for_queues(const Launch& launch, const Occurrence& occurrenc
 Choice Partitioner::for_one_device(const Launch& launch, const Occurrence& occurrence, uint64_t signature,
                                    const Situation& now, const Choice* precedent) {
     static const LimitRef one_gpu = limit_of("the members share one device, so splitting gains nothing");
+    static const LimitRef alone = limit_of("there is only one member");
     const Members& members = launch.kernel().members;
     const std::vector<Binding>& bindings = launch.whole.bindings;
     Site& site = *occurrence.site;
@@ -142,7 +143,7 @@ Choice Partitioner::for_one_device(const Launch& launch, const Occurrence& occur
         return choice;
     }
     LimitRef limit = why_never_split(launch, occurrence.shape.get(), options_.policy);
-    if (!limit && !are_several(members)) limit = one_gpu;
+    if (!limit && !are_several(members)) limit = members.size() == 1 ? alone : one_gpu;
     if (!limit) {
         Weights weights = now.weights(members);
         for (double& weight : weights) weight = weight > 0 ? 1 : 0;
