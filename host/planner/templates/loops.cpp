@@ -45,6 +45,7 @@ bool Loops::repeats(const Likeness& likeness) {
         return false;
     }
     if (std::exchange(last_period_, period_) != period_) planned_anew_ = 0;
+    planned_anew_ += rounds_that_pay * period_;
     replays_.open(std::move(made), std::move(recorded));
     return true;
 }
@@ -73,8 +74,8 @@ size_t Loops::look_for_loop() {
         return recent.last(find_period(recent).commands);
     };
     std::span<const uint64_t> round = round_in(signatures_kept);
-    // An outer loop takes over only once its inner one has left as much to be planned anew as it would take to find it.
-    if (round.size() > last_period_ && planned_anew_ < 2 * round.size())
+    // An outer loop takes over only once starting its inner one again has cost as much as planning one outer round.
+    if (round.size() > last_period_ && planned_anew_ < round.size())
         round = round_in(std::min<uint64_t>(turn_ - last_break_, round.size()));
     loop_ = std::accumulate(round.begin(), round.end(), uint64_t{0});
     const auto setback = setbacks_.find(loop_);

@@ -61,7 +61,7 @@ private:
     std::unordered_map<uint64_t, Setback> setbacks_;
     std::unordered_map<uint64_t, uint64_t> first_asked_;  // turns, by signature
     size_t last_period_ = 0;                              // of a template
-    uint64_t planned_anew_ = 0;                           // commands, since the first template of that period
+    uint64_t planned_anew_ = 0;  // commands' worth of work, since the first template of that period
 
     size_t period_ = 0;  // zero unless a loop is recorded or replayed
     uint64_t loop_ = 0;  // a hash that is the same wherever its round begins
