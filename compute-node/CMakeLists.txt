@@ -3,7 +3,7 @@ flotilla_library(flotilla_devices FOLDERS devices programs USES flotilla_analysi
 if(NOT FLOTILLA_SANITIZE)
     target_link_options(flotilla_devices INTERFACE -static-libstdc++ -static-libgcc LINKER:--exclude-libs,ALL)
 endif()
-flotilla_library(flotilla_compute_node FOLDERS driver node USES flotilla_devices flotilla_transport)
+flotilla_library(flotilla_compute_node FOLDERS driver gpu_direct node USES flotilla_devices flotilla_transport)
 
 add_executable(flotilla-probe probe_main.cpp)
 target_link_libraries(flotilla-probe PRIVATE flotilla_devices)

@@ -6,7 +6,7 @@
 #include "launcher/commands/commands.hpp"
 #include "launcher/input/hostfile.hpp"
 #include "launcher/input/quantities.hpp"
-#include "launcher/job/slurm.hpp"
+#include "launcher/job/slurm_steps.hpp"
 #include "launcher/mpirun/daemon.hpp"
 #include "launcher/mpirun/guard.hpp"
 #include "launcher/reports/table.hpp"
@@ -61,7 +61,22 @@ Take size_into(uint64_t& target) {
     return [&](const std::string& value) { target = parse_size(value); };
 }
 
+// One of a few words, in any letter case.
+template <class T>
+Take word_into(T& target, std::vector<std::pair<std::string, T>> words) {
+    return [&target, words](const std::string& value) {
+        Arguments known;
+        for (const auto& [word, meaning] : words) {
+            if (known.emplace_back(word) != lower_case(value)) continue;
+            target = meaning;
+            return;
+        }
+        refuse("'{}' is none of {}", value, join(known, ", "));
+    };
+}
+
 std::vector<CLI::Option*> add_rank_options(CLI::App& command, ClusterOptions& options) {
+    using control::GpuDirect;
     const auto take_type = [&](const std::string& value) {
         const std::string& type = options.device_type = lower_case(value);
         if (type != "gpu" && type != "cpu" && type != "all") refuse("'{}' is not gpu, cpu or all", value);
@@ -91,6 +106,15 @@ std::vector<CLI::Option*> add_rank_options(CLI::App& command, ClusterOptions& op
         add_value(command, "--cores", "LIST", "Cores for each rank's CPU device, such as 4,1,1", take_cores),
         command.add_flag("--network-only", options.network_only,
                          "Treat each rank as a machine of its own: TCP, no shared memory"),
+        add_value(command, "--gpu-direct", "auto|on|off",
+                  "Whether bytes go from GPU to GPU (default: auto, where that is faster)",
+                  word_into(options.gpu_direct,
+                            {{"auto", GpuDirect::automatic}, {"on", GpuDirect::on}, {"off", GpuDirect::off}})),
+        add_value(command, "--transport", "auto|fast|resilient",
+                  "With Open MPI 5: UCX or libfabric, or outliving a rank (default: auto)",
+                  word_into(options.transport, {{"auto", TransportChoice::automatic},
+                                                {"fast", TransportChoice::fast},
+                                                {"resilient", TransportChoice::resilient}})),
         add_value(command, "--timeout", "TIME", "A rank that is silent for this long is lost (default: 5s)",
                   take_timeout),
         add_value(command, "--mpirun", "PATH", "MPI's launcher (default: that of the MPI it was built with)",
@@ -125,20 +149,6 @@ void add_report_options(CLI::App& command, RunOptions& options) {
     add_stats_option(command, options.stats);
     add_value(command, "--trace", "FILE", "On exit, write a timeline for Perfetto", into(options.trace));
     command.add_flag("--summary", options.summary, "On exit, print where the time and the bytes went");
-}
-
-// One of a few words, in any letter case.
-template <class T>
-Take word_into(T& target, std::vector<std::pair<std::string, T>> words) {
-    return [&target, words](const std::string& value) {
-        Arguments known;
-        for (const auto& [word, meaning] : words) {
-            if (known.emplace_back(word) != lower_case(value)) continue;
-            target = meaning;
-            return;
-        }
-        refuse("'{}' is none of {}", value, join(known, ", "));
-    };
 }
 
 void add_one_device_options(CLI::App& command, control::OneDevice& options) {

@@ -7,6 +7,7 @@
 #include "launcher/mpi/settings.hpp"
 #include "launcher/mpi/site.hpp"
 #include "launcher/rank/drivers.hpp"
+#include "launcher/rank/link_trial.hpp"
 #include "launcher/rank/rank.hpp"
 #include "launcher/system/files.hpp"
 #include "launcher/system/process.hpp"
@@ -25,9 +26,10 @@ struct Invocation {
     std::vector<uint64_t> board;  // the fields of its name
     // In place of being a rank:
     bool name_mpi = false;
-    bool count = false;    // this machine's devices
-    bool drivers = false;  // try each that is registered
-    bool probe = false;    // count the devices that the loader shows to a program
+    bool count = false;      // this machine's devices
+    bool drivers = false;    // try each that is registered
+    bool probe = false;      // count the devices that the loader shows to a program
+    std::vector<int> links;  // copy bytes between these pairs of devices, as a program
 };
 
 void require_build(const std::string& wanted) {
@@ -52,6 +54,7 @@ Invocation parse_invocation(int argc, char** argv) {
     app.add_flag("--launched-by-site", rank.launched_by_site);
     app.add_flag("--guarded", rank.guarded);
     app.add_flag("--network-only", rank.network_only);
+    app.add_option("--gpu-direct", rank.gpu_direct);
     app.add_flag("--pool", rank.pool);
     app.add_option("--segments", invocation.mpi.segments);
     app.add_option("--board", invocation.board)->delimiter(',')->expected(3);
@@ -59,12 +62,14 @@ Invocation parse_invocation(int argc, char** argv) {
     app.add_flag("--count", invocation.count);
     app.add_flag("--drivers", invocation.drivers);
     app.add_flag("--probe", invocation.probe);
+    app.add_option("--try-links", invocation.links)->delimiter(',');
     try {
         app.require_option(1, 0)->parse(argc, argv);
     } catch (const CLI::ParseError&) {
         fail(CL_INVALID_VALUE, "flotilla-rank is started by the flotilla command; see flotilla --help");
     }
     invocation.mpi.network_only = rank.network_only;
+    invocation.mpi.gpu_direct = rank.gpu_direct != control::GpuDirect::off;
     return invocation;
 }
 
@@ -109,6 +114,9 @@ int main(int argc, char** argv) {
             std::puts(mpi_library_version().c_str());
         } else if (invocation.probe) {
             print_visible_devices();
+        } else if (!invocation.links.empty()) {
+            for (size_t i = 0; i + 1 < invocation.links.size(); i += 2)
+                answer(static_cast<uint32_t>(i / 2), try_link(invocation.links[i], invocation.links[i + 1]));
         } else if (invocation.count) {
             answer(launch.rank, device_count(invocation.rank.devices));
         } else if (invocation.drivers) {
@@ -121,6 +129,8 @@ int main(int argc, char** argv) {
             open_board(invocation.board);
             configure_mpi(invocation.mpi);
             invocation.rank.launched = launch.size;
+            if (launch.size > 1 && !launch.one_machine)
+                invocation.rank.place = {launch.local_rank, launch.local_size, launch.local_rank == launch.rank};
             return run_rank(invocation.rank, join_mpi_world);
         }
         return 0;

@@ -12,6 +12,10 @@ _flotilla() {
         choices="run devices serve status stop map explain doctor --help --version"
     elif [[ $previous == --device-type ]]; then
         choices="gpu cpu all"
+    elif [[ $previous == --gpu-direct ]]; then
+        choices="auto on off"
+    elif [[ $previous == --transport ]]; then
+        choices="auto fast resilient"
     elif [[ $previous == --split ]]; then
         choices="auto always never"
     elif [[ $previous == --report-units || $previous == --report-memory ]]; then

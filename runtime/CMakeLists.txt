@@ -15,7 +15,7 @@ add_custom_command(OUTPUT source_digest.hpp
 target_sources(flotilla_runtime PRIVATE source_digest.hpp)
 set_property(SOURCE base/version.cpp APPEND PROPERTY INCLUDE_DIRECTORIES ${CMAKE_CURRENT_BINARY_DIR})
 
-flotilla_library(flotilla_transport FOLDERS transport USES flotilla_runtime)
+flotilla_library(flotilla_transport FOLDERS transport USES flotilla_runtime ${CMAKE_DL_LIBS})
 
 flotilla_library(flotilla_mpi FOLDERS mpi USES flotilla_transport)
 target_link_libraries(flotilla_mpi PRIVATE MPI::MPI_C)

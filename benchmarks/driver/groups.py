@@ -50,6 +50,19 @@ def transfers(machine: Machine) -> Iterator[Run]:
         yield yardstick(machine.main(2, transport), "migrate")
 
 
+def gpu_direct(machine: Machine) -> Iterator[Run]:
+    """migrate by size, start-up, round_trip and small buffers with each --gpu-direct; needs an NVIDIA GPU"""
+    if machine.main_type != "gpu":
+        return
+    plain = machine.mpi(2, "flotilla")
+    yield Run(replace(plain, variables=plain.variables | machine.native().variables), "gpu_floor", ("import",))
+    for mode in "off", "on", "auto":
+        setup = machine.flotilla(f"direct {mode}", "-n", "2", "--device-type", "gpu", "--gpu-direct", mode,
+                                 variables=machine.native().variables)
+        yield yardstick(setup, "migrate", "migrate_by_size", "round_trip", "small_buffers")
+        yield Run(setup, "list_devices", (), "start", time_whole=True)
+
+
 def exchange(machine: Machine) -> Iterator[Run]:
     """hop and small_update between two one-core ranks"""
     for setup in machine.native_core(), *(machine.cpu(2, transport) for transport in TRANSPORTS):
@@ -142,7 +155,7 @@ def one_device(machine: Machine) -> Iterator[Run]:
 
 
 def memory(machine: Machine) -> Iterator[Run]:
-    """data of six times a member's memory on eight members; a buffer of 6 GiB; a stencil out of core"""
+    """data of six times a member's memory on eight members; a buffer of 6 GiB"""
     cap, side = (1, 200) if small(machine) else (48, 2048)  # the lattice has 72 bytes for each cell
     mib = "2" if small(machine) else str(6 * cap)
     for setup in machine.native_cores(8), machine.one_device("capped", 8, "--device-memory", f"{cap}M"):
@@ -153,6 +166,9 @@ def memory(machine: Machine) -> Iterator[Run]:
     yield Run(machine.one_device("1G", 8, "--device-memory", "1G"), "large_problems",
               ("buffer", "16" if small(machine) else "6144"))
 
+
+def spill(machine: Machine) -> Iterator[Run]:
+    """a stencil over four times a device's capped memory"""
     cap = 2 if small(machine) else 512
     options = "-n", "1", "--device-type", machine.main_type, "--device-memory", f"{cap}M", "--one-device"
     for setup in machine.native(), machine.flotilla("main streamed", *options):
@@ -241,9 +257,9 @@ def many_ranks(machine: Machine) -> Iterator[Run]:
 
 
 GROUPS: dict[str, Callable[[Machine], Iterator[Run]]] = {
-    group.__name__: group for group in (floor, latency, transfers, exchange, peer, halo, collectives, efficiency,
-                                        tiled_filter, split, mapping, repeats, rounds, by_hand, one_device, memory,
-                                        polybench, polybench_network, polybench_always, polybench_core,
+    group.__name__: group for group in (floor, latency, transfers, gpu_direct, exchange, peer, halo, collectives,
+                                        efficiency, tiled_filter, split, mapping, repeats, rounds, by_hand, one_device,
+                                        memory, spill, polybench, polybench_network, polybench_always, polybench_core,
                                         polybench_never, polybench_main, shared, start, idle, crowded, enqueue,
                                         scaling, many_ranks)}
 DEFAULT_GROUPS = [name for name in GROUPS if name not in ("rounds", "many_ranks")]

@@ -49,10 +49,10 @@ def bound(group: str, setup: str, figure: str, limit: float, at_most: bool = Tru
 def path_targets() -> Iterator[Target]:
     near, far, beside = "main flotilla 1", "main network 1", "round_trip_beside_transfer"
     trip_floor, bandwidth_floor = of("mpi network", "mpi_round_trip"), of("mpi network", "mpi_bandwidth")
-    for name, margin in ("round_trip", 6), ("kernel_then_read", 7):
+    for name, margin in ("round_trip", 2), ("kernel_then_read", 7):
         yield Target("latency", near, name, True, of(NATIVE, name), "native", margin=margin)
         yield Target("latency", far, name, True, total(of(NATIVE, name), trip_floor), "native + floor", margin=10)
-    for setup, name, factor in ((near, "stream", 1.05), (far, "stream", 1.15), (near, "many_queues", 1.1),
+    for setup, name, factor in ((near, "stream", 1.03), (far, "stream", 1.15), (near, "many_queues", 1.1),
                                 (far, "many_queues", 1.1)):
         yield Target("latency", setup, name, True, of(NATIVE, name), "native", factor)
     yield Target("latency", near, beside, True, of(near, "round_trip"), "alone", 3)
@@ -69,8 +69,23 @@ def path_targets() -> Iterator[Target]:
     yield bound("exchange", "cpu network 2", "small_update", 200)
 
 
+def direct_targets(results: Results) -> Iterator[Target]:
+    if "direct auto" not in results.values:
+        return
+    yield Target("gpu_direct", "direct auto", "migrate", False, of("mpi flotilla", "plain_migrate"), "plain", 0.8)
+    for name in "start", "round_trip", "small_buffers":
+        yield Target("gpu_direct", "direct auto", name, True, of("direct off", name), "off", 1.05)
+    for name in results.values["direct auto"]:
+        if name.startswith("migrate_"):
+            yield Target("gpu_direct", "direct auto", name, True, quicker_way(name), "the quicker of on and off", 1 / 0.9)
+
+
+def quicker_way(name: str) -> Term:
+    return lambda results: min(results("direct on", name), results("direct off", name))
+
+
 def cluster_targets() -> Iterator[Target]:
-    for transport, slowdown, share in ("flotilla", 1.15, 0.9), ("network", 1.25, 0.85):
+    for transport, slowdown, share in ("flotilla", 1.1, 0.9), ("network", 1.25, 0.85):
         yield Target("halo", f"cpu {transport} 8", "halo", True, of(f"{CORE} x8", "halo"), "8 native copies", slowdown)
         for name in "share_work", "nbody_strong", "nbody_weak":
             yield Target("efficiency", f"cpu {transport} 12", name, False, of(CORE, name, 12), "12 native cores", share)
@@ -115,8 +130,8 @@ def one_device_targets() -> Iterator[Target]:
         yield same_bytes("memory", "one device capped", f"{CORE} 8", name)
         yield bound("memory", "one device capped", f"{name}_spilled", 0)
     yield bound("memory", "one device 1G", "buffer_application_memory", 512)
-    yield same_bytes("memory", "main streamed", NATIVE, "streamed")
-    yield Target("memory", "main streamed", "streamed", True, transfer_bound, "transfers", 1 / 0.7)
+    yield same_bytes("spill", "main streamed", NATIVE, "streamed")
+    yield Target("spill", "main streamed", "streamed", True, transfer_bound, "transfers", 1 / 0.7)
 
 
 def loop_targets() -> Iterator[Target]:
@@ -197,6 +212,6 @@ def peer_targets() -> Iterator[Target]:
 
 def targets_for(results: Results) -> list[Target]:
     targets = [*path_targets(), *cluster_targets(), *extension_targets(), *cost_targets(), *one_device_targets(),
-               *loop_targets(), *polybench_targets(results)]
+               *loop_targets(), *direct_targets(results), *polybench_targets(results)]
     targets += peer_targets() if PEER in results.values else []
     return [target for group in results.groups for target in targets if target.group == group]

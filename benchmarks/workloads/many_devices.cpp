@@ -24,6 +24,24 @@ double take_turns(const Bench& b, size_t bytes, uint32_t turns) {
 double hop(const Bench& b) { return take_turns(b, 4, uint32_t(scaled(500))) * 1e6; }
 double migrate(const Bench& b) { return double(scaled(128 * MiB)) / take_turns(b, scaled(128 * MiB), 4) / 1e9; }
 
+void migrate_by_size(const Bench& b, const std::string&) {
+    for (size_t bytes = 4 * KiB; bytes <= scaled(GiB); bytes *= 4)
+        report("migrate_" + std::to_string(bytes), take_turns(b, bytes, bytes > 64 * MiB ? 2 : 16) * 1e6, "us");
+}
+
+// Each is made, used by a kernel and released.
+double small_buffers(const Bench& b) {
+    const auto make_and_use = [&] {
+        std::vector<Memory> live;
+        for (size_t i = 0; i < scaled(10000); ++i) {
+            set_args(b.add, live.emplace_back(b.buffer(64)), 1u);
+            launch(b.queues[0], b.add, 1);
+        }
+        EXPECT(read<uint32_t>(b.queues[0], live.back(), 1)[0] == 1);
+    };
+    return median_seconds(3, make_and_use) * 1e3;
+}
+
 // Every device reads one 64 MiB table, declared const by the kernel but created read-write.
 double shared_table(const Bench& b) {
     std::vector<uint32_t> data(scaled(16 * MiB), 3);
@@ -141,6 +159,8 @@ Workloads many_device_workloads() {
     return {
         {"hop", 2, single(hop, "us")},
         {"migrate", 2, single(migrate, "GB/s")},
+        {"migrate_by_size", 2, migrate_by_size, Workload::on_request},
+        {"small_buffers", 1, single(small_buffers, "ms"), Workload::on_request},
         {"shared_table", 2, single(shared_table, "us")},
         {"small_update", 2, single(small_update, "us")},
         {"halo", 1, single(halo, "us/step")},

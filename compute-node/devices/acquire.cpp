@@ -12,20 +12,19 @@
 #include "runtime/protocol/codec.hpp"
 
 namespace flotilla {
-namespace {
-
-class Acquisition {
+class Acquisition::State {
 public:
-    Acquisition(const DeviceChoice& choice, const JobPosition& position) : choice_(choice), position_(position) {}
+    explicit State(DeviceChoice choice) : choice_(std::move(choice)) {}
 
-    std::vector<NativeDevice> run(const std::function<void()>& opening_gpus) {
+    void bind_early(const LocalPlace& place) {
+        look_around();
+        if (const Cores cores = likely_cores(view(), place); !cores.empty()) topology_->bind(cores);
+    }
+
+    std::vector<NativeDevice> run(const JobPosition& position, const std::function<void()>& opening_gpus) {
+        position_ = position;
         const bool host_only = position_.rank == NodeId{0} && position_.size > 1;
-        if (!host_only || position_.launched_by_site) {
-            attempt([&] {
-                topology_.emplace();
-                survey_.emplace(choice_);
-            });
-        }
+        if (!host_only || position_.launched_by_site) look_around();
         // The first deal tells PoCL how many threads to start, and where. The second has its real devices.
         Assignment assignment = take_hand();
         if (!host_only) attempt([&] { survey_->wake_pocl(assignment.threads); });
@@ -60,7 +59,14 @@ private:
         }
     }
 
-    Assignment take_hand() {
+    void look_around() {
+        attempt([&] {
+            if (!topology_) topology_.emplace();
+            if (!survey_) survey_.emplace(choice_);
+        });
+    }
+
+    RankView view() {
         RankView own{position_.machine};
         if (survey_ && !failure_) {
             seen_ = survey_->chosen();
@@ -69,6 +75,10 @@ private:
                 own.devices.push_back(
                     {device.identity, (device.type & CL_DEVICE_TYPE_CPU) != 0, topology_->near(device.pci_address)});
         }
+        return own;
+    }
+
+    Assignment take_hand() {
         const auto deal_all = [&](const std::vector<Bytes>& all) {
             std::vector<RankView> views;
             std::vector<Bytes> assignments;
@@ -76,7 +86,7 @@ private:
             for (const Assignment& dealt : deal(views, choice_.cores)) assignments.push_back(wire::encode(dealt));
             return assignments;
         };
-        auto assignment = wire::decode<Assignment>(position_.consult(wire::encode(own), deal_all));
+        auto assignment = wire::decode<Assignment>(position_.consult(wire::encode(view()), deal_all));
         if (!assignment.devices.empty()) topology_->bind(assignment.cores);
         return assignment;
     }
@@ -97,8 +107,8 @@ private:
         return {id, std::move(context), std::move(facts)};
     }
 
-    const DeviceChoice& choice_;
-    const JobPosition& position_;
+    const DeviceChoice choice_;
+    JobPosition position_;
     std::map<std::string, std::string> variables_ = driver_variables();  // before the survey changes some
     std::optional<Topology> topology_;
     std::optional<Survey> survey_;
@@ -106,11 +116,13 @@ private:
     std::exception_ptr failure_;
 };
 
-}  // namespace
+Acquisition::Acquisition(DeviceChoice choice) : state_(std::make_unique<State>(std::move(choice))) {}
+Acquisition::~Acquisition() = default;
 
-std::vector<NativeDevice> acquire_devices(const DeviceChoice& choice, const JobPosition& position,
-                                          const std::function<void()>& opening_gpus) {
-    return Acquisition(choice, position).run(opening_gpus);
+void Acquisition::bind_early(const LocalPlace& place) { state_->bind_early(place); }
+
+std::vector<NativeDevice> Acquisition::finish(const JobPosition& position, const std::function<void()>& opening_gpus) {
+    return state_->run(position, opening_gpus);
 }
 
 uint32_t count_devices(const DeviceChoice& choice) {

@@ -3,6 +3,7 @@
 #include <functional>
 #include <string>
 
+#include "compute-node/devices/dealing.hpp"
 #include "compute-node/devices/native_device.hpp"
 
 namespace flotilla {
@@ -25,16 +26,34 @@ struct JobPosition {
     std::function<Bytes(const Bytes& contribution, const Decide& decide)> consult;
 };
 
-// Every rank calls this, rank 0 too, which usually gets nothing and loads no driver unless it has to. A rank that
-// cannot get a device throws Error with one line for the user, but only after its last consultation, so that no rank
-// hangs. `opening_gpus` is called once the rank is bound, before the driver takes a tenth of a second for each.
-std::vector<NativeDevice> acquire_devices(const DeviceChoice& choice, const JobPosition& position,
-                                          const std::function<void()>& opening_gpus);
+// One rank's way to its devices.
+class Acquisition {
+public:
+    explicit Acquisition(DeviceChoice choice);
+    Acquisition(const Acquisition&) = delete;
+    ~Acquisition();
+
+    // Before MPI starts, since that picks the network card nearest to the rank's cores. It binds the rank near the GPU
+    // that it will get if all the ranks of its machine see the same.
+    void bind_early(const LocalPlace& place);
+
+    // Every rank calls this, rank 0 too, which usually gets nothing and loads no driver unless it has to. A rank that
+    // cannot get a device throws Error with one line for the user, but only after its last consultation, so that no
+    // rank hangs. `opening_gpus` is called once the rank is bound, before the driver takes a tenth of a second for
+    // each.
+    std::vector<NativeDevice> finish(const JobPosition& position, const std::function<void()>& opening_gpus);
+
+private:
+    class State;
+    std::unique_ptr<State> state_;
+};
 
 // How many devices this machine has for `choice`. Throws Error with one line for the user if there is none.
 uint32_t count_devices(const DeviceChoice& choice);
 
 // A short arithmetic kernel's speed, in 10^9 operations a second.
 double measure_speed(const NativeDevice& device);
+// The rate of its transfers from and to pinned memory, in bytes a nanosecond. Zero for a CPU, or if the driver refuses.
+double measure_bus(const NativeDevice& device);
 
 }  // namespace flotilla

@@ -168,4 +168,12 @@ std::vector<Assignment> deal(const std::vector<RankView>& ranks, const std::vect
     return assignments;
 }
 
+Cores likely_cores(const RankView& own, const LocalPlace& place) {
+    const uint32_t first = place.with_host_rank ? 0 : 1;
+    std::vector<RankView> views(first + std::max(place.count, place.index + 1), own);
+    views.front() = {};
+    const Assignment dealt = deal(views, {})[first + place.index];
+    return dealt.devices.empty() || dealt.threads > 0 ? Cores() : dealt.cores;
+}
+
 }  // namespace flotilla

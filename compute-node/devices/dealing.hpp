@@ -32,6 +32,16 @@ struct Assignment {
     bool joined = false;            // its device had been dealt to another rank already
 };
 
+// What a launcher tells a rank of the others on its machine.
+struct LocalPlace {
+    uint32_t index = 0;
+    uint32_t count = 1;
+    bool with_host_rank = false;  // which is then the first
+};
+
+// The cores near a rank's GPUs, were the others' views like its own. None if it would get a CPU, or nothing.
+Cores likely_cores(const RankView& own, const LocalPlace& place);
+
 // One assignment for each rank. `requested_cores` is DeviceChoice::cores.
 std::vector<Assignment> deal(const std::vector<RankView>& ranks, const std::vector<uint32_t>& requested_cores);
 

@@ -20,6 +20,30 @@ constexpr double operations_per_round = 16;
 
 }  // namespace
 
+double measure_bus(const NativeDevice& device) {
+    if (device.facts.is_cpu()) return 0;
+    constexpr size_t size = 2_MiB;
+    cl_context context = device.context.get();
+    const Native<cl_command_queue> owned(clCreateCommandQueue(context, device.id, 0, nullptr));
+    const Native<cl_mem> pinned(clCreateBuffer(context, CL_MEM_ALLOC_HOST_PTR, size, nullptr, nullptr));
+    const Native<cl_mem> buffer(clCreateBuffer(context, CL_MEM_READ_WRITE, size, nullptr, nullptr));
+    cl_command_queue queue = owned.get();
+    if (!owned || !pinned || !buffer) return 0;
+    void* host = clEnqueueMapBuffer(queue, pinned.get(), CL_TRUE, CL_MAP_WRITE_INVALIDATE_REGION, 0, size, 0, nullptr,
+                                    nullptr, nullptr);
+    if (host == nullptr) return 0;
+    double best = 0;
+    for (int i = 0; i < 3; ++i) {
+        const Nanos start = now();
+        if (clEnqueueWriteBuffer(queue, buffer.get(), CL_FALSE, 0, size, host, 0, nullptr, nullptr) == CL_SUCCESS &&
+            clEnqueueReadBuffer(queue, buffer.get(), CL_TRUE, 0, size, host, 0, nullptr, nullptr) == CL_SUCCESS)
+            best = std::max(best, 2 * size / static_cast<double>(now() - start));
+    }
+    clEnqueueUnmapMemObject(queue, pinned.get(), host, 0, nullptr, nullptr);
+    clFinish(queue);
+    return best;
+}
+
 double measure_speed(const NativeDevice& device) {
     Status status = CL_SUCCESS;
     cl_context context = device.context.get();

@@ -1,4 +1,5 @@
 #include "compute-node/driver/allocation.hpp"
+#include "runtime/base/log.hpp"
 
 namespace flotilla {
 
@@ -32,6 +33,11 @@ std::unique_ptr<HostStorage> host_storage(const op::Allocate& request, uint64_t 
 
 }  // namespace
 
+Allocation allocate_exported(Device& device, uint64_t size) {
+    auto [exported, buffer] = device.exporter().allocate(padded_size(size));
+    return {.device = &device, .size = size, .exported = std::move(exported), .memory = std::move(buffer)};
+}
+
 Allocation allocate(Device* device, const op::Allocate& request, bool share, const Reservations& reservations) {
     expect(request.size > 0 && request.size <= 1024_GiB * 1024, "an allocation has a senseless size");
     Allocation made{device, request.size, device != nullptr ? request.image : std::nullopt};
@@ -63,6 +69,12 @@ Allocation allocate(Device* device, const op::Allocate& request, bool share, con
         made.host = std::make_unique<HostStorage>(request.size, share, request.stretches);
     } else if (device == nullptr || device->direct()) {
         made.host = host_storage(request, size, share);
+    } else if (device->exporter().suits(size)) {
+        try {
+            return allocate_exported(*device, request.size);
+        } catch (const Error& error) {
+            log(LogLevel::debug, "a buffer is not exported: {}", error.what());
+        }
     }
     if (device == nullptr) return made;
     std::byte* const bytes = made.host ? made.host->for_kernels() : made.pointer;

@@ -38,6 +38,8 @@ struct Allocation {
     std::optional<ImageShape> image;
     std::unique_ptr<HostStorage> host;           // wherever the bytes can be addressed
     std::unique_ptr<std::byte, SvmRelease> svm;  // the driver's, which `memory` is made over
+    std::unique_ptr<Export> exported;            // likewise
+    std::unique_ptr<PinnedSections> pinned;      // of `host`
     Native<cl_mem> memory;
     Views views;
     std::byte* pointer = nullptr;  // where kernels find it, if it is given to them as a pointer
@@ -53,6 +55,9 @@ struct Allocation {
 
 // A buffer's real size, so that it can be cleared in wide words.
 constexpr uint64_t padded_size(uint64_t size) { return round_up(size, 16); }
+
+// A buffer that other ranks and MPI can use. Throws Error.
+Allocation allocate_exported(Device& device, uint64_t size);
 
 // Makes storage that a driver may have left old bytes in, unless it has `host`. Throws Error.
 Allocation allocate(Device* device, const op::Allocate& request, bool share, const Reservations& reservations = {});

@@ -82,7 +82,7 @@ StreamId AllocationTable::start(const op::Free& free, Work&& work) {
             freed_size_ -= freed_.front().size;
             release_later(std::move(freed_.front()));
         }
-    } else if (freed.size > 1_MiB || (freed.memory && !freed.host) || !completions_.idle()) {
+    } else if (freed.size > 1_MiB || freed.pinned || (freed.memory && !freed.host) || !completions_.idle()) {
         // The step ends when the memory is really free, since an allocation may be waiting for it.
         releasing_.emplace_back(std::make_shared<std::atomic<bool>>(), std::move(work));
         release_later(std::move(freed), releasing_.back().first);

@@ -19,7 +19,8 @@ constexpr std::array<std::string_view, 2> pinning_platforms{"NVIDIA CUDA", "AMD 
 
 }  // namespace
 
-Device::Device(const NativeDevice& native, Worker& reaper) : native_(native), reaper_(reaper), streams_(native) {
+Device::Device(const NativeDevice& native, Worker& reaper, const GpuDirectOptions& gpu_direct)
+    : native_(native), reaper_(reaper), streams_(native), exporter_(native, gpu_direct) {
     const bool in_place = facts().is_cpu() && uses_host_memory(4_KiB) && uses_host_memory(16);
     direct_ = in_place && settings::direct_memory.enabled();
     pins_memory_ = in_place || std::ranges::count(pinning_platforms, facts().platform) > 0;
@@ -48,18 +49,11 @@ bool Device::uses_host_memory(uint64_t size) {
     return true;
 }
 
-// OpenCL has no call for this, but drivers pin the memory of a mapped CL_MEM_USE_HOST_PTR buffer. With any other
-// flag, NVIDIA's writes its own copy back, over what another process has put there meanwhile.
 void Device::Pin::make(cl_context context, cl_command_queue queue) {
     std::call_once(made, [&] {
         // Else the driver takes the pages one by one, under a lock that stops the rank's every other call.
         if (is_staging) memory->take_huge_pages();
-        cl_int status = CL_SUCCESS;
-        buffer.reset(clCreateBuffer(context, CL_MEM_USE_HOST_PTR, memory->hot_size(), memory->data(), &status));
-        if (status == CL_SUCCESS)
-            mapped = clEnqueueMapBuffer(queue, buffer.get(), CL_TRUE, CL_MAP_WRITE_INVALIDATE_REGION, 0,
-                                        memory->hot_size(), 0, nullptr, nullptr, &status);
-        if (status != CL_SUCCESS) log(LogLevel::error, "transfers will be slow: pinning memory gave {}", status);
+        range = std::make_unique<PinnedRange>(context, queue, ByteSpan(memory->data(), memory->hot_size()));
     });
 }
 
@@ -94,11 +88,9 @@ void Device::tidy() {
         const SharedRef& memory = entry->second->memory;
         const long references = memory.use_count();  // first, since another thread may be dropping a pin
         if (references > memory->pins && !memory->abandoned()) continue;
-        reaper_.post([queue = service_queue(), pin = std::move(pins_.extract(entry).mapped())] {
+        reaper_.post([pin = std::move(pins_.extract(entry).mapped())] {
             pin->settle();
-            if (pin->mapped == nullptr) return;
-            clEnqueueUnmapMemObject(queue, pin->buffer.get(), pin->mapped, 0, nullptr, nullptr);
-            clFinish(queue);
+            pin->range.reset();
         });
     }
 }

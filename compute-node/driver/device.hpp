@@ -1,7 +1,9 @@
 // What a rank keeps for one of its devices, for all clients. The progress loop owns it.
 #pragma once
 #include "compute-node/driver/packer.hpp"
+#include "compute-node/driver/pinning.hpp"
 #include "compute-node/driver/streams.hpp"
+#include "compute-node/gpu_direct/exporter.hpp"
 #include "runtime/base/worker.hpp"
 
 namespace flotilla {
@@ -9,13 +11,16 @@ namespace flotilla {
 class Device {
 public:
     // Slow releases go to `reaper`.
-    Device(const NativeDevice& native, Worker& reaper);
+    Device(const NativeDevice& native, Worker& reaper, const GpuDirectOptions& gpu_direct);
     Device(const Device&) = delete;
 
     cl_context context() const { return native_.context.get(); }
     const DeviceFacts& facts() const { return native_.facts; }
     Streams& streams() { return streams_; }
     Packer& packer() { return packer_; }
+    Exporter& exporter() { return exporter_; }
+    // For what is no client's step. Throws Error.
+    cl_command_queue service_queue();
 
     // Its buffers are the very host memory that they are made over, so bytes need no driver to get in and out.
     bool direct() const { return direct_; }
@@ -38,8 +43,7 @@ private:
         }
 
         SharedRef memory;
-        Native<cl_mem> buffer;
-        void* mapped = nullptr;
+        std::unique_ptr<PinnedRange> range;
         std::once_flag made;
         std::thread ahead;  // one each: a client's first read must not wait for the rank's own pin
         bool is_staging = false;
@@ -51,7 +55,6 @@ private:
         }
     };
 
-    cl_command_queue service_queue();
     bool uses_host_memory(uint64_t size);
     const std::shared_ptr<Pin>& pin_of(const SharedRef& memory);
     void provide_bounces();
@@ -60,6 +63,7 @@ private:
     Worker& reaper_;
     Streams streams_;
     Packer packer_{native_.context.get(), native_.id};
+    Exporter exporter_;
     Native<cl_command_queue> service_queue_;
     bool direct_ = false;
     bool pins_memory_ = false;

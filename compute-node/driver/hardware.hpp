@@ -2,20 +2,31 @@
 #pragma once
 #include "compute-node/driver/device.hpp"
 #include "compute-node/driver/printed_text.hpp"
+#include "compute-node/gpu_direct/gpu_links.hpp"
 #include "compute-node/programs/program_service.hpp"
+#include "runtime/base/log.hpp"
 #include "runtime/exec/copy_pool.hpp"
 #include "runtime/exec/staging.hpp"
 
 namespace flotilla {
 
 struct Hardware {
-    Hardware(std::span<const NativeDevice> natives, const Doorbell& bell, bool share, std::future<SharedRef> begun)
+    Hardware(std::span<const NativeDevice> natives, const Doorbell& bell, bool share, std::future<SharedRef> begun,
+             const GpuDirectOptions& gpu_direct)
         : doorbell(bell),
           share_storage(share),
           first_staging(std::move(begun)),
           copy_pool([&bell] { bell.ring(); }),
           programs(natives) {
-        for (const NativeDevice& native : natives) devices.emplace_back(native, reaper);
+        for (const NativeDevice& native : natives) devices.emplace_back(native, reaper, gpu_direct);
+        gpu_links.mode = gpu_direct.mode;
+        const auto imports = [](Device& device) { return !device.direct() && device.exporter().obstacle().empty(); };
+        try {
+            if (gpu_direct.near_ranks && std::ranges::any_of(devices, imports))
+                gpu_links.imports.emplace(lease_socket(bell.name()));
+        } catch (const Error& error) {
+            log(LogLevel::error, "this rank takes no memory of other GPUs: {}", error.what());
+        }
     }
 
     // Pinning takes some ten milliseconds, so it is done before the client comes that will need it.
@@ -38,6 +49,7 @@ struct Hardware {
     const Doorbell& doorbell;
     bool share_storage;  // another process of the machine could use it
     std::deque<Device> devices;
+    GpuLinks gpu_links;
     std::future<SharedRef> first_staging;
     SharedRef spare_staging;
     CopyPool copy_pool;

@@ -125,7 +125,10 @@ StreamId NativeDriver::load(const Location& from, Range part, const HostBytes& t
     }
     return submit(device, std::move(work), [&](cl_command_queue queue, cl_event* last) {
         std::byte* const host = bounce ? bounce.get() : to.data;
-        if (table) device.packer().read(queue, allocation.memory.get(), *table, host, last);
+        const auto take = [&](cl_mem scratch, size_t offset, cl_event* event) {
+            return clEnqueueReadBuffer(queue, scratch, CL_FALSE, offset, part.size(), host, 0, nullptr, event);
+        };
+        if (table) device.packer().gather(queue, allocation.memory.get(), *table, take, last);
         else enqueue_read(queue, allocation, host, pair_up(blocks, {{0, part.size()}}), last);
     });
 }
@@ -144,15 +147,73 @@ StreamId NativeDriver::store(const Location& to, Range part, const HostBytes& fr
         work.done = [bounce, table, done = std::move(work.done)](const WorkResult& result) { done(result); };
     return submit(device, std::move(work), [&](cl_command_queue queue, cl_event* last) {
         const std::byte* const host = bounce ? bounce.get() : from.data;
-        if (table) device.packer().write(queue, host, allocation.memory.get(), *table, last);
+        const auto bring = [&](cl_mem scratch, size_t offset, cl_event* event) {
+            return clEnqueueWriteBuffer(queue, scratch, CL_FALSE, offset, part.size(), host, 0, nullptr, event);
+        };
+        if (table) device.packer().scatter(queue, bring, allocation.memory.get(), *table, last);
         else enqueue_write(queue, host, allocation, pair_up({{0, part.size()}}, blocks), last);
     });
+}
+
+void NativeDriver::copy(const Allocation& from, const std::vector<Block>& sources, const Allocation& to,
+                        const std::vector<Block>& targets, Work work) {
+    Packer& packer = to.device->packer();
+    const bool gathers = is_one_run(targets);
+    const auto table = gathers ? packer.table_for(sources) : is_one_run(sources) ? packer.table_for(targets) : nullptr;
+    const std::vector<BlockPair> pairs = pair_up(sources, targets);
+    if (table) work.done = [table, done = std::move(work.done)](const WorkResult& result) { done(result); };
+    submit(*to.device, std::move(work), [&](cl_command_queue queue, cl_event* last) {
+        cl_mem in = from.memory.get(), out = to.memory.get();
+        const auto carry = [&](cl_mem scratch, size_t offset, cl_event* event) {
+            return gathers ? clEnqueueCopyBuffer(queue, scratch, out, offset, targets[0].offset, table->bytes, 0,
+                                                 nullptr, event)
+                           : clEnqueueCopyBuffer(queue, in, scratch, sources[0].offset, offset, table->bytes, 0,
+                                                 nullptr, event);
+        };
+        if (!table) enqueue_copy(queue, from, to, pairs, last);
+        else if (gathers) packer.gather(queue, in, *table, carry, last);
+        else packer.scatter(queue, carry, out, *table, last);
+    });
+}
+
+// A spill or its return, by DMA alone. The two then run at once, where through slots they share the copying threads.
+bool NativeDriver::move(const Location& from, const Location& to, Work work) {
+    const bool spills = allocations_.find(to).device == nullptr;
+    const Location& in_memory = spills ? to : from;
+    const Location& on_device = spills ? from : to;
+    Allocation& memory = allocations_.find(in_memory);
+    const Allocation& buffer = allocations_.find(on_device);
+    if (memory.device != nullptr || buffer.host || buffer.image || !buffer.device->pins_memory() ||
+        !is_one_run(in_memory.blocks) || !is_one_run(on_device.blocks))
+        return false;
+
+    Device& device = *buffer.device;
+    const Range bytes = in_memory.blocks[0].extent();
+    expect(bytes.size() == on_device.size(), "the two ends of a transfer differ in size");
+    if (!memory.pinned) memory.pinned = std::make_unique<PinnedSections>();
+    if (!memory.pinned->use(device.context(), device.service_queue(), {memory.host->data(), memory.size}, bytes))
+        return false;
+
+    // A driver knows each section by itself.
+    std::vector<BlockPair> pairs;
+    for (uint64_t first = bytes.begin; first < bytes.end;) {
+        const uint64_t size =
+            std::min(round_down(first, PinnedSections::section) + PinnedSections::section, bytes.end) - first;
+        const Block here{first, size}, there{on_device.blocks[0].offset + first - bytes.begin, size};
+        pairs.push_back(spills ? BlockPair{there, here} : BlockPair{here, there});
+        first += size;
+    }
+    submit(device, std::move(work), [&](cl_command_queue queue, cl_event* last) {
+        if (spills) enqueue_read(queue, buffer, memory.host->data(), pairs, last);
+        else enqueue_write(queue, memory.host->data(), buffer, pairs, last);
+    });
+    return true;
 }
 
 Reach NativeDriver::reach(const Location& location) {
     const Allocation& allocation = allocations_.find(location);
     if (!allocation.host) return {};
-    if (location.blocks.size() != 1 || location.blocks[0].rows != 1) return {true};
+    if (!is_one_run(location.blocks)) return {true};
     const uint64_t offset = location.blocks[0].offset;
     const SharedRef shared = allocation.host->shared();
     return {true, shared ? std::optional(Window{shared->name(), offset}) : std::nullopt, allocation.host->lend(offset)};

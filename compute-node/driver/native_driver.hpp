@@ -19,7 +19,14 @@ public:
     StreamId load(const Location& from, Range part, const HostBytes& to, Work work) override;
     StreamId store(const Location& to, Range part, const HostBytes& from, Work work) override;
     Reach reach(const Location& location) override;
+    bool move(const Location& from, const Location& to, Work work) override;
     bool poll() override;
+
+    // Throws ProtocolError.
+    Allocation& allocation(const Location& location) { return allocations_.find(location); }
+    // Between two buffers of one device, which need not be the client's. Throws Error.
+    void copy(const Allocation& from, const std::vector<Block>& sources, const Allocation& to,
+              const std::vector<Block>& targets, Work work);
 
     bool grant(DeviceSlot slot, const AddressRequest& request);
     void text_passed() { admission_.text_passed(); }

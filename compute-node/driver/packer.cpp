@@ -3,6 +3,7 @@
 #include <bit>
 
 #include "runtime/base/log.hpp"
+#include "runtime/protocol/steps.hpp"
 
 namespace flotilla {
 
@@ -56,15 +57,19 @@ bool Packer::build() {
     return kernel_ != nullptr;
 }
 
+bool Packer::pays_for(const std::vector<Block>& blocks) {
+    return blocks.size() >= least_blocks && Location{{}, blocks}.size() <= most_mean_size * blocks.size();
+}
+
 std::shared_ptr<const Packer::Table> Packer::table_for(const std::vector<Block>& blocks) {
-    if (blocks.size() < least_blocks) return nullptr;
+    if (!pays_for(blocks)) return nullptr;
     Table table;
     uint64_t bits = 0;
     for (const Block& block : blocks) {
         table.bytes += block.size();
         bits |= block.offset | block.width | block.pitch;
     }
-    if (table.bytes > std::min(most_packed_bytes, most_mean_size * blocks.size()) || !build()) return nullptr;
+    if (table.bytes > most_packed_bytes || !build()) return nullptr;
     const cl_uint unit = table.unit = bits % sizeof(cl_uint) == 0 ? sizeof(cl_uint) : 1;
     uint64_t packed = 0;
     for (const Block& block : blocks) {
@@ -100,17 +105,15 @@ Status Packer::move(cl_command_queue queue, cl_mem buffer, cl_mem scratch, const
     return clEnqueueNDRangeKernel(queue, kernel_.get(), 1, nullptr, &items, &items_in_a_group, 0, nullptr, done);
 }
 
-void Packer::read(cl_command_queue queue, cl_mem from, const Table& table, std::byte* host, cl_event* last) {
+void Packer::gather(cl_command_queue queue, cl_mem from, const Table& table, const Carry& take, cl_event* last) {
     cl_mem scratch = scratch_with(queue, table);
     check_enqueued(queue, move(queue, from, scratch, table, false, nullptr));
-    check_enqueued(queue, clEnqueueReadBuffer(queue, scratch, CL_FALSE, size_of_entries(table), table.bytes, host, 0,
-                                              nullptr, last));
+    check_enqueued(queue, take(scratch, size_of_entries(table), last));
 }
 
-void Packer::write(cl_command_queue queue, const std::byte* host, cl_mem to, const Table& table, cl_event* last) {
+void Packer::scatter(cl_command_queue queue, const Carry& bring, cl_mem to, const Table& table, cl_event* last) {
     cl_mem scratch = scratch_with(queue, table);
-    check_enqueued(queue, clEnqueueWriteBuffer(queue, scratch, CL_FALSE, size_of_entries(table), table.bytes, host, 0,
-                                               nullptr, nullptr));
+    check_enqueued(queue, bring(scratch, size_of_entries(table), nullptr));
     check_enqueued(queue, move(queue, to, scratch, table, true, last));
 }
 

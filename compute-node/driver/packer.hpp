@@ -1,6 +1,7 @@
 // Gathers many blocks of a buffer into one run on the device, and scatters them again. A driver takes about 5 us for
 // each call, so a halo of scattered elements would cost more in calls than in bytes.
 #pragma once
+#include <functional>
 #include <map>
 
 #include "compute-node/devices/native_device.hpp"
@@ -19,12 +20,16 @@ public:
         uint64_t bytes = 0;
         cl_uint unit = 1;  // what one work-item moves
     };
-    // Null if the driver's own calls do as well, or the device cannot build the kernel.
+    // Whether they are so many that the driver's own calls do worse.
+    static bool pays_for(const std::vector<Block>& blocks);
+    // Null unless that is so, they are not too large, and the device can build the kernel.
     std::shared_ptr<const Table> table_for(const std::vector<Block>& blocks);
 
+    // Enqueues the transfer of the packed bytes, to or from that offset of `scratch`.
+    using Carry = std::function<Status(cl_mem scratch, size_t offset, cl_event* event)>;
     // The queue is in order. They throw Error.
-    void read(cl_command_queue queue, cl_mem from, const Table& table, std::byte* host, cl_event* last);
-    void write(cl_command_queue queue, const std::byte* host, cl_mem to, const Table& table, cl_event* last);
+    void gather(cl_command_queue queue, cl_mem from, const Table& table, const Carry& take, cl_event* last);
+    void scatter(cl_command_queue queue, const Carry& bring, cl_mem to, const Table& table, cl_event* last);
 
 private:
     struct Scratch {

@@ -15,6 +15,7 @@ struct ComputeNode::State {
     Mailbox& mailbox;
     Hardware hardware;
     LinkProbe probe;
+    TransferTuning tuning;
     MemoryLedger ledger;
     FrameBuffer inbox;
     std::map<ClientId, std::unique_ptr<Tenancy>> tenancies;
@@ -31,7 +32,7 @@ struct ComputeNode::State {
     Tenancy* tenancy(ClientId client) {
         if (const auto found = tenancies.find(client); found != tenancies.end()) return found->second.get();
         if (client <= last_opened) return nullptr;
-        auto& made = tenancies[client] = std::make_unique<Tenancy>(client, hardware, ledger, mailbox);
+        auto& made = tenancies[client] = std::make_unique<Tenancy>(client, hardware, ledger, mailbox, tuning);
         for (const NodeId rank : lost) made->lose(rank);
         return made.get();
     }
@@ -42,7 +43,7 @@ struct ComputeNode::State {
         if (const auto job = job_traffic.find(entry.mapped()->job()); job != job_traffic.end())
             job->second.add(entry.mapped()->traffic());
         past_traffic.add(entry.mapped()->traffic());
-        mailbox.set_staging(client, nullptr);
+        mailbox.forget(client);
         leaving.push_back(std::move(entry.mapped()));
         wants_staging = true;
     }
@@ -135,9 +136,10 @@ struct ComputeNode::State {
 };
 
 ComputeNode::ComputeNode(std::span<const NativeDevice> devices, Mailbox& mailbox, const Doorbell& doorbell,
-                         bool network_only, std::future<SharedRef> first_staging)
-    : state_(new State{mailbox, Hardware(devices, doorbell, !network_only, std::move(first_staging)),
-                       LinkProbe(mailbox)}) {}
+                         const Options& options, std::future<SharedRef> first_staging)
+    : state_(new State{mailbox,
+                       Hardware(devices, doorbell, !options.network_only, std::move(first_staging), options.gpu_direct),
+                       LinkProbe(mailbox), TransferTuning::for_links(options.links)}) {}
 
 ComputeNode::~ComputeNode() = default;
 
@@ -173,6 +175,10 @@ bool ComputeNode::arm() {
         else if (!device.streams().idle()) rings = false;
     }
     return rings;
+}
+
+void ComputeNode::enter_thread() const {
+    for (Device& device : state_->hardware.devices) device.exporter().enter_thread();
 }
 
 std::optional<msg::Shutdown> ComputeNode::shutdown() const { return state_->shutdown; }

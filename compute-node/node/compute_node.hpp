@@ -6,15 +6,22 @@
 #include <span>
 
 #include "compute-node/devices/native_device.hpp"
+#include "compute-node/gpu_direct/exporter.hpp"
 #include "compute-node/node/mailbox.hpp"
 
 namespace flotilla {
 
 class ComputeNode {
 public:
+    struct Options {
+        bool network_only = false;
+        GpuDirectOptions gpu_direct;
+        LinkRates links;
+    };
+
     // `first_staging` is from begin_staging(), or is empty.
-    ComputeNode(std::span<const NativeDevice> devices, Mailbox& mailbox, const Doorbell& doorbell, bool network_only,
-                std::future<SharedRef> first_staging);
+    ComputeNode(std::span<const NativeDevice> devices, Mailbox& mailbox, const Doorbell& doorbell,
+                const Options& options, std::future<SharedRef> first_staging);
     ComputeNode(const ComputeNode&) = delete;
     ~ComputeNode();
 
@@ -26,6 +33,9 @@ public:
 
     // Has whatever can ring the doorbell do so. False if something can only be found out by polling.
     bool arm();
+
+    // For any other thread, before it calls MPI.
+    void enter_thread() const;
 
     // Set once the job has ended, or this rank has been given up.
     std::optional<msg::Shutdown> shutdown() const;

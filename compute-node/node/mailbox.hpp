@@ -4,6 +4,7 @@
 #include <mutex>
 
 #include "runtime/base/log.hpp"
+#include "runtime/exec/staging.hpp"
 #include "runtime/transport/transport.hpp"
 
 namespace flotilla {
@@ -15,6 +16,7 @@ public:
     NodeId self() const { return transport_.self(); }
     uint32_t ranks() const { return transport_.size(); }
     bool shares_memory(NodeId rank) const { return transport_.shares_memory(rank); }
+    DoorbellName doorbell_of(NodeId rank) const { return transport_.doorbell_of(rank); }
 
     // For any thread; they take the lock.
     void send(ClientId client, NodeId to, const Message& message, Payload payload = {}, Lent bytes = nullptr) {
@@ -28,8 +30,17 @@ public:
     }
     void set_staging(ClientId client, SharedRef staging) {
         const std::lock_guard lock(lock_);
-        if (staging) stagings_[client] = std::move(staging);
-        else stagings_.erase(client);
+        stagings_[client] = std::move(staging);
+    }
+    void forget(ClientId client) {
+        const std::lock_guard lock(lock_);
+        stagings_.erase(client);
+        gpu_slots_.erase(client);
+    }
+    // Where payloads for that slot land, if they have `on_gpu`.
+    void set_gpu_slot(ClientId client, uint32_t slot, Landing landing) {
+        const std::lock_guard lock(lock_);
+        gpu_slots_[client][slot | on_gpu] = std::move(landing);
     }
     void abandon(NodeId rank) {
         const std::lock_guard lock(lock_);
@@ -44,9 +55,13 @@ public:
 
     // For the transport, whose caller holds the lock.
     void deliver(const Frame& frame) override { append_frame(inbox_, frame.envelope, frame.body); }
-    SharedRef landing(const Envelope& envelope) override {
+    Landing landing(const Envelope& envelope) override {
+        if (const auto slots = gpu_slots_.find(envelope.client); slots != gpu_slots_.end())
+            if (const auto slot = slots->second.find(envelope.payload.to); slot != slots->second.end())
+                return envelope.from != NodeId::application && envelope.payload.size <= slot_size ? slot->second
+                                                                                                  : nullptr;
         const auto found = stagings_.find(envelope.client);
-        return found == stagings_.end() ? nullptr : found->second;
+        return found == stagings_.end() ? nullptr : landing_in(found->second, envelope.payload);
     }
     void drained(const Envelope& envelope) override {
         append_frame(inbox_, {envelope.client, self(), self()}, msg::Drained{envelope.payload.from});
@@ -65,6 +80,7 @@ private:
     std::mutex& lock_;
     Bytes inbox_;
     std::map<ClientId, SharedRef> stagings_;
+    std::map<ClientId, std::map<uint32_t, Landing>> gpu_slots_;
 };
 
 }  // namespace flotilla

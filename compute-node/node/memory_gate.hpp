@@ -46,6 +46,9 @@ public:
         return driver_.store(to, part, from, std::move(work));
     }
     Reach reach(const Location& location) override { return driver_.reach(location); }
+    bool move(const Location& from, const Location& to, Work work) override {
+        return driver_.move(from, to, std::move(work));
+    }
 
 private:
     struct Waiting {

@@ -1,6 +1,7 @@
 #include "compute-node/node/tenancy.hpp"
 
 #include "runtime/protocol/codec.hpp"
+#include "runtime/protocol/questions.hpp"
 
 namespace flotilla {
 
@@ -10,7 +11,8 @@ constexpr size_t printed_piece = 1_MiB;
 
 }  // namespace
 
-Tenancy::Tenancy(ClientId client, Hardware& hardware, MemoryLedger& ledger, Mailbox& mailbox)
+Tenancy::Tenancy(ClientId client, Hardware& hardware, MemoryLedger& ledger, Mailbox& mailbox,
+                 const TransferTuning& tuning)
     : client_(client),
       hardware_(hardware),
       mailbox_(mailbox),
@@ -27,8 +29,8 @@ Tenancy::Tenancy(ClientId client, Hardware& hardware, MemoryLedger& ledger, Mail
             }),
       replayer_(mailbox.self(), gate_, *this,
                 {std::bind_front(&Tenancy::report, this),
-                 [this](NodeId parent, Mark&& mark, bool urgent) { reporter_.add(parent, std::move(mark), urgent); }}) {
-}
+                 [this](NodeId parent, Mark&& mark, bool urgent) { reporter_.add(parent, std::move(mark), urgent); }},
+                tuning) {}
 
 void Tenancy::open_link(const msg::OpenLink& request) {
     SharedRef rings = SharedMemory::open(request.rings);
@@ -41,6 +43,7 @@ void Tenancy::open_link(const msg::OpenLink& request) {
 void Tenancy::warm_up(DeviceSlot slot) {
     if (slot == DeviceSlot::memory || !warm_.insert(slot).second) return;
     Device& device = hardware_.device(slot);
+    if (!device.direct()) device.exporter().begin();
     if (!device.pins_memory()) return;
     device.pin_ahead(staging());
     device.pin_ahead(client_staging_);
@@ -64,17 +67,29 @@ void Tenancy::handle(NodeId from, Message& message) {
     }
     if (replayer_.handle(from, message)) return;
     if (const auto* request = std::get_if<msg::OpenLink>(&message)) return open_link(*request);
+    if (const auto* questions = std::get_if<msg::Questions>(&message)) return pass_on(*questions);
     const auto* question = std::get_if<msg::Question>(&message);
     expect(question != nullptr, "a message of kind {} is out of place", message.index());
-    warm_up(hardware_.device(question->device).facts().slot);
-    const auto answer = [&mailbox = mailbox_, &doorbell = hardware_.doorbell, client = client_,
-                         id = question->id](Bytes body) {
+    answer(*question);
+}
+
+void Tenancy::answer(const msg::Question& question) {
+    warm_up(hardware_.device(question.device).facts().slot);
+    const auto reply = [&mailbox = mailbox_, &doorbell = hardware_.doorbell, client = client_,
+                        id = question.id](Bytes body) {
         mailbox.send(client, NodeId::application, msg::Answer{id, std::move(body)});
         doorbell.ring();
     };
-    if (question->topic == Topic::addresses)
-        answer(wire::encode(driver_.grant(question->device, wire::decode<AddressRequest>(question->body))));
-    else hardware_.programs.ask(client_, question->device, question->body, answer);
+    if (question.topic == Topic::addresses)
+        reply(wire::encode(driver_.grant(question.device, wire::decode<AddressRequest>(question.body))));
+    else hardware_.programs.ask(client_, question.device, question.body, reply);
+}
+
+void Tenancy::pass_on(const msg::Questions& questions) {
+    for (auto& [child, asked] : branches_of(questions.asked, mailbox_.self()))
+        send(child, msg::Questions{std::move(asked), questions.body}, {}, nullptr);
+    for (const msg::Questions::Asked& asked : questions.asked)
+        if (asked.rank == mailbox_.self()) answer({asked.id, asked.device, questions.body});
 }
 
 void Tenancy::report(const Step& step, Outcome&& outcome, bool urgent) {
@@ -127,6 +142,10 @@ void Tenancy::hurry() {
 bool Tenancy::shares_memory(NodeId with) const {
     return with == NodeId::application ? opened_.shares_memory && mailbox_.shares_memory(NodeId{0})
                                        : mailbox_.shares_memory(with);
+}
+
+GpuDirect* Tenancy::gpu_direct() {
+    return std::ranges::all_of(hardware_.devices, &Device::direct) ? nullptr : &direct_;
 }
 
 // Each client has its own, so that none can see what another moved.

@@ -1,5 +1,6 @@
 // One client's stay on a compute rank: its executor, its storage and its staging memory. The progress loop owns it.
 #pragma once
+#include "compute-node/gpu_direct/direct_transfers.hpp"
 #include "compute-node/node/mailbox.hpp"
 #include "compute-node/node/memory_gate.hpp"
 #include "runtime/exec/replayer.hpp"
@@ -10,11 +11,14 @@ namespace flotilla {
 
 class Tenancy : private Port {
 public:
-    Tenancy(ClientId client, Hardware& hardware, MemoryLedger& ledger, Mailbox& mailbox);
+    Tenancy(ClientId client, Hardware& hardware, MemoryLedger& ledger, Mailbox& mailbox, const TransferTuning& tuning);
     Tenancy(const Tenancy&) = delete;
 
     // Another rank's frames can come before this.
-    void open(const msg::ClientOpened& opened) { opened_ = opened; }
+    void open(const msg::ClientOpened& opened) {
+        opened_ = opened;
+        if (opened.gpu_direct) direct_.set_mode(*opened.gpu_direct);
+    }
     ClientId job() const { return opened_.job; }
 
     // These throw if the client has misbehaved.
@@ -41,8 +45,11 @@ private:
     void hurry() override;
     bool shares_memory(NodeId with) const override;
     const SharedRef& staging() override;
+    GpuDirect* gpu_direct() override;
 
     void open_link(const msg::OpenLink& request);
+    void answer(const msg::Question& question);
+    void pass_on(const msg::Questions& questions);
     void warm_up(DeviceSlot slot);
     void send_news(NodeId to, Message&& news);
     void report(const Step& step, Outcome&& outcome, bool urgent);
@@ -57,6 +64,7 @@ private:
     bool has_printed_ = false;
     std::set<DeviceSlot> warm_;
     NativeDriver driver_;
+    DirectTransfers direct_{client_, hardware_, driver_, mailbox_};
     MemoryGate gate_;
     Reporter reporter_;
     Replayer replayer_;

@@ -76,7 +76,7 @@ bool are_shared(const Few<Share, 16>& shares) {
 // one by one (host/planner/relays.cpp).
 double share_if_gathered(size_t count, double bytes, const Members& members) {
     const auto all = static_cast<double>(count);
-    return bytes > 64_KiB ? 1 : std::min(1.0, ((members.front().cpu ? 16 : 2) + std::log2(all)) / all);
+    return bytes > Mover::small_transfer ? 1 : std::min(1.0, ((members.front().cpu ? 16 : 2) + std::log2(all)) / all);
 }
 
 // A transfer packs its rows one by one, which is as if it had so many more bytes.

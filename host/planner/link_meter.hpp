@@ -35,8 +35,14 @@ public:
     double speed(bool between_machines) const {
         if (assumed_speed_) return *assumed_speed_;
         const Link& link = links_[between_machines ? 1 : 0];
-        if (link.samples < least_samples) return between_machines ? 1 : 3;
+        if (link.samples < least_samples) return link.at_start;
         return *std::ranges::max_element(link.speeds);
+    }
+
+    // What counts until some transfers have passed. Zero is for a kind of link that has not been measured.
+    void start_with(double near, double far) {
+        if (near > 0) links_[0].at_start = near;
+        if (far > 0) links_[1].at_start = far;
     }
 
     // For a forecast. Otherwise the latency is left to the model's cost of a transfer.
@@ -69,6 +75,7 @@ private:
     static constexpr size_t least_samples = 8;
 
     struct Link {
+        double at_start = 0;
         std::array<double, 32> speeds{};
         size_t samples = 0;
     };
@@ -81,7 +88,7 @@ private:
     Counts counts_;
     std::optional<double> assumed_speed_;
     Nanos latency_ = 0;
-    std::array<Link, 2> links_;
+    std::array<Link, 2> links_{Link{3}, Link{1}};
     std::vector<Timed> timed_;
 };
 

@@ -10,9 +10,7 @@ namespace {
 
 using Change = Directory::Change;
 
-// Below this, a transfer's cost is its message and not its bytes.
-constexpr uint64_t small_transfer = 64_KiB;
-// A node can start this many of those in the time that another takes to get one and pass it on.
+// A node can start this many small transfers in the time that another takes to get one and pass it on.
 constexpr int sends_in_a_hop = 8;
 
 bool in_application(const Operand& operand) { return operand.holder->site.node == NodeId::application; }

@@ -46,6 +46,9 @@ using Replication = Few<Hop, 1>;
 
 class Mover {
 public:
+    // Up to this, a transfer's cost is its message and not its bytes.
+    static constexpr uint64_t small_transfer = 64_KiB;
+
     Mover(StepGraph& graph, bool time_transfers, uint64_t largest_chunk)
         : graph_(graph), time_transfers_(time_transfers), largest_chunk_(largest_chunk) {}
 

@@ -6,7 +6,6 @@ namespace flotilla {
 
 namespace {
 
-constexpr uint64_t largest_part = 64_KiB;
 constexpr size_t arity = 8;
 
 }  // namespace
@@ -32,7 +31,7 @@ void Planner::gather(const Operand& input, DeviceId device) {
     for (const Directory::Source& source : sources)
         by_rank.try_emplace(source.holder->site.node, input.at(source.holder).with({}))
             .first->second.region.append(source.block);
-    const auto is_large = [](const auto& part) { return part.second.region.size() > largest_part; };
+    const auto is_large = [](const auto& part) { return part.second.region.size() > Mover::small_transfer; };
     if (!is_worth_relaying(input, device, by_rank.size()) || std::ranges::any_of(by_rank, is_large)) return;
 
     RootState& root = storage_.root(input.root);
@@ -61,7 +60,8 @@ void Planner::gather(const Operand& input, DeviceId device) {
 bool Planner::spread(std::span<const Kernel> kernels, size_t input) {
     const Operand& bytes = kernels.front().inputs[input];
     if (storage_.device(kernels.front().device).page != 0 || bytes.region.empty() ||
-        bytes.region.size() > largest_part || !is_worth_relaying(bytes, kernels.front().device, kernels.size()))
+        bytes.region.size() > Mover::small_transfer ||
+        !is_worth_relaying(bytes, kernels.front().device, kernels.size()))
         return false;
     // Bytes that lie on many ranks are gathered first.
     gather(bytes, kernels.front().device);

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <atomic>
+#include <deque>
+#include <map>
 #include <set>
 
 #include "runtime/base/log.hpp"
@@ -14,39 +16,82 @@ std::future<Bytes> put_question(const Device& device, const programs::Question& 
     return session().ask(device.id(), wire::encode(question));
 }
 
-// A build that a rank is working on.
-class PendingBuild {
+// Builds that ranks work on at the same time. Those with the same recipe are one question, with one id.
+class PendingBuilds {
 public:
-    PendingBuild(const BuildOrder& order, const std::function<programs::Recipe()>& recipe) : order_(order) {
-        static std::atomic<uint64_t> last_id = 0;
-        id_ = ProgramId{++last_id};
-        attempt([&] {
-            answer_ = put_question(*order.device, programs::Make{id_, order.origin->may_mention("printf"), recipe()});
+    void add(size_t index, const BuildOrder& order, const std::function<programs::Recipe()>& recipe) {
+        Pending& pending = pending_.emplace_back(Pending{index, &order});
+        attempt(pending, [&] {
+            programs::Make make{{}, order.origin->may_mention("printf"), recipe()};
+            Alike& alike = alike_[wire::encode(make)];
+            if (alike.builds.empty()) alike.make = std::move(make);
+            alike.builds.push_back(&pending);
         });
     }
 
-    BuildRef finish(const BuildRef& twin) {
-        if (answer_.valid()) attempt([&] { result_ = wire::decode<programs::Built>(answer_.get()); });
-        if (twin && result_.status == CL_SUCCESS) result_.log = twin->result().log;
-        return std::make_shared<Build>(*order_.device, id_, std::move(result_), order_.origin, twin, order_.analysis,
-                                       now() - started_);
-    }
-
-private:
-    template <class Body>
-    void attempt(Body body) {
-        try {
-            body();
-        } catch (const Error& error) {
-            result_ = {error.status(), error.what()};
+    // Calls `take(index, finish)` for each, where `finish(twin)` gives the build.
+    template <class Take>
+    void run(Take take) {
+        const Nanos started = now();
+        for (auto& [key, alike] : std::exchange(alike_, {})) ask(alike);
+        for (Pending& pending : std::exchange(pending_, {})) {
+            if (pending.answer.valid())
+                attempt(pending, [&] { pending.result = wire::decode<programs::Built>(pending.answer.get()); });
+            take(pending.index, [&](const BuildRef& twin) {
+                const BuildOrder& order = *pending.order;
+                if (twin && pending.result.status == CL_SUCCESS) pending.result.log = twin->result().log;
+                return std::make_shared<Build>(*order.device, pending.id, std::move(pending.result), order.origin, twin,
+                                               order.analysis, now() - started);
+            });
         }
     }
 
-    const BuildOrder& order_;
-    const Nanos started_ = now();
-    ProgramId id_{};
-    std::future<Bytes> answer_;
-    programs::Built result_;
+private:
+    struct Pending {
+        size_t index = 0;
+        const BuildOrder* order = nullptr;
+        ProgramId id{};
+        std::future<Bytes> answer;
+        programs::Built result;
+    };
+    struct Alike {
+        programs::Make make;
+        std::vector<Pending*> builds;
+    };
+
+    template <class Body>
+    static void attempt(Pending& pending, Body body) {
+        try {
+            body();
+        } catch (const Error& error) {
+            pending.result = {error.status(), error.what()};
+        }
+    }
+
+    static void ask(Alike& alike) {
+        static std::atomic<uint64_t> last_id = 0;
+        // A device that is named twice gets two programs.
+        while (!alike.builds.empty()) {
+            alike.make.program = ProgramId{++last_id};
+            std::map<DeviceId, Pending*> asked;
+            std::erase_if(alike.builds,
+                          [&](Pending* build) { return asked.emplace(build->order->device->id(), build).second; });
+            std::vector<DeviceId> devices;
+            for (const auto& [device, build] : asked) devices.push_back(device);
+            try {
+                auto answers = session().ask(devices, wire::encode(programs::Question(alike.make)));
+                for (size_t i = 0; i < devices.size(); ++i) {
+                    asked[devices[i]]->id = alike.make.program;
+                    asked[devices[i]]->answer = std::move(answers[i]);
+                }
+            } catch (const Error& error) {
+                for (const auto& [device, build] : asked) build->result = {error.status(), error.what()};
+            }
+        }
+    }
+
+    std::deque<Pending> pending_;
+    std::map<Bytes, Alike> alike_;
 };
 
 // To give a binary, PoCL first generates code for every kernel, used or not. Repeating a build is far quicker, since
@@ -80,8 +125,11 @@ public:
             if (leaders_[i] != i) follow(i, builds_[leaders_[i]]);
         finish_all();
         // A driver may refuse another device's binary, and ranks may have trodden on each other's files in its cache.
+        // Or a rank was lost that was to pass the question on.
         for (size_t i = 0; i < orders_.size(); ++i) {
-            if (builds_[i]->succeeded() || !succeeded_on(orders_[i].device->facts().kind)) continue;
+            const bool cut_off =
+                builds_[i]->result().status == status_lost && session().available(orders_[i].device->id());
+            if (builds_[i]->succeeded() || !(cut_off || succeeded_on(orders_[i].device->facts().kind))) continue;
             start(i, orders_[i].recipe);
             finish_all();
             relink_failures();
@@ -104,7 +152,11 @@ private:
                 continue;
             if (!relinked_.insert(i).second) continue;
             const auto relink = [&] { return programs::Relink{order.origin->units, *order.link_options}; };
-            if (BuildRef again = PendingBuild(order, relink).finish(nullptr); again->succeeded()) builds_[i] = again;
+            PendingBuilds alone;
+            alone.add(i, order, relink);
+            alone.run([&](size_t, const auto& finish) {
+                if (BuildRef again = finish(nullptr); again->succeeded()) builds_[i] = again;
+            });
         }
     }
 
@@ -122,23 +174,20 @@ private:
         }
     }
 
-    void start(size_t i, const std::function<programs::Recipe()>& recipe) {
-        pending_.emplace_back(i, PendingBuild(orders_[i], recipe));
-    }
+    void start(size_t i, const std::function<programs::Recipe()>& recipe) { pending_.add(i, orders_[i], recipe); }
 
     void finish_all() {
-        for (auto& [i, pending] : pending_) {
+        pending_.run([&](size_t i, const auto& finish) {
             const BuildRef& leader = builds_[leaders_[i]];
-            builds_[i] = pending.finish(leader && leader->succeeded() ? leader : nullptr);
-        }
-        pending_.clear();
+            builds_[i] = finish(leader && leader->succeeded() ? leader : nullptr);
+        });
     }
 
     const std::vector<BuildOrder>& orders_;
     std::vector<size_t> leaders_;
     std::vector<BuildRef> builds_;
     std::set<size_t> relinked_;
-    std::vector<std::pair<size_t, PendingBuild>> pending_;
+    PendingBuilds pending_;
 };
 
 }  // namespace

@@ -9,6 +9,7 @@ struct Cluster {
     std::vector<std::string> machines;  // by rank
     std::vector<DeviceFacts> devices;   // in rank order
     std::vector<double> speeds;         // by device; zeros outside a pool
+    LinkRates links;
 };
 
 }  // namespace flotilla

@@ -2,6 +2,7 @@
 
 #include "host/rank/sharing.hpp"
 #include "runtime/base/limits.hpp"
+#include "runtime/base/link_sample.hpp"
 #include "runtime/base/log.hpp"
 
 namespace flotilla {
@@ -30,9 +31,8 @@ void ControlDesk::handle(Client& client, const control::Request& request) {
         census_.take(Purpose::load, [this] { place_waiting_jobs(); });
     } else if (std::holds_alternative<control::MeasureLinks>(request)) {
         LinkSurvey& survey = surveys_.emplace_back(LinkSurvey{id});
-        for (uint32_t from = 0; from < roster_.transport.size(); ++from)
-            for (uint32_t to = from + 1; to < roster_.transport.size(); ++to)
-                survey.pairs.emplace_back(NodeId{from}, NodeId{to});
+        for (const auto& [from, to] : sample_links(roster_.cluster.machines))
+            survey.pairs.emplace_back(NodeId{from}, NodeId{to});
         if (surveys_.size() == 1) probe_next_link();
     }
 }

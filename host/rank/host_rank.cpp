@@ -48,9 +48,9 @@ void HostRank::deliver(const Frame& frame) {
     }
 }
 
-SharedRef HostRank::landing(const Envelope& envelope) {
+Landing HostRank::landing(const Envelope& envelope) {
     const Client* client = roster_.find(envelope.client);
-    return client != nullptr ? client->link.staging() : nullptr;
+    return client != nullptr ? landing_in(client->link.staging(), envelope.payload) : nullptr;
 }
 
 void HostRank::drained(const Envelope& envelope) {
@@ -139,6 +139,7 @@ void HostRank::tick(Nanos time) {
     next_tick_ = time + heartbeat_period(options_.timeout);
     for (Client& client : connections_) {
         if (client.role != Client::Role::unknown && client.link.backlog() == 0) client.tell(msg::Alive{});
+        client.memory.sweep();
         if (client.role == Client::Role::unknown && time - client.connected > hello_patience)
             expel(client, "it did not say hello");
     }
@@ -211,6 +212,8 @@ void HostRank::handle(Client& client, const Frame& frame) {
         if (std::holds_alternative<control::Stop>(request->request)) ask_to_stop(client);
         else if (const auto* died = std::get_if<control::RankDied>(&request->request)) hear_of_death(*died);
         else desk_.handle(client, request->request);
+    } else if (const auto* lend = std::get_if<msg::Lend>(&message); lend != nullptr && client.is_application()) {
+        send_lent(client, *lend);
     } else if (census != nullptr && client.is_application()) {
         census_.hear_application(client, std::move(*census));
     } else if (tallies != nullptr && client.is_application()) {
@@ -221,6 +224,16 @@ void HostRank::handle(Client& client, const Frame& frame) {
         expect(spans != nullptr && client.is_application(), "a message of kind {} is out of place", message.index());
         keep_spans(client, spans->spans);
     }
+}
+
+void HostRank::send_lent(Client& client, const msg::Lend& lend) const {
+    expect(number(lend.to) < roster_.transport.size(), "there is no rank {}", number(lend.to));
+    expect(lend.part.begin < lend.part.end && lend.part.size() <= slot_size, "a frame has a senseless size");
+    const Envelope envelope{
+        client.id, NodeId::application, lend.to, {static_cast<uint32_t>(lend.part.size()), no_slot, lend.slot}};
+    const uint64_t offset = lend.source.offset + lend.part.begin;
+    const SharedRef memory = client.memory.open({lend.source.memory, offset}, lend.part.size());
+    roster_.transport.send(envelope, msg::Filled{lend.receive, lend.part.begin}, Lent(memory, memory->data() + offset));
 }
 
 void HostRank::hear_of_death(const control::RankDied& died) {
@@ -244,7 +257,7 @@ void HostRank::greet(Client& client, const msg::Hello& hello) {
             text("the host rank is Flotilla {}, which cannot serve version {}: use the same build on both sides",
                  build_name(), hello.version));
     give_up_at_.reset();
-    msg::Welcome welcome{.timeout = options_.timeout};
+    msg::Welcome welcome{.timeout = options_.timeout, .links = roster_.cluster.links};
     if (hello.details.empty()) {
         client.role = Client::Role::control;
         roster_.clients[client.id = next_id(last_client_)] = &client;
@@ -254,6 +267,7 @@ void HostRank::greet(Client& client, const msg::Hello& hello) {
 }
 
 void HostRank::attach(Client& client, const msg::Attach& attach, msg::Welcome& welcome) {
+    std::optional<control::GpuDirect> gpu_direct;
     if (attach.job == ClientId::none) {
         for (uint32_t device = 0; device < roster_.cluster.devices.size(); ++device)
             client.devices.push_back(DeviceId{device});
@@ -265,6 +279,7 @@ void HostRank::attach(Client& client, const msg::Attach& attach, msg::Welcome& w
         welcome.check_access = job->second.request.check_access;
         welcome.tally = job->second.request.tally;
         welcome.one_device = job->second.request.one_device;
+        gpu_direct = job->second.request.gpu_direct;
     }
     if (const auto recorder = roster_.jobs.find(roster_.recorder); recorder != roster_.jobs.end()) {
         welcome.trace = welcome.trace || recorder->second.request.trace;
@@ -286,7 +301,7 @@ void HostRank::attach(Client& client, const msg::Attach& attach, msg::Welcome& w
     client.job = attach.job;
     client.program = attach.program.substr(0, 256);
     roster_.clients[client.id = next_id(last_client_)] = &client;
-    roster_.tell_ranks(client.id, msg::ClientOpened{client.job, welcome.shared});
+    roster_.tell_ranks(client.id, msg::ClientOpened{client.job, welcome.shared, gpu_direct});
     for (const auto& [rank, reason] : roster_.lost) client.tell(msg::Lost{rank, reason});
     desk_.client_came_or_went();
 }

@@ -21,7 +21,7 @@ public:
     HostRank(Transport& transport, const Listener& listener, Cluster cluster, Options options);
 
     void deliver(const Frame& frame) override;
-    SharedRef landing(const Envelope& envelope) override;
+    Landing landing(const Envelope& envelope) override;
     void drained(const Envelope& envelope) override;
     void unreachable(NodeId rank, const std::string& how) override { lose(rank, how); }
 
@@ -52,6 +52,7 @@ private:
     void tick(Nanos time);
     bool serve(Client& client);
     void handle(Client& client, const Frame& frame);
+    void send_lent(Client& client, const msg::Lend& lend) const;
     void greet(Client& client, const msg::Hello& hello);
     void attach(Client& client, const msg::Attach& attach, msg::Welcome& welcome);
     void hear_of_death(const control::RankDied& died);

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "host/rank/cluster.hpp"
+#include "runtime/exec/peer_memory.hpp"
 #include "runtime/link/link.hpp"
 #include "runtime/transport/transport.hpp"
 
@@ -37,6 +38,7 @@ struct Client {
     uint64_t census_asked = 0;
     uint64_t census_answered = 0;
     std::vector<std::string> waiting;  // its latest answer
+    PeerMemory memory;
     bool socket_ready = true;
     bool dismissed = false;
 

@@ -91,7 +91,7 @@ Link& Connection::link_to(NodeId node) {
     return *link;
 }
 
-// The application lends nothing: its bytes reach MPI through the staging memory that it shares with the host rank.
+// The application's bytes reach MPI only through memory that it shares with the host rank.
 void Connection::send(NodeId to, Message&& message, Payload payload, Lent /*lent*/) {
     link_to(to).send({ClientId::none, NodeId::application, to, payload}, message);
 }

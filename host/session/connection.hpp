@@ -43,6 +43,7 @@ public:
     void send(NodeId to, Message&& message, Payload payload, Lent lent) override;
     void hurry() override { flush(); }
     bool shares_memory(NodeId with) const override { return welcome_.neighbours.contains(with); }
+    bool lends_windows() const override { return welcome_.shared; }
     const SharedRef& staging() override { return link_.staging(); }
 
 private:

@@ -56,17 +56,11 @@ bool SessionCore::release_root(RootId root, bool everywhere, std::function<void(
     return true;
 }
 
-std::future<Bytes> SessionCore::ask(DeviceId device, Bytes question, Topic topic) {
-    const Site& site = devices_.at(number(device)).site;
-    std::promise<Bytes> answer;
-    std::future<Bytes> future = answer.get_future();
-    if (planner_.graph().lost(site.node)) {
-        answer.set_exception(std::make_exception_ptr(Error(status_lost, text("rank {} is lost", number(site.node)))));
-        return future;
-    }
-    port_.send(site.node, msg::Question{++last_question_, site.slot, std::move(question), topic});
-    questions_[last_question_] = {site.node, std::move(answer)};
-    return future;
+std::vector<std::future<Bytes>> SessionCore::ask(std::span<const DeviceId> devices, const Bytes& question,
+                                                 Topic topic) {
+    std::vector<Site> sites;
+    for (const DeviceId device : devices) sites.push_back(devices_.at(number(device)).site);
+    return questions_.ask(sites, question, topic);
 }
 
 void SessionCore::watch_losses(std::weak_ptr<LossListener> listener) {
@@ -155,7 +149,7 @@ void SessionCore::handle(NodeId from, Message& message) {
     } else if (auto* marks = std::get_if<msg::Marks>(&message)) {
         handle(from, *marks);
     } else if (auto* answer = std::get_if<msg::Answer>(&message)) {
-        if (auto question = questions_.extract(answer->id)) question.mapped().answer.set_value(std::move(answer->body));
+        questions_.take(std::move(*answer));
     } else if (const auto* printed = std::get_if<msg::Printed>(&message)) {
         hooks_.print(printed->text);
     } else if (const auto* lease = std::get_if<msg::Lease>(&message)) {
@@ -224,9 +218,8 @@ void SessionCore::lose(NodeId rank, const std::string& reason) {
     forgotten_.erase(rank);
     for (const StepId step : ended) step_finished({step, status_lost, Ending::lost});
     replays_.lose(rank);
-    for (auto& [id, question] : questions_)
-        if (question.rank == rank) question.answer.set_exception(std::make_exception_ptr(Error(status_lost, reason)));
-    std::erase_if(questions_, [&](const auto& entry) { return entry.second.rank == rank; });
+    questions_.lose(rank, reason);
+
     for (uint32_t device = 0; device < devices_.size(); ++device) {
         if (devices_[device].site.node != rank) continue;
         hooks_.post([listeners = loss_listeners_, device, reason] {

@@ -4,6 +4,7 @@
 #include <future>
 
 #include "host/session/command_graph.hpp"
+#include "host/session/questions.hpp"
 #include "host/session/replay_root.hpp"
 #include "host/session/tracer.hpp"
 #include "runtime/exec/executor.hpp"
@@ -40,10 +41,10 @@ public:
     // uses of the application's memory count.
     bool release_root(RootId root, bool everywhere, std::function<void()> retired);
 
-    std::future<Bytes> ask(DeviceId device, Bytes question, Topic topic = Topic::programs);
+    std::vector<std::future<Bytes>> ask(std::span<const DeviceId> devices, const Bytes& question, Topic topic);
     void watch_losses(std::weak_ptr<LossListener> listener);
     // Whether the ranks hold anything of this client's.
-    bool has_state() const { return last_question_ > 0 || planner_.storage().root_count() > 0; }
+    bool has_state() const { return questions_.any_asked() || planner_.storage().root_count() > 0; }
 
     // Throws if the host rank refuses the client, or a message makes no sense.
     void handle(NodeId from, Message& message);
@@ -60,16 +61,11 @@ public:
     void tidy() { executor_.tidy(); }
     // Whether something would be late if messages were left unread until the next call.
     bool awaits_news() const {
-        return executor_.unfinished() > 0 || !questions_.empty() || commands_.awaits_news() ||
+        return executor_.unfinished() > 0 || questions_.any_open() || commands_.awaits_news() ||
                planner_.storage().has_departures();
     }
 
 private:
-    struct OpenQuestion {
-        NodeId rank{};
-        std::promise<Bytes> answer;
-    };
-
     void handle(NodeId rank, msg::Progress& progress);
     void handle(NodeId rank, msg::Marks& marks);
     void send_steps(std::span<PlannedStep> steps);
@@ -93,8 +89,7 @@ private:
     std::vector<std::pair<NodeId, uint32_t>> by_node_;  // positions in the planner's output
     std::map<NodeId, std::vector<StepId>> forgotten_;   // failures that a node may forget with its next steps
     PeerClocks clocks_;
-    std::map<uint64_t, OpenQuestion> questions_;
-    uint64_t last_question_ = 0;
+    Questions questions_{port_};
     std::vector<std::weak_ptr<LossListener>> loss_listeners_;
     std::unordered_map<StepId, std::function<void()>> retirements_;  // of roots, by their last step
 };

@@ -38,13 +38,16 @@ Session::State::State(std::unique_ptr<Connection> opened)
       driver(copy_pool),
       core(shapes_of(connection->welcome()), *connection, driver,
            {{connection->welcome().check_access, connection->welcome().trace},
-            {},
+            TransferTuning::for_links(connection->welcome().links),
             connection->welcome().trace,
             {one_device.split, one_device.check_split, connection->welcome().check_access, connection->welcome().tally,
              one_device.forecast}},
            {[this](std::function<void()> callback) { post(std::move(callback)); }, write_to_standard_output,
             std::bind_front(&State::start_build, this)}),
-      silence_clock_(2 * heartbeat_period(connection->welcome().timeout)) {}
+      silence_clock_(2 * heartbeat_period(connection->welcome().timeout)) {
+    const LinkRates& links = connection->welcome().links;
+    core.planner().meter().start_with(links.near, links.far);
+}
 
 void Session::State::post(std::function<void()> callback) {
     if (forked) std::ignore = new auto(std::move(callback));  // a child has no thread to run or to destroy it on

@@ -139,9 +139,14 @@ uint64_t Session::residency(const Root& root, Range range, std::span<const Devic
     return state_->core.planner().residency(root.id(), range, devices);
 }
 
-std::future<Bytes> Session::ask(DeviceId device, Bytes question, Topic topic) {
+std::future<Bytes> Session::ask(DeviceId device, const Bytes& question, Topic topic) {
     const State::Call call(*state_);
-    return state_->core.ask(device, std::move(question), topic);
+    return std::move(state_->core.ask({&device, 1}, question, topic).front());
+}
+
+std::vector<std::future<Bytes>> Session::ask(std::span<const DeviceId> devices, const Bytes& question) {
+    const State::Call call(*state_);
+    return state_->core.ask(devices, question, Topic::programs);
 }
 
 }  // namespace flotilla

@@ -117,7 +117,10 @@ public:
 
     // Puts a question to the device's rank. Questions reach a rank in order. The future throws
     // Error if the rank is lost; it may be dropped unread.
-    std::future<Bytes> ask(DeviceId device, Bytes question, Topic topic = Topic::programs);
+    std::future<Bytes> ask(DeviceId device, const Bytes& question, Topic topic = Topic::programs);
+    // The same to several. A later question may overtake it, and a future also throws if another of their ranks is
+    // lost.
+    std::vector<std::future<Bytes>> ask(std::span<const DeviceId> devices, const Bytes& question);
 
 private:
     friend class Root;

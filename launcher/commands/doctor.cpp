@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "launcher/commands/commands.hpp"
+#include "launcher/commands/link_check.hpp"
 #include "launcher/input/quantities.hpp"
 #include "launcher/job/cluster.hpp"
 #include "launcher/mpi/site.hpp"
@@ -75,20 +76,6 @@ std::string check_loader(Keeper& keeper, Cluster& cluster) {
     return "a program sees the Flotilla platform and all its devices";
 }
 
-std::string check_links(Cluster& cluster) {
-    const std::vector<control::LinkSpeed> links = cluster.ask(control::MeasureLinks{}).links;
-    std::vector<Row> rows{{"RANKS", "OVER", "ROUND TRIP", "BANDWIDTH"}};
-    std::vector<std::string> silent;
-    for (const control::LinkSpeed& link : links) {
-        const std::string pair = text("{} and {}", number(link.from), number(link.to));
-        if (link.round_trip == 0) silent.push_back(pair);
-        rows.push_back({pair, link.shared_memory ? "shared memory" : "network", format_duration(link.round_trip),
-                        text("{:.2f} GB/s", link.bytes_per_second / 1e9)});
-    }
-    if (!silent.empty()) refuse("there is no answer between ranks {}", join(silent, ", "));
-    return counted(links.size(), "pair") + (links.empty() ? "" : "\n" + std::string(trimmed(format_table(rows))));
-}
-
 std::string name_transport(const Cluster& cluster) {
     const std::string transport = cluster.transport();
     return transport.empty() ? "MPI does not say which it has picked" : "MPI has picked " + transport;
@@ -148,7 +135,7 @@ Exit examine(Keeper& keeper, const ClusterOptions& options) {
             "ICD loader", [&] { return check_loader(keeper, *cluster); },
             "libOpenCL.so.1 must be ocl-icd or the Khronos loader; FLOTILLA_LOG=debug tells more");
         examination.check(
-            "links", [&] { return check_links(*cluster); },
+            "links", [&] { return check_links(keeper, *cluster); },
             text("open the firewall between the machines, or name the network that joins them with {}",
                  launcher_of(options.mpi.library, {})->network_option()));
         if (options.pool.empty())

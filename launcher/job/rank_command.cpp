@@ -19,6 +19,7 @@ Command rank_command(const ClusterOptions& options, const Arguments& extra) {
     if (options.device_memory != 0) arguments.push_back(text("--device-memory={}", options.device_memory));
     for (const uint32_t cores : options.cores) arguments.push_back(text("--cores={}", cores));
     if (options.network_only) arguments.emplace_back("--network-only");
+    arguments.push_back(text("--gpu-direct={}", static_cast<int>(options.gpu_direct)));
     if (options.measure_speeds) arguments.emplace_back("--pool");
     if (options.log_transport) ask_for_transport_log(command.environment);
     append(arguments, extra);

@@ -8,6 +8,7 @@
 
 #include "launcher/job/placement.hpp"
 #include "launcher/job/rank_command.hpp"
+#include "launcher/mpi/rank_program.hpp"
 #include "launcher/mpi/settings.hpp"
 #include "launcher/mpi/site.hpp"
 #include "launcher/system/failure.hpp"
@@ -81,7 +82,7 @@ void Ranks::start(Command command, bool read_its_output) {
 Ranks::~Ranks() {
     output_.expect_end();
     // The site's launcher takes a rank that skips MPI_Finalize for a failure of the job.
-    if (stopping_) wait_for_end(hosts_.empty() ? 2000_ms : output_.deaths().empty() ? 1000_ms : 200_ms);
+    if (stopping_) wait_for_end(hosts_.empty() ? longest_finalize : output_.deaths().empty() ? 1000_ms : 200_ms);
     keeper_.signal(process_, end_signal);
     keeper_.signal(process_, SIGCONT);
     wait_for_end(hosts_.empty() ? 200_ms : 1000_ms);

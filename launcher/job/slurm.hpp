@@ -1,7 +1,4 @@
-// Reaching the nodes of a Slurm allocation.
-//
-// Each node gets a step of its own, through an agent that mpirun takes for ssh. The one step that launchers make by
-// themselves cannot span a heterogeneous job or ask for each node's own GPUs, and ends when any of its nodes is lost.
+// What a Slurm allocation has.
 #pragma once
 #include "launcher/system/keeper.hpp"
 
@@ -9,8 +6,10 @@ namespace flotilla::launcher {
 
 // Nodes of which the job has the same.
 struct SlurmShare {
-    std::string nodes;  // such as "n[1-4]"
-    Arguments options;  // that make srun give a step all that the job has on one of them
+    std::string nodes;      // such as "n[1-4]"
+    std::string component;  // of a heterogeneous job
+    uint32_t gpus = 0;      // on each
+
     bool operator==(const SlurmShare&) const = default;
 };
 
@@ -25,7 +24,10 @@ struct SlurmAllocation {
 // The allocation that this process is in. Its agent lies in the keeper's scratch folder.
 SlurmAllocation find_slurm_allocation(Keeper& keeper);
 
-// Does not return if this process was started as the agent, whose path is `program`.
-void be_slurm_agent_if_asked(const Path& program, const Arguments& arguments);
+// The name by which mpirun starts `flotilla` as the agent.
+constexpr std::string_view slurm_agent_name = "flotilla-srun";
+
+// What the allocation of that agent has on a node. Throws Error if it has no such node.
+SlurmShare share_of(const Path& agent, const std::string& node);
 
 }  // namespace flotilla::launcher

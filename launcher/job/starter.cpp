@@ -4,7 +4,9 @@
 
 #include "launcher/input/quantities.hpp"
 #include "launcher/job/rank_command.hpp"
+#include "launcher/job/slurm_steps.hpp"
 #include "launcher/mpi/rank_program.hpp"
+#include "launcher/mpi/settings.hpp"
 #include "launcher/mpi/site.hpp"
 #include "launcher/mpirun/output.hpp"
 #include "launcher/system/failure.hpp"
@@ -85,7 +87,10 @@ Starter::Starter(Keeper& keeper, const ClusterOptions& options) : keeper_(keeper
     if (in_slurm_allocation(own_environment())) {
         const SlurmAllocation allocation = find_slurm_allocation(keeper);
         agent_ = allocation.agent;
-        for (const std::string& node : allocation.nodes) named.push_back({node});
+        for (const std::string& node : allocation.nodes) {
+            named.push_back({node});
+            if (is_this_machine({node}) || node == lookup(own_environment(), "SLURMD_NODENAME")) own_node_ = node;
+        }
     }
     if (!options.hostfile.empty()) named = parse_hostfile(read_file(options.hostfile), options.hostfile);
     hosts_ = named.empty() ? std::vector<Host>{{"localhost"}} : with_this_machine_first(named);
@@ -105,21 +110,33 @@ Launch Starter::launch(const std::vector<Host>& hosts, const Arguments& extra) c
     return launch;
 }
 
+Command Starter::command_for(const Launch& job) const {
+    if (job.agent.empty()) return mpirun_->command(job);
+    Arguments nodes;
+    for (const Host& host : job.hosts)
+        if (host.name != "localhost") nodes.push_back(host.name);
+    return in_slurm_steps(mpirun_->command(job), job.agent, nodes, own_node_);
+}
+
 Command Starter::ranks(const std::vector<Host>& hosts, const Arguments& extra) const {
     Launch job = launch(hosts, extra);
     job.program.arguments = guarded(job.program.arguments, options_.timeout);
     job.outlive_deaths = true;
-    return mpirun_->command(job);
+    const bool gains = !options_.serves_many && !options_.network_only && !job.one_machine() &&
+                       has_fast_network(job.program.environment);
+    job.fast_network =
+        options_.transport == TransportChoice::automatic ? gains : options_.transport == TransportChoice::fast;
+    return command_for(job);
 }
 
 std::vector<std::vector<std::string>> Starter::ask_each_host(const std::string& option, std::string_view doing) const {
     std::vector<Host> once = hosts_;
     for (Host& host : once) host.slots = 1;
     const Launch job = launch(once, {option});
-    const Captured answer = job.one_machine()
-                                ? keeper_.capture(job.program, start_up_limit)
-                                : keeper_.capture(mpirun_->command(job), start_up_limit,
-                                                  [&](pid_t launcher) { return mpirun_->waits_in_vain(launcher); });
+    const Captured answer = job.one_machine() ? keeper_.capture(job.program, start_up_limit)
+                                              : keeper_.capture(command_for(job), start_up_limit, [&](pid_t launcher) {
+                                                    return mpirun_->waits_in_vain(launcher);
+                                                });
 
     std::vector<std::vector<std::string>> answers(hosts_.size());
     for (const std::string& line : split_at(answer.output, "\n")) {

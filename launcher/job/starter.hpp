@@ -35,12 +35,14 @@ public:
 
 private:
     Launch launch(const std::vector<Host>& hosts, const Arguments& extra) const;
+    Command command_for(const Launch& job) const;
 
     Keeper& keeper_;
     const ClusterOptions& options_;
     std::unique_ptr<Mpirun> mpirun_;
     std::vector<Host> hosts_;
     Path agent_;
+    std::string own_node_;  // in a Slurm allocation, unless this machine is outside it
 };
 
 }  // namespace flotilla::launcher

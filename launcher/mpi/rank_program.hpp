@@ -2,6 +2,7 @@
 #pragma once
 #include <csignal>
 #include <string_view>
+#include "runtime/base/clock.hpp"
 
 namespace flotilla::launcher {
 
@@ -13,5 +14,8 @@ constexpr int exit_unfinalized = 3;
 
 // Begins each line of the answer to a question about a machine. The number of the process follows.
 constexpr std::string_view answer_mark = "flotilla-answer ";
+
+// How long a rank stays in MPI_Finalize at most.
+constexpr Nanos longest_finalize = 120'000_ms;
 
 }  // namespace flotilla::launcher

@@ -17,11 +17,14 @@ void offer(const char* name, const char* value) { setenv(name, value, 0); }
 void impose(const char* name, const char* value) { setenv(name, value, 1); }
 
 void use_tcp(bool one_machine) {
-    impose("OMPI_MCA_pml", "ob1");
+    const Environment given = own_environment();
+    if (lookup(given, "OMPI_MCA_pml") != "ucx") impose("OMPI_MCA_pml", "ob1");
     impose("OMPI_MCA_btl", "self,tcp");
     impose("MPIR_CVAR_NOLOCAL", "1");
     impose("I_MPI_FABRICS", "ofi");
-    impose("UCX_TLS", "self,tcp");
+    // That one only copies between a GPU and the host.
+    impose("UCX_TLS",
+           lookup(given, "UCX_TLS").find("cuda_copy") != std::string::npos ? "self,tcp,cuda_copy" : "self,tcp");
     impose("FI_PROVIDER", "tcp");
     if (!one_machine) return;
     if (std::getenv("OMPI_MCA_btl_tcp_if_exclude") == nullptr) offer("OMPI_MCA_btl_tcp_if_include", "lo");
@@ -59,11 +62,22 @@ void configure_mpi(const MpiOptions& options) {
     else if (one_machine) use_shared_memory();
     // UCX aborts a process that copies from a dead one. Large transfers within a machine do not go through MPI anyway.
     offer("UCX_TLS", "^cma");
+    // That cache learns of a GPU's memory by watching CUDA's calls, and older versions miss those that map it.
+    if (options.gpu_direct) offer("UCX_MEMTYPE_CACHE", "n");
     if (access(options.segments.c_str(), W_OK) == 0) {
         const bool version_5 = std::getenv("PRTE_LAUNCHED") != nullptr;
         offer(version_5 ? "OMPI_MCA_btl_sm_backing_directory" : "OMPI_MCA_btl_vader_backing_directory",
               options.segments.c_str());
     }
+}
+
+bool has_fast_network(const Environment& environment, const Path& classes) {
+    if (const std::string layer = lookup(environment, "OMPI_MCA_pml"); !layer.empty() && layer[0] != '^')
+        return layer != "ob1";
+    return std::ranges::any_of(std::array{"infiniband", "cxi"}, [&](const char* kind) {
+        std::error_code absent;
+        return std::filesystem::directory_iterator(classes / kind, absent) != std::filesystem::directory_iterator();
+    });
 }
 
 void ask_for_transport_log(Environment& environment) {

@@ -1,16 +1,22 @@
 // The variables that MPI_Init reads, for every MPI at once: each ignores those of the others.
 #pragma once
 #include "launcher/system/environment.hpp"
+#include "launcher/system/files.hpp"
 
 namespace flotilla::launcher {
 
 struct MpiOptions {
     bool network_only = false;
+    bool gpu_direct = false;
     std::string segments;  // a folder for MPI's shared memory, which exists only on the launcher's machine
 };
 
 // Changes this process's environment. What the user has set stays, unless --network-only contradicts it.
 void configure_mpi(const MpiOptions& options);
+
+// Whether this machine has a card for InfiniBand, RoCE, Omni-Path, EFA or Slingshot, or the user has chosen a layer of
+// Open MPI's that is made for those. `classes` is where Linux lists them.
+bool has_fast_network(const Environment& environment, const Path& classes = "/sys/class");
 
 // For a rank that has yet to start, since UCX reads its part when it is loaded.
 void ask_for_transport_log(Environment& environment);

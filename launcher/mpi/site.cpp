@@ -4,6 +4,7 @@
 #include <array>
 
 #include "launcher/input/quantities.hpp"
+#include "runtime/base/strings.hpp"
 #include "runtime/base/text.hpp"
 
 namespace flotilla::launcher {
@@ -16,19 +17,40 @@ bool in_srun_step(const Environment& environment) {
     return step && *step < 0xFFFFFFF0;
 }
 
+// From a list such as "5,4(x3)".
+uint32_t tasks_on_node(std::string_view list, uint32_t node) {
+    for (const std::string& entry : split_at(list, ",")) {
+        const std::vector<std::string> numbers = split_at(entry, "(x)");
+        const uint32_t nodes = numbers.size() > 1 ? parse_count(numbers[1]).value_or(1) : 1;
+        if (node < nodes) return numbers.empty() ? 0 : parse_count(numbers[0]).value_or(0);
+        node -= nodes;
+    }
+    return 0;
+}
+
 }  // namespace
 
 std::optional<SiteLaunch> site_launch(const Environment& environment) {
     const auto count = [&](const char* name) { return parse_count(lookup(environment, name)).value_or(0); };
     if (const uint32_t size = count("OMPI_COMM_WORLD_SIZE"))
-        return SiteLaunch{count("OMPI_COMM_WORLD_RANK"), size, count("OMPI_COMM_WORLD_LOCAL_SIZE") == size,
-                          MpiFamily::open_mpi};
+        return SiteLaunch{count("OMPI_COMM_WORLD_RANK"),
+                          size,
+                          count("OMPI_COMM_WORLD_LOCAL_SIZE") == size,
+                          MpiFamily::open_mpi,
+                          count("OMPI_COMM_WORLD_LOCAL_RANK"),
+                          count("OMPI_COMM_WORLD_LOCAL_SIZE")};
     // Hydra's ranks also have the variables of the step in which Slurm has started its proxies.
     const uint32_t tasks = in_srun_step(environment) ? count("SLURM_STEP_NUM_TASKS") : 0;
     const uint32_t size = count("PMI_SIZE");
     if (const uint32_t here = count("MPI_LOCALNRANKS"); size > 0 && (here > 0 || tasks == 0))
-        return SiteLaunch{count("PMI_RANK"), size, here == size, MpiFamily::mpich};
-    if (tasks > 1) return SiteLaunch{count("SLURM_PROCID"), tasks, count("SLURM_STEP_NUM_NODES") == 1};
+        return SiteLaunch{count("PMI_RANK"), size, here == size, MpiFamily::mpich, count("MPI_LOCALRANKID"), here};
+    if (tasks > 1)
+        return SiteLaunch{count("SLURM_PROCID"),
+                          tasks,
+                          count("SLURM_STEP_NUM_NODES") == 1,
+                          {},
+                          count("SLURM_LOCALID"),
+                          tasks_on_node(lookup(environment, "SLURM_STEP_TASKS_PER_NODE"), count("SLURM_NODEID"))};
     return {};
 }
 

@@ -14,6 +14,8 @@ struct SiteLaunch {
     uint32_t size = 1;
     bool one_machine = false;
     std::optional<MpiFamily> mpirun;  // whose it was; none for srun
+    uint32_t local_rank = 0;
+    uint32_t local_size = 0;  // zero if the launcher does not say
 };
 
 std::optional<SiteLaunch> site_launch(const Environment& environment);

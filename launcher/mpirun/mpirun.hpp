@@ -18,6 +18,7 @@ struct Launch {
     Path agent;               // reaches another machine in place of ssh, unless it is empty
     Path scratch;
     bool outlive_deaths = false;
+    bool fast_network = false;  // even if the other ranks may then end with a dead one
 
     bool one_machine() const { return hosts.size() == 1 && hosts[0].name == "localhost"; }
 };

@@ -82,6 +82,7 @@ void ProgressLoop::stand_in() {
         const bool held_up = std::exchange(seen, passes_) == passes_;
         if (held_up) {
             const std::lock_guard lock(parts_.lock);
+            parts_.node.enter_thread();
             if (!ended_) communicate();
         }
         std::this_thread::sleep_for(std::chrono::nanoseconds(held_up ? 2_ms : heartbeat_period(timeout_)));

@@ -24,7 +24,7 @@ public:
 
 private:
     void deliver(const Frame& frame) override { recipient(frame.envelope.to).deliver(frame); }
-    SharedRef landing(const Envelope& envelope) override { return recipient(envelope.to).landing(envelope); }
+    Landing landing(const Envelope& envelope) override { return recipient(envelope.to).landing(envelope); }
     void drained(const Envelope& envelope) override { recipient(envelope.from).drained(envelope); }
     void unreachable(NodeId rank, const std::string& how) override { recipient(NodeId::host).unreachable(rank, how); }
     void answered(NodeId rank) override { recipient(NodeId::host).answered(rank); }

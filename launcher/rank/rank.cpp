@@ -14,6 +14,7 @@
 #include "runtime/exec/staging.hpp"
 #include "runtime/protocol/codec.hpp"
 #include "runtime/transport/consult.hpp"
+#include "runtime/transport/link_rates.hpp"
 
 namespace flotilla {
 
@@ -55,14 +56,13 @@ std::string compare_builds(Network& network, const std::string& machine) {
 }
 
 // Collective. Gives the first failure of any rank. Only rank 0 gets the `cluster`.
-std::string assemble(Network& network, const RankOptions& options, RankReport own, std::vector<NativeDevice>& devices,
-                     std::future<SharedRef>& staging, Cluster& cluster) {
+std::string assemble(Network& network, const RankOptions& options, Acquisition& acquisition, RankReport own,
+                     std::vector<NativeDevice>& devices, std::future<SharedRef>& staging, Cluster& cluster) {
     try {
-        devices =
-            acquire_devices(options.devices,
-                            {NodeId{network.rank()}, network.size(), own.machine, options.launched_by_site,
-                             [&](const Bytes& part, const Decide& decide) { return consult(network, part, decide); }},
-                            [&] { staging = begin_staging(); });
+        devices = acquisition.finish(
+            {NodeId{network.rank()}, network.size(), own.machine, options.launched_by_site,
+             [&](const Bytes& part, const Decide& decide) { return consult(network, part, decide); }},
+            [&] { staging = begin_staging(); });
         for (const NativeDevice& device : devices) {
             own.devices.push_back(device.facts);
             own.speeds.push_back(options.pool ? measure_speed(device) : 0);
@@ -83,11 +83,33 @@ std::string assemble(Network& network, const RankOptions& options, RankReport ow
     });
 }
 
+GpuDirectOptions gpu_direct_options(const Network& network, const Neighbours& neighbours, const RankOptions& options) {
+    // The host rank computes only where the site has given it a GPU of its own.
+    const size_t idle = options.launched_by_site ? 0 : 1;
+    const size_t near = neighbours.size() - (neighbours.contains(0) ? idle : 0);
+    return {options.gpu_direct, near > 0, network.size() > idle + 1 + near, network.gpu_obstacle()};
+}
+
+// A rank that has died just now would keep the others waiting. But once all have met, MPI may take long to close a
+// large job's connections, and a site's launcher fails the job if a rank does not wait for that.
+void leave(Network& network, Nanos timeout) try {
+    std::signal(SIGALRM, [](int) { _exit(0); });
+    alarm(static_cast<unsigned>(std::max(timeout, 2000_ms) / 1000_ms));
+    network.meet();
+    alarm(launcher::longest_finalize / 1000_ms);
+    network.leave();
+} catch (const NetworkError& error) {
+    log(LogLevel::error, "{}", error.what());
+}
+
 }  // namespace
 
 int run_rank(const RankOptions& options, std::unique_ptr<Network> (*join)()) {
     raise_descriptor_limit();
     std::signal(SIGPIPE, SIG_IGN);
+    Acquisition acquisition(options.devices);
+    if (const auto& place = options.place; place && !(place->with_host_rank && place->index == 0))
+        acquisition.bind_early(*place);
     const std::unique_ptr<Network> world = join();
     require(world->size() == options.launched, CL_INVALID_VALUE,
             "{} processes were started, but MPI has joined {}: their launcher does not match the MPI library, as "
@@ -105,19 +127,24 @@ int run_rank(const RankOptions& options, std::unique_ptr<Network> (*join)()) {
     std::future<SharedRef> staging;
     Cluster cluster;
     std::string failure = compare_builds(*world, own.machine);
-    if (failure.empty()) failure = assemble(*world, options, own, devices, staging, cluster);
+    if (failure.empty()) failure = assemble(*world, options, acquisition, own, devices, staging, cluster);
     if (!failure.empty()) {
         if (listener) refuse_first_caller(*listener, failure);
+        world->meet();
         world->leave();
         return own.failure.empty() ? 0 : 1;
     }
 
     const Doorbell doorbell;
     std::mutex lock;
-    Transport transport(*world, find_neighbours(*world, options.network_only ? "" : own.machine, doorbell),
-                        options.timeout);
+    Neighbours neighbours = find_neighbours(*world, options.network_only ? "" : own.machine, doorbell);
+    cluster.links =
+        measure_link_rates(*world, neighbours, !devices.empty(), [&] { return measure_bus(devices.front()); });
+    const ComputeNode::Options node_options{options.network_only, gpu_direct_options(*world, neighbours, options),
+                                            cluster.links};
+    Transport transport(*world, std::move(neighbours), options.timeout);
     Mailbox mailbox(transport, lock);
-    ComputeNode node(devices, mailbox, doorbell, options.network_only, std::move(staging));
+    ComputeNode node(devices, mailbox, doorbell, node_options, std::move(staging));
     std::optional<HostRank> host;
     if (listener)
         host.emplace(transport, *listener, std::move(cluster),
@@ -126,16 +153,9 @@ int run_rank(const RankOptions& options, std::unique_ptr<Network> (*join)()) {
     if (options.guarded) kill(getppid(), launcher::ready_signal);
     const msg::Shutdown shutdown = loop.run();
 
-    // Nothing else is worth tearing down, and a driver would wait for the kernels that a program left running. A rank
-    // that dies just now would keep MPI_Finalize from returning.
+    // Nothing else is worth tearing down, and a driver would wait for the kernels that a program left running.
     listener.reset();
-    std::signal(SIGALRM, [](int) { _exit(0); });
-    alarm(2);
-    try {
-        if (shutdown.orderly) world->leave();
-    } catch (const NetworkError& error) {
-        log(LogLevel::error, "{}", error.what());
-    }
+    if (shutdown.orderly) leave(*world, options.timeout);
     _exit(shutdown.orderly || !options.guarded ? 0 : launcher::exit_unfinalized);
 }
 

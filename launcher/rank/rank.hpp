@@ -5,6 +5,7 @@
 
 #include "compute-node/devices/acquire.hpp"
 #include "runtime/base/clock.hpp"
+#include "runtime/protocol/control.hpp"
 #include "runtime/transport/network.hpp"
 
 namespace flotilla {
@@ -12,7 +13,9 @@ namespace flotilla {
 struct RankOptions {
     std::string socket;  // where rank 0 listens: a path, which it removes at the end, or an abstract name after an '@'
     DeviceChoice devices;
-    uint32_t launched = 1;  // how many processes the launcher says it has started
+    uint32_t launched = 1;            // how many processes the launcher says it has started
+    std::optional<LocalPlace> place;  // if the job has several machines, and so uses their network cards
+    control::GpuDirect gpu_direct = control::GpuDirect::automatic;
     bool launched_by_site = false;
     bool guarded = false;       // its parent is a guard; see launcher/mpirun/guard.hpp
     bool network_only = false;  // share no memory with or between compute ranks

@@ -159,6 +159,7 @@ std::string stats_json(const control::Report& report) {
                  {"bytes_to_nodes", total.from_application},
                  {"bytes_from_nodes", total.to_application},
                  {"bytes_between_nodes", total.to_nodes},
+                 {"bytes_gpu_direct", total.gpu_direct()},
                  {"bytes_spilled", report.bytes_spilled},
                  {"ranks", ranks},
                  {"kernels", kernels},

@@ -61,6 +61,16 @@ std::string time_by_track(const Timeline& timeline) {
     return top_rows({"QUEUE", "COMMANDS", "BUSY"}, queues) + top_rows({"LINK", "TRANSFERS", "BUSY", "BYTES"}, links);
 }
 
+std::string ways_between_gpus(const control::Report& report) {
+    std::vector<RankedRow> rows;
+    for (size_t rank = 0; rank < report.ranks.size(); ++rank)
+        for (const auto& [sender, ways] : report.ranks[rank].ways)
+            rows.push_back({static_cast<int64_t>(ways.direct + ways.through_host),
+                            {text("rank {} -> rank {}", number(sender), rank), format_size(ways.direct),
+                             format_size(ways.through_host), ways.why}});
+    return top_rows({"LARGE TRANSFERS", "GPU TO GPU", "THROUGH THE HOST", "THE LATEST, BECAUSE"}, rows);
+}
+
 struct Wandering {
     uint64_t size = 0;
     uint64_t bytes = 0;
@@ -123,7 +133,7 @@ std::string summarize(const control::Report& report) {
         summary +=
             text("  The tables leave out {} that did not fit in the record.\n", counted(report.dropped_spans, "span"));
     return summary + one_device_verdict(report) + time_by_command(report.spans) + splits_by_kernel(report.kernels) +
-           time_by_track(timeline) + bouncing_buffers(report.spans, timeline);
+           time_by_track(timeline) + ways_between_gpus(report) + bouncing_buffers(report.spans, timeline);
 }
 
 }  // namespace flotilla::launcher

@@ -94,6 +94,7 @@ pid_t start_process(const Command& command, pid_t foreground_group, const sigset
         } else if (foreground_group != 0) {
             setpgid(0, foreground_group);
         }
+        if (command.input >= 0) dup2(command.input, STDIN_FILENO);
         if (command.output >= 0) dup2(command.output, STDOUT_FILENO);
         if (command.errors >= 0) dup2(command.errors, STDERR_FILENO);
         if (!command.keep_descriptors) close_inherited_on_exec();

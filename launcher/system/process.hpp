@@ -34,6 +34,7 @@ struct Command {
     Environment environment = own_environment();
     bool foreground = false;        // in the user's process group, with standard input; otherwise in its own, with none
     bool keep_descriptors = false;  // those above 2
+    int input = -1;                 // replaces standard input
     int output = -1;                // replaces standard output
     int errors = -1;
     int orphan_signal = SIGKILL;  // what it gets if its parent dies

@@ -27,6 +27,7 @@ public:
     }
 
     int get() const { return fd_; }
+    void release() { fd_ = -1; }
     explicit operator bool() const { return fd_ >= 0; }
 
 private:

@@ -4,6 +4,8 @@
 
 namespace flotilla {
 
+inline bool is_one_run(const std::vector<Block>& blocks) { return blocks.size() == 1 && blocks[0].rows == 1; }
+
 // Adds a run of bytes, as one more row of the last block where it can be.
 void append_run(std::vector<Block>& blocks, Range run);
 

@@ -55,6 +55,8 @@ public:
     virtual StreamId store(const Location& to, Range part, const HostBytes& from, Work work) = 0;
 
     virtual Reach reach(const Location& location) = 0;
+    // Starts a large transfer between two of its own allocations, if it has a way that needs no slots. Throws Error.
+    virtual bool move(const Location& /*from*/, const Location& /*to*/, Work /*work*/) { return false; }
 
     // Reports finished work, and tells whether anything happened.
     virtual bool poll() = 0;

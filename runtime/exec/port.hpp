@@ -5,6 +5,8 @@
 
 namespace flotilla {
 
+class GpuDirect;
+
 class Port {
 public:
     virtual ~Port() = default;
@@ -21,6 +23,10 @@ public:
 
     // This node's staging memory for the client (see create_staging).
     virtual const SharedRef& staging() = 0;
+    // Null for a node that has no GPU.
+    virtual GpuDirect* gpu_direct() { return nullptr; }
+    // Whether the node that sends for this one can map its shared memory, and so takes a Lend.
+    virtual bool lends_windows() const { return false; }
 };
 
 }  // namespace flotilla

@@ -23,8 +23,12 @@ private:
     };
     struct Incoming {
         const op::Receive* receive = nullptr;
-        StepId send{};
+        msg::Offer offer;
         bool networked = false;
+        Range left;  // from the present leg on
+        GpuDirect::Leg leg;
+        Nanos leg_began = 0;
+        bool again = false;  // the leg could not go from GPU to GPU after all
         uint64_t chunk_size = 0;
         Range ungranted;
         std::map<uint64_t, Chunk> granted;  // by first byte
@@ -34,9 +38,16 @@ private:
     // The transfer with the least left to grant goes first, so that a small one never waits for a huge one.
     using Priority = std::pair<uint64_t, StepId>;
 
+    bool take_in_place(StepId step, const Reach& reach);
+    void begin_leg(StepId step);
+    bool end_leg(StepId step);
     void grant_slots();
     bool grant_next(std::set<Priority>& queue, bool networked);
-    void store(StepId step, const Chunk& chunk, const SharedRef& memory, const HostBytes& from);
+    void store_chunk(StepId step, const Chunk& chunk, const msg::Filled& filled);
+    // `begin` starts the work or throws. `release` is called once its source is free, and keeps that alive.
+    void store(StepId step, const std::function<void(Work)>& begin, const std::function<void()>& release);
+    void fall_back(StepId step, const std::string& why);
+    void stop_granting(StepId step);
     void note(StepId step, const WorkResult& result);
     void finish_if_done(StepId step);
     std::set<Priority>& queue_of(const Incoming& incoming) {

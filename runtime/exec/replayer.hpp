@@ -26,9 +26,6 @@ public:
     bool handle(NodeId from, Message& message);
     void lose(NodeId node);
 
-    // Messages that wait for their turn, replays that are under way, and outcomes that it may be asked for again.
-    size_t kept() const { return direct_.size() + early_.size() + running_.size() + reported_.size(); }
-
 private:
     static constexpr uint64_t never = UINT64_MAX;
 

@@ -23,6 +23,8 @@ private:
     struct Outgoing {
         const op::Send* send = nullptr;
         Lent lent;
+        Lent on_gpu;                   // the same, for a direct grant
+        std::optional<Window> window;  // for the host rank to send from
         uint32_t loads = 0;
         bool wanted = true;
         Status status = CL_SUCCESS;  // of its loads: the commands behind a read wait only for this end
@@ -31,14 +33,15 @@ private:
     Outgoing* find(NodeId from, StepId step);
     void serve_backlog();
     void fill(Outgoing& outgoing, const msg::Grant& grant, uint32_t slot);
-    void filled(const msg::Grant& grant, uint32_t slot, const WorkResult& result);
+    void pack(Outgoing& outgoing, const msg::Grant& grant, uint32_t slot);
+    void filled(const msg::Grant& grant, uint32_t slot, const WorkResult& result, GpuDirect::Packed packed = {});
     void finish_if_done(StepId step);
 
     TransferContext& context_;
     std::unordered_map<StepId, Outgoing> outgoing_;
     SlotPool slots_ = SlotPool::outbound();
-    std::deque<msg::Grant> backlog_;       // granted over the network, and waiting for a slot
-    std::map<uint32_t, NodeId> draining_;  // slots that the network is reading
+    std::deque<msg::Grant> backlog_;       // granted with no target, and waiting for a slot
+    std::map<uint32_t, NodeId> draining_;  // slots that the network or a receiver is reading
 };
 
 }  // namespace flotilla

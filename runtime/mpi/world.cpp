@@ -1,16 +1,20 @@
 #include "runtime/mpi/world.hpp"
 
+#include <dlfcn.h>
+#include <link.h>
 #include <mpi.h>
 #include <sched.h>
 #if defined(OPEN_MPI)
 #include <mpi-ext.h>
 #endif
 
+#include <algorithm>
 #include <bit>
 #include <cstdlib>
 #include <cstring>
 #include <limits>
 
+#include "runtime/base/strings.hpp"
 #include "runtime/base/text.hpp"
 
 namespace flotilla {
@@ -28,14 +32,34 @@ void check_mpi(int code, const char* call) {
     throw NetworkError(text("{} failed with '{}'", call, meaning.c_str()));
 }
 
+bool may_use_ucx() {
+    const char* layer = std::getenv("OMPI_MCA_pml");
+    return layer == nullptr || (layer[0] == '^') != (std::strstr(layer, "ucx") != nullptr);
+}
+
+bool is_loaded(const char* library) {
+    const auto look = [](dl_phdr_info* object, size_t, void* name) {
+        return static_cast<int>(std::strstr(object->dlpi_name, static_cast<const char*>(name)) != nullptr);
+    };
+    return dl_iterate_phdr(look, const_cast<char*>(library)) != 0;
+}
+
+// MPI answers for itself alone. A UCX that lacks this transport takes a GPU's address for the host's, and crashes.
+bool ucx_has_cuda() {
+    const char* list = std::getenv("UCX_TLS");
+    if (!is_loaded("libuct_cuda") || list == nullptr) return is_loaded("libuct_cuda");
+    const bool named = std::ranges::any_of(split_at(list, "^,"), [](const std::string& transport) {
+        return transport == "cuda" || transport == "cuda_copy" || transport == "all";
+    });
+    return named != (list[0] == '^');
+}
+
 // Two threads take turns at MPI. Before 4.1.7 and 5.0.4, Open MPI tells UCX so only at the highest level, which costs
 // locks and is therefore not asked for where UCX is ruled out.
 int thread_level() {
 #if defined(OMPI_MAJOR_VERSION)
     constexpr int version = (OMPI_MAJOR_VERSION * 100 + OMPI_MINOR_VERSION) * 100 + OMPI_RELEASE_VERSION;
-    const char* layer = std::getenv("OMPI_MCA_pml");
-    const bool may_use_ucx = layer == nullptr || (layer[0] == '^') != (std::strstr(layer, "ucx") != nullptr);
-    if (may_use_ucx && (version < 40107 || (version >= 50000 && version < 50004))) return MPI_THREAD_MULTIPLE;
+    if (may_use_ucx() && (version < 40107 || (version >= 50000 && version < 50004))) return MPI_THREAD_MULTIPLE;
 #endif
     return MPI_THREAD_SERIALIZED;
 }
@@ -115,8 +139,17 @@ public:
         return test(handle.theirs);
     }
 
+    // Open MPI and MPICH have this call, but not in every version.
+    std::string gpu_obstacle() const override {
+        const auto query = reinterpret_cast<int (*)()>(dlsym(RTLD_DEFAULT, "MPIX_Query_cuda_support"));
+        if (query == nullptr || query() == 0) return "this MPI is not CUDA-aware, or has that turned off";
+        if (may_use_ucx() && is_loaded("libucp") && !ucx_has_cuda())
+            return "UCX lacks cuda_copy, or UCX_TLS leaves it out";
+        return {};
+    }
+
     // MPI wants every message received before the end, and UCX complains aloud of a last heartbeat.
-    void leave() override {
+    void meet() override {
         MPI_Request all_here = MPI_REQUEST_NULL;
         check_mpi(MPI_Ibarrier(MPI_COMM_WORLD, &all_here), "MPI_Ibarrier");
         for (bool last = false; !last; sched_yield()) {
@@ -130,8 +163,9 @@ public:
                 }
             }
         }
-        check_mpi(MPI_Finalize(), "MPI_Finalize");
     }
+
+    void leave() override { check_mpi(MPI_Finalize(), "MPI_Finalize"); }
 
 private:
     static bool test(MPI_Request& request) {

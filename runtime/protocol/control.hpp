@@ -1,6 +1,8 @@
 // What the `flotilla` command asks the host rank. The rank answers each request with its Reply.
 #pragma once
 #include <algorithm>
+#include <map>
+#include <optional>
 #include <string>
 #include <variant>
 #include <vector>
@@ -50,12 +52,12 @@ struct GetOverview {
 
 enum class SplitPolicy : uint8_t { automatic, always, never };
 
-// Whether a program sees its devices as one, and how that behaves.
 struct Forecasting {
     std::vector<uint32_t> members;  // none unless a forecast is wanted
     double link_speed = 12.5;       // in bytes a nanosecond
     Nanos link_latency = 3_us;
 };
+// Whether a program sees its devices as one, and how that behaves.
 struct OneDevice {
     bool enabled = false;
     SplitPolicy split = SplitPolicy::automatic;
@@ -65,6 +67,9 @@ struct OneDevice {
     bool merge_float_atomics = false;
     Forecasting forecast;
 };
+
+// Whether large transfers go from GPU to GPU, without the host's memory.
+enum class GpuDirect : uint8_t { automatic, on, off };
 
 struct JobOpened {
     ClientId job{};  // for FLOTILLA_JOB
@@ -86,6 +91,14 @@ struct OpenJob {
     bool whole_pool = false;
     bool tally = false;  // count the kernels of a Report
     OneDevice one_device;
+    std::optional<GpuDirect> gpu_direct;  // in place of the ranks' own
+};
+
+// Which way the large transfers went that a rank's GPUs received from another rank.
+struct LinkWays {
+    uint64_t direct = 0;  // bytes
+    uint64_t through_host = 0;
+    std::string why;  // the latest of them went as it did
 };
 
 // Memory-object bytes that a rank moved.
@@ -94,12 +107,22 @@ struct Traffic {
     uint64_t to_application = 0;
     uint64_t to_nodes = 0;
     uint64_t from_nodes = 0;
+    std::map<NodeId, LinkWays> ways;  // by sender
 
     void add(const Traffic& more) {
         from_application += more.from_application;
         to_application += more.to_application;
         to_nodes += more.to_nodes;
         from_nodes += more.from_nodes;
+        for (const auto& [sender, added] : more.ways) {
+            LinkWays& sum = ways[sender];
+            sum = {sum.direct + added.direct, sum.through_host + added.through_host, added.why};
+        }
+    }
+    uint64_t gpu_direct() const {
+        uint64_t bytes = 0;
+        for (const auto& [sender, link] : ways) bytes += link.direct;
+        return bytes;
     }
 };
 
@@ -150,7 +173,7 @@ struct LinkSpeed {
 struct LinkSpeeds {
     std::vector<LinkSpeed> links;
 };
-// Measures each pair of ranks in turn.
+// Measures, in turn, the way from each rank to the one before it and to its counterpart on the machine before.
 struct MeasureLinks {
     using Reply = LinkSpeeds;
 };

@@ -7,6 +7,7 @@
 #include <string>
 
 #include "runtime/base/bytes.hpp"
+#include "runtime/base/clock.hpp"
 #include "runtime/base/ids.hpp"
 
 namespace flotilla {
@@ -27,6 +28,14 @@ struct DriverFacts {
     std::string vendor;                            // of its platform
     std::map<std::string, std::string> variables;  // as the rank was given them
     uint64_t page = 0;                             // of its process, if kernels reach all of that process's memory
+};
+
+// What was measured as the job started, in bytes a nanosecond. Zero where it has no such link.
+struct LinkRates {
+    double near = 0;  // between two devices of one machine
+    double far = 0;   // and of two
+    double network = 0;
+    Nanos network_round_trip = 0;
 };
 
 struct DeviceFacts {

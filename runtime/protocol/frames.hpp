@@ -15,7 +15,10 @@ struct Payload {
 };
 // As `from`, for bytes that are sent from where they lie.
 constexpr uint32_t no_slot = UINT32_MAX;
+// Set in `to`, for bytes that land in the slot's twin in a GPU's memory.
+constexpr uint32_t on_gpu = 1U << 31;
 using Lent = std::shared_ptr<const std::byte>;
+using Landing = std::shared_ptr<std::byte>;
 
 struct Envelope {
     ClientId client{};

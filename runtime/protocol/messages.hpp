@@ -19,6 +19,12 @@ struct Window {
     bool pinnable = false;  // it lives long and is used often enough for a device to pin it
 };
 
+// Bytes in a GPU's memory that its rank has exported to the rank that is told of them.
+struct GpuWindow {
+    uint64_t memory = 0;
+    std::vector<Block> blocks;
+};
+
 // How a step ended.
 struct Outcome {
     StepId step{};
@@ -80,6 +86,7 @@ struct Welcome {
     bool check_access = false;
     bool tally = false;
     control::OneDevice one_device;
+    LinkRates links;
 };
 struct Alive {};
 struct Control {
@@ -103,6 +110,15 @@ struct Lease {
     NodeId rank{};
     DeviceSlot device{};
     uint64_t bytes = 0;
+};
+
+// Has the host rank send a chunk of an upload from where it lies, in place of a copy in the staging memory.
+struct Lend {
+    NodeId to{};
+    StepId receive{};
+    Range part;
+    Window source;      // of the whole transfer
+    uint32_t slot = 0;  // the receiver's
 };
 
 // Between an application and a compute rank.
@@ -151,6 +167,18 @@ struct Question {
     Bytes body;
     Topic topic = Topic::programs;
 };
+// One question to the devices of many ranks. It goes down a tree, and each rank answers the application itself.
+struct Questions {
+    struct Asked {
+        NodeId rank{};
+        NodeId parent{};  // which stands before it in the list
+        DeviceSlot device{};
+        uint64_t id = 0;
+    };
+    std::vector<Asked> asked;
+    Bytes body;
+};
+
 struct Answer {
     uint64_t id = 0;
     Bytes body;
@@ -175,6 +203,9 @@ struct Offer {
     bool addressable = false;  // the bytes lie in ordinary memory, not on a device
     std::optional<Window> source;
     uint64_t size = 0;
+    std::optional<std::string> indirect;  // why they cannot go from GPU to GPU, if they cannot
+    std::optional<GpuWindow> exported;
+    std::optional<Location> own;  // where they lie, if the sender is the receiver
 };
 // The receiver has room for a part: in `target`, or else at `slot` of its staging memory, by way of the network.
 struct Grant {
@@ -182,11 +213,16 @@ struct Grant {
     Range part;
     std::optional<Window> target;
     uint32_t slot = 0;
+    bool direct = false;  // it is to go from GPU to GPU
 };
 struct Filled {
     StepId receive{};
     uint64_t part = 0;  // its first byte
     Status status = CL_SUCCESS;
+    std::optional<GpuWindow>
+        packed;  // the receiver is to copy it from there, and then to answer that `slot` has drained
+    uint32_t slot = 0;
+    std::string declined;  // why it could not go from GPU to GPU after all
 };
 // The receiver wants nothing more.
 struct Taken {
@@ -202,6 +238,7 @@ struct Drained {
 struct ClientOpened {
     ClientId job{};
     bool shares_memory = false;  // with the host rank
+    std::optional<control::GpuDirect> gpu_direct;
 };
 struct ClientClosed {};
 struct JobClosed {};
@@ -264,7 +301,7 @@ using Message =
                  msg::Offer, msg::Grant, msg::Filled, msg::Taken, msg::Drained, msg::ClientOpened, msg::ClientClosed,
                  msg::JobClosed, msg::Expel, msg::Unreachable, msg::Violation, msg::Lost, msg::TakeCensus, msg::Census,
                  msg::ProbeLink, msg::Echo, msg::LinkProbed, msg::Shutdown, msg::Tallies, msg::OpenLink, msg::Template,
-                 msg::Replay, msg::Marks>;
+                 msg::Replay, msg::Marks, msg::Lend, msg::Questions>;
 
 // What no working peer sends. It closes the client, where an Error only fails a step.
 class ProtocolError : public std::runtime_error {

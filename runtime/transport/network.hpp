@@ -1,4 +1,4 @@
-// What Flotilla needs of MPI. One thread at a time may call it, and no call but leave() blocks.
+// What Flotilla needs of MPI. One thread at a time may call it, and no call but the last two blocks.
 //
 // - Messages from one rank to another on one channel are matched in the order of their sending.
 // - A request's memory must stay until it is done. That of a request which has failed, or never ends, must stay for
@@ -42,7 +42,11 @@ public:
     // Once this has given true, the request is void.
     virtual bool done(Request request) = 0;
 
-    // Collective. It can hang once a rank has been lost, so it is not the destructor.
+    // Why it cannot send from a GPU's memory and receive into it. Empty if it can.
+    virtual std::string gpu_obstacle() const = 0;
+
+    // Collective, and the last two calls. They can hang once a rank has been lost, so they are not the destructor.
+    virtual void meet() = 0;
     virtual void leave() = 0;
 };
 

@@ -168,18 +168,14 @@ struct Transport::State {
         if (!peer.abandoned && peer.received - peer.told >= Outbox::window / 2) send_message(peer, {});
     }
 
-    static SharedRef landing_of(const Envelope& envelope, FrameHandler& handler) {
-        const SharedRef memory = handler.landing(envelope);
-        return memory && uint64_t{envelope.payload.to} + envelope.payload.size <= memory->size() ? memory : nullptr;
-    }
-
     void receive_payload(Peer& peer, const Frame& frame, FrameHandler& handler) {
         const Payload& payload = frame.envelope.payload;
-        const SharedRef landing = landing_of(frame.envelope, handler);
-        const SharedRef memory = landing ? landing : SharedMemory::create_private(payload.size);
+        const Landing landing = handler.landing(frame.envelope);
+        const Landing memory =
+            landing ? landing : landing_in(SharedMemory::create_private(payload.size), {payload.size});
         Request received{Request::receive_payload, &peer,  Bytes(frame.body.begin(), frame.body.end()),
                          frame.envelope,           memory, landing != nullptr};
-        const ByteSpan into(memory->data() + (landing ? payload.to : 0), payload.size);
+        const ByteSpan into(memory.get(), payload.size);
         attempt(peer, [&] { received.handle = network.receive(peer.rank, Channel::payloads, into); });
         keep(std::move(received));
     }
@@ -190,8 +186,8 @@ struct Transport::State {
         own_frames.clear();
         while (const std::optional<Frame> frame = own_inbox.next()) {
             if (const Payload& payload = frame->envelope.payload; payload.size > 0) {
-                const SharedRef memory = landing_of(frame->envelope, handler);
-                if (memory) std::memcpy(memory->data() + payload.to, own_payloads.front().get(), payload.size);
+                const Landing memory = handler.landing(frame->envelope);
+                if (memory) std::memcpy(memory.get(), own_payloads.front().get(), payload.size);
                 own_payloads.pop_front();
                 handler.drained(frame->envelope);
                 if (!memory) continue;

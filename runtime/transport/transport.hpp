@@ -17,13 +17,18 @@ inline Lent staged(const SharedRef& staging, const Payload& payload) {
     return payload.size > 0 ? Lent(staging, staging->part(payload.from, payload.size).data()) : nullptr;
 }
 
+inline Landing landing_in(const SharedRef& staging, const Payload& payload) {
+    const bool fits = staging && uint64_t{payload.to} + payload.size <= staging->size();
+    return fits ? Landing(staging, staging->data() + payload.to) : nullptr;
+}
+
 class FrameHandler {
 public:
     virtual ~FrameHandler() = default;
 
     virtual void deliver(const Frame& frame) = 0;
-    // The staging memory in which a payload is to land. With null, the frame is dropped.
-    virtual SharedRef landing(const Envelope& envelope) = 0;
+    // Where a payload is to land. With null, the frame is dropped.
+    virtual Landing landing(const Envelope& envelope) = 0;
     // The payload of a frame that was sent has left its memory.
     virtual void drained(const Envelope& envelope) = 0;
     // It has fallen silent, or MPI has failed on the way to it.

@@ -8,6 +8,7 @@ import signal
 from pathlib import Path
 
 import pytest
+from conftest import Bench
 
 NAMES = ["alpha", "beta", "gamma", "delta"]
 USE_AGENT = {"ompi4": "--mca plm_rsh_agent /mnt/agent --mca plm_rsh_no_tree_spawn 1 --mca if_base_do_not_resolve 1",
@@ -183,6 +184,34 @@ def test_a_rank_that_is_cut_off_from_its_peers_alone_is_the_one_given_up(bench, 
         hosts.shell("beta", "".join(f"ip neighbour delete {peer} dev eth0; " for peer in peers))
     check_survival(done)
     assert done.stderr.count("is lost") == 1 and "fallen silent" not in done.stderr, done.stderr
+
+
+WITH_A_CARD = """cp -a /sys/class/net /mnt/net; mount -t tmpfs tmpfs /sys/class; mv /mnt/net /sys/class
+mkdir -p /sys/class/infiniband/mlx5_0"""
+
+
+@pytest.mark.skipif(Bench.mpi != "ompi5", reason="only Open MPI 5 has to choose")
+@pytest.mark.parametrize("card, command, options, layer", [
+    (True, "run", [], "ucx"), (True, "run", ["--transport", "resilient"], "ob1"), (False, "run", [], "ob1"),
+    (True, "map", [], "ob1"), (False, "map", ["--transport", "fast"], "ucx")], ids=str)
+def test_a_run_gets_a_fast_network_and_a_batch_outlives_a_rank(bench, hosts, card, command, options, layer):
+    hosts.path("alpha", "/mnt/jobs").write_text("launcher-workload bounce 4\n")
+    work = ["jobs"] if command == "map" else ["--", "launcher-workload", "bounce", 4]
+    # UCX is otherwise picked only for a real card.
+    variables = {"OMPI_MCA_pml_ucx_tls": "any", "OMPI_MCA_pml_ucx_devices": "any", "OMPI_MCA_pml_base_verbose": "10",
+                 "FLOTILLA_LOG": "debug"}
+    hosts.shell("alpha", WITH_A_CARD * card)
+    try:
+        done = bench.run(*hosts.flotilla(bench, command, "beta\ngamma\n", "-n", 2, *options, *work), env=variables)
+    finally:
+        hosts.shell("alpha", "umount /sys/class" * card)
+    assert done.returncode == 0, done.stderr[-3000:]
+    assert re.findall(r"\] selected (\w+) best priority", done.stderr) == [layer] * 3
+
+
+def test_a_large_source_reaches_the_ranks_of_every_host(bench, hosts):
+    out = bench.output(*hosts.flotilla(bench, "run", "beta:2\ngamma:2\n", "-n", 4, "--", "launcher-workload", "large"))
+    assert out == "built\n"
 
 
 def test_doctor_tries_the_drivers_of_every_host(bench, hosts):

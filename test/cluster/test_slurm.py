@@ -21,6 +21,7 @@ AuthInfo=socket={folder}/munge.sock
 CommunicationParameters=NoInAddrAny,NoCtldInAddrAny
 ProctrackType=proctrack/linuxproc
 TaskPlugin=task/none
+TaskProlog={folder}/prolog
 SelectType=select/cons_tres
 SelectTypeParameters=CR_CPU
 SchedulerParameters=batch_sched_delay=0,sched_interval=1,bf_interval=1
@@ -63,6 +64,9 @@ def configuration(module_bench):
     for name in "gpu0", "gpu1":  # Slurm hands them out, and no driver uses them
         (folder / name).symlink_to("/dev/null")
     (folder / "gres.conf").write_text(f"Name=gpu File={folder}/gpu[0-1]\n")
+    # As Slurm's plugin for Slingshot does, it gives each step of srun's a network of its own.
+    (folder / "prolog").write_text('#!/bin/sh\n[ -z "$SLURM_STEP_ID" ] || echo "export SLINGSHOT_VNIS=$SLURM_STEP_ID"\n')
+    (folder / "prolog").chmod(0o755)
     path = folder / "slurm.conf"
     path.write_text(CONFIGURATION.format(host=socket.gethostname().split(".")[0], folder=folder, ports=free_ports(3)))
     bench.env["SLURM_CONF"] = str(path)
@@ -118,14 +122,25 @@ def test_heat_under_sbatch_takes_the_allocation(slurm):
     assert "on 2 devices agree with the host" in out, out
 
 
-def gpus_of_ranks(slurm, *resources):
+def variables_of_ranks(slurm, *resources):
     job = submit(slurm, *resources, "--wrap", "flotilla run -- sh -c 'sleep 1000 | launcher-workload hold'")
     assert slurm.until(lambda: "holding" in printed(slurm)), printed(slurm)
     ranks, processes = slurm.ranks(), slurm.processes()
-    seen = [dict(each.partition("=")[::2] for each in processes[ranks[rank]][1]) for rank in sorted(ranks)[1:]]
+    seen = [dict(each.partition("=")[::2] for each in processes[ranks[rank]][1]) for rank in sorted(ranks)]
     slurm.output("scancel", job)
     assert slurm.until(lambda: not slurm.leftovers(), 10), slurm.leftovers()
+    return seen
+
+
+def gpus_of_ranks(slurm, *resources):
+    seen = variables_of_ranks(slurm, *resources)[1:]
     return [(variables["SLURMD_NODENAME"], variables.get("CUDA_VISIBLE_DEVICES", "")) for variables in seen]
+
+
+def test_nodes_that_are_alike_share_one_step_and_the_host_rank_gets_its_network(slurm):
+    seen = variables_of_ranks(slurm, "--nodes=2", "--gpus-per-node=2")
+    assert [(each["SLURMD_NODENAME"], each["CUDA_VISIBLE_DEVICES"]) for each in seen[1:]] == [("n1", "0,1"), ("n2", "0,1")]
+    assert seen[0]["SLINGSHOT_VNIS"] == seen[1]["SLINGSHOT_VNIS"] == seen[2]["SLINGSHOT_VNIS"]
 
 
 def test_each_node_gets_its_own_part_of_the_jobs_gpus(slurm):

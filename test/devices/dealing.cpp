@@ -39,6 +39,19 @@ Table dealt(const std::vector<RankView>& views) {
     return table;
 }
 
+TEST_CASE("before MPI starts, a rank knows the cores that the deal will give it") {
+    const std::vector gpus{gpu("a", cores(0, 8)), gpu("b", cores(0, 8)), gpu("c", cores(8, 8)), gpu("d", cores(8, 8))};
+    const uint32_t ranks = GENERATE(2, 4);
+    const std::vector<RankView> views = job(ranks, cores(0, 16), gpus);
+    const std::vector<Assignment> dealt = deal(views, {});
+    for (uint32_t rank = 1; rank <= ranks; ++rank) {
+        CHECK(dealt[rank].cores.size() == 8);
+        CHECK(likely_cores(views[rank], {rank, ranks + 1, true}) == dealt[rank].cores);
+        CHECK(likely_cores(views[rank], {rank - 1, ranks, false}) == dealt[rank].cores);
+    }
+    CHECK(likely_cores({"a", cores(0, 16), {cpu}}, {1, 4, false}).empty());
+}
+
 TEST_CASE("each GPU goes to one rank, and neighbours stay together") {
     const std::vector<Sighting> seen{gpu("0"), gpu("1"), gpu("2"), gpu("3")};
     CHECK(dealt(job(4, cores(0, 8), seen)) == Table{{}, {"0"}, {"1"}, {"2"}, {"3"}});

@@ -44,6 +44,12 @@ def test_doctor_names_the_mpi_and_its_transport(bench, options, way):
     assert re.search(rf"transport: MPI has picked \w+ over ({way})", done.stdout), done.stdout
 
 
+def test_a_slow_finalize_fails_no_job(bench):
+    slow = f"LD_PRELOAD={bench.build}/test/launcher/libslow-finalize.so"
+    out = bench.output(*bench.mpirun, "-n", 3, "flotilla", "run", "--timeout", 1, "-x", slow, "launcher-workload")
+    assert out == "Flotilla 2\n"
+
+
 def test_no_rank_is_bound_by_the_launcher(bench):
     process = bench.start("flotilla", "run", "-n", 1, "--device-type", "cpu", "launcher-workload", "hold")
     bench.read_until(process.stdout, "holding")

@@ -176,9 +176,10 @@ def test_doctor_says_why_a_registered_driver_does_not_load(bench):
     assert "libm.so.6 is no OpenCL driver" in done.stdout
 
 
-def test_doctor_measures_every_pair(bench):
-    out = bench.output("flotilla", "doctor", "-n", 2)
-    assert re.findall(r"(\d and \d) .* GB/s", out) == ["0 and 1", "0 and 2", "1 and 2"], out
+def test_doctor_tries_a_link_for_each_rank(bench):
+    out = bench.output("flotilla", "doctor", "-n", 3)
+    assert re.findall(r"(\d and \d) .* GB/s .* GB/s", out) == ["0 and 1", "1 and 2", "2 and 3"], out
+    assert "3 pairs gave the right bytes" in out
     assert out.endswith("All is well.\n")
 
 

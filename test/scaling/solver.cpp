@@ -6,10 +6,11 @@ namespace flotilla::test {
 
 namespace {
 
-constexpr uint64_t word = 4, width = 4096, rows_each = 256, rows_in_a_group = 16;
+constexpr uint64_t word = 4;
 constexpr Nanos empty_kernel = 2_us;
 // Adding the rows up reads each cell once, where the stencil reads and writes it.
-constexpr double share_of_the_sum = 0.25;
+constexpr Nanos stencil_over_sum = 4;
+constexpr Nanos sum_on_a_core = 8_us;
 constexpr double nanos_for_a_word_of_the_total = 0.01;
 
 enum Kernel : uint32_t { smooth, add_row, add_up };
@@ -24,11 +25,14 @@ TimedSolver::TimedSolver(uint32_t members, uint32_t pieces, Nanos piece, const C
                          const partition::Options& options)
     : costs_(costs),
       piece_(piece),
-      rows_(pieces * rows_each),
+      sizes_(costs.cores ? Sizes{512, 32, {512, 1, 1}, 8, sum_on_a_core}
+                         : Sizes{4096, 256, {16, 16, 1}, 1, piece / stencil_over_sum}),
+      rows_(pieces * sizes_.rows_each),
       cluster_(members, costs, options, std::bind_front(&TimedSolver::time_of, this)),
       host_sums_(word * rows_) {
     using enum analysis::Effect;
-    constexpr int64_t row = width;
+    const uint64_t width = sizes_.width;
+    const auto row = static_cast<int64_t>(width);
     const std::array all{Sketch{"smooth",
                                 3,
                                 {{0, read, 0, 1, row},
@@ -58,8 +62,8 @@ Nanos TimedSolver::time_of(const KernelCall& call) const {
     }
     if (const auto [axis, layers, period] = piece.cycle; period != 0)
         items *= static_cast<double>(layers) / static_cast<double>(period);
-    const double pieces = call.kernel == smooth ? items / (width * rows_each) : share_of_the_sum * items / rows_each;
-    return empty_kernel + static_cast<Nanos>(pieces * static_cast<double>(piece_));
+    const double pieces = items / static_cast<double>(sizes_.rows_each * (call.kernel == smooth ? sizes_.width : 1));
+    return empty_kernel + static_cast<Nanos>(pieces * static_cast<double>(call.kernel == smooth ? piece_ : sizes_.sum));
 }
 
 CommandRef TimedSolver::launch(const SketchRef& code, const std::vector<std::pair<RootId, uint64_t>>& buffers,
@@ -69,10 +73,10 @@ CommandRef TimedSolver::launch(const SketchRef& code, const std::vector<std::pai
 
 CommandRef TimedSolver::step(Loop loop) {
     ++steps_;
-    CommandRef last = launch(kernels_[smooth], {grid_, next_, level_}, {width, rows_, 1}, {16, rows_in_a_group, 1});
+    CommandRef last = launch(kernels_[smooth], {grid_, next_, level_}, {sizes_.width, rows_, 1}, sizes_.stencil_group);
     std::swap(grid_, next_);
     if (loop == Loop::stencil) return last;
-    launch(kernels_[add_row], {grid_, row_sums_}, {rows_, 1, 1}, {1, 1, 1});
+    launch(kernels_[add_row], {grid_, row_sums_}, {rows_, 1, 1}, {sizes_.rows_summed_by_a_group, 1, 1});
     if (loop == Loop::sum_on_device) return launch(kernels_[add_up], {row_sums_, level_}, {1, 1, 1}, {1, 1, 1});
     const task::Read read{{row_sums_.first, {0, row_sums_.second}}, {address_of(host_sums_.data()), host_sums_.size()}};
     last = cluster_.enqueue({.tasks = {{DeviceId{0}, read}}, .observed = true});
@@ -95,13 +99,13 @@ TimedSolver::Step TimedSolver::run(Loop loop, uint64_t settling, uint64_t steps)
 // It enqueues all that it can before it waits, and its sums go through MPI_Allreduce by recursive doubling.
 double TimedSolver::ported(Loop loop) const {
     const auto ranks = static_cast<double>(cluster_.members().size());
-    const Nanos exchange =
-        2 * costs_.copy + costs_.notice + 4 * costs_.message + costs_.flight(word * width) + 2 * costs_.copy_call;
+    const Nanos exchange = 2 * costs_.copy + costs_.notice + 4 * costs_.message + costs_.flight(word * sizes_.width) +
+                           2 * costs_.copy_call;
     const auto stencil = static_cast<double>(costs_.launch + empty_kernel + piece_ + (ranks > 1 ? exchange : 0));
     if (loop == Loop::stencil) return stencil;
-    const Nanos to_host = costs_.launch + empty_kernel + costs_.copy + costs_.notice + total_time(rows_each);
+    const Nanos to_host = costs_.launch + empty_kernel + costs_.copy + costs_.notice + total_time(sizes_.rows_each);
     const Nanos level = 2 * costs_.message + costs_.flight(word);
-    return stencil + share_of_the_sum * static_cast<double>(piece_) + static_cast<double>(to_host) +
+    return stencil + static_cast<double>(sizes_.sum + to_host) +
            std::ceil(std::log2(ranks)) * static_cast<double>(level) +
            static_cast<double>(loop == Loop::sum_on_device ? costs_.copy_call : 0);
 }

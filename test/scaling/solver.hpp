@@ -1,4 +1,4 @@
-// The three loops of benchmarks/solver.hpp at a GPU's size, on a timed cluster.
+// The three loops of benchmarks/solver.hpp on a timed cluster: at a GPU's size, or on cores at their own.
 #pragma once
 #include "sketch.hpp"
 #include "timed_cluster.hpp"
@@ -33,7 +33,16 @@ private:
                       Size3 local);
 
     const Costs costs_;
+    struct Sizes {
+        uint64_t width = 0;
+        uint64_t rows_each = 0;
+        Size3 stencil_group{};
+        uint64_t rows_summed_by_a_group = 0;
+        Nanos sum = 0;  // of a piece's rows
+    };
+
     const Nanos piece_;
+    const Sizes sizes_;
     const uint64_t rows_;
     TimedCluster cluster_;
     std::array<SketchRef, 3> kernels_;

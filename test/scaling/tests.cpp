@@ -31,6 +31,18 @@ TEST_CASE("a halo travels while the interior is computed, unless the launches fo
     CHECK(TimedSolver(4, 4, 100_us, slow_driver).run(Loop::stencil, 1500, 50).time < 3 * slow_driver.launch);
 }
 
+TEST_CASE("one large transfer fills its link, however fast or long that is") {
+    const Costs costs =
+        GENERATE(Costs{.bandwidth = 1}, Costs{.bandwidth = 25}, Costs{.latency = 100_us, .bandwidth = 25});
+    constexpr uint64_t size = 512_MiB;
+    TimedCluster cluster(2, costs, {control::SplitPolicy::never}, nullptr);
+    const RootId root = cluster.buffer(size);
+    cluster.wait(cluster.enqueue(task::Marker{}));
+    const Nanos start = cluster.time();
+    cluster.wait(cluster.enqueue(task::Read{{root, {0, size}}, {1_GiB, 1_GiB + size}}));
+    CHECK(size / static_cast<double>(cluster.time() - start) > 0.9 * costs.bandwidth);
+}
+
 TEST_CASE("one member's forecast is within 30% of a simulated run on more") {
     const Loop loop = GENERATE(Loop::stencil, Loop::sum_on_host, Loop::sum_on_device);
     const uint32_t members = GENERATE(4, 12);

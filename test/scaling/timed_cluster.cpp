@@ -21,7 +21,7 @@ TimedCluster::Node::Node(TimedCluster& cluster, NodeId id) : cluster_(cluster), 
     const auto mark = [this](NodeId parent, Mark&& made, bool urgent) {
         reporter_.add(parent, std::move(made), urgent);
     };
-    replayer_.emplace(id, *this, *this, Replayer::Reports{step, mark});
+    replayer_.emplace(id, *this, *this, Replayer::Reports{step, mark}, costs_.tuning());
 }
 
 void TimedCluster::Node::handle(NodeId from, Message& message) {
@@ -63,7 +63,8 @@ void TimedCluster::Node::send(NodeId to, Message&& message, Payload payload, Len
                       [this, drained = Message(msg::Drained{payload.from})]() mutable { handle(id_, drained); });
     Node& target = cluster_.node(to);
     auto arrive = [&target, from = id_, message = std::move(message)]() mutable { target.handle(from, message); };
-    if (id_ == NodeId::application) cluster_.pass_host_rank(departure, flight, target, std::move(arrive));
+    if (costs_.cores) cluster_.post(departure + flight, target, std::move(arrive));
+    else if (id_ == NodeId::application) cluster_.pass_host_rank(departure, flight, target, std::move(arrive));
     else if (to == NodeId::application) cluster_.pass_host_rank(departure + flight, 0, target, std::move(arrive));
     else cluster_.post(departure + flight, target, std::move(arrive));
 }
@@ -81,6 +82,7 @@ StreamId TimedCluster::Node::submit(Work&& work, Nanos call, Nanos duration, Nan
     const StreamId stream = work.behind != StreamId::none ? work.behind : next_id(last_stream_);
     const Nanos start = std::max({clock, streams_[stream], engine});
     const Nanos end = engine = streams_[stream] = start + duration;
+    if (costs_.cores) clock = end;
     const WorkResult result{.started = work.timed ? start : 0, .ended = work.timed ? end : 0};
     cluster_.post(end + costs_.notice, *this, [this, stream, end, result, done = std::move(work.done)] {
         if (const auto busy = streams_.find(stream); busy->second == end) streams_.erase(busy);
@@ -102,7 +104,7 @@ StreamId TimedCluster::Node::start(const Operation& operation, Work work) {
     if (const auto* run = std::get_if<op::Run>(&operation))
         return submit(std::move(work), costs_.launch, cluster_.kernel_times_(run->call), kernels_free_);
     if (const auto* request = std::get_if<op::Allocate>(&operation);
-        request != nullptr && request->device != DeviceSlot::memory)
+        request != nullptr && request->device != DeviceSlot::memory && !costs_.cores)
         on_gpu_.insert(request->allocation);
     const auto* within = std::get_if<op::Copy>(&operation);
     return copy(within != nullptr ? within->to.allocation : AllocationId(), 0, std::move(work));
@@ -129,9 +131,13 @@ TimedCluster::TimedCluster(uint32_t ranks, const Costs& costs, const partition::
     Node& application = nodes_.emplace_back(*this, NodeId::application);
     for (uint32_t rank = 1; rank <= ranks; ++rank) {
         nodes_.emplace_back(*this, NodeId{rank});
-        devices.push_back(
-            {{NodeId{rank}, DeviceSlot{0}, (rank - 1) / costs.ranks_on_a_machine}, device_memory, device_memory, 256});
-        members_.push_back({DeviceId{rank - 1}, false, compute_units, 1024});
+        devices.push_back({{NodeId{rank}, DeviceSlot{0}, (rank - 1) / costs.ranks_on_a_machine},
+                           device_memory,
+                           device_memory,
+                           256,
+                           false,
+                           costs.cores ? 4_KiB : 0});
+        members_.push_back({DeviceId{rank - 1}, costs.cores, costs.cores ? 1 : compute_units, 1024});
     }
     SessionCore::Hooks hooks{[](const std::function<void()>& callback) { callback(); }};
     hooks.build = [this](const std::function<void()>& job, const CommandRef& done) {
@@ -141,7 +147,9 @@ TimedCluster::TimedCluster(uint32_t ranks, const Costs& costs, const partition::
         });
     };
     hooks.clock = [this] { return time() + unpaid_planning(); };
-    core_.emplace(devices, application, application, SessionCore::Options{.partitioner = options}, std::move(hooks));
+    core_.emplace(devices, application, application,
+                  SessionCore::Options{.transfers = costs.tuning(), .partitioner = options}, std::move(hooks));
+    core_->planner().meter().start_with(costs.bandwidth, costs.bandwidth);
 }
 
 RootId TimedCluster::buffer(uint64_t size) {

@@ -22,6 +22,21 @@ struct Costs {
     Nanos latency = 3_us;
     double bandwidth = 25;  // bytes a nanosecond
     uint32_t ranks_on_a_machine = 4;
+    bool cores = false;  // each device is its rank's one core, and the application shares their machine
+
+    static Costs of_cores() {
+        return {.launch = 10_us,
+                .notice = 10_us,
+                .step = 2_us,
+                .message = 1_us,
+                .latency = 1_us,
+                .bandwidth = 5,
+                .ranks_on_a_machine = 1024,
+                .cores = true};
+    }
+    TransferTuning tuning() const {
+        return TransferTuning::for_links({.network = bandwidth, .network_round_trip = 2 * latency});
+    }
 
     Nanos flight(uint64_t bytes) const { return latency + static_cast<Nanos>(static_cast<double>(bytes) / bandwidth); }
 };

@@ -72,6 +72,8 @@ public:
         return true;
     }
 
+    std::string gpu_obstacle() const override { return "it is a fake"; }
+    void meet() override {}
     void leave() override {}
 
 private:

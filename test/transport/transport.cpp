@@ -24,7 +24,7 @@ struct Station : FrameHandler {
     void deliver(const Frame& frame) override {
         heard[number(frame.envelope.from)].push_back(std::get<msg::Printed>(frame.decode()).text);
     }
-    SharedRef landing(const Envelope&) override { return staging; }
+    Landing landing(const Envelope& envelope) override { return landing_in(staging, envelope.payload); }
     void drained(const Envelope&) override { ++payloads_gone; }
     void unreachable(NodeId rank, const std::string& how) override {
         suspects.insert(number(rank));

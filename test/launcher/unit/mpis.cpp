@@ -83,15 +83,33 @@ TEST_CASE("MPI's own log names the transport") {
     CHECK(transport_in("something else\n").empty());
 }
 
+TEST_CASE("a task of srun's knows its place on its node") {
+    const auto launch = site_launch({{"SLURM_STEP_ID", "0"},
+                                     {"SLURM_STEP_NUM_TASKS", "20"},
+                                     {"SLURM_NODEID", "3"},
+                                     {"SLURM_LOCALID", "2"},
+                                     {"SLURM_STEP_TASKS_PER_NODE", "5,4(x3),3"}});
+    CHECK((launch->local_rank == 2 && launch->local_size == 4));
+}
+
+TEST_CASE("a fast network is a card of that kind, or the user's own choice of a layer") {
+    const Path classes = std::filesystem::temp_directory_path() / text("classes-{}", getpid());
+    create_directories(classes / "infiniband");
+    CHECK(!has_fast_network({}, classes));
+    CHECK(has_fast_network({{"OMPI_MCA_pml", "cm"}}, classes));
+    create_directories(classes / "cxi/cxi0");
+    CHECK(has_fast_network({{"OMPI_MCA_pml", "^ucx"}}, classes));
+    CHECK(!has_fast_network({{"OMPI_MCA_pml", "ob1"}}, classes));
+    remove_all(classes);
+}
+
 TEST_CASE("each node of a Slurm job is asked for its own GPUs, in its own component") {
     CHECK(parse_slurm_job("JobId=2 HetJobId=2 HetJobOffset=0 JobName=a\n   NumNodes=1 NumCPUs=1\n"
                           "     Nodes=n1 CPU_IDs=0 Mem=0 GRES=\n\n"
                           "JobId=3 HetJobId=2 HetJobOffset=1 JobName=a\n   JOB_GRES=gpu:7\n"
                           "     Nodes=n[2-3] CPU_IDs=2-3 Mem=0 GRES=gpu:a100:2(IDX:0,3),gpu:t4:1(IDX:4),nic:1\n"
                           "     Nodes=n4 CPU_IDs=0 Mem=0 GRES=gpu(CNT:1)\n") ==
-          std::vector<SlurmShare>{{"n1", {"--het-group=0"}},
-                                  {"n[2-3]", {"--het-group=1", "--gpus=3"}},
-                                  {"n4", {"--het-group=1", "--gpus=1"}}});
+          std::vector<SlurmShare>{{"n1", "0", 0}, {"n[2-3]", "1", 3}, {"n4", "1", 1}});
 }
 
 }  // namespace flotilla::launcher

@@ -1,0 +1,41 @@
+# Where other MPIs are installed beside the build's, short sets of tests run on them too, from further pairs of programs.
+
+# flotilla_other_mpi(NAME TARGET MPIRUN) builds those in the folder NAME, and has later tests use them.
+macro(flotilla_other_mpi name mpi mpirun)
+    add_library(flotilla_${name} STATIC ${PROJECT_SOURCE_DIR}/runtime/mpi/world.cpp)
+    target_include_directories(flotilla_${name} PRIVATE $<TARGET_PROPERTY:flotilla_mpi,INTERFACE_INCLUDE_DIRECTORIES>)
+    target_compile_definitions(flotilla_${name} PRIVATE MPICH_SKIP_MPICXX OMPI_SKIP_MPICXX)
+    target_link_libraries(flotilla_${name} PRIVATE flotilla_transport ${mpi})
+
+    set(root ${PROJECT_BINARY_DIR}/${name})
+    flotilla_programs(flotilla-${name} ${root} ${mpi} flotilla_${name} ${mpirun})
+    file(MAKE_DIRECTORY ${root}/${FLOTILLA_PRIVATE_DIR})
+    set(private_parts libflotilla_icd.so flotilla-analyser flotilla-probe python)
+    list(TRANSFORM private_parts PREPEND ${FLOTILLA_PRIVATE_DIR}/)
+    foreach(shared test examples ${private_parts})
+        file(CREATE_LINK ${PROJECT_BINARY_DIR}/${shared} ${root}/${shared} SYMBOLIC)
+    endforeach()
+
+    set(FLOTILLA_BUILD_BIN ${root}/bin)
+    set(FLOTILLA_TESTED_BUILD ${root})
+    set(FLOTILLA_MPIRUN ${mpirun})
+endmacro()
+
+find_program(FLOTILLA_MPICH_COMPILER mpicc.mpich)
+pkg_check_modules(mpich QUIET IMPORTED_TARGET mpich)
+if(FLOTILLA_MPICH_COMPILER AND mpich_FOUND)
+    flotilla_find_mpirun(FLOTILLA_MPICH_MPIRUN ${FLOTILLA_MPICH_COMPILER})
+    flotilla_other_mpi(mpich PkgConfig::mpich ${FLOTILLA_MPICH_MPIRUN})
+    flotilla_run_test(mpich-heat OPTIONS -n 3 COMMAND heat 128 100 60)
+    flotilla_run_test(mpich-heat-network OPTIONS -n 3 --network-only COMMAND heat 128 100 60 none)
+    flotilla_command_test(mpich ../launcher/test_mpi.py)
+endif()
+
+set(FLOTILLA_OPEN_MPI_5 "$ENV{FLOTILLA_OPEN_MPI_5}" CACHE PATH "The prefix of an Open MPI 5 with UCX, for the tests")
+if(FLOTILLA_OPEN_MPI_5)
+    add_library(open_mpi_5 INTERFACE)
+    target_include_directories(open_mpi_5 SYSTEM INTERFACE ${FLOTILLA_OPEN_MPI_5}/include)
+    target_link_libraries(open_mpi_5 INTERFACE -L${FLOTILLA_OPEN_MPI_5}/lib -lmpi -Wl,-rpath,${FLOTILLA_OPEN_MPI_5}/lib)
+    flotilla_other_mpi(open-mpi-5 open_mpi_5 ${FLOTILLA_OPEN_MPI_5}/bin/mpirun)
+    flotilla_command_test(open-mpi-5 ../cluster/test_hosts.py)
+endif()
