@@ -58,14 +58,15 @@ struct Problem : Cluster {
         CL(clEnqueueNDRangeKernel(in_order, kernel, 2, nullptr, range, nullptr, 0, nullptr, nullptr));
     }
 
-    // The first two steps are not timed. The last leaves `words` in each of the results.
+    // The first three steps, in which storage is touched and pinned, are not timed. The last leaves `words` in each of
+    // the results.
     void measure(const std::string& name, const std::vector<Memory>& results, size_t words,
                  const std::function<void()>& step) const {
         const auto advance = [&](size_t by) {
             for (; by > 0; --by) step();
             finish();
         };
-        advance(2);
+        advance(3);
         report(name, seconds_of([&] { advance(steps); }) / double(steps) * 1e3, "ms/step");
         report(name + "_size", double(bytes) / MiB, "MiB");
         size_t sum = 0;

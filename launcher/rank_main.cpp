@@ -69,7 +69,6 @@ Invocation parse_invocation(int argc, char** argv) {
         fail(CL_INVALID_VALUE, "flotilla-rank is started by the flotilla command; see flotilla --help");
     }
     invocation.mpi.network_only = rank.network_only;
-    invocation.mpi.gpu_direct = rank.gpu_direct != control::GpuDirect::off;
     return invocation;
 }
 

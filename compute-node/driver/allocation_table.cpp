@@ -40,9 +40,11 @@ Allocation AllocationTable::reuse_or_allocate(Device* device, const op::Allocate
         freed_.erase(alike);
         return reused;
     }
-    if (device != nullptr && used(request.device) + freed_size_ + request.size > device->facts().capacity) {
-        freed_.clear();
-        freed_size_ = 0;
+    // Releasing a buffer waits for the whole device, so it lets go of no more than it must.
+    while (device != nullptr && !freed_.empty() &&
+           used(request.device) + freed_size_ + request.size > device->facts().capacity) {
+        freed_size_ -= freed_.front().size;
+        freed_.pop_front();
     }
     return allocate(device, request, hardware_.share_storage, reservations_);
 }

@@ -203,10 +203,17 @@ bool NativeDriver::move(const Location& from, const Location& to, Work work) {
         pairs.push_back(spills ? BlockPair{there, here} : BlockPair{here, there});
         first += size;
     }
-    submit(device, std::move(work), [&](cl_command_queue queue, cl_event* last) {
+    Convoy& convoy = convoys_[{&device, spills}];
+    if (convoy.length > 0 && device.streams().can_follow(convoy.stream, false)) work.behind = convoy.stream;
+    work.done = [&convoy, done = std::move(work.done)](const WorkResult& result) {
+        --convoy.length;
+        done(result);
+    };
+    convoy.stream = submit(device, std::move(work), [&](cl_command_queue queue, cl_event* last) {
         if (spills) enqueue_read(queue, buffer, memory.host->data(), pairs, last);
         else enqueue_write(queue, memory.host->data(), buffer, pairs, last);
     });
+    ++convoy.length;
     return true;
 }
 

@@ -47,6 +47,12 @@ private:
     Hardware& hardware_;
     ClientId client_;
     Launcher launcher_;
+    // Spills go one behind the other, and so do their returns. Else all would end late, and at the same time.
+    struct Convoy {
+        StreamId stream = StreamId::none;
+        size_t length = 0;
+    };
+    std::map<std::pair<const Device*, bool>, Convoy> convoys_;
     Completions completions_;
     AllocationTable allocations_;
     Admission admission_;

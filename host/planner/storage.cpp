@@ -1,4 +1,5 @@
 #include "host/planner/storage.hpp"
+#include <bit>
 
 namespace flotilla {
 
@@ -8,10 +9,16 @@ constexpr double most_growth = 1.5;
 // Ranks use scratch storage again, so a program that is far ahead must not have them make more and more of it.
 constexpr size_t most_scratch_under_way = 8;
 
-// The next kernel's piece may want its neighbours' edges too, and growing would need the room twice.
+// The next kernel's piece may want its neighbours' edges too, and growing would need the room twice. Pieces of about
+// one size get just the same room, also at a buffer's ends, so that a rank can give one's storage to the next.
 Range with_margins(Range hull, uint64_t root_size, const DeviceShape& device) {
-    const uint64_t margin = round_down(hull.size() / 16, std::max<uint64_t>(device.alignment, 256));
-    const Range wider{hull.begin - std::min(hull.begin, margin), std::min(hull.end + margin, root_size)};
+    const uint64_t unit = std::max<uint64_t>(device.alignment, 256);
+    const uint64_t step = std::max(std::bit_floor(hull.size()) / 16, unit);
+    const uint64_t size = std::max(round_down(hull.size() + hull.size() / 8, step), hull.size());
+    const uint64_t above = root_size - hull.end;
+    const uint64_t extra = size - hull.size();
+    const uint64_t below = std::min(round_down(extra - std::min(extra / 2, above), unit), hull.begin);
+    const Range wider{hull.begin - below, hull.end + std::min(extra - below, above)};
     return wider.size() <= device.max_allocation ? wider : hull;
 }
 

@@ -155,6 +155,8 @@ std::string Ranks::cause_of_end() {
     wait_for_end(300_ms);
     for (const RankDeath& death : output_.deaths())
         if (death.rank == 0U) return "it " + death.how;
+    // Open MPI 5 then takes seconds to end, and gives status 0.
+    if (output_.lost_a_machine()) return "mpirun has ended the job, as it may when a machine is lost";
     const auto exit = keeper_.exit_of(process_);
     if (!exit || exit->succeeded()) return {};
     return hosts_.empty() ? "it ended with " + exit->describe()

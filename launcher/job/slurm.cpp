@@ -56,23 +56,31 @@ SlurmAllocation find_slurm_allocation(Keeper& keeper) {
     create_directories(folder / "nodes");
     SlurmAllocation allocation{.agent = folder / slurm_agent_name};
     create_symlink(own_program(), allocation.agent);
+    std::map<std::string, SlurmShare> shares;
+    std::map<std::string, std::pair<uint64_t, uint64_t>> totals;  // the nodes and the GPUs of each component
     for (const SlurmShare& share : parse_slurm_job(ask_scontrol(keeper, {"--details", "show", "job", job}))) {
         for (const std::string& node : split_at(ask_scontrol(keeper, {"show", "hostnames", share.nodes}), "\n")) {
-            const Path file = folder / "nodes" / node;
-            if (exists(file)) continue;  // two components share it
-            write_all(create_file(file).get(), text("{} {}", share.gpus, share.component), file);
-            allocation.nodes.push_back(node);
+            ++totals[share.component].first;
+            totals[share.component].second += share.gpus;
+            if (shares.emplace(node, share).second) allocation.nodes.push_back(node);  // two components may share it
         }
+    }
+    for (const auto& [node, share] : shares) {
+        // Slurm gives the nodes of a step no more GPUs each than the job has on average.
+        const auto [nodes, gpus] = totals[share.component];
+        const std::string step = share.gpus * nodes <= gpus ? text("{}-{}", share.component, share.gpus) : node;
+        const Path file = folder / "nodes" / node;
+        write_all(create_file(file).get(), text("{} {} {}", step, share.gpus, share.component), file);
     }
     if (allocation.nodes.empty()) refuse("Slurm's job {} has no nodes: it may have ended", job);
     return allocation;
 }
 
-SlurmShare share_of(const Path& agent, const std::string& node) {
+SlurmStep step_of(const Path& agent, const std::string& node) {
     const Path file = agent.parent_path() / "nodes" / node;
     if (!exists(file)) refuse("{} is not a node of this Slurm job", node);
     const std::vector<std::string> words = split_at(read_file(file), " ");
-    return {node, words.size() > 1 ? words[1] : "", parse_count(words.at(0)).value_or(0)};
+    return {words.at(0), parse_count(words.at(1)).value_or(0), words.size() > 2 ? words[2] : ""};
 }
 
 }  // namespace flotilla::launcher

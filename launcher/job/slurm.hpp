@@ -27,7 +27,16 @@ SlurmAllocation find_slurm_allocation(Keeper& keeper);
 // The name by which mpirun starts `flotilla` as the agent.
 constexpr std::string_view slurm_agent_name = "flotilla-srun";
 
-// What the allocation of that agent has on a node. Throws Error if it has no such node.
-SlurmShare share_of(const Path& agent, const std::string& node);
+// The job step that a node belongs in.
+struct SlurmStep {
+    std::string name;
+    uint32_t gpus = 0;  // on each of its nodes
+    std::string component;
+
+    auto operator<=>(const SlurmStep&) const = default;
+};
+
+// Throws Error if the allocation of that agent has no such node.
+SlurmStep step_of(const Path& agent, const std::string& node);
 
 }  // namespace flotilla::launcher

@@ -45,9 +45,8 @@ void forget_job_shape(Environment& environment) {
 
 // The two files of a step: srun's standard input, and its output, which it keeps locked.
 struct StepFiles {
-    StepFiles(const Path& folder, const SlurmShare& share)
-        : commands(folder / text("{}-{}.in", share.component, share.gpus)),
-          news(Path(commands).replace_extension("out")) {}
+    StepFiles(const Path& folder, const SlurmStep& step)
+        : commands(folder / (step.name + ".in")), news(folder / (step.name + ".out")) {}
 
     Path commands;
     Path news;
@@ -71,7 +70,7 @@ bool follow(const StepFiles& step, const std::string& node, const std::function<
     }
 }
 
-void start_step(const StepFiles& step, const SlurmShare& share, const Arguments& nodes, const Path& scratch) {
+void start_step(const StepFiles& step, const SlurmStep& share, const Arguments& nodes, const Path& scratch) {
     check_system(mkfifo(step.commands.c_str(), S_IRUSR | S_IWUSR), "make a pipe for srun");
     // mpirun inherits this end, so the tasks that get no command end with it.
     Descriptor held = open_file(step.commands, O_RDWR);
@@ -89,6 +88,8 @@ void start_step(const StepFiles& step, const SlurmShare& share, const Arguments&
         .blocks_sigterm = true};
     if (!share.component.empty()) command.arguments.push_back("--het-group=" + share.component);
     if (share.gpus > 0) command.arguments.push_back(text("--gpus={}", share.gpus * nodes.size()));
+    // With only their sum, Slurm 22 leaves some out.
+    if (share.gpus > 0 && nodes.size() > 1) command.arguments.push_back(text("--gpus-per-node={}", share.gpus));
     append(command.arguments, {"/bin/sh", "-c", task_script});
     forget_job_shape(command.environment);
     command.environment.erase("SLURM_LABELIO");
@@ -104,15 +105,9 @@ void start_step(const StepFiles& step, const SlurmShare& share, const Arguments&
 [[noreturn]] void start_steps(const Path& agent, const std::string& own_node, const Arguments& nodes, Command mpirun) {
     const Path folder = agent.parent_path() / std::to_string(getpid());
     create_directory(folder);
-    std::map<std::pair<std::string, uint32_t>, Arguments> alike;
-    for (const std::string& node : std::set(nodes.begin(), nodes.end())) {
-        const SlurmShare share = share_of(agent, node);
-        alike[{share.component, share.gpus}].push_back(node);
-    }
-    for (const auto& [kind, names] : alike) {
-        const SlurmShare share{{}, kind.first, kind.second};
-        start_step({folder, share}, share, names, agent.parent_path().parent_path());
-    }
+    std::map<SlurmStep, Arguments> steps;
+    for (const std::string& node : std::set(nodes.begin(), nodes.end())) steps[step_of(agent, node)].push_back(node);
+    for (const auto& [step, names] : steps) start_step({folder, step}, step, names, agent.parent_path().parent_path());
 
     const auto take_network = [&](std::string_view line) {
         constexpr std::string_view mark = "has ";
@@ -120,14 +115,14 @@ void start_step(const StepFiles& step, const SlurmShare& share, const Arguments&
             mpirun.environment[std::string(line.substr(mark.size(), equals - mark.size()))] = line.substr(equals + 1);
         return line == "ready";
     };
-    if (!own_node.empty() && !follow({folder, share_of(agent, own_node)}, own_node, take_network))
+    if (!own_node.empty() && !follow({folder, step_of(agent, own_node)}, own_node, take_network))
         refuse("srun could not start a step on {}", own_node);
     mpirun.environment[folder_variable] = folder;
     replace_process(mpirun);
 }
 
 [[noreturn]] void run_on(const Path& agent, const std::string& node, const Arguments& words) {
-    const StepFiles step(lookup(own_environment(), folder_variable), share_of(agent, node));
+    const StepFiles step(lookup(own_environment(), folder_variable), step_of(agent, node));
     // Hydra has no setting for what is to stand before its daemon.
     const std::string prefix = words[0].find("pmi_proxy") != std::string::npos ? daemon_prefix() : "";
     {

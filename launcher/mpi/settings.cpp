@@ -62,8 +62,6 @@ void configure_mpi(const MpiOptions& options) {
     else if (one_machine) use_shared_memory();
     // UCX aborts a process that copies from a dead one. Large transfers within a machine do not go through MPI anyway.
     offer("UCX_TLS", "^cma");
-    // That cache learns of a GPU's memory by watching CUDA's calls, and older versions miss those that map it.
-    if (options.gpu_direct) offer("UCX_MEMTYPE_CACHE", "n");
     if (access(options.segments.c_str(), W_OK) == 0) {
         const bool version_5 = std::getenv("PRTE_LAUNCHED") != nullptr;
         offer(version_5 ? "OMPI_MCA_btl_sm_backing_directory" : "OMPI_MCA_btl_vader_backing_directory",

@@ -7,7 +7,6 @@ namespace flotilla::launcher {
 
 struct MpiOptions {
     bool network_only = false;
-    bool gpu_direct = false;
     std::string segments;  // a folder for MPI's shared memory, which exists only on the launcher's machine
 };
 

@@ -38,6 +38,7 @@ struct Remark {
     };
     Kind kind = foreign;
     std::optional<RankDeath> death;
+    bool lost_a_machine = false;
 };
 
 class Mpirun {

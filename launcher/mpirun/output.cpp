@@ -29,6 +29,7 @@ void MpirunOutput::take_line(const std::string& line) {
     }
     const Remark remark = mpirun_.read(line);
     if (remark.death) deaths_.push_back(*remark.death);
+    lost_a_machine_ = lost_a_machine_ || remark.lost_a_machine;
     if (remark.kind == Remark::noise) return;
     if (remark.kind == Remark::rule) in_box_ = !in_box_;
     Source source = Source::other;

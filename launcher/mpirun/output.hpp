@@ -25,6 +25,7 @@ public:
 
     const std::vector<RankDeath>& deaths() const { return deaths_; }
     std::optional<uint32_t> frozen_rank() { return watch_.frozen_rank(now()); }
+    bool lost_a_machine() const { return lost_a_machine_; }
 
 private:
     // The likelier a line is to name the cause of a failure, the earlier its source.
@@ -42,6 +43,7 @@ private:
     std::vector<RankDeath> deaths_;
     bool in_box_ = false;
     bool ending_ = false;
+    bool lost_a_machine_ = false;
 };
 
 }  // namespace flotilla::launcher

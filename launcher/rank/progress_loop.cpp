@@ -49,8 +49,9 @@ bool ProgressLoop::poll() {
     passes_.store(passes_.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
     std::unique_lock lock(parts_.lock);
     const bool communicated = communicate();
+    const bool pressed = parts_.transport.needs_polling();
     lock.unlock();
-    if (!parts_.node.poll()) return communicated;
+    if (!parts_.node.poll()) return communicated || pressed;
     lock.lock();
     flush();
     return true;

@@ -37,21 +37,34 @@ bool may_use_ucx() {
     return layer == nullptr || (layer[0] == '^') != (std::strstr(layer, "ucx") != nullptr);
 }
 
-bool is_loaded(const char* library) {
-    const auto look = [](dl_phdr_info* object, size_t, void* name) {
-        return static_cast<int>(std::strstr(object->dlpi_name, static_cast<const char*>(name)) != nullptr);
+// Its path, or nothing.
+const char* loaded(const char* library) {
+    const auto look = [](dl_phdr_info* object, size_t, void* wanted) {
+        const char*& name = *static_cast<const char**>(wanted);
+        if (std::strstr(object->dlpi_name, name) == nullptr) return 0;
+        name = object->dlpi_name;
+        return 1;
     };
-    return dl_iterate_phdr(look, const_cast<char*>(library)) != 0;
+    return dl_iterate_phdr(look, static_cast<void*>(&library)) != 0 ? library : nullptr;
 }
 
-// MPI answers for itself alone. A UCX that lacks this transport takes a GPU's address for the host's, and crashes.
-bool ucx_has_cuda() {
+// MPI answers only for itself. A UCX that takes a GPU's address for the host's crashes.
+std::string ucx_obstacle(const char* library) {
     const char* list = std::getenv("UCX_TLS");
-    if (!is_loaded("libuct_cuda") || list == nullptr) return is_loaded("libuct_cuda");
-    const bool named = std::ranges::any_of(split_at(list, "^,"), [](const std::string& transport) {
-        return transport == "cuda" || transport == "cuda_copy" || transport == "all";
-    });
-    return named != (list[0] == '^');
+    const auto copies = [](const std::string& name) { return name == "cuda" || name == "cuda_copy" || name == "all"; };
+    if (loaded("libuct_cuda") == nullptr ||
+        (list != nullptr && std::ranges::any_of(split_at(list, "^,"), copies) == (list[0] == '^')))
+        return "UCX lacks cuda_copy, or UCX_TLS leaves it out";
+
+    // Its cache of the kinds of memory has known of cuMemMap since 1.18.
+    unsigned major = 0, minor = 0, release = 0;
+    using GetVersion = void (*)(unsigned*, unsigned*, unsigned*);
+    if (void* call = dlsym(dlopen(library, RTLD_LAZY | RTLD_NOLOAD), "ucp_get_version"))
+        reinterpret_cast<GetVersion>(call)(&major, &minor, &release);
+    const char* cache = std::getenv("UCX_MEMTYPE_CACHE");
+    if (std::pair(major, minor) < std::pair(1U, 18U) && (cache == nullptr || cache[0] != 'n'))
+        return "UCX before 1.18 needs -x UCX_MEMTYPE_CACHE=n";
+    return {};
 }
 
 // Two threads take turns at MPI. Before 4.1.7 and 5.0.4, Open MPI tells UCX so only at the highest level, which costs
@@ -143,9 +156,8 @@ public:
     std::string gpu_obstacle() const override {
         const auto query = reinterpret_cast<int (*)()>(dlsym(RTLD_DEFAULT, "MPIX_Query_cuda_support"));
         if (query == nullptr || query() == 0) return "this MPI is not CUDA-aware, or has that turned off";
-        if (may_use_ucx() && is_loaded("libucp") && !ucx_has_cuda())
-            return "UCX lacks cuda_copy, or UCX_TLS leaves it out";
-        return {};
+        const char* ucx = may_use_ucx() ? loaded("libucp") : nullptr;
+        return ucx != nullptr ? ucx_obstacle(ucx) : "";
     }
 
     // MPI wants every message received before the end, and UCX complains aloud of a last heartbeat.

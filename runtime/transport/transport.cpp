@@ -329,6 +329,11 @@ DoorbellName Transport::doorbell_of(NodeId rank) const {
 }
 bool Transport::in_flight() const { return !state_->requests.empty(); }
 
+bool Transport::needs_polling() const {
+    return std::ranges::any_of(state_->requests,
+                               [](const auto& request) { return (request.envelope.payload.to & on_gpu) != 0; });
+}
+
 bool Transport::all_sent() const {
     return !in_flight() && std::ranges::all_of(state_->watched, [](const auto* peer) { return peer->outbox.empty(); });
 }

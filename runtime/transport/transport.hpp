@@ -66,6 +66,8 @@ public:
 
     // MPI needs this process to keep polling.
     bool in_flight() const;
+    // It also moves bytes only while it is called, as UCX does between a GPU and a socket.
+    bool needs_polling() const;
     // Nothing is in flight, or waits for a rank to catch up.
     bool all_sent() const;
     // Every rank rings the doorbell when it sends, so a sleep need not be short.

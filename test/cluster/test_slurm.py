@@ -137,9 +137,10 @@ def gpus_of_ranks(slurm, *resources):
     return [(variables["SLURMD_NODENAME"], variables.get("CUDA_VISIBLE_DEVICES", "")) for variables in seen]
 
 
-def test_nodes_that_are_alike_share_one_step_and_the_host_rank_gets_its_network(slurm):
-    seen = variables_of_ranks(slurm, "--nodes=2", "--gpus-per-node=2")
-    assert [(each["SLURMD_NODENAME"], each["CUDA_VISIBLE_DEVICES"]) for each in seen[1:]] == [("n1", "0,1"), ("n2", "0,1")]
+@pytest.mark.parametrize("gpus", ["--gpus-per-node=2", "--gpus=4", "--gres=gpu:2"])
+def test_nodes_that_are_alike_share_one_step_and_the_host_rank_gets_its_network(slurm, gpus):
+    seen = variables_of_ranks(slurm, "--nodes=2", gpus)
+    assert [each["SLURMD_NODENAME"] + ":" + each["CUDA_VISIBLE_DEVICES"] for each in seen[1:]] == ["n1:0,1", "n2:0,1"]
     assert seen[0]["SLINGSHOT_VNIS"] == seen[1]["SLINGSHOT_VNIS"] == seen[2]["SLINGSHOT_VNIS"]
 
 

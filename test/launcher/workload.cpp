@@ -102,6 +102,19 @@ void trespass(const app::Cluster& cluster) {
     clFinish(cluster.queues[0]);
 }
 
+// A source that is worth passing from rank to rank, and then a kernel of it on each device.
+void large(const app::Cluster& cluster) {
+    const std::string text = "/*" + std::string(app::MiB, ' ') + "*/" + source;
+    const app::Kernel increment = app::kernel_of(cluster.program(text.c_str()), "increment");
+    for (const app::Queue& queue : cluster.queues) {
+        const app::Memory buffer = cluster.buffer_of(std::vector<cl_uint>(1));
+        app::set_args(increment, buffer);
+        app::launch(queue, increment, 1);
+        app::expect(app::read<cl_uint>(queue, buffer, 1)[0] == 1, "the result is wrong");
+    }
+    announce("built");
+}
+
 void workload(const app::Arguments& arguments) {
     const double start = app::now();
     const app::Cluster cluster;
@@ -110,6 +123,7 @@ void workload(const app::Arguments& arguments) {
     else if (mode == "hold") hold(cluster, arguments.count(1, "MEBIBYTES", 1));
     else if (mode == "stall") stall(cluster);
     else if (mode == "trespass") trespass(cluster);
+    else if (mode == "large") large(cluster);
     else if (mode == "attach") std::printf("attached in %.3f ms\n", (app::now() - start) * 1e3);
     else if (mode == "vendor") std::cout << app::info_text(clGetPlatformInfo, cluster.platform, CL_PLATFORM_VENDOR);
     else if (mode == "churn") churn(cluster, arguments);
@@ -123,6 +137,6 @@ void workload(const app::Arguments& arguments) {
 int main(int argc, char** argv) {
     return app::run(argc, argv,
                     "launcher-workload list | vendor | bounce ROUNDS | hold MEBIBYTES | stall | trespass | attach | "
-                    "churn STEPS ROUNDS ITEMS [together]",
+                    "large | churn STEPS ROUNDS ITEMS [together]",
                     workload);
 }

@@ -38,8 +38,8 @@ private:
 };
 
 const NativeDevice& native_device() {
-    static const auto* const devices = new std::vector(
-        acquire_devices({}, {.consult = [](const Bytes& own, const auto& decide) { return decide({own})[0]; }}, [] {}));
+    static const auto* const devices = new std::vector(Acquisition({}).finish(
+        {.consult = [](const Bytes& own, const auto& decide) { return decide({own})[0]; }}, [] {}));
     return devices->front();
 }
 

@@ -27,8 +27,8 @@ TEST_CASE("a halo travels while the interior is computed, unless the launches fo
     const Costs slow_link{.latency = 60_us};
     CHECK(TimedSolver(4, 4, 200_us, slow_link).run(Loop::stencil, 400, 50).time < 200_us + slow_link.latency);
 
-    const Costs slow_driver{.launch = 100_us};
-    CHECK(TimedSolver(4, 4, 100_us, slow_driver).run(Loop::stencil, 1500, 50).time < 3 * slow_driver.launch);
+    const Costs slow_driver{.launch = 300_us};
+    CHECK(TimedSolver(24, 24, 100_us, slow_driver).run(Loop::stencil, 500, 200).time < 3 * slow_driver.launch);
 }
 
 TEST_CASE("one large transfer fills its link, however fast or long that is") {
@@ -39,7 +39,7 @@ TEST_CASE("one large transfer fills its link, however fast or long that is") {
     const RootId root = cluster.buffer(size);
     cluster.wait(cluster.enqueue(task::Marker{}));
     const Nanos start = cluster.time();
-    cluster.wait(cluster.enqueue(task::Read{{root, {0, size}}, {1_GiB, 1_GiB + size}}));
+    cluster.wait(cluster.enqueue(task::Read{{root, {0, size}}, {1_GiB, size}}));
     CHECK(size / static_cast<double>(cluster.time() - start) > 0.9 * costs.bandwidth);
 }
 
