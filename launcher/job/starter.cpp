@@ -122,8 +122,9 @@ Command Starter::ranks(const std::vector<Host>& hosts, const Arguments& extra) c
     Launch job = launch(hosts, extra);
     job.program.arguments = guarded(job.program.arguments, options_.timeout);
     job.outlive_deaths = true;
-    const bool gains = !options_.serves_many && !options_.network_only && !job.one_machine() &&
-                       has_fast_network(job.program.environment);
+    const bool may_use_card = !options_.network_only && !job.one_machine();
+    const bool gains =
+        !options_.serves_many && wants_fast_layer(job.program.environment, may_use_card && has_fast_card());
     job.fast_network =
         options_.transport == TransportChoice::automatic ? gains : options_.transport == TransportChoice::fast;
     return command_for(job);

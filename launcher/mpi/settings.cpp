@@ -35,9 +35,8 @@ void use_tcp(bool one_machine) {
 // Probing for fabrics is most of MPI_Init's time, and no fabric helps within one machine.
 void use_shared_memory() {
     offer("UCX_TLS", "self,posix,sysv");
-    if (std::getenv("OMPI_MCA_pml") != nullptr) return;
     offer("OMPI_MCA_pml", "ob1");
-    offer("OMPI_MCA_btl", "self,vader");
+    if (lookup(own_environment(), "OMPI_MCA_pml") == "ob1") offer("OMPI_MCA_btl", "self,vader");
 }
 
 // What stands between two marks of a line.
@@ -60,6 +59,8 @@ void configure_mpi(const MpiOptions& options) {
     offer("HWLOC_PLUGINS_BLACKLIST", "hwloc_xml_libxml");
     if (options.network_only) use_tcp(one_machine);
     else if (one_machine) use_shared_memory();
+    // With fault tolerance, Open MPI 5 now and then crashes in MPI_Test of a request of UCX's.
+    if (wants_fast_layer(own_environment(), false)) impose("OMPI_MCA_mpi_ft_enable", "0");
     // UCX aborts a process that copies from a dead one. Large transfers within a machine do not go through MPI anyway.
     offer("UCX_TLS", "^cma");
     if (access(options.segments.c_str(), W_OK) == 0) {
@@ -69,9 +70,12 @@ void configure_mpi(const MpiOptions& options) {
     }
 }
 
-bool has_fast_network(const Environment& environment, const Path& classes) {
-    if (const std::string layer = lookup(environment, "OMPI_MCA_pml"); !layer.empty() && layer[0] != '^')
-        return layer != "ob1";
+bool wants_fast_layer(const Environment& environment, bool by_default) {
+    const std::string layer = lookup(environment, "OMPI_MCA_pml");
+    return layer.empty() || layer[0] == '^' ? by_default : layer != "ob1";
+}
+
+bool has_fast_card(const Path& classes) {
     return std::ranges::any_of(std::array{"infiniband", "cxi"}, [&](const char* kind) {
         std::error_code absent;
         return std::filesystem::directory_iterator(classes / kind, absent) != std::filesystem::directory_iterator();

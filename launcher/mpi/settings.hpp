@@ -13,9 +13,12 @@ struct MpiOptions {
 // Changes this process's environment. What the user has set stays, unless --network-only contradicts it.
 void configure_mpi(const MpiOptions& options);
 
-// Whether this machine has a card for InfiniBand, RoCE, Omni-Path, EFA or Slingshot, or the user has chosen a layer of
-// Open MPI's that is made for those. `classes` is where Linux lists them.
-bool has_fast_network(const Environment& environment, const Path& classes = "/sys/class");
+// Whether this machine has a card for InfiniBand, RoCE, Omni-Path, EFA or Slingshot. `classes` is where Linux lists
+// them.
+bool has_fast_card(const Path& classes = "/sys/class");
+
+// Whether Open MPI is to use a layer that is made for those. If the user has named a layer, that decides.
+bool wants_fast_layer(const Environment& environment, bool by_default);
 
 // For a rank that has yet to start, since UCX reads its part when it is loaded.
 void ask_for_transport_log(Environment& environment);

@@ -75,8 +75,11 @@ private:
         if (prrte_) {
             prefer("hwloc_default_binding_policy", "none");
             prefer("rmaps_default_mapping_policy", "slot:oversubscribe");
-            // Or a rank aborts when a TCP connection to another breaks. It rules out UCX and libfabric.
-            if (launch.outlive_deaths && !launch.fast_network) environment.emplace("OMPI_MCA_mpi_ft_enable", "1");
+            // Or a rank aborts when a TCP connection to another breaks. It works only with ob1.
+            if (launch.outlive_deaths && !launch.fast_network) {
+                environment.emplace("OMPI_MCA_mpi_ft_enable", "1");
+                environment["OMPI_MCA_pml"] = "ob1";
+            }
             environment.erase("OMPI_MCA_plm");  // it would read this too, and has none of version 4's choices
         } else {
             prefer("hwloc_base_binding_policy", "none");

@@ -209,6 +209,20 @@ def test_a_run_gets_a_fast_network_and_a_batch_outlives_a_rank(bench, hosts, car
     assert re.findall(r"\] selected (\w+) best priority", done.stderr) == [layer] * 3
 
 
+@pytest.mark.skipif(Bench.mpi != "ompi5", reason="only Open MPI 5 has fault tolerance")
+@pytest.mark.parametrize("options, named, layer", [
+    ([], "ucx", "ucx"), (["--network-only"], "ucx", "ucx"), (["--transport", "resilient"], "ucx", "ob1"),
+    (["--mpirun-arg", "--mca pml ucx"], None, "ucx"), ([], None, "ob1")], ids=str)
+def test_fault_tolerance_goes_only_with_the_layer_that_supports_it(bench, options, named, layer):
+    variables = {"OMPI_MCA_pml_ucx_tls": "any", "OMPI_MCA_pml_ucx_devices": "any", "OMPI_MCA_pml_base_verbose": "10",
+                 "OMPI_MCA_mpi_show_mca_params": "all", "FLOTILLA_LOG": "debug"}
+    done = bench.run("flotilla", "run", "-n", 2, *options, "--", "launcher-workload", "bounce", 4,
+                     env=variables | ({"OMPI_MCA_pml": named} if named else {}))
+    assert done.returncode == 0, done.stderr[-3000:]
+    assert re.findall(r"\] selected (\w+) best priority", done.stderr) == [layer] * 3
+    assert re.findall(r"\] mpi_ft_enable=(\w+)", done.stderr) == ["true" if layer == "ob1" else "false"]
+
+
 def test_a_large_source_reaches_the_ranks_of_every_host(bench, hosts):
     out = bench.output(*hosts.flotilla(bench, "run", "beta:2\ngamma:2\n", "-n", 4, "--", "launcher-workload", "large"))
     assert out == "built\n"

@@ -95,11 +95,15 @@ TEST_CASE("a task of srun's knows its place on its node") {
 TEST_CASE("a fast network is a card of that kind, or the user's own choice of a layer") {
     const Path classes = std::filesystem::temp_directory_path() / text("classes-{}", getpid());
     create_directories(classes / "infiniband");
-    CHECK(!has_fast_network({}, classes));
-    CHECK(has_fast_network({{"OMPI_MCA_pml", "cm"}}, classes));
+    CHECK(!has_fast_card(classes));
     create_directories(classes / "cxi/cxi0");
-    CHECK(has_fast_network({{"OMPI_MCA_pml", "^ucx"}}, classes));
-    CHECK(!has_fast_network({{"OMPI_MCA_pml", "ob1"}}, classes));
+    CHECK(has_fast_card(classes));
+    for (const bool card : {false, true}) {
+        CHECK(wants_fast_layer({}, card) == card);
+        CHECK(wants_fast_layer({{"OMPI_MCA_pml", "^ucx"}}, card) == card);
+        CHECK(wants_fast_layer({{"OMPI_MCA_pml", "cm"}}, card));
+        CHECK(!wants_fast_layer({{"OMPI_MCA_pml", "ob1"}}, card));
+    }
     remove_all(classes);
 }
 
