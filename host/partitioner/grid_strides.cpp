@@ -47,7 +47,7 @@ void unroll_grid_stride(Launch& launch) {
     KernelCall& call = launch.whole.call;
     if (kernel.summaries.empty() || !kernel.summaries.front()->strides_by_grid || kernel.obstacle ||
         launch.target != Launch::Target::one_device || launch.whole.indirect || launch.enqueued ||
-        call.dimensions != 1 || call.local[0] == 0 || !are_several(kernel.members) ||
+        call.dimensions != 1 || call.local[0] == 0 ||
         std::ranges::count(kernel.summaries, kernel.summaries.front()) != std::ssize(kernel.summaries))
         return;
     std::vector<analysis::LaunchArgument> arguments;

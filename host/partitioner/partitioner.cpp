@@ -114,7 +114,8 @@ Partitioner::Decision Partitioner::decide(Launch& launch, const Turn& turn) {
 
     KernelState& state = state_of(launch);
     choose_group(state, launch);
-    if (options_.policy != SplitPolicy::never && !launch.is_annotated()) unroll_grid_stride(launch);
+    if (options_.policy != SplitPolicy::never && !launch.is_annotated() && (are_several(kernel.members) || forecast_))
+        unroll_grid_stride(launch);
     const uint64_t signature = Site::signature_of(launch);
     Occurrence occurrence{site_of(state, launch, signature)};
     Site& site = *occurrence.site;

@@ -93,7 +93,9 @@ Link& Connection::link_to(NodeId node) {
 
 // The application's bytes reach MPI only through memory that it shares with the host rank.
 void Connection::send(NodeId to, Message&& message, Payload payload, Lent /*lent*/) {
-    link_to(to).send({ClientId::none, NodeId::application, to, payload}, message);
+    Link& link = link_to(to);
+    if (&link != &link_ && link.backlog() == 0) unflushed_.push_back(&link);
+    link.send({ClientId::none, NodeId::application, to, payload}, message);
 }
 
 // What a rank wrote before it was lost is taken before the news of its loss.
@@ -118,6 +120,7 @@ bool Connection::receive(const std::function<void(NodeId, Message&)>& handle) {
 void Connection::close() {
     link_.close();
     links_.clear();
+    unflushed_.clear();
     direct_.clear();
 }
 
@@ -141,21 +144,13 @@ void Connection::leave_to_parent() {
 
 bool Connection::flush() {
     bool any = link_.flush();
-    bool written = false;
-    for (auto& [rank, link] : direct_) {
-        if (link.backlog() == 0) continue;
-        written = true;
-        any = link.write() || any;
-    }
-    if (written)
-        for (auto& [rank, link] : direct_) link.wake();
+    for (Link* link : unflushed_) any = link->write() || any;
+    for (Link* link : unflushed_) link->wake();
+    std::erase_if(unflushed_, [](const Link* link) { return link->backlog() == 0; });
     return any;
 }
 
-bool Connection::backlogged() const {
-    return link_.backlog() > 0 ||
-           std::ranges::any_of(direct_, [](const auto& each) { return each.second.backlog() > 0; });
-}
+bool Connection::backlogged() const { return link_.backlog() > 0 || !unflushed_.empty(); }
 
 void Connection::arm() {
     link_.arm();

@@ -57,7 +57,8 @@ private:
     msg::Welcome welcome_;
     Doorbell doorbell_;  // for the compute ranks to ring
     std::list<std::pair<NodeId, Link>> direct_;
-    std::vector<Link*> links_;  // by rank; null until it is first sent to
+    std::vector<Link*> links_;      // by rank; null until it is first sent to
+    std::vector<Link*> unflushed_;  // the direct links that have a backlog
     bool heard_host_ = false;
     bool more_from_host_ = false;
 };

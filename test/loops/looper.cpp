@@ -21,6 +21,10 @@ const char* const source = R"(
     kernel void draw(global uint* values, global uint* last) {
         values[get_global_id(0)] = atomic_xchg(last, get_global_id(0));
     }
+    kernel void stir(global uint* values, uint count) {
+        for (uint i = get_global_id(0); i < count; i += get_global_size(0))
+            values[i] = values[i] * 5 + 1;
+    }
     kernel void add(global uint* values, uint amount) { values[get_global_id(0)] += amount; })";
 
 void enqueue(cl_command_queue queue, cl_kernel kernel, size_t items, cl_event* done = nullptr) {
@@ -151,6 +155,19 @@ void tickets() {
     app::expect(app::read<cl_uint>(cluster.queues[0], last, 1)[0] < cells * group, "the last id is no work-item's");
 }
 
+// A grid-stride loop in a single work-group.
+void strides() {
+    const app::Cluster cluster;
+    const app::Kernel stir = app::kernel_of(cluster.program(source), "stir");
+    constexpr cl_uint count = 1U << 22;
+    const app::Memory values = cluster.buffer_of(Words(count));
+    app::set_args(stir, values, count);
+    for (int round = 0; round < 10; ++round) enqueue(cluster.queues[0], stir, group);
+    cl_uint expected = 0;
+    for (int round = 0; round < 10; ++round) expected = expected * 5 + 1;
+    app::expect(app::read<cl_uint>(cluster.queues[0], values, count) == Words(count, expected), "a value is wrong");
+}
+
 // Loops that differ in their kernels' sizes. It pauses after a tenth of all rounds, and at the end.
 void endure(size_t loops, size_t rounds) {
     const app::Cluster cluster;
@@ -175,6 +192,7 @@ void run_mode(const app::Arguments& arguments) {
     else if (mode == "ring") ring(arguments.count(1, "ROUNDS", 50));
     else if (mode == "host") in_host_memory(arguments.count(1, "BURSTS", 10, cells));
     else if (mode == "tickets") tickets();
+    else if (mode == "strides") strides();
     else if (mode == "endure") endure(arguments.count(1, "LOOPS", 1), arguments.count(2, "ROUNDS", 1000));
     else solve(arguments.count(1, "ROUNDS", 50));
 }
@@ -182,6 +200,7 @@ void run_mode(const app::Arguments& arguments) {
 }  // namespace
 
 int main(int argc, char** argv) {
-    return app::run(argc, argv, "solve ROUNDS | until-lost | ring ROUNDS | host BURSTS | tickets | endure LOOPS ROUNDS",
+    return app::run(argc, argv,
+                    "solve ROUNDS | until-lost | ring ROUNDS | host BURSTS | tickets | strides | endure LOOPS ROUNDS",
                     run_mode);
 }

@@ -36,6 +36,10 @@ def test_it_quotes_the_line_that_keeps_a_kernel_whole(bench):
     assert "Limited most by draw: line" in text and "| " in text and "atomic_xchg" in text
 
 
+def test_a_grid_stride_loop_of_one_work_group_gains_as_it_would_on_members(bench):
+    assert speed_ups(forecast(bench, "--forecast", 4, "--", Bench.build / "test/loops/looper", "strides"))[4] > 2
+
+
 def test_a_program_without_kernels_has_none(bench):
     assert "There is no forecast" in bench.run(*ONE_MEMBER, "--forecast", 4, "--", "true").stderr
 
