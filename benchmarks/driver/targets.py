@@ -77,7 +77,7 @@ def direct_targets(results: Results) -> Iterator[Target]:
         yield Target("gpu_direct", "direct auto", name, True, of("direct off", name), "off", 1.05)
     for name in results.values["direct auto"]:
         if name.startswith("migrate_"):
-            yield Target("gpu_direct", "direct auto", name, True, quicker_way(name), "the quicker of on and off", 1 / 0.9)
+            yield Target("gpu_direct", "direct auto", name, True, quicker_way(name), "the quicker way", 1 / 0.9)
 
 
 def quicker_way(name: str) -> Term:

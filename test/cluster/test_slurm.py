@@ -65,7 +65,8 @@ def configuration(module_bench):
         (folder / name).symlink_to("/dev/null")
     (folder / "gres.conf").write_text(f"Name=gpu File={folder}/gpu[0-1]\n")
     # As Slurm's plugin for Slingshot does, it gives each step of srun's a network of its own.
-    (folder / "prolog").write_text('#!/bin/sh\n[ -z "$SLURM_STEP_ID" ] || echo "export SLINGSHOT_VNIS=$SLURM_STEP_ID"\n')
+    (folder / "prolog").write_text(
+        '#!/bin/sh\n[ -z "$SLURM_STEP_ID" ] || echo "export SLINGSHOT_VNIS=$SLURM_STEP_ID"\n')
     (folder / "prolog").chmod(0o755)
     path = folder / "slurm.conf"
     path.write_text(CONFIGURATION.format(host=socket.gethostname().split(".")[0], folder=folder, ports=free_ports(3)))
