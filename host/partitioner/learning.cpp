@@ -174,12 +174,12 @@ std::string Partitioner::completed(Ticket& ticket, bool done, std::span<const Ke
         }
     }
     if (const uint64_t parts = ticket.plan.pieces() + ticket.transfers; done && ticket.site && parts > 1) {
-        // A launch that was also weighed, or that met a page fault, must not count for much.
+        // A launch that was also weighed, that met a page fault or that fell between two replays must not count for
+        // much.
         double& each = ticket.site->planning_a_piece;
-        const double measured =
-            std::min(static_cast<double>(ticket.planning) / static_cast<double>(parts), 1.25 * each);
-        each = ticket.replayed ? std::max(measured, replaying_a_piece(parts))
-                               : std::max({measured, 0.8 * each, 1.0 * 1_us});
+        const double measured = static_cast<double>(ticket.planning) / static_cast<double>(parts);
+        const double least = ticket.replayed ? replaying_a_piece(parts) : std::max(0.8 * each, 1.0 * 1_us);
+        each = std::min(std::max(measured, least), 1.25 * each);
     }
     if (done && forecast_) forecast_->completed(ticket, kernels);
     if (options_.tally) report_.add(ticket, taken, kernels, situation(*speeds_));

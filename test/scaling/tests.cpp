@@ -23,6 +23,11 @@ TEST_CASE("a sum on one GPU of many costs a step little more than it does on a f
     CHECK(time(48) < 1.2 * time(4));
 }
 
+TEST_CASE("a loop that began on some members, since planning was dear, gets all of them once it is replayed") {
+    TimedSolver solver(160, 160, 200_us);
+    CHECK(solver.run(Loop::sum_on_host, 200, 20).time < 1.1 * solver.ported(Loop::sum_on_host));
+}
+
 TEST_CASE("a halo travels while the interior is computed, unless the launches for that cost more") {
     const Costs slow_link{.latency = 60_us};
     CHECK(TimedSolver(4, 4, 200_us, slow_link).run(Loop::stencil, 400, 50).time < 200_us + slow_link.latency);
