@@ -344,11 +344,15 @@ Search::Choices Search::best(double budget) {
         std::iota(longest.begin(), longest.end(), 0);
         std::ranges::stable_sort(longest, std::greater(), [&](size_t site) { return own_time(site, together[site]); });
         longest.resize(std::min(longest.size(), sites_to_start_from));
+        // On many members the budget is spent by now, and the loop would keep whatever cut its sites agree on.
+        bool any_start = false;
         for (const size_t site : longest) {
-            for (size_t i = 0, count = candidates(site); i < count && effort_ < budget; ++i) {
+            for (size_t i = 0, count = candidates(site); i < count && (effort_ < budget || !any_start); ++i) {
                 const Partition::Kind kind = sites_[site].candidates[i].partition.kind;
-                if ((kind == Partition::Kind::blocks || kind == Partition::Kind::tiles) && own_time(site, i) < least)
-                    consider(spread_from(site, i));
+                if ((kind != Partition::Kind::blocks && kind != Partition::Kind::tiles) || own_time(site, i) >= least)
+                    continue;
+                consider(spread_from(site, i));
+                any_start = any_start || i > 0;  // the first is the present one
             }
         }
     }
