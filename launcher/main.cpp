@@ -157,6 +157,14 @@ void add_one_device_options(CLI::App& command, control::OneDevice& options) {
     CLI::Option* on =
         command.add_flag("--one-device", options.enabled, "Show the devices as one, which splits launches");
     on->group("One device");
+    const auto survive = [&options](const std::string& time) {
+        try {
+            options.surviving = {true, time == "true" ? 0 : parse_duration(time)};
+            if (time != "true" && options.surviving.interval < 1_ms) refuse("the time must be 1ms at least");
+        } catch (const Error& error) {
+            throw CLI::ValidationError(error.what());
+        }
+    };
     for (CLI::Option* option :
          {add_value(command, "--split", "auto|always|never", "When a launch is split (default: auto, when it pays)",
                     word_into(options.split, {{"auto", automatic}, {"always", always}, {"never", never}})),
@@ -164,6 +172,9 @@ void add_one_device_options(CLI::App& command, control::OneDevice& options) {
                            "Also run each split launch whole, and compare (slow)"),
           command.add_flag("--merge-float-atomics", options.merge_float_atomics,
                            "Split kernels that sum floats atomically; the rounding changes"),
+          command.add_flag("--survive")
+              ->description("Outlive lost members; with =TIME, that is the most work to do again")
+              ->each(survive),
           add_value(command, "--report-units", "member|sum", "The compute units that it reports (default: member)",
                     word_into(options.sum_units, sums)),
           add_value(command, "--report-memory", "member|sum", "The memory that it reports (default: member)",

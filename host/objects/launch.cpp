@@ -67,6 +67,7 @@ bool needs_analysis(const partition::Launch& launch, const Device& device) {
     const std::vector<Binding>& bindings = launch.whole.bindings;
     if (launch.target == Target::queues || std::ranges::any_of(bindings, &Binding::promised)) return true;
     if (launch.target == Target::device) return !launch.alone && !bindings.empty();
+    if (session().one_device().surviving.enabled) return true;  // for whether the program has variables
     const KernelCall& call = launch.whole.call;
     if (call.local[0] == 0 && partition::has_few_items(call)) return true;
 
@@ -93,6 +94,7 @@ void apply_analyses(const LaunchCode& code, bool analysed, Submission& submissio
         if (has_side_effects(analysis) &&
             (launch.target != Target::queues || own.build->origin()->may_mention("printf")))
             submission.side_effects = true;
+        if (has_side_effects(analysis) && own.build->origin()->may_mention("printf")) submission.prints = true;
         if (member == 0) {
             correct_declarations(analysis, launch.whole.call, submission, launch.whole.bindings);
         } else if (analysis->summary != seen) {

@@ -69,6 +69,8 @@ public:
         loops_.forget();
         directory_of(root).watches().add(bytes, watch);
     }
+    // Whether any of its bytes are spoiled, or have no copy left.
+    bool has_lost(RootId root) const;
     // See Directory::lies_at.
     bool lies_on(RootId root, Range range, DeviceId device, bool alone) const;
     // Visits each part of the region with each device that has a copy, or with none for the application's.
@@ -127,6 +129,10 @@ private:
     Sets bind_indirect(DeviceId device, task::Launch& launch);
     // mirrors.cpp
     StepIds running_uses(const Operand& bytes, Access access);
+    // keeping.cpp
+    void plan(task::Keep& keep, Context& context);
+    std::optional<DeviceId> partner_of(NodeId rank) const;
+
     // placement.cpp
     void plan(task::Place& place, Context& context);
     void plan(task::Evict& evict, Context& context);

@@ -57,8 +57,8 @@ Storage::Storage(const std::vector<DeviceShape>& devices, StepGraph& graph, Move
     }
 }
 
-RootId Storage::create_root(const RootShape& shape) {
-    const RootId id = next_id(last_root_);
+RootId Storage::create_root(const RootShape& shape, RootId again) {
+    const RootId id = again != RootId::none ? again : next_id(last_root_);
     const RootState& made = roots_.emplace(id, RootState{id, shape, Directory(graph_)}).first->second;
     if (shape.set) join_set(made);
     if (shape.blocks > 0) dealt_bytes_ += shape.size;

@@ -40,7 +40,8 @@ class Storage {
 public:
     Storage(const std::vector<DeviceShape>& devices, StepGraph& graph, Mover& mover);
 
-    RootId create_root(const RootShape& shape);
+    // With `again`, it takes the id of one that has been released.
+    RootId create_root(const RootShape& shape, RootId again = RootId::none);
     // For planning a use of it, so it is recalled if it is resident.
     RootState& root(RootId id) {
         RootState& state = roots_.at(id);

@@ -157,12 +157,20 @@ struct Evict {
     Range range;
     bool discard = false;
 };
+// Copies bytes to the same places of another root, into the memory of the ranks that have them.
+struct Keep {
+    RootId from{};
+    RootId to{};  // if it is the same, only the second copies are made
+    Region bytes;
+    bool twice = true;  // another rank gets them too
+};
+
 struct Marker {};
 
 }  // namespace task
 
 using Action = std::variant<task::Marker, task::Read, task::Write, task::Copy, task::Fill, task::FillImage, task::Map,
-                            task::Unmap, task::Launch, task::Split, task::Place, task::Evict>;
+                            task::Unmap, task::Launch, task::Split, task::Place, task::Evict, task::Keep>;
 
 // A command is one task, or several that give the result of running one after the other and overlap wherever their
 // bytes allow. What a Write, Copy or Fill writes lands on `device`.

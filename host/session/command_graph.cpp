@@ -1,6 +1,7 @@
 #include "host/session/command_graph.hpp"
 
 #include "host/session/likeness.hpp"
+#include "host/session/survival/survivor.hpp"
 #include "runtime/base/log.hpp"
 
 namespace flotilla {
@@ -169,7 +170,7 @@ std::optional<Planned> CommandGraph::plan_anew(const CommandRef& command, bool r
     Workspace workspace = command->workspace ? std::move(*command->workspace) : Workspace(planner_);
     std::vector<Task> tasks = lower(command, workspace, start);
     command->workspace.reset();
-    if (host_memory_.in_use() && postpone(command, tasks, workspace)) return std::nullopt;
+    if (uses_host_memory(*command) && postpone(command, tasks, workspace)) return std::nullopt;
     if (command->ticket && !partitioner_.confirm(*command->ticket)) {
         return_ticket(*command);
         plan(command);
@@ -185,6 +186,7 @@ std::optional<Planned> CommandGraph::plan_anew(const CommandRef& command, bool r
     if (records) order.fence = command->fence;
     command->ancestry = order.ancestry;
     const LinkMeter::Counts counts = planner_.meter().counts();
+    if (survivor_ != nullptr && is_for_program(*command)) survivor_->note(command, tasks);
     Planned planned = planner_.plan(std::move(tasks), order, workspace.take_temporaries());
     if (planned.recorded_at) keep_as_model(command, *planned.recorded_at, std::move(model));
     note_planning(*command, counts, start);
@@ -192,7 +194,7 @@ std::optional<Planned> CommandGraph::plan_anew(const CommandRef& command, bool r
 }
 
 void CommandGraph::plan(const CommandRef& command) {
-    if (command->planned) return;
+    if (command->planned || (survivor_ != nullptr && !admit(command))) return;
     // A user event that is set to an error ends all that it held back, also by queue order.
     const bool held_by_failed_user_event = command->skipped && command->cause == CL_SUCCESS;
     const Nanos start = hooks_.clock();
@@ -205,6 +207,8 @@ void CommandGraph::plan(const CommandRef& command) {
     } catch (const Error& error) {
         command->refuse(error);
     }
+    if (survivor_ != nullptr && is_for_program(*command) && command->submission.launch && !command->workspace)
+        command->launch_as_given = std::make_shared<const partition::Launch>(*command->submission.launch);
     command->turn = planner_.loops().turn();
     const bool repeatable = replays_ && describe_likeness(*command, planner_.loops(), likeness_);
     std::optional<Planned> made = repeatable ? replay(command, start) : std::nullopt;
@@ -329,12 +333,30 @@ void CommandGraph::discard(std::shared_ptr<const void>&& reference) {
     garbage_.push_back(std::move(reference));
 }
 
+void CommandGraph::end_edge(const Command& command, const Command::Dependent& waiting) {
+    const auto& [dependent, index] = waiting;
+    Command::Edge& edge = dependent->edges[index];
+    if (!std::exchange(edge.pending, false)) return;
+    dependent->earliest_start = std::max(dependent->earliest_start, command.times.ended);
+    if (edge.link == Command::Link::event && command.failure != CL_SUCCESS) inherit_failure(*dependent, command);
+    if (edge.link == Command::Link::completion) {
+        --held_for_completion_;
+        if (--dependent->holds == 0) released_.push(dependent);
+    }
+    if (--dependent->pending == 0) completable_.push_back(dependent);
+}
+
 void CommandGraph::complete(Command& command) {
     Submission& submission = command.submission;
     if (command.timed) put_times_in_order(command);
     else command.times.ended = std::max(command.times.ended, command.earliest_start);
-    if ((command.cause != CL_SUCCESS || !failures_.empty()) && command.lane) trace_failures(command);
-    if (command.cause != CL_SUCCESS && command.lane) report_failure(command);
+    if (is_for_program(command)) {
+        if (command.cause != CL_SUCCESS || !failures_.empty()) trace_failures(command);
+        if (command.cause != CL_SUCCESS) report_failure(command);
+        if (survivor_ != nullptr) survivor_->note_completion(command);
+    } else if (submission.of_survivor && command.skipped) {
+        survivor_->note_refusal(command);
+    }
     if (command.ticket) return_ticket(command);
     if (hooks_.completed && command.lane) hooks_.completed(command);
     command.revealed.turn = ++completed_count_;
@@ -342,17 +364,8 @@ void CommandGraph::complete(Command& command) {
     run_callbacks(command);
     if (command.completion != StepId::none) completions_.push_back({command.completion, command.failure});
 
-    for (const auto& [dependent, index] : std::exchange(command.dependents, {})) {
-        Command::Edge& edge = dependent->edges[index];
-        if (!std::exchange(edge.pending, false)) continue;
-        dependent->earliest_start = std::max(dependent->earliest_start, command.times.ended);
-        if (edge.link == Command::Link::event && command.failure != CL_SUCCESS) inherit_failure(*dependent, command);
-        if (edge.link == Command::Link::completion) {
-            --held_for_completion_;
-            if (--dependent->holds == 0) released_.push(dependent);
-        }
-        if (--dependent->pending == 0) completable_.push_back(dependent);
-    }
+    for (const Command::Dependent& dependent : std::exchange(command.dependents, {})) end_edge(command, dependent);
+    if (command.launch_as_given) discard(std::move(command.launch_as_given));
     if (submission.until_done) discard(std::move(submission.until_done));
     if (submission.launch) discard(std::move(submission.launch));
     if (submission.lowering) discard(std::move(submission.lowering));
@@ -370,7 +383,8 @@ void CommandGraph::settle() {
         } else {
             const CommandRef command = std::move(completable_.back());
             completable_.pop_back();
-            complete(*command);
+            if (survivor_ != nullptr && survivor_->paused() && is_for_program(*command)) park(command);
+            else complete(*command);
         }
     }
 }

@@ -70,8 +70,9 @@ struct Command {
     Status loss = CL_SUCCESS;              // of bytes on their way to the host, after it was done
     HostMemory::Horizon revealed;          // by its completion
 
-    partition::TicketRef ticket;  // until it completes
-    CommandRef build;             // that it is held back for
+    partition::TicketRef ticket;                               // until it completes
+    CommandRef build;                                          // that it is held back for
+    std::shared_ptr<const partition::Launch> launch_as_given;  // for the survivor, since planning takes it apart
 
     std::optional<DeviceId> device;  // if all its tasks are on one
     bool split = false;              // its steps are the pieces of a launch
@@ -142,6 +143,13 @@ public:
     void hear(const Command& command);
     Status hear(Lane& lane);
 
+    void serve(survival::Survivor& survivor) {
+        survivor_ = &survivor;
+        host_memory_.serve(survivor);
+    }
+    // The survivor's pause is over. If it has `repeated` the commands that ended meanwhile, they are done.
+    void resume(bool repeated);
+
     partition::Partitioner& partitioner() { return partitioner_; }
     // Whether so many commands are held back for the partitioner's sake that the application should wait.
     bool congested() const { return held_for_completion_ > 0 && unplanned_ > most_held; }
@@ -208,6 +216,10 @@ private:
     StepIds await_host_memory(const CommandRef& command, std::vector<Task>& tasks);
     bool postpone(const CommandRef& command, std::vector<Task>& tasks, Workspace& workspace);
     void resume_after(StepId step);
+    // pausing.cpp
+    bool admit(const CommandRef& command);
+    void park(const CommandRef& command);
+
     // ordering.cpp
     CommandOrder order_of(Command& command, const std::vector<Task>& tasks);
     void set_fence(Command& command);
@@ -216,6 +228,11 @@ private:
 
     void discard(std::shared_ptr<const void>&& reference);
     void complete(Command& command);
+    void end_edge(const Command& command, const Command::Dependent& waiting);
+    static bool is_for_program(const Command& command) { return command.lane && !command.submission.of_survivor; }
+    bool uses_host_memory(const Command& command) const {
+        return host_memory_.in_use() && !command.submission.of_survivor;
+    }
     void trace_failures(Command& command);
     void report_failure(Command& command);
     void run_callbacks(Command& command);
@@ -227,6 +244,9 @@ private:
     Failures failures_;
     HostMemory host_memory_{planner_};
     std::unordered_map<StepId, CommandRef> postponed_;  // by the step that each waits for
+    survival::Survivor* survivor_ = nullptr;
+    std::vector<CommandRef> paused_;  // before they were planned
+    std::vector<CommandRef> parked_;  // and after their steps had ended
     uint64_t last_number_ = 0;
     uint64_t completed_count_ = 0;
     const bool replays_;              // no check needs each command planned anew

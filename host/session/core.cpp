@@ -22,7 +22,12 @@ SessionCore::SessionCore(const std::vector<DeviceShape>& devices, Port& port, Dr
       executor_(
           NodeId::application, driver, port,
           [this](const Step&, Outcome&& outcome, bool) { finished_here_.push_back(std::move(outcome)); },
-          options.transfers) {}
+          options.transfers) {
+    if (!options.surviving.enabled) return;
+    survivor_ = std::make_unique<survival::Survivor>(planner_, commands_, options.surviving.interval,
+                                                     survival::Survivor::Hooks{hooks_.print, hooks_.clock});
+    commands_.serve(*survivor_);
+}
 
 CommandGraph::Hooks SessionCore::graph_hooks() {
     CommandGraph::Hooks hooks{.post = hooks_.post, .build = hooks_.build, .clock = hooks_.clock};
@@ -40,12 +45,14 @@ CommandGraph::Hooks SessionCore::graph_hooks() {
 RootId SessionCore::create_root(const RootShape& shape) {
     const RootId root = planner_.storage().create_root(shape);
     if (tracer_) tracer_->root_created(root, shape.size);
+    if (survivor_) survivor_->note_creation(root, shape);
     return root;
 }
 
 bool SessionCore::release_root(RootId root, bool everywhere, std::function<void()> retired) {
     StepGraph& graph = planner_.graph();
     commands_.host_memory().release(root);
+    if (survivor_) survivor_->note_release(root);
     Waits uses = planner_.storage().release_root(root);
     if (tracer_) tracer_->root_retired(root);
     erase_where(uses, [&](const Wait& use) {
@@ -126,6 +133,7 @@ bool SessionCore::poll(bool runs_steps) {
         if (outcome.ending != Ending::done) forgotten_[NodeId::application].push_back(outcome.step);
         step_finished(outcome);
     }
+    active = (survivor_ && survivor_->advance()) || active;
     active = dispatch() || active;
     active = (runs_steps && executor_.poll()) || active;
     if (tracer_ && !tracer_->spans().empty()) port_.send(NodeId::host, msg::Spans{std::exchange(tracer_->spans(), {})});
@@ -151,7 +159,8 @@ void SessionCore::handle(NodeId from, Message& message) {
     } else if (auto* answer = std::get_if<msg::Answer>(&message)) {
         questions_.take(std::move(*answer));
     } else if (const auto* printed = std::get_if<msg::Printed>(&message)) {
-        hooks_.print(printed->text);
+        if (survivor_) survivor_->print(printed->text);
+        else hooks_.print(printed->text);
     } else if (const auto* lease = std::get_if<msg::Lease>(&message)) {
         if (const auto device = planner_.device_at(lease->rank, lease->device))
             planner_.storage().set_budget(*device, lease->bytes);
@@ -188,6 +197,7 @@ void SessionCore::replay_finished(const Template::Command& command, StepId first
         const auto& [node, final, kernel_on] = command.steps[number(outcome.step) - number(first)];
         if (outcome.ending != Ending::done && !planner_.graph().lost(node)) forgotten_[node].push_back(outcome.step);
         if (tracer_) tracer_->step_finished(outcome);
+        if (survivor_ && outcome.ending != Ending::done) survivor_->note_failure(outcome);
         if (final)
             commands_.note_outcome(command.mark(first), outcome,
                                    kernel_on ? planner_.device_at(node, *kernel_on) : std::nullopt);
@@ -205,6 +215,7 @@ void SessionCore::step_finished(const Outcome& outcome) {
            number(outcome.step));
     planner_.meter().ended(outcome.step, outcome.status == CL_SUCCESS ? outcome.ended - outcome.started : 0);
     if (tracer_) tracer_->step_finished(outcome);
+    if (survivor_ && outcome.ending != Ending::done) survivor_->note_failure(outcome);
     commands_.step_finished(outcome);
     if (retirements_.empty()) return;
     if (auto retirement = retirements_.extract(outcome.step)) hooks_.post(std::move(retirement.mapped()));
@@ -213,6 +224,7 @@ void SessionCore::step_finished(const Outcome& outcome) {
 void SessionCore::lose(NodeId rank, const std::string& reason) {
     if (planner_.graph().lost(rank)) return;
     dispatch();
+    if (survivor_) survivor_->note_loss();
     const std::vector<StepId> ended = planner_.lose(rank);
     executor_.lose(rank);
     forgotten_.erase(rank);
@@ -220,7 +232,8 @@ void SessionCore::lose(NodeId rank, const std::string& reason) {
     replays_.lose(rank);
     questions_.lose(rank, reason);
 
-    for (uint32_t device = 0; device < devices_.size(); ++device) {
+    // Many a program ends when its context reports anything.
+    for (uint32_t device = 0; device < devices_.size() && !survivor_; ++device) {
         if (devices_[device].site.node != rank) continue;
         hooks_.post([listeners = loss_listeners_, device, reason] {
             for (const auto& listener : listeners)

@@ -6,6 +6,7 @@
 #include "host/session/command_graph.hpp"
 #include "host/session/questions.hpp"
 #include "host/session/replay_root.hpp"
+#include "host/session/survival/survivor.hpp"
 #include "host/session/tracer.hpp"
 #include "runtime/exec/executor.hpp"
 #include "runtime/exec/peer_clocks.hpp"
@@ -19,6 +20,7 @@ public:
         TransferTuning transfers;
         bool trace = false;
         partition::Options partitioner;
+        control::Surviving surviving;
     };
     struct Hooks {
         std::function<void(std::function<void()>)> post;  // runs a callback of the application's, later
@@ -34,6 +36,8 @@ public:
 
     Planner& planner() { return planner_; }
     CommandGraph& commands() { return commands_; }
+    // Null without --survive.
+    survival::Survivor* survivor() { return survivor_.get(); }
     const Executor& executor() const { return executor_; }
 
     RootId create_root(const RootShape& shape);
@@ -56,13 +60,18 @@ public:
     // The same, and moves the application's own steps on. Call it until it gives false.
     bool poll(bool runs_steps = true);
     // Whether the application is too far ahead, and should wait before it submits more.
-    bool congested() const { return planner_.graph().congested() || commands_.congested(); }
+    bool congested() const {
+        return planner_.graph().congested() || commands_.congested() || (survivor_ && survivor_->congested());
+    }
     // Call it a few times a second.
-    void tidy() { executor_.tidy(); }
+    void tidy() {
+        executor_.tidy();
+        if (survivor_) survivor_->tidy();
+    }
     // Whether something would be late if messages were left unread until the next call.
     bool awaits_news() const {
         return executor_.unfinished() > 0 || questions_.any_open() || commands_.awaits_news() ||
-               planner_.storage().has_departures();
+               planner_.storage().has_departures() || (survivor_ && survivor_->awaits_news());
     }
 
 private:
@@ -81,6 +90,7 @@ private:
     Planner planner_;
     std::optional<Tracer> tracer_;
     CommandGraph commands_;
+    std::unique_ptr<survival::Survivor> survivor_;
     Executor executor_;
     ReplayRoot replays_{port_, std::bind_front(&SessionCore::replay_finished, this)};
 

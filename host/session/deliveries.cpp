@@ -1,6 +1,7 @@
 // HostMemory's part that brings the program what commands have written.
 #include "host/session/command_graph.hpp"
 #include "host/session/host_memory.hpp"
+#include "host/session/survival/survivor.hpp"
 #include "runtime/base/log.hpp"
 
 namespace flotilla {
@@ -33,9 +34,35 @@ void HostMemory::collect(Debt& debt) {
 }
 
 void HostMemory::start(Delivery&& delivery) {
-    const StepId arrival = planner_.fetch_to_mirror(delivery.hosted->root, delivery.bytes);
+    if (survivor_ != nullptr && !survivor_->end().empty()) return give_up(delivery, status_lost);
+    const bool paused = survivor_ != nullptr && survivor_->paused();
+    const StepId arrival =
+        paused ? planner_.graph().reserve(1) : planner_.fetch_to_mirror(delivery.hosted->root, delivery.bytes);
+    if (paused) put_off_.push_back(arrival);
+    else if (survivor_ != nullptr) delivery.logged_at = survivor_->note_departure();
     delivery.hosted->deliveries.push_back(arrival);
     deliveries_.emplace(arrival, std::move(delivery));
+}
+
+void HostMemory::give_up(const Delivery& delivery, Status status) {
+    delivery.hosted->copy->give_up(delivery.bytes);
+    delivery.hosted->lost |= delivery.bytes;
+    delivery.hosted->loss = status;
+}
+
+void HostMemory::resume() {
+    for (const StepId step : std::exchange(put_off_, {})) {
+        Delivery delivery = std::move(deliveries_.extract(step).mapped());
+        erase_where(delivery.hosted->deliveries, [&](StepId other) { return other == step; });
+        start(std::move(delivery));
+    }
+}
+
+bool HostMemory::settle(RootId root) {
+    const auto found = roots_.find(root);
+    if (found == roots_.end()) return true;
+    if (const HostedRef& hosted = found->second; !hosted->own_addresses) collect(hosted, hosted->owed);
+    return found->second->deliveries.empty();
 }
 
 void HostMemory::step_finished(const Outcome& outcome) {
@@ -45,17 +72,17 @@ void HostMemory::step_finished(const Outcome& outcome) {
     Delivery& delivery = entry.mapped();
     Hosted& hosted = *delivery.hosted;
     erase_where(hosted.deliveries, [&](StepId step) { return step == outcome.step; });
+    if (survivor_ != nullptr && survivor_->paused()) return start(std::move(delivery));
     if (outcome.status == CL_SUCCESS) {
         Region unsettled = hosted.owed;
         for (const StepId other : hosted.deliveries) unsettled |= deliveries_.at(other).bytes;
+        if (survivor_ != nullptr) survivor_->note_arrival(delivery.logged_at, hosted.root, delivery.bytes - unsettled);
         hosted.copy->deliver(delivery.bytes, unsettled);
     } else if (!hosted.released && !std::exchange(delivery.repeated, true)) {
         // It may have counted on a command that never started, and the directory knows better by now.
         return start(std::move(delivery));
     } else {
-        hosted.copy->give_up(delivery.bytes);
-        hosted.lost |= delivery.bytes;
-        hosted.loss = outcome.status;
+        give_up(delivery, outcome.status);
     }
     forget_if_idle(delivery.hosted);
 }

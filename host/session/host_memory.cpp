@@ -2,6 +2,7 @@
 #include "host/session/host_memory.hpp"
 
 #include "host/session/command_graph.hpp"
+#include "host/session/survival/survivor.hpp"
 #include "runtime/base/overloaded.hpp"
 
 namespace flotilla {
@@ -89,6 +90,7 @@ HostMemory::Uses HostMemory::uses_of(std::vector<Task>& tasks) {
             action = task::Marker{};
         std::visit(Overloaded{
                        [&](task::Marker&) {},
+                       [&](task::Keep&) {},
                        [&](task::Read& read) {
                            add_box(read.from, Access::read);
                            if (read.to.size() > 0) uses.addresses.push_back(read.to.extent());
@@ -211,6 +213,7 @@ void HostMemory::publish(const Use& use, StepIds& waits) {
     if (waits.size() > earlier) return;
     hosted.copy->publish(changed);
     planner_.mirror_changed(hosted.root, changed);
+    if (survivor_ != nullptr) survivor_->note_publication(hosted.root, changed);
     hosted.lost = hosted.lost - changed;
 }
 

@@ -12,6 +12,10 @@
 
 namespace flotilla {
 
+namespace survival {
+class Survivor;
+}
+
 class HostMemory {
 public:
     // The commands whose completion a call reveals. Of those that had completed by some turn, they are the lane's own,
@@ -37,6 +41,12 @@ public:
     StepIds prepare(const CommandRef& command, std::vector<Task>& tasks, const std::function<StepIds()>& predecessors);
     void step_finished(const Outcome& outcome);
 
+    // While the survivor has the program paused, deliveries are put off until resume().
+    void serve(survival::Survivor& survivor) { survivor_ = &survivor; }
+    void resume();
+    // Sends what is owed of a buffer on its way, and tells whether all of it has arrived.
+    bool settle(RootId root);
+
     // For a wait that is beginning: has the bytes of the lane's commands up to this one follow at their heels.
     void expect(LaneId lane, uint64_t last_command);
     // Starts the deliveries that the horizon needs.
@@ -52,6 +62,7 @@ private:
         Region bytes;
         uint64_t number = 0;
         bool repeated = false;
+        uint64_t logged_at = 0;  // by the survivor
     };
     struct Hosted {
         RootId root{};
@@ -102,6 +113,7 @@ private:
     void collect(Debt& debt);
     void collect(const HostedRef& hosted, const Region& bytes);
     void start(Delivery&& delivery);
+    static void give_up(const Delivery& delivery, Status status);
     static bool reveals(const Horizon& horizon, const Debt& debt);
 
     Planner& planner_;
@@ -112,6 +124,8 @@ private:
     std::map<LaneId, std::list<Debt>> debts_;
     std::unordered_map<StepId, Delivery> deliveries_;
     uint64_t last_delivery_ = 1;
+    survival::Survivor* survivor_ = nullptr;
+    std::vector<StepId> put_off_;  // deliveries whose steps do not exist
 };
 
 }  // namespace flotilla

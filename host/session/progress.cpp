@@ -9,8 +9,9 @@ namespace flotilla {
 
 namespace {
 
+// Going back to a checkpoint must not touch memory that the program has mapped.
 bool takes_mirrors(const msg::Welcome& welcome, const DeviceFacts& device) {
-    return device.is_cpu() && welcome.neighbours.contains(device.rank);
+    return device.is_cpu() && welcome.neighbours.contains(device.rank) && !welcome.one_device.surviving.enabled;
 }
 
 std::vector<DeviceShape> shapes_of(const msg::Welcome& welcome) {
@@ -41,7 +42,8 @@ Session::State::State(std::unique_ptr<Connection> opened)
             TransferTuning::for_links(connection->welcome().links),
             connection->welcome().trace,
             {one_device.split, one_device.check_split, connection->welcome().check_access, connection->welcome().tally,
-             one_device.forecast}},
+             one_device.forecast},
+            one_device.surviving},
            {[this](std::function<void()> callback) { post(std::move(callback)); }, write_to_standard_output,
             std::bind_front(&State::start_build, this)}),
       silence_clock_(2 * heartbeat_period(connection->welcome().timeout)) {

@@ -1,5 +1,6 @@
 // The command graph's part that has the commands of a loop replayed, in place of lowering and planning them.
 #include "host/session/command_graph.hpp"
+#include "host/session/survival/survivor.hpp"
 
 namespace flotilla {
 
@@ -54,7 +55,7 @@ std::optional<Planned> CommandGraph::replay(const CommandRef& command, Nanos sta
     Loops& loops = planner_.loops();
     if (!loops.repeats(likeness_)) return std::nullopt;
     Recorded& model = recorded_[*loops.expected()];
-    if (host_memory_.in_use() && !suits_host_memory(command, model)) return std::nullopt;
+    if (uses_host_memory(*command) && !suits_host_memory(command, model)) return std::nullopt;
     if (command->skipped || (command->ticket && command->ticket->is_outdated())) return std::nullopt;
 
     const LinkMeter::Counts counts = planner_.meter().counts();
@@ -71,6 +72,7 @@ std::optional<Planned> CommandGraph::replay(const CommandRef& command, Nanos sta
     Submission& submission = command->submission;
     submission.flow = model.flow;
     if (!submission.launch) submission.flow.add(submission.tasks[0].action);
+    if (survivor_ != nullptr && is_for_program(*command)) survivor_->note(command, submission.tasks);
     if (!submission.launch && submission.members != nullptr)
         take_ticket(command, partitioner_.note(submission.tasks, *submission.members, start));
     if (command->ticket) command->ticket->replayed = true;

@@ -50,6 +50,9 @@ Root::Root(Session& session, const RootShape& shape, const MirrorOptions& option
             "a program may have at most {} memory objects", limits::memory_objects);
     id_ = shared.core.create_root(shape_);
     if (state_->mirror != nullptr) state_->announce_mirror(shared, id_, !options.blank);
+    if (survival::Survivor* const survivor = shared.core.survivor();
+        survivor != nullptr && state_->mirror != nullptr && !options.blank && !options.host_copy)
+        survivor->note_first_content(id_);
     if (!options.host_copy) return;
     auto make_mirror = [state = state_, &shared, id = id_, size = shape.size] {
         return state->obtain_mirror(shared, id, size);
@@ -61,7 +64,14 @@ Root::Root(Session& session, const RootShape& shape, const MirrorOptions& option
 Root::~Root() {
     Session::State& shared = *session_.state_;
     {
-        const Session::State::Call call(shared);
+        Session::State::Call call(shared);
+        // A second run can make a root again, but not its mirror.
+        if (const survival::Survivor* const survivor = shared.core.survivor())
+            call.wait_until([&] {
+                const bool settled = !survivor->paused() && shared.core.commands().host_memory().settle(id_);
+                if (shared.core.dispatch()) shared.doorbell.ring();
+                return settled;
+            });
         const SharedRef memory = state_->shared();
         if (memory) {
             shared.driver.withdraw(memory);
@@ -96,6 +106,8 @@ Status Root::await_uses() {
     call.wait_until([&] { return !core.commands().has_postponed(); });
     for (const Wait& use : planner.storage().uses_of(id_))
         call.wait_until([&] { return !planner.graph().running(use.step); });
+    if (const survival::Survivor* const survivor = core.survivor())
+        call.wait_until([&] { return !survivor->paused(); });
     return call.reveal({.joined = true, .turn = core.commands().completed_count()});
 }
 

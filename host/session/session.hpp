@@ -44,8 +44,10 @@ struct Submission {
     bool after_all = false;     // waits for all earlier commands of its lanes, as a marker with no wait list does
     bool barrier = false;       // all later commands of its lanes wait for it
     bool side_effects = false;  // it prints, or has state besides its bytes, so it keeps its very place in the order
+    bool prints = false;        // or may
     bool observed = false;      // it has an event or a caller that blocks, so its completion is reported at once
     bool of_program = false;    // not Flotilla's own, so it fails rather than give the program stale bytes
+    bool of_survivor = false;   // a checkpoint, or part of a second run
     std::string_view name;      // for traces and logs; must live as long as `launch`, or for ever
     std::vector<std::shared_ptr<Root>> roots;  // all that the tasks name
     ResidencySetIds sets;                      // and those that they reach without naming them

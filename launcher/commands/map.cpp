@@ -21,7 +21,7 @@ std::string journal_path(const MapOptions& options) {
 }  // namespace
 
 void map_command(ClusterOptions cluster, const MapOptions& options) {
-    cluster.measure_speeds = cluster.serves_many = true;
+    cluster.measure_speeds = cluster.must_outlive_ranks = true;
     become_compute_rank_if_launched(cluster);
     // The keeper cannot read the terminal.
     const std::string content =

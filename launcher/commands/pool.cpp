@@ -72,7 +72,7 @@ void serve(Keeper& keeper, Cluster& cluster) {
 }  // namespace
 
 void serve_command(ClusterOptions cluster, const RunOptions& options) {
-    cluster.measure_speeds = cluster.serves_many = true;
+    cluster.measure_speeds = cluster.must_outlive_ranks = true;
     become_compute_rank_if_launched(cluster);
     Keeper::run([&](Keeper& keeper) {
         const SocketClaim claim(cluster.listen);

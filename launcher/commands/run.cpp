@@ -134,6 +134,7 @@ std::optional<cpu_set_t> cores_before_binding() {
 
 void run_command(ClusterOptions cluster, const RunOptions& options) {
     cluster.measure_speeds = options.devices != 0;
+    cluster.must_outlive_ranks = options.one_device.surviving.enabled;
     become_compute_rank_if_launched(cluster);
     const auto cores = cluster.pool.empty() ? cores_before_binding() : std::nullopt;
     Keeper::run([&](Keeper& keeper) { return ProgramRun(keeper, cluster, options).run(cores); });

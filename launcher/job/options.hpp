@@ -28,10 +28,10 @@ struct ClusterOptions {
     std::vector<std::string> mpirun_arguments;
     std::vector<std::string> exported;  // NAME or NAME=VALUE
     bool measure_speeds = false;
-    bool serves_many = false;    // programs, so a lost rank should not end it
-    bool log_transport = false;  // to learn which MPI picks
-    std::string listen;          // empty is a private socket
-    std::string pool;            // start nothing, and use the pool at this socket
+    bool must_outlive_ranks = false;  // as a pool does, or a run with --survive
+    bool log_transport = false;       // to learn which MPI picks
+    std::string listen;               // empty is a private socket
+    std::string pool;                 // start nothing, and use the pool at this socket
 };
 
 }  // namespace flotilla::launcher

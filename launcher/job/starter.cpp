@@ -124,7 +124,7 @@ Command Starter::ranks(const std::vector<Host>& hosts, const Arguments& extra) c
     job.outlive_deaths = true;
     const bool may_use_card = !options_.network_only && !job.one_machine();
     const bool gains =
-        !options_.serves_many && wants_fast_layer(job.program.environment, may_use_card && has_fast_card());
+        !options_.must_outlive_ranks && wants_fast_layer(job.program.environment, may_use_card && has_fast_card());
     job.fast_network =
         options_.transport == TransportChoice::automatic ? gains : options_.transport == TransportChoice::fast;
     return command_for(job);

@@ -57,6 +57,11 @@ struct Forecasting {
     double link_speed = 12.5;       // in bytes a nanosecond
     Nanos link_latency = 3_us;
 };
+struct Surviving {
+    bool enabled = false;
+    Nanos interval = 0;  // between checkpoints, or zero to go by their cost
+};
+
 // Whether a program sees its devices as one, and how that behaves.
 struct OneDevice {
     bool enabled = false;
@@ -66,6 +71,7 @@ struct OneDevice {
     bool sum_memory = false;
     bool merge_float_atomics = false;
     Forecasting forecast;
+    Surviving surviving;
 };
 
 // Whether large transfers go from GPU to GPU, without the host's memory.

@@ -136,11 +136,13 @@ SimulatedCluster::SimulatedCluster(Dice& dice, const ClusterShape& shape, const 
         schedule_.post([=, this] {
             job();
             commands().set_user_event(done, CL_COMPLETE);
+            application().wake();
         });
     };
     hooks.clock = [this, tick = shape.tick] { return tick * ticks_; };
     core_.emplace(devices_, application(), application().driver,
-                  SessionCore::Options{tiny_placements, tiny_transfers, false, shape.partitioning}, std::move(hooks));
+                  SessionCore::Options{tiny_placements, tiny_transfers, false, shape.partitioning, shape.surviving},
+                  std::move(hooks));
 }
 
 bool SimulatedCluster::advance() {

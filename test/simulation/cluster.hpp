@@ -14,6 +14,7 @@ struct ClusterShape {
     uint64_t capacity = 0;
     uint64_t max_allocation = 0;
     partition::Options partitioning;
+    control::Surviving surviving;
     Nanos tick = 0;  // what each thing that happens adds to the partitioner's clock
 };
 
@@ -32,6 +33,7 @@ public:
     SimulatedCluster(Dice& dice, const ClusterShape& shape, const FakeKernel& kernel);
 
     Planner& planner() { return core_->planner(); }
+    SessionCore& core() { return *core_; }
     CommandGraph& commands() { return core_->commands(); }
     const std::vector<DeviceShape>& devices() const { return devices_; }
     ByteSpan application_memory(uint64_t size) { return application().arena.take(size); }

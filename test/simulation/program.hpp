@@ -12,6 +12,7 @@ struct Hardships {
     bool refused_work = false;  // kernels that the driver does not take, and user events that are set to errors
     bool pointers = false;      // roots with addresses, and launches with indirect access
     bool loops = false;         // commands that are repeated, and so replayed
+    bool survives = false;      // with --survive; only for a WholeProgram
 
     bool operator==(const Hardships&) const = default;
 };

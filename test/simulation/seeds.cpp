@@ -91,6 +91,23 @@ TEST_CASE("whole programs on the one device give its bytes or an error, under ea
     if (!hardships.tight_memory && !hardships.dying_ranks) CHECK((seen.cyclic_pieces > 0 && seen.tiles > 0));
 }
 
+TEST_CASE("with --survive, whole programs outlive each single loss, and never give a wrong byte") {
+    Hardships hardships =
+        GENERATE(Hardships{}, Hardships{.dying_ranks = true}, Hardships{.tight_memory = true, .dying_ranks = true},
+                 Hardships{.failing_work = true, .dying_ranks = true, .refused_work = true});
+    hardships.survives = true;
+    Coverage seen;
+    const uint64_t first = from_environment("FIRST_SEED", 1);
+    const uint64_t count = (from_environment("SEEDS", default_seeds) + 4) / 5;
+    for (uint64_t seed = first; seed < first + count; ++seed) {
+        INFO("FIRST_SEED=" << seed << ", tight " << hardships.tight_memory << ", failing " << hardships.failing_work);
+        REQUIRE_NOTHROW(WholeProgram(seed, hardships, seen).run());
+    }
+    CAPTURE(seen.recoveries, seen.losses_in_a_pause, seen.programs_given_up);
+    CHECK(seen.words_checked > 0);
+    if (hardships.dying_ranks && count >= 100) CHECK((seen.recoveries > count / 4 && seen.losses_in_a_pause > 0));
+}
+
 TEST_CASE("a root is spoiled with an indirect launch, and not held where it never arrived") {
     run_seed(660, {.failing_work = true, .pointers = true});
     run_seed(528, {.refused_work = true, .pointers = true});

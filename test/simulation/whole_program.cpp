@@ -44,7 +44,7 @@ WholeProgram::WholeProgram(uint64_t seed, Hardships hardships, Coverage& coverag
     const auto create = [&](uint64_t words) {
         const RootShape shape{
             .size = word_size * words, .spanning = true, .blocks = static_cast<uint32_t>(members_.size())};
-        return Array{cluster_.planner().storage().create_root(shape), Words(words)};
+        return Array{cluster_.core().create_root(shape), Words(words)};
     };
     for (int grid = 0; grid < 3; ++grid) grids_.push_back(create(side_ * (side_ + 2)));
     sums_ = create(2 * side_);
@@ -78,7 +78,37 @@ ClusterShape WholeProgram::draw_shape() {
     shape.partitioning = {.policy = dice_.one_in(5) || aim_ == Aim::scatters ? always : automatic,
                           .check_split = dice_.one_in(20),
                           .tally = dice_.one_in(2)};
+    if (hardships_.survives) shape.surviving = {true, shape.tick * static_cast<Nanos>(dice_.magnitude(1 << 16))};
     return shape;
+}
+
+void WholeProgram::kill_a_rank() {
+    const NodeId rank = dice_.among(cluster_.devices()).site.node;
+    if (const survival::Survivor* const survivor = cluster_.core().survivor();
+        survivor != nullptr && cluster_.alive(rank)) {
+        coverage_.losses_in_a_pause += survivor->paused() ? 1 : 0;
+        double_loss_ = double_loss_ || ++losses_ == members_.size() ||
+                       std::exchange(recoveries_at_latest_loss_, survivor->recoveries()) == survivor->recoveries();
+    }
+    cluster_.kill(rank);
+}
+
+bool WholeProgram::advance() {
+    const bool paused = hardships_.survives && cluster_.core().survivor()->paused();
+    if (hardships_.survives && hardships_.dying_ranks && dice_.one_in(paused ? 20'000 : 6000)) kill_a_rank();
+    return cluster_.advance();
+}
+
+// Its bytes move to a new buffer, and the old one is released while that is under way.
+void WholeProgram::renew(Array& array) {
+    const Box all = box_of({0, array.model.size()});
+    const RootId root =
+        cluster_.core().create_root(RootShape(std::as_const(cluster_.planner()).storage().root(array.root).shape));
+    const CommandRef copy = submit(task::Copy{{array.root, all}, {root, all}});
+    if (!copy) return;
+    while (!copy->planned || cluster_.core().survivor()->paused())
+        insist(advance(), "nothing can happen: {}", cluster_.describe_waiting());
+    cluster_.core().release_root(std::exchange(array.root, root), false, [] {});
 }
 
 KernelWrite WholeProgram::run_kernel(const KernelCall& call, const std::vector<ByteView>& memories) {
@@ -129,19 +159,24 @@ CommandRef WholeProgram::submit(Submission&& submission) {
     submission.lanes = {&lane_, 1};
     submission.of_program = true;
     submission.members = &members_;
-    for (uint64_t left = dice_.one_in(3) ? dice_.magnitude(300) : 0; left > 0; --left) cluster_.advance();
-    if (hardships_.dying_ranks && dice_.one_in(60)) cluster_.kill(dice_.among(cluster_.devices()).site.node);
+    for (uint64_t left = dice_.one_in(3) ? dice_.magnitude(300) : 0; left > 0; --left) advance();
+    if (hardships_.dying_ranks && dice_.one_in(hardships_.survives ? 100 : 60)) kill_a_rank();
+    while (hardships_.survives && cluster_.core().congested())
+        insist(advance() || !cluster_.core().congested(), "the pause never ends: {}", cluster_.describe_waiting());
     try {
         return cluster_.commands().submit(std::move(submission));
     } catch (const Error& error) {
-        insist(hardships_.dying_ranks || hardships_.tight_memory, "a command was refused: {}", error.what());
+        insist((hardships_.dying_ranks &&
+                (!hardships_.survives || double_loss_ || hardships_.failing_work || hardships_.refused_work)) ||
+                   hardships_.tight_memory,
+               "a command was refused: {}", error.what());
         return nullptr;
     }
 }
 
 void WholeProgram::wait_for(const CommandRef& command) {
     while (command && !command->complete())
-        if (!cluster_.advance()) insist(false, "nothing can happen: {}", cluster_.describe_waiting());
+        if (!advance()) insist(false, "nothing can happen: {}", cluster_.describe_waiting());
 }
 
 void WholeProgram::launch(const SketchRef& code, const std::vector<Array*>& arrays, Size3 global, Size3 local,
@@ -150,7 +185,8 @@ void WholeProgram::launch(const SketchRef& code, const std::vector<Array*>& arra
     for (const Array* array : arrays) buffers.emplace_back(array->root, word_size * array->model.size());
     const std::shared_ptr<partition::Launch> made = code->launch(code, buffers, global, local, scalar);
     const KernelCall call = code->whole(0, KernelCall(made->whole.call));
-    if (!hardships_.tight_memory && dice_.one_in(40)) made->target = partition::Launch::Target::queues;
+    if (!hardships_.tight_memory && !hardships_.survives && dice_.one_in(40))
+        made->target = partition::Launch::Target::queues;
     if (!submit({.launch = made})) return;
     const auto load = [&](uint32_t argument, uint64_t word) { return arrays[argument]->model.at(word); };
     run_sketch(code->sketch, call, load,
@@ -318,22 +354,28 @@ void WholeProgram::run() {
             round_ = turn / body.size();
             body[turn % body.size()]();
             if (dice_.one_in(aim_ == Aim::edges ? 300 : 30)) now_and_then();
+            if (hardships_.survives && dice_.one_in(40)) renew(dice_.among(grids_));
         }
         for_each_array([&](const Array& array, Range all) { read(array, all, false); });
         if (!wide_.model.empty()) read(wide_, {0, wide_.model.size()}, false);
     }
 
-    const bool may_fail =
-        hardships_.dying_ranks || hardships_.failing_work || hardships_.refused_work || hardships_.tight_memory;
+    const bool may_fail = (hardships_.dying_ranks && !hardships_.survives) || hardships_.failing_work ||
+                          hardships_.refused_work || hardships_.tight_memory;
+    bool failed = false;
     for (const auto& [command, bytes, expected] : reads_) {
         wait_for(command);
-        insist(command->status == CL_COMPLETE || may_fail, "a read failed with {}", command->status.load());
+        insist(command->status == CL_COMPLETE || may_fail || double_loss_, "a read failed with {}",
+               command->status.load());
+        failed = failed || command->status != CL_COMPLETE;
         if (command->status != CL_COMPLETE) continue;
         insist(std::memcmp(bytes.data(), expected.data(), bytes.size()) == 0, "command {} read a wrong byte",
                command->number);
         coverage_.words_checked += expected.size();
     }
     wait_for(submit(task::Marker{}));
+    if (hardships_.survives) coverage_.recoveries += cluster_.core().survivor()->recoveries();
+    coverage_.programs_given_up += failed ? 1 : 0;
     insist(cluster_.violations() == 0, "--check-split found a difference");
 }
 

@@ -18,6 +18,9 @@ struct Coverage {
     uint64_t recorded_updates = 0;
     uint64_t inspections = 0;  // a piece of a pass of one
     uint64_t words_checked = 0;
+    uint64_t recoveries = 0;
+    uint64_t losses_in_a_pause = 0;
+    uint64_t programs_given_up = 0;
 };
 
 class WholeProgram {
@@ -63,6 +66,9 @@ private:
     CommandRef submit(Submission&& submission);
     CommandRef submit(Action&& action) { return submit({.tasks = {{members_.front().device, std::move(action)}}}); }
     void wait_for(const CommandRef& command);
+    bool advance();
+    void kill_a_rank();
+    void renew(Array& array);
 
     Dice dice_;
     const Hardships hardships_;
@@ -80,6 +86,10 @@ private:
     std::vector<double> slowness_;  // of each kernel, against its summary
     std::vector<Read> reads_;
     uint64_t round_ = 0;
+    // Whether two ranks have ever been lost with no recovery between them, which may take both copies of some bytes.
+    bool double_loss_ = false;
+    std::optional<uint64_t> recoveries_at_latest_loss_;
+    size_t losses_ = 0;
 };
 
 }  // namespace flotilla::test

@@ -1,0 +1,8 @@
+if(NOT TARGET flotilla-analyser AND NOT FLOTILLA_ANALYSER)
+    return()
+endif()
+
+add_executable(castaway castaway.cpp)
+target_link_libraries(castaway PRIVATE flotilla_app)
+
+flotilla_command_test(survival test_survival.py)
