@@ -31,6 +31,7 @@ class Bench:
     mpi = kind_of(launcher)
     mpirun = [launcher] + ([] if mpi == "mpich" else ["--allow-run-as-root", "--oversubscribe"])
     heat = build / "examples/heat"
+    castaway = build / "test/survival/castaway"
     helpers = f"{build}/test/launcher:{build}/test/faults:{build}/test/opencl"
 
     def __init__(self, folder):
@@ -140,6 +141,9 @@ class Bench:
             with contextlib.suppress(ProcessLookupError):
                 os.kill(pid, signal.SIGKILL)
         assert left == []
+
+
+needs_survival = pytest.mark.skipif(not Bench.castaway.exists(), reason="needs the analyser")
 
 
 @pytest.fixture

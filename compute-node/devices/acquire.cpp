@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "compute-node/devices/facts.hpp"
+#include "compute-node/devices/machine_memory.hpp"
 #include "compute-node/devices/survey.hpp"
 #include "compute-node/devices/topology.hpp"
 #include "runtime/base/driver_variables.hpp"
@@ -101,6 +102,7 @@ private:
         facts.rank = position_.rank;
         facts.slot = slot;
         facts.machine = position_.machine;
+        facts.hardware.machine_memory = usable_memory();
         facts.cores = describe_cores(assignment.cores);
         facts.driver.variables = variables_;
         facts.hardware.identity = found.identity;

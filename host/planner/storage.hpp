@@ -17,6 +17,7 @@ struct DeviceShape {
     uint64_t alignment = 1;
     bool takes_mirrors = false;  // it is a CPU, and can map the application's memory
     uint64_t page = 0;           // see DriverFacts
+    uint64_t machine_memory = UINT64_MAX;
 
     // Whether its rank gives kernels these stretches where they would lie without packing.
     bool spreads(std::span<const Range> stretches) const { return page != 0 && op::Allocate::spreads(stretches, page); }

@@ -50,11 +50,21 @@ void HostMemory::give_up(const Delivery& delivery, Status status) {
     delivery.hosted->loss = status;
 }
 
-void HostMemory::resume() {
+// It may have counted on a command that never started, and the directory knows better by now.
+void HostMemory::retry(Delivery&& delivery, Status status) {
+    if (!delivery.hosted->released && !std::exchange(delivery.repeated, true)) start(std::move(delivery));
+    else give_up(delivery, status);
+}
+
+void HostMemory::resume(bool repeated) {
     for (const StepId step : std::exchange(put_off_, {})) {
         Delivery delivery = std::move(deliveries_.extract(step).mapped());
-        erase_where(delivery.hosted->deliveries, [&](StepId other) { return other == step; });
-        start(std::move(delivery));
+        const HostedRef hosted = delivery.hosted;
+        erase_where(hosted->deliveries, [&](StepId other) { return other == step; });
+        if (const Status status = std::exchange(delivery.status, CL_SUCCESS); repeated || status == CL_SUCCESS)
+            start(std::move(delivery));
+        else retry(std::move(delivery), status);
+        forget_if_idle(hosted);
     }
 }
 
@@ -70,21 +80,22 @@ void HostMemory::step_finished(const Outcome& outcome) {
     auto entry = deliveries_.extract(outcome.step);
     if (entry.empty()) return;
     Delivery& delivery = entry.mapped();
-    Hosted& hosted = *delivery.hosted;
+    const HostedRef kept = delivery.hosted;
+    Hosted& hosted = *kept;
     erase_where(hosted.deliveries, [&](StepId step) { return step == outcome.step; });
-    if (survivor_ != nullptr && survivor_->paused()) return start(std::move(delivery));
+    if (survivor_ != nullptr && survivor_->paused()) {
+        delivery.status = outcome.status;
+        return start(std::move(delivery));
+    }
     if (outcome.status == CL_SUCCESS) {
         Region unsettled = hosted.owed;
         for (const StepId other : hosted.deliveries) unsettled |= deliveries_.at(other).bytes;
         if (survivor_ != nullptr) survivor_->note_arrival(delivery.logged_at, hosted.root, delivery.bytes - unsettled);
         hosted.copy->deliver(delivery.bytes, unsettled);
-    } else if (!hosted.released && !std::exchange(delivery.repeated, true)) {
-        // It may have counted on a command that never started, and the directory knows better by now.
-        return start(std::move(delivery));
     } else {
-        give_up(delivery, outcome.status);
+        retry(std::move(delivery), outcome.status);
     }
-    forget_if_idle(delivery.hosted);
+    forget_if_idle(kept);
 }
 
 void HostMemory::expect(LaneId lane, uint64_t last_command) {

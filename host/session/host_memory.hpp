@@ -43,7 +43,7 @@ public:
 
     // While the survivor has the program paused, deliveries are put off until resume().
     void serve(survival::Survivor& survivor) { survivor_ = &survivor; }
-    void resume();
+    void resume(bool repeated);
     // Sends what is owed of a buffer on its way, and tells whether all of it has arrived.
     bool settle(RootId root);
 
@@ -62,7 +62,8 @@ private:
         Region bytes;
         uint64_t number = 0;
         bool repeated = false;
-        uint64_t logged_at = 0;  // by the survivor
+        Status status = CL_SUCCESS;  // of its steps, if they ended in a pause
+        uint64_t logged_at = 0;      // by the survivor
     };
     struct Hosted {
         RootId root{};
@@ -113,6 +114,7 @@ private:
     void collect(Debt& debt);
     void collect(const HostedRef& hosted, const Region& bytes);
     void start(Delivery&& delivery);
+    void retry(Delivery&& delivery, Status status);
     static void give_up(const Delivery& delivery, Status status);
     static bool reveals(const Horizon& horizon, const Debt& debt);
 

@@ -52,7 +52,7 @@ void CommandGraph::resume(bool repeated) {
         }
         complete(*command);
     }
-    host_memory_.resume();
+    host_memory_.resume(repeated);
     for (const CommandRef& command : std::exchange(paused_, {}))
         if (--command->holds == 0) released_.push(command);
     settle();

@@ -24,7 +24,8 @@ std::vector<DeviceShape> shapes_of(const msg::Welcome& welcome) {
                           device.max_allocation,
                           device.alignment,
                           takes_mirrors(welcome, device),
-                          device.driver.page});
+                          device.driver.page,
+                          device.hardware.machine_memory});
     }
     return shapes;
 }

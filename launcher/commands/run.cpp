@@ -136,6 +136,9 @@ void run_command(ClusterOptions cluster, const RunOptions& options) {
     cluster.measure_speeds = options.devices != 0;
     cluster.must_outlive_ranks = options.one_device.surviving.enabled;
     become_compute_rank_if_launched(cluster);
+    if (options.one_device.surviving.enabled && cluster.pool.empty() && site_launch(own_environment()))
+        log(LogLevel::notice,
+            "--survive cannot keep this launcher from ending the job with a lost rank; let flotilla start the ranks");
     const auto cores = cluster.pool.empty() ? cores_before_binding() : std::nullopt;
     Keeper::run([&](Keeper& keeper) { return ProgramRun(keeper, cluster, options).run(cores); });
 }

@@ -20,8 +20,9 @@ struct ImageFormatSupport {
 
 // The GPU or CPU behind a device, which other ranks of its machine may drive too.
 struct HardwareFacts {
-    std::string identity;   // within its machine
-    uint64_t capacity = 0;  // before --device-memory
+    std::string identity;         // within its machine
+    uint64_t capacity = 0;        // before --device-memory
+    uint64_t machine_memory = 0;  // that the ranks there may use
 };
 
 struct DriverFacts {

@@ -8,7 +8,7 @@ import signal
 from pathlib import Path
 
 import pytest
-from conftest import Bench
+from conftest import Bench, needs_survival
 
 NAMES = ["alpha", "beta", "gamma", "delta"]
 USE_AGENT = {"ompi4": "--mca plm_rsh_agent /mnt/agent --mca plm_rsh_no_tree_spawn 1 --mca if_base_do_not_resolve 1",
@@ -166,6 +166,22 @@ def test_the_rest_goes_on_when_a_host_is_cut_off(bench, hosts, activity):
     try:
         check_survival(bench.finish(process))
         # Its ranks end by themselves, but Open MPI's daemon learns of the end only when a packet gets through.
+        assert bench.until(lambda: not bench.ranks())
+    finally:
+        hosts.shell("alpha", "ip link set beta up")
+    assert bench.until(lambda: not bench.processes())
+
+
+@needs_survival
+def test_a_program_on_the_one_device_survives_a_host_that_is_cut_off(bench, hosts):
+    process = bench.start(*hosts.flotilla(bench, "run", "beta:2\ngamma:2\n", "-n", 4, "--timeout", 2, "--one-device",
+                                          "--split", "always", "--survive=100ms", "--", Bench.castaway))
+    bench.read_until(process.stdout, "under way")
+    hosts.shell("alpha", "ip link set beta down")
+    try:
+        done = bench.finish(process)
+        assert done.returncode == 0 and "every byte is right" in done.stdout, done.stderr
+        assert done.stderr.count("on beta is lost") == 2, done.stderr
         assert bench.until(lambda: not bench.ranks())
     finally:
         hosts.shell("alpha", "ip link set beta up")

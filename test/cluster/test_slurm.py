@@ -8,6 +8,7 @@ import time
 from pathlib import Path
 
 import pytest
+from conftest import Bench, needs_survival
 
 EXAMPLES = Path(__file__).parents[2] / "examples/slurm"
 HEAT = [128, 100, 60, "none"]
@@ -160,16 +161,22 @@ def test_a_heterogeneous_step_is_one_job(slurm):
     assert slurm.output("srun", "-n", 1, *command, ":", "-n", 2, *command) == "Flotilla 2\n"
 
 
-def test_the_rest_goes_on_or_ends_with_the_reason_when_a_node_fails(slurm):
+@pytest.mark.parametrize("script, ready, passed", [
+    ("flotilla run --hostfile hosts -n 3 --timeout 2 faults-patient lose-device idle", "ready", "passed"),
+    pytest.param("until [ -e failed ]; do sleep 0.1; done | flotilla run --hostfile hosts -n 3 --timeout 2 "
+                 f"--one-device --split always --survive=100ms {Bench.castaway}", "under way", "every byte is right",
+                 marks=needs_survival)], ids=["devices", "survive"])
+def test_the_rest_goes_on_or_ends_with_the_reason_when_a_node_fails(slurm, script, ready, passed):
     (slurm.folder / "hosts").write_text("localhost\nn2\nn1\n")  # the patient expects to lose rank 2
-    script = "flotilla run --hostfile hosts -n 3 --timeout 2 faults-patient lose-device idle"
     slurm.env["OMPI_MCA_btl"] = "self,tcp"  # nodes that share a name would mix up their shared memory
     job = submit(slurm, "--nodes=2", "--no-kill", "--wrap", script)
-    assert slurm.until(lambda: "ready" in printed(slurm)), printed(slurm)
+    assert slurm.until(lambda: ready in printed(slurm)), printed(slurm)
     try:
         slurm.output("scontrol", "update", "nodename=n2", "state=down", "reason=test")
+        slurm.until(lambda: "is lost" in printed(slurm))
+        (slurm.folder / "failed").touch()
         assert slurm.until(lambda: slurm.output("squeue", "-h", "-j", job) == ""), printed(slurm)
-        assert ("passed" if slurm.mpi == "ompi4" else "as it may when a machine is lost") in printed(slurm)
+        assert (passed if slurm.mpi == "ompi4" else "as it may when a machine is lost") in printed(slurm)
     finally:
         slurm.run("scontrol", "update", "nodename=n2", "state=resume")
     # Slurm has killed every process of the failed node, so none could clear that node's disk.

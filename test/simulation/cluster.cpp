@@ -31,7 +31,10 @@ std::vector<DeviceShape> shapes_of(const ClusterShape& shape) {
             devices.push_back({{NodeId{rank}, DeviceSlot{slot}, rank % shape.machines},
                                shape.capacity,
                                shape.max_allocation,
-                               device_alignment});
+                               device_alignment,
+                               false,
+                               0,
+                               shape.machine_memory});
     return devices;
 }
 

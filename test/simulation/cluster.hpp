@@ -15,6 +15,7 @@ struct ClusterShape {
     uint64_t max_allocation = 0;
     partition::Options partitioning;
     control::Surviving surviving;
+    uint64_t machine_memory = UINT64_MAX;
     Nanos tick = 0;  // what each thing that happens adds to the partitioner's clock
 };
 

@@ -9,12 +9,12 @@ from pathlib import Path
 import pytest
 from conftest import Bench
 
-CASTAWAY = Bench.build / "test/survival/castaway"
+KILL_RANKS = Path(__file__).parents[2] / "scripts/kill-ranks"
 
 
 def launch(bench, ranks, *options, mode="sail"):
     return bench.start("flotilla", "run", "-n", ranks, "--device-type", "cpu", "--timeout", 2, "--one-device", *options,
-                       "--", CASTAWAY, mode)
+                       "--", Bench.castaway, mode)
 
 
 def under_way(bench, *arguments, **options):
@@ -47,11 +47,17 @@ def test_without_it_the_same_loss_gives_an_error(bench):
     assert "gave OpenCL error" in bench.finish(process).stderr
 
 
-def test_random_kills_and_freezes(bench):
+def test_random_kills_and_freezes():
     for more in [], ["--freeze"]:
-        script = Path(__file__).parents[2] / "scripts/kill-ranks"
-        done = subprocess.run([script, "2", "--survive", "--build", Bench.build, *more], capture_output=True, text=True)
+        done = subprocess.run([KILL_RANKS, "2", "--survive", "--build", Bench.build, *more], capture_output=True,
+                              text=True)
         assert done.returncode == 0 and "2 runs: 2 right answer" in done.stdout, done.stdout + done.stderr
+
+
+def test_random_programs_give_no_wrong_byte_and_end_whether_they_survive_or_not():
+    done = subprocess.run([KILL_RANKS, "4", "--options", "--one-device --split always --survive", "--build",
+                           Bench.build], capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
 
 
 def test_both_copies_at_once_give_an_error_and_its_reason(bench):
@@ -82,10 +88,15 @@ def test_a_kernel_that_crashes_its_members_does_not_take_them_all(bench):
 def test_a_client_of_a_pool_survives(bench):
     for socket in bench.serve("-n", 3, "--device-type", "cpu"):
         process = bench.start("flotilla", "run", "--socket", socket, "--one-device", "--survive=50ms", "--split",
-                              "always", "--", CASTAWAY)
+                              "always", "--", Bench.castaway)
         earlier = bench.read_until(process.stdout, "under way")
         os.kill(bench.ranks()[2], signal.SIGKILL)
         check_voyage(bench, process, earlier)
+
+
+def test_the_example(bench):
+    done = bench.run(Path(__file__).parents[2] / "examples/survive.sh", Bench.build)
+    assert done.returncode == 0 and "rank 2 on" in done.stderr, done.stdout + done.stderr
 
 
 @pytest.mark.parametrize("options, cause", [

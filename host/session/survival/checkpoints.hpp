@@ -17,7 +17,6 @@ public:
         RootShape shape;
         Position created = 0;
         std::optional<Position> released;
-        bool used = false;
         bool has_first_content = false;  // in its mirror, and no command has used that yet
         Range written;                   // ever
         std::array<Shadow, 2> shadows;

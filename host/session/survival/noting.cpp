@@ -19,23 +19,26 @@ Box Survivor::in_mirror(const RootBox& bytes) const {
 
 void Survivor::leave_gap(std::string_view cause) { gap_ = {log_.end(), std::string(cause)}; }
 
-void Survivor::announce_gap(std::string_view cause) {
+void Survivor::announce_gap(std::string_view cause, std::string_view detail) {
     leave_gap(cause);
     if (announced_.emplace(cause).second)
-        log(LogLevel::notice, "--survive does not cover {}: a loss before the next checkpoint will give errors", cause);
+        log(LogLevel::notice, "--survive does not cover {}{}: a loss before the next checkpoint will give errors",
+            cause, detail);
 }
 
 void Survivor::note_creation(RootId root, const RootShape& shape) {
     checkpoints_.add(root, shape, log_.end());
     log_.add(record::Creation{root});
+    // A second run would need both at once.
+    if (shape.address != 0 && overlap(freed_addresses_, Region(Range::sized(shape.address, shape.size))))
+        announce_gap("SVM or USM at addresses that were freed since the latest checkpoint");
 }
 
 void Survivor::note_release(RootId root) {
     Checkpoints::Tracked& tracked = *checkpoints_.find(root);
     tracked.released = log_.end();
     log_.add(record::Release{root});
-    // Another may have its addresses by the time that it is wanted again.
-    if ((tracked.shape.address != 0 || tracked.shape.set) && tracked.used) announce_gap("freeing SVM or USM");
+    if (tracked.shape.address != 0) freed_addresses_ |= Range::sized(tracked.shape.address, tracked.shape.size);
 }
 
 // A read's bytes must be as it left them when they are hashed, and a write's must have come when they are copied. What
@@ -67,7 +70,6 @@ CommandRef Survivor::predecessor_of(const Command& command) const {
 void Survivor::note_use(RootId root, Range written) {
     Checkpoints::Tracked* const tracked = checkpoints_.find(root);
     if (tracked == nullptr) return;
-    tracked->used = true;
     if (const RootBox all{root, {0, tracked->shape.size}}; std::exchange(tracked->has_first_content, false))
         note_write({in_mirror(all), all});
     Checkpoints::note_written(*tracked, intersection(written, {0, tracked->shape.size}));
@@ -105,6 +107,7 @@ void Survivor::note(const CommandRef& command, std::span<const Task> tasks) {
     if (command->skipped) return;
     note_uses(submission.flow);
     unfinished_.push_back({command, log_.end()});
+    ++open_;
     if (submission.lowering) return announce_gap("shared allocations and collectives");
     if (submission.launch) {
         if (submission.launch->kernel().may_have_variables) announce_gap("a program's global variables");
@@ -137,6 +140,8 @@ void Survivor::note(const CommandRef& command, std::span<const Task> tasks) {
 }
 
 void Survivor::note_completion(Command& command) {
+    if (command.skipped) return;
+    --open_;
     ++completed_[0];
     if (&command == printer_.get()) {
         printer_ = nullptr;
@@ -147,7 +152,9 @@ void Survivor::note_completion(Command& command) {
         if (Record* const record = log_.at(read.position)) {
             auto& reading = std::get<record::Reading>(*record);
             reading.command = nullptr;
-            if (command.failure == CL_SUCCESS) reading.hash = hash_of(reading.parts);
+            // A buffer's mirror goes with it.
+            const bool gone = reading.maps && checkpoints_.find(reading.parts.front().from.root)->released;
+            if (command.failure == CL_SUCCESS && !gone) reading.hash = hash_of(reading.parts);
         }
         return true;
     });

@@ -41,7 +41,7 @@ std::vector<DeviceId> Survivor::members_left() const {
 }
 
 bool Survivor::congested() const {
-    return paused() || unfinished_.size() >= std::max({least_ahead, completed_[0], completed_[1]}) ||
+    return paused() || open_ >= std::max({least_ahead, completed_[0], completed_[1]}) ||
            (checkpoint_ && log_.exceeds(2));
 }
 
@@ -65,7 +65,41 @@ void Survivor::note_refusal(const Command& command) {
     phase_ = Phase::draining;
 }
 
-void Survivor::drop_log_before(Position position) { commands_.garbage().push_back(log_.drop_before(position)); }
+void Survivor::drop_log_before(Position position) {
+    commands_.garbage().push_back(log_.drop_before(position));
+    freed_addresses_ = {};
+    for (const auto& [root, tracked] : checkpoints_.roots())
+        if (tracked.released && *tracked.released >= position && tracked.shape.address != 0)
+            freed_addresses_ |= Range::sized(tracked.shape.address, tracked.shape.size);
+}
+
+// If not, it leaves a gap.
+bool Survivor::may_take_checkpoint(std::span<const DeviceId> devices) {
+    const Storage& storage = std::as_const(planner_).storage();
+    if (devices.empty() || !end_.empty()) {
+        leave_gap("a run with no member");
+        return false;
+    }
+    if (storage.device(devices.front()).site.node == storage.device(devices.back()).site.node) {
+        announce_gap("a run on one rank");
+        return false;
+    }
+    uint64_t written = 0;
+    for (const auto& [root, tracked] : checkpoints_.roots()) written += tracked.released ? 0 : tracked.written.size();
+    std::map<uint32_t, uint64_t> needed;
+    for (const DeviceId device : devices) {
+        const DeviceShape& shape = storage.device(device);
+        // Two checkpoints, twice each, and on a CPU the bytes themselves.
+        uint64_t& bytes = needed[shape.site.machine];
+        bytes += written / devices.size() * (shape.page != 0 ? 5 : 4);
+        if (bytes <= shape.machine_memory / 10 * 9) continue;
+        announce_gap("data whose checkpoints do not fit",
+                     text(" (four copies of {} MiB, shared by {} members; the machine of rank {} has {} MiB)",
+                          written / 1_MiB, devices.size(), number(shape.site.node), shape.machine_memory / 1_MiB));
+        return false;
+    }
+    return true;
+}
 
 bool Survivor::keep_checkpoints(Nanos time) {
     if (checkpoint_) {
@@ -86,10 +120,7 @@ bool Survivor::keep_checkpoints(Nanos time) {
         return false;
     last_checkpoint_ = time;
     const std::vector<DeviceId> devices = members_left();
-    const auto rank_of = [&](DeviceId device) { return std::as_const(planner_).storage().device(device).site.node; };
-    if (devices.empty() || !end_.empty() || rank_of(devices.front()) == rank_of(devices.back())) {
-        if (!devices.empty() && end_.empty()) announce_gap("a run on one rank");
-        else leave_gap("a run with no member");
+    if (!may_take_checkpoint(devices)) {
         drop_log_before(log_.end());
         checkpoints_.discard();
         return true;

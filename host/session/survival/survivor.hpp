@@ -95,10 +95,11 @@ private:
     void note_write(const task::Write& write);
     void note_reading(const CommandRef& command, const task::Read& read, bool maps);
     void leave_gap(std::string_view cause);
-    void announce_gap(std::string_view cause);
+    void announce_gap(std::string_view cause, std::string_view detail = {});
 
     // survivor.cpp
     std::vector<DeviceId> members_left() const;
+    bool may_take_checkpoint(std::span<const DeviceId> devices);
     bool keep_checkpoints(Nanos time);
     void drop_log_before(Position position);
     bool end_draining();
@@ -129,7 +130,9 @@ private:
     Nanos last_checkpoint_;
 
     std::deque<Unfinished> unfinished_;  // from the oldest on
+    size_t open_ = 0;                    // how many of those have not completed
     std::vector<OpenRead> open_reads_;
+    Region freed_addresses_;  // of SVM and USM that the log has yet to release
     CommandRef printer_;
     std::string printed_;
     // How many commands have completed in the present span of time, and in the one before.
