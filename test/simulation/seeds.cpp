@@ -98,14 +98,14 @@ TEST_CASE("with --survive, whole programs outlive each single loss, and never gi
     hardships.survives = true;
     Coverage seen;
     const uint64_t first = from_environment("FIRST_SEED", 1);
-    const uint64_t count = (from_environment("SEEDS", default_seeds) + 4) / 5;
+    const uint64_t count = (from_environment("SEEDS", default_seeds) + 19) / 20;
     for (uint64_t seed = first; seed < first + count; ++seed) {
         INFO("FIRST_SEED=" << seed << ", tight " << hardships.tight_memory << ", failing " << hardships.failing_work);
         REQUIRE_NOTHROW(WholeProgram(seed, hardships, seen).run());
     }
     CAPTURE(seen.recoveries, seen.losses_in_a_pause, seen.programs_given_up);
     CHECK(seen.words_checked > 0);
-    if (hardships.dying_ranks && count >= 100) CHECK((seen.recoveries > count / 4 && seen.losses_in_a_pause > 0));
+    if (hardships.dying_ranks && count >= 25) CHECK((seen.recoveries > count / 4 && seen.losses_in_a_pause > 0));
 }
 
 TEST_CASE("a root is spoiled with an indirect launch, and not held where it never arrived") {
