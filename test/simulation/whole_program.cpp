@@ -374,6 +374,7 @@ void WholeProgram::run() {
         coverage_.words_checked += expected.size();
     }
     wait_for(submit(task::Marker{}));
+    while (hardships_.survives && cluster_.advance()) continue;  // a checkpoint may be under way
     if (hardships_.survives) coverage_.recoveries += cluster_.core().survivor()->recoveries();
     coverage_.programs_given_up += failed ? 1 : 0;
     insist(cluster_.violations() == 0, "--check-split found a difference");
