@@ -135,7 +135,12 @@ void simulate(const Arguments& arguments) {
     // The first two steps also bring both buffers to the device, so they are not timed.
     advance(2);
     const double start = now();
-    advance(steps);
+    for (size_t quarter = 0; quarter < 4; ++quarter) {
+        const size_t done = steps * quarter / 4;
+        std::printf("%zu%% of the steps are done\n", 25 * quarter);
+        std::fflush(stdout);
+        advance(steps * (quarter + 1) / 4 - done);
+    }
     const double seconds = now() - start;
 
     const Lattice before{side, read<float>(queue, in, count)};

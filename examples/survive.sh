@@ -22,19 +22,18 @@ rank_2() {
     done
 }
 
-start=$SECONDS
 undisturbed=$("${simulate[@]}" | grep checksum)
 echo "With no fault:    $undisturbed"
 
-output=$(mktemp)
-trap 'rm -f "$output"' EXIT
-halfway=$(((SECONDS - start + 1) / 2))
-"${simulate[@]}" >"$output" &
-sleep "$halfway"
-victim=$(rank_2 $!)
-[[ -n $victim ]] || { echo "The run was over before a rank could be killed: give it more steps." >&2 && exit 1; }
-kill -KILL "$victim"
-wait $!
-disturbed=$(grep checksum "$output")
+exec {output}< <(exec "${simulate[@]}")
+run=$!
+while read -r -u "$output" line; do
+    case $line in
+    "0% "*) victim=$(rank_2 "$run") ;;
+    "50% "*) kill -KILL "$victim" ;;
+    *checksum*) disturbed=$line ;;
+    esac
+done
+wait "$run"
 echo "With a lost rank: $disturbed"
 [[ $disturbed == "$undisturbed" ]]
