@@ -1,4 +1,4 @@
-cmake_minimum_required(VERSION 3.25)
+cmake_minimum_required(VERSION 3.21)
 project(Flotilla VERSION 0.1.0 DESCRIPTION "Every GPU of a cluster as one OpenCL platform" LANGUAGES C CXX)
 
 option(FLOTILLA_TESTS "Build the tests" ON)

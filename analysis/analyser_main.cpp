@@ -65,11 +65,14 @@ Findings findings_of(const Request& request, std::vector<Compiled>& compiled) {
     return findings;
 }
 
+template <typename Diagnostic>
+void ignore_diagnostic(Diagnostic /*said*/, void* /*data*/) {}
+
 Bytes answer(ByteView input) {
     const auto request = wire::decode<Request>(input);
     llvm::LLVMContext context;
     // Or else an error would end the process.
-    context.setDiagnosticHandlerCallBack([](const llvm::DiagnosticInfo& /*said*/, void* /*data*/) {});
+    context.setDiagnosticHandlerCallBack(ignore_diagnostic);
     std::vector<Compiled> compiled;
     std::vector<DriverQuestions> questions;
     for (const Unit& unit : request.units)

@@ -1,4 +1,5 @@
 #include "analysis/accesses/builtin.hpp"
+#include "analysis/versions/llvm.hpp"
 
 #include <llvm/ADT/StringRef.h>
 
@@ -42,7 +43,7 @@ std::optional<Builtin> parse_builtin(std::string_view symbol) {
                                          {"f", 4},
                                          {"d", 8}};
     for (const auto& [code, size, is_integer, is_signed] : scalars)
-        if (rest.startswith(code)) return Builtin{builtin.name, is_integer, is_signed, size, builtin.lanes};
+        if (starts_with(rest, code)) return Builtin{builtin.name, is_integer, is_signed, size, builtin.lanes};
     return builtin;
 }
 

@@ -107,7 +107,7 @@ Conversions::Step Conversions::of_instruction(const llvm::Instruction& instructi
 Conversions::Step Conversions::of_comparison(const llvm::FCmpInst& compare) {
     const Step a = of(compare.getOperand(0));
     const Step b = of(compare.getOperand(1));
-    switch (compare.getOrderedPredicate()) {
+    switch (compare.getPredicate() & llvm::CmpInst::FCMP_ORD) {
         case llvm::CmpInst::FCMP_OEQ:
             return add(StepKind::equal, a, b);
         case llvm::CmpInst::FCMP_ONE:

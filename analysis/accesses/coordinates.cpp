@@ -1,4 +1,5 @@
 #include "analysis/accesses/coordinates.hpp"
+#include "analysis/versions/llvm.hpp"
 
 #include <llvm/ADT/StringSwitch.h>
 #include <llvm/IR/Constants.h>
@@ -167,16 +168,21 @@ NodeId Coordinates::of_call(const llvm::CallBase& call, unsigned lane) {
     const llvm::StringRef name = builtin                                             ? builtin->name
                                  : call.getIntrinsicID() == llvm::Intrinsic::fmuladd ? "mad"
                                                                                      : "";
-    if (name.startswith("convert_") && call.arg_size() == 1) return of_conversion(call, *builtin, lane);
+    if (starts_with(name, "convert_") && call.arg_size() == 1) return of_conversion(call, *builtin, lane);
     const auto is_alike = [&](const llvm::Use& given) { return is_real(&call) ? is_real(given) : is_int(given); };
     if (!llvm::all_of(call.args(), is_alike) || (is_int(&call) && !(builtin && builtin->is_signed))) return none;
     const auto op = llvm::StringSwitch<std::optional<RealOp>>(name)
-                        .Cases("min", "fmin", RealOp::minimum)
-                        .Cases("max", "fmax", "clamp", RealOp::maximum)
-                        .Cases("mad", "fma", RealOp::multiply)
+                        .Case("min", RealOp::minimum)
+                        .Case("fmin", RealOp::minimum)
+                        .Case("max", RealOp::maximum)
+                        .Case("fmax", RealOp::maximum)
+                        .Case("clamp", RealOp::maximum)
+                        .Case("mad", RealOp::multiply)
+                        .Case("fma", RealOp::multiply)
                         .Case("floor", RealOp::round_down)
                         .Case("ceil", RealOp::round_up)
-                        .Cases("round", "rint", RealOp::round_to_nearest)
+                        .Case("round", RealOp::round_to_nearest)
+                        .Case("rint", RealOp::round_to_nearest)
                         .Default(std::nullopt);
     const unsigned operands = name == "clamp" || op == RealOp::multiply ? 3 : op >= RealOp::round_down ? 1 : 2;
     if (!op || call.arg_size() != operands) return none;
@@ -190,11 +196,11 @@ NodeId Coordinates::of_conversion(const llvm::CallBase& call, const Builtin& bui
     const llvm::StringRef name = builtin.name;
     const llvm::Value* given = call.getArgOperand(0);
     if (is_real(&call)) return builtin.is_integer ? of_integer(given, lane, builtin.is_signed) : traced(given, lane);
-    if (!is_real(given) || !name.startswith("convert_int")) return none;
-    const RealOp op = name.endswith("_rtn")   ? RealOp::round_down
-                      : name.endswith("_rtp") ? RealOp::round_up
-                      : name.endswith("_rte") ? RealOp::round_to_nearest
-                                              : RealOp::to_int;
+    if (!is_real(given) || !starts_with(name, "convert_int")) return none;
+    const RealOp op = ends_with(name, "_rtn")   ? RealOp::round_down
+                      : ends_with(name, "_rtp") ? RealOp::round_up
+                      : ends_with(name, "_rte") ? RealOp::round_to_nearest
+                                                : RealOp::to_int;
     const NodeId whole = rounded(op, real(given, lane));
     return op == RealOp::to_int ? whole : rounded(RealOp::to_int, whole);
 }

@@ -10,6 +10,7 @@
 #include "analysis/accesses/patterns.hpp"
 #include "analysis/accesses/spir.hpp"
 #include "analysis/accesses/stores.hpp"
+#include "analysis/versions/llvm.hpp"
 
 namespace flotilla::analysis {
 
@@ -33,7 +34,7 @@ Place place_in(const llvm::Function& function, llvm::StringRef path, unsigned li
 }
 
 bool starts_with_any(llvm::StringRef name, std::initializer_list<llvm::StringRef> starts) {
-    return llvm::any_of(starts, [&](llvm::StringRef start) { return name.startswith(start); });
+    return llvm::any_of(starts, [&](llvm::StringRef start) { return starts_with(name, start); });
 }
 
 uint64_t lanes_in(const llvm::Type* type) {
@@ -59,7 +60,11 @@ double operations_in(const llvm::Instruction& instruction) {
 // Clang stores a vector of three as one of four, and a driver need not.
 bool ends_in_padding(const llvm::Value* value) {
     if (lanes_in(value->getType()) != 4) return false;
-    if (const auto* shuffle = llvm::dyn_cast<llvm::ShuffleVectorInst>(value)) return shuffle->getMaskValue(3) < 0;
+    if (const auto* shuffle = llvm::dyn_cast<llvm::ShuffleVectorInst>(value)) {
+        const int lane = shuffle->getMaskValue(3);
+        return lane < 0 || (static_cast<unsigned>(lane) >= lanes_in(shuffle->getOperand(0)->getType()) &&
+                            llvm::isa<llvm::UndefValue>(shuffle->getOperand(1)));
+    }
     const auto* constant = llvm::dyn_cast<llvm::Constant>(value);
     return constant != nullptr && llvm::isa_and_nonnull<llvm::UndefValue>(constant->getAggregateElement(3));
 }
@@ -296,10 +301,10 @@ bool Effects::add_builtin(const llvm::CallBase& call, const Builtin& builtin) {
         return true;
     }
     if (starts_with_any(name, {"vload", "vstore"})) return add_vector_access(call, name);
-    if (name.startswith("async_work_group_")) return add_group_copy(call, builtin);
-    if (name.startswith("intel_sub_group_block_")) return add_sub_group_block(call, name);
-    if (name.endswith("_fence") && name != "get_fence") return add_fence(call, name);
-    if (name.endswith("barrier")) return add_fence(call, name);
+    if (starts_with(name, "async_work_group_")) return add_group_copy(call, builtin);
+    if (starts_with(name, "intel_sub_group_block_")) return add_sub_group_block(call, name);
+    if (ends_with(name, "_fence") && name != "get_fence") return add_fence(call, name);
+    if (ends_with(name, "barrier")) return add_fence(call, name);
     if (starts_with_any(name, {"atom_", "atomic_"})) return add_atomic(call, builtin);
 
     const bool gives_alike = name == "sincos" || name == "fract" || name == "modf";
@@ -312,8 +317,8 @@ bool Effects::add_builtin(const llvm::CallBase& call, const Builtin& builtin) {
         touch(operands_.pointer(to), {Effect::write, size, stored_at(to, layout_, size), unit * lanes});
         return true;
     }
-    if (name.startswith("read_image")) return add_image_access(call, Effect::read, true);
-    if (name.startswith("write_image")) return add_image_access(call, Effect::write, true);
+    if (starts_with(name, "read_image")) return add_image_access(call, Effect::read, true);
+    if (starts_with(name, "write_image")) return add_image_access(call, Effect::write, true);
     if (starts_with_any(name, {"prefetch", "wait_group_events", "__to_", "__translate_sampler", "get_image_"}))
         return true;
     if (llvm::any_of(call.args(), [](const llvm::Use& given) { return given->getType()->isPointerTy(); })) return false;
@@ -323,7 +328,7 @@ bool Effects::add_builtin(const llvm::CallBase& call, const Builtin& builtin) {
 
 // vload4, vstore_half, vloada_half3, vstore_half8_rte and so on.
 bool Effects::add_vector_access(const llvm::CallBase& call, llvm::StringRef name) {
-    const bool stores = name.startswith("vstore");
+    const bool stores = starts_with(name, "vstore");
     const unsigned index = stores ? 1 : 0;
     if (call.arg_size() != index + 2 || !call.getArgOperand(index)->getType()->isIntegerTy() ||
         !call.getArgOperand(index + 1)->getType()->isPointerTy())
@@ -385,7 +390,7 @@ bool Effects::add_fence(const llvm::CallBase& call, llvm::StringRef name) {
     const uint64_t scope = call.arg_size() > 1 ? number(call.arg_size() - 1).value_or(UINT64_MAX) : UINT64_MAX;
     const bool narrow = call.arg_size() > 1
                             ? scope == work_item_scope || scope == work_group_scope || scope == sub_group_scope
-                            : name.endswith("barrier");
+                            : ends_with(name, "barrier");
     if (global && !narrow) obstruct(ObstacleKind::fence, name);
     return true;
 }
@@ -400,7 +405,10 @@ bool Effects::add_atomic(const llvm::CallBase& call, const Builtin& builtin) {
     if (call.arg_size() == 0 || !call.getArgOperand(0)->getType()->isPointerTy() || builtin.scalar_size == 0)
         return false;
     const auto effect = llvm::StringSwitch<std::optional<Effect>>(atomic_operation(&call))
-                            .Cases("add", "sub", "inc", "dec", Effect::add)
+                            .Case("add", Effect::add)
+                            .Case("sub", Effect::add)
+                            .Case("inc", Effect::add)
+                            .Case("dec", Effect::add)
                             .Case("min", builtin.is_signed ? Effect::signed_min : Effect::unsigned_min)
                             .Case("max", builtin.is_signed ? Effect::signed_max : Effect::unsigned_max)
                             .Case("and", Effect::bit_and)

@@ -10,6 +10,7 @@
 #include "analysis/accesses/idioms.hpp"
 #include "analysis/accesses/operands.hpp"
 #include "analysis/accesses/patterns.hpp"
+#include "analysis/versions/llvm.hpp"
 
 namespace flotilla::analysis {
 
@@ -178,7 +179,7 @@ void find_float_sums(llvm::Function& function) {
         auto* call = llvm::dyn_cast<llvm::CallBase>(&instruction);
         if (call == nullptr) continue;
         const llvm::StringRef operation = atomic_operation(call);
-        if ((operation == "cmpxchg" || operation.startswith("compare_exchange_")) && call->arg_size() >= 3)
+        if ((operation == "cmpxchg" || starts_with(operation, "compare_exchange_")) && call->arg_size() >= 3)
             swaps.push_back(call);
         else if (is_drivers_own_sum(*call))
             tag_as_update(*call, {Effect::float_add, float_size_of(call->getArgOperand(1)->getType())});

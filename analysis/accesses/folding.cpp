@@ -22,7 +22,9 @@ llvm::ConstantInt* folded(llvm::Instruction& instruction, llvm::ArrayRef<llvm::V
         numbers.push_back(llvm::cast<llvm::Constant>(operand));
     }
     if (llvm::isa<llvm::PHINode>(instruction))
-        return !numbers.empty() && llvm::all_equal(numbers) ? llvm::cast<llvm::ConstantInt>(numbers[0]) : nullptr;
+        return !numbers.empty() && llvm::count(numbers, numbers[0]) == std::ssize(numbers)
+                   ? llvm::cast<llvm::ConstantInt>(numbers[0])
+                   : nullptr;
     if (llvm::isa<llvm::OverflowingBinaryOperator>(instruction) && instruction.hasNoSignedWrap() &&
         !llvm::ConstantRange::makeExactNoWrapRegion(llvm::cast<llvm::BinaryOperator>(instruction).getOpcode(),
                                                     numbers[1]->getUniqueInteger(),

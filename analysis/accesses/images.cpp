@@ -37,8 +37,10 @@ ImageType image_type_named(std::string_view name) {
         .Case("image1d_t", ImageType::line)
         .Case("image1d_buffer_t", ImageType::of_buffer)
         .Case("image1d_array_t", ImageType::array_1d)
-        .Cases("image2d_t", "image2d_depth_t", ImageType::plane)
-        .Cases("image2d_array_t", "image2d_array_depth_t", ImageType::array_2d)
+        .Case("image2d_t", ImageType::plane)
+        .Case("image2d_depth_t", ImageType::plane)
+        .Case("image2d_array_t", ImageType::array_2d)
+        .Case("image2d_array_depth_t", ImageType::array_2d)
         .Case("image3d_t", ImageType::volume)
         .Default(ImageType::other);
 }

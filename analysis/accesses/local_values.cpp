@@ -13,6 +13,7 @@
 
 #include "analysis/accesses/operands.hpp"
 #include "analysis/accesses/spir.hpp"
+#include "analysis/versions/llvm.hpp"
 #include "runtime/base/ranges.hpp"
 
 namespace flotilla::analysis {
@@ -98,7 +99,9 @@ public:
         : kernel_(kernel),
           layout_(kernel.getParent()->getDataLayout()),
           dominators_(kernel),
-          start_(&*kernel.getEntryBlock().getFirstNonPHIOrDbgOrAlloca()) {}
+          start_(&*llvm::find_if_not(kernel.getEntryBlock(), [](const llvm::Instruction& instruction) {
+              return llvm::isa<llvm::AllocaInst>(instruction);
+          })) {}
 
     bool run() {
         std::vector<llvm::LoadInst*> loads;
@@ -202,7 +205,7 @@ private:
     }
 
     llvm::Instruction* at_start(llvm::Instruction* instruction) {
-        instruction->insertBefore(start_);
+        instruction->insertBefore(before(*start_));
         return made_.emplace_back(instruction);
     }
 

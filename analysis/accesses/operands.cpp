@@ -4,6 +4,7 @@
 #include <llvm/IR/GetElementPtrTypeIterator.h>
 
 #include "analysis/accesses/stores.hpp"
+#include "analysis/versions/llvm.hpp"
 
 namespace flotilla::analysis {
 
@@ -58,7 +59,8 @@ std::optional<Builtin> builtin_of(const llvm::CallBase& call) {
     const llvm::Function* callee = call.getCalledFunction();
     if (callee == nullptr || !callee->isDeclaration()) return std::nullopt;
     const llvm::StringRef name = callee->getName();
-    if (name == "printf" || name == "__translate_sampler_initializer" || name.startswith("__to_")) return Builtin{name};
+    if (name == "printf" || name == "__translate_sampler_initializer" || starts_with(name, "__to_"))
+        return Builtin{name};
     return parse_builtin(name);
 }
 

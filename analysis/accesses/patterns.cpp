@@ -1,11 +1,11 @@
 #include "analysis/accesses/patterns.hpp"
 
-#include <llvm/ADT/MapVector.h>
 #include <llvm/IR/IntrinsicInst.h>
 #include <llvm/IR/PatternMatch.h>
 
 #include "analysis/accesses/operands.hpp"
 #include "analysis/accesses/spir.hpp"
+#include "analysis/versions/llvm.hpp"
 
 namespace flotilla::analysis {
 
@@ -37,9 +37,9 @@ bool follow_condition(llvm::Value* condition, bool negated, std::vector<BranchOn
             found.push_back({branch, branch->getSuccessor(negated ? 1 : 0)});
             return true;
         }
-        llvm::ICmpInst::Predicate predicate{};
-        if (match(user, m_ICmp(predicate, m_Specific(condition), m_Zero())) && llvm::ICmpInst::isEquality(predicate))
-            return follow_condition(user, negated != (predicate == llvm::ICmpInst::ICMP_EQ), found);
+        if (const auto* compare = llvm::dyn_cast<llvm::ICmpInst>(user);
+            compare != nullptr && compare->isEquality() && match(compare->getOperand(1), m_Zero()))
+            return follow_condition(user, negated != (compare->getPredicate() == llvm::ICmpInst::ICMP_EQ), found);
         if (match(user, m_Xor(m_Specific(condition), m_One()))) return follow_condition(user, !negated, found);
         return llvm::isa<llvm::ZExtInst, llvm::TruncInst>(user) && follow_condition(user, negated, found);
     });
@@ -84,7 +84,7 @@ void LinearSum::add(const llvm::Value* value, int64_t factor, const llvm::DataLa
     };
     if (const auto* address = llvm::dyn_cast<llvm::GetElementPtrInst>(value)) {
         llvm::APInt fixed(layout.getIndexTypeSizeInBits(address->getType()), 0);
-        llvm::MapVector<llvm::Value*, llvm::APInt> scales;
+        Scales scales;
         const auto is_small = [](const auto& scale) { return scale.second.isSignedIntN(24); };
         if (!address->collectOffset(layout, fixed.getBitWidth(), scales, fixed) || !fixed.isSignedIntN(32) ||
             !llvm::all_of(scales, is_small))

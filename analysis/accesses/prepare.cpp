@@ -8,6 +8,7 @@
 #include <llvm/IR/Dominators.h>
 #include <llvm/IR/IRBuilder.h>
 #include <llvm/IR/InstIterator.h>
+#include <llvm/IR/PassInstrumentation.h>
 #include <llvm/Transforms/Scalar/SROA.h>
 #include <llvm/Transforms/Utils/BasicBlockUtils.h>
 #include <llvm/Transforms/Utils/Cloning.h>
@@ -17,6 +18,7 @@
 #include "analysis/accesses/local_values.hpp"
 #include "analysis/accesses/private_arrays.hpp"
 #include "analysis/accesses/stores.hpp"
+#include "analysis/versions/llvm.hpp"
 #include "runtime/base/text.hpp"
 
 namespace flotilla::analysis {
@@ -34,6 +36,18 @@ llvm::Function* defined_callee(const llvm::Instruction& instruction) {
     return callee != nullptr && !callee->isDeclaration() ? callee : nullptr;
 }
 
+#if LLVM_VERSION_MAJOR >= 16
+llvm::SROAPass scalar_replacement() { return {llvm::SROAOptions::PreserveCFG}; }
+void inline_without_lifetimes(llvm::CallBase& call, llvm::InlineFunctionInfo& inlined) {
+    llvm::InlineFunction(call, inlined, /*MergeAttributes=*/false, nullptr, /*InsertLifetime=*/false);
+}
+#else
+llvm::SROAPass scalar_replacement() { return {}; }
+void inline_without_lifetimes(llvm::CallBase& call, llvm::InlineFunctionInfo& inlined) {
+    llvm::InlineFunction(call, inlined, nullptr, /*InsertLifetime=*/false);
+}
+#endif
+
 void promote_variables(llvm::Function& function) {
     llvm::EliminateUnreachableBlocks(function);
     llvm::FunctionAnalysisManager analyses;
@@ -43,7 +57,7 @@ void promote_variables(llvm::Function& function) {
     analyses.registerPass([] { return llvm::TargetIRAnalysis(); });
     // A variable whose address was kept in another is free only once that one is gone.
     for (int round = 0; round < 4; ++round)
-        if (llvm::SROAPass(llvm::SROAOptions::PreserveCFG).run(function, analyses).areAllPreserved()) break;
+        if (scalar_replacement().run(function, analyses).areAllPreserved()) break;
 }
 
 // A kernel may assign to a struct that it was given. With a copy for that, the argument itself never changes.
@@ -70,7 +84,7 @@ void veil_operands(llvm::Function& function) {
             if (type->isPointerTy() || (operand.getOperandNo() > 0 && llvm::isa<llvm::Constant>(operand))) continue;
             const llvm::FunctionCallee veil = function.getParent()->getOrInsertFunction(
                 text("{}{}", veil_name.data(), static_cast<void*>(type)), type, type);
-            operand = llvm::CallInst::Create(veil, {operand.get()}, "", &instruction);
+            operand = llvm::CallInst::Create(veil, {operand.get()}, "", before(instruction));
         }
     }
 }
@@ -81,7 +95,7 @@ void unveil_operands(llvm::Function& function) {
         for (llvm::Instruction& instruction : llvm::make_early_inc_range(block)) {
             const auto* call = llvm::dyn_cast<llvm::CallInst>(&instruction);
             const llvm::Function* callee = call != nullptr ? call->getCalledFunction() : nullptr;
-            if (callee == nullptr || !callee->getName().startswith(veil_name)) continue;
+            if (callee == nullptr || !starts_with(callee->getName(), veil_name)) continue;
             instruction.replaceAllUsesWith(call->getArgOperand(0));
             instruction.eraseFromParent();
         }
@@ -99,7 +113,7 @@ void inline_calls(llvm::Function& kernel, std::set<const llvm::Function*>& veile
         calls.pop_back();
         if (veiled.insert(call->getCalledFunction()).second) veil_operands(*call->getCalledFunction());
         llvm::InlineFunctionInfo inlined;
-        llvm::InlineFunction(*call, inlined, false, nullptr, /*InsertLifetime=*/false);
+        inline_without_lifetimes(*call, inlined);
         for (llvm::CallBase* inner : inlined.InlinedCallSites)
             if (defined_callee(*inner) != nullptr) calls.push_back(inner);
     }

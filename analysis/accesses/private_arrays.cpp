@@ -1,6 +1,5 @@
 #include "analysis/accesses/private_arrays.hpp"
 
-#include <llvm/ADT/MapVector.h>
 #include <llvm/ADT/SetVector.h>
 #include <llvm/Analysis/LoopInfo.h>
 #include <llvm/Analysis/ValueTracking.h>
@@ -16,6 +15,7 @@
 
 #include "analysis/accesses/folding.hpp"
 #include "analysis/accesses/spir.hpp"
+#include "analysis/versions/llvm.hpp"
 
 namespace flotilla::analysis {
 
@@ -200,7 +200,7 @@ llvm::BasicBlock* peel_round(const llvm::Loop& loop, llvm::BasicBlock* latch, ll
 // An access at `first` or some multiple of `pitch` later, which `fixed` plus the scaled indices give.
 struct Choices {
     llvm::Instruction* access;
-    llvm::MapVector<llvm::Value*, llvm::APInt> scales;
+    Scales scales;
     llvm::APInt fixed;
     int64_t first = 0;
     int64_t pitch = 0;  // 0 for a constant index

@@ -1,6 +1,5 @@
 #include "analysis/accesses/stores.hpp"
 
-#include <llvm/ADT/MapVector.h>
 #include <llvm/Analysis/ValueTracking.h>
 #include <llvm/IR/InstIterator.h>
 #include <llvm/IR/IntrinsicInst.h>
@@ -11,6 +10,7 @@
 
 #include "analysis/accesses/spir.hpp"
 #include "analysis/summary/arithmetic.hpp"
+#include "analysis/versions/llvm.hpp"
 
 namespace flotilla::analysis {
 
@@ -38,7 +38,7 @@ Spacing spacing_of(const llvm::Value* pointer, const llvm::DataLayout& layout) {
             found.phase = offset;
         } else if (const auto* address = llvm::dyn_cast<llvm::GEPOperator>(value)) {
             llvm::APInt fixed(layout.getIndexTypeSizeInBits(address->getType()), 0);
-            llvm::MapVector<llvm::Value*, llvm::APInt> scales;
+            Scales scales;
             if (!address->collectOffset(layout, fixed.getBitWidth(), scales, fixed) || !fixed.isSignedIntN(32))
                 return any;
             for (const auto& [index, scale] : scales)
@@ -69,8 +69,8 @@ void mark_struct_copies(llvm::Function& function) {
         const llvm::FunctionCallee mark =
             function.getParent()->getOrInsertFunction(mark_name.str() + std::to_string(to), type, type, size_type);
         const uint64_t size = llvm::cast<llvm::ConstantInt>(copy->getLength())->getZExtValue();
-        auto* call =
-            llvm::CallInst::Create(mark, {copy->getRawDest(), llvm::ConstantInt::get(size_type, size)}, "", copy);
+        auto* call = llvm::CallInst::Create(mark, {copy->getRawDest(), llvm::ConstantInt::get(size_type, size)}, "",
+                                            before(*copy));
         call->setDebugLoc(copy->getDebugLoc());
         copy->setDest(call);
     }
@@ -89,7 +89,7 @@ void unmark_copies_to_variables(llvm::Function& function) {
 const llvm::CallInst* as_copy_mark(const llvm::Value* value) {
     const auto* call = llvm::dyn_cast<llvm::CallInst>(value);
     const llvm::Function* callee = call != nullptr ? call->getCalledFunction() : nullptr;
-    return callee != nullptr && callee->getName().startswith(mark_name) ? call : nullptr;
+    return callee != nullptr && starts_with(callee->getName(), mark_name) ? call : nullptr;
 }
 
 Stored stored_at(const llvm::Value* pointer, const llvm::DataLayout& layout, uint64_t size, uint64_t step) {

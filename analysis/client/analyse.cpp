@@ -142,8 +142,7 @@ std::string why_no_analysis() {
     const std::filesystem::path program = analyser_program();
     if (access(program.c_str(), X_OK) == 0) return {};
     return text(
-        "there is no analyser at {}: build Flotilla where Clang and LLVM 16 are installed (llvm-16-dev, "
-        "libclang-16-dev and libclang-cpp16-dev)",
+        "there is no analyser at {}: build Flotilla where Clang and LLVM 15 to 22 are installed, with their headers",
         program.string());
 }
 

@@ -10,6 +10,7 @@
 #include <fstream>
 #include <map>
 #include <mutex>
+#include <random>
 
 #include "runtime/base/limits.hpp"
 #include "runtime/protocol/codec.hpp"
@@ -105,7 +106,8 @@ void keep(const std::string& key, const Bytes& result) {
     const fs::path folder = cache_folder();
     if (folder.empty()) return;
     const Bytes content = wire::encode(Entry{key, key_of(result), result});
-    const fs::path draft = folder / text("{}.{}", key, gettid());
+    // Machines may share the folder, so no id of a process would do.
+    const fs::path draft = folder / text("{}.{:x}", key, std::random_device()());
     try {
         // Entries hold users' source.
         if (fs::create_directories(folder)) fs::permissions(folder, fs::perms::owner_all);

@@ -52,9 +52,10 @@ std::string first_line_of(const Descriptor& file) {
 }
 
 // Returns only if it fails.
-void become_helper(char* const* arguments, const std::array<int, 3>& streams, HelperLimits limits) {
+void become_helper(char* const* arguments, const std::array<int, 3>& streams, const std::vector<int>& others,
+                   HelperLimits limits) {
     for (int stream = 0; stream < 3; ++stream) dup2(streams[stream], stream);
-    closefrom(3);
+    for (const int descriptor : others) close(descriptor);
     setpriority(PRIO_PROCESS, 0, getpriority(PRIO_PROCESS, 0) + helper_niceness);
     const auto limit = [](auto resource, rlimit most) { setrlimit(resource, &most); };
     limit(RLIMIT_CORE, {0, 0});
@@ -74,11 +75,12 @@ public:
     // Unlike posix_spawn, vfork lets the limits be set before the program starts. It copies no memory either.
     Child(std::string program, const std::array<int, 3>& streams, const HelperLimits& limits) {
         const std::array<char*, 2> arguments{program.data(), nullptr};
+        const std::vector<int> others = open_descriptors();
         volatile int error = 0;
         // NOLINTBEGIN(clang-analyzer-*fork): the child makes only system calls.
         const pid_t id = vfork();
         if (id == 0) {
-            become_helper(arguments.data(), streams, limits);
+            become_helper(arguments.data(), streams, others, limits);
             error = errno;
             _exit(1);
         }

@@ -4,6 +4,7 @@
 #include <clang/CodeGen/CodeGenAction.h>
 #include <llvm/IR/Module.h>
 
+#include "analysis/frontend/handles.hpp"
 #include "analysis/frontend/invocation.hpp"
 #include "analysis/frontend/samplers.hpp"
 
@@ -122,7 +123,7 @@ std::unique_ptr<llvm::Module> compile(const Unit& unit, llvm::LLVMContext& conte
     CompileAction action(context, unit.dialect.answers, noted);
     run_clang(unit, action, Builtins::declared, &noted);
     require(noted.obstacle.empty() || !unit.dialect.asks_driver, CL_BUILD_PROGRAM_FAILURE, "{}", noted.obstacle);
-    std::unique_ptr<llvm::Module> module = action.takeModule();
+    std::unique_ptr<llvm::Module> module = with_handles_as_pointers(action.takeModule());
     if (action.numbers_samplers) forget_samplers(*module);
     return module;
 }

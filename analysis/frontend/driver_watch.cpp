@@ -6,6 +6,7 @@
 #include <clang/Lex/Preprocessor.h>
 
 #include "analysis/frontend/invocation.hpp"
+#include "analysis/versions/clang.hpp"
 
 namespace flotilla::analysis {
 namespace {
@@ -25,7 +26,7 @@ bool uses_up(const clang::MacroInfo& macro, const clang::IdentifierInfo* paramet
 }
 
 bool is_unsuffixed_fraction(llvm::StringRef number) {
-    const char* marks = number.startswith_insensitive("0x") ? "pP" : ".eE";
+    const char* marks = number.take_front(2).equals_insensitive("0x") ? "pP" : ".eE";
     return number.find_first_of(marks) != llvm::StringRef::npos && !llvm::isAlpha(number.back());
 }
 
@@ -75,7 +76,7 @@ public:
         const clang::MacroInfo& macro = *definition.getMacroInfo();
         const llvm::StringRef word = name.getIdentifierInfo()->getName();
         // OpenCL fixes the values in its header, but for these, and not those that a compiler predefines.
-        if (preprocessor_.isParsingIfOrElifDirective() || word.startswith("FP_ILOGB") ||
+        if (preprocessor_.isParsingIfOrElifDirective() || starts_with(word, "FP_ILOGB") ||
             sources_.isWrittenInBuiltinFile(macro.getDefinitionLoc()))
             note(name);
         if (is_compiler_query(word) && !is_own(&macro)) return note_query(name, arguments);
@@ -88,7 +89,7 @@ public:
         }
     }
 
-    void HasInclude(Location at, llvm::StringRef name, bool angled, clang::OptionalFileEntryRef file,
+    void HasInclude(Location at, llvm::StringRef name, bool angled, MaybeFile file,
                     clang::SrcMgr::CharacteristicKind /*kind*/) override {
         if (file) return;
         const std::string question =
@@ -122,7 +123,7 @@ private:
     void note(const clang::Token& token) {
         if (token.isAnnotation() || token.is(clang::tok::raw_identifier)) return;
         const clang::IdentifierInfo* name = token.getIdentifierInfo();
-        if (name == nullptr || name->isStr("defined") || name->getName().startswith(answer_prefix) ||
+        if (name == nullptr || name->isStr("defined") || starts_with(name->getName(), answer_prefix) ||
             !is_in_program(sources_, token.getLocation()))
             return;
         const clang::MacroInfo* macro = preprocessor_.getMacroInfo(name);
@@ -135,14 +136,14 @@ private:
         const Location at = token.getLocation();
         if (!at.isMacroID() || !sources_.isMacroArgExpansion(at)) return;
         const auto origin = origins_.find(sources_.getSpellingLoc(at));
-        if (origin != origins_.end() && !origin->second.startswith(answer_prefix))
+        if (origin != origins_.end() && !starts_with(origin->second, answer_prefix))
             assumed_.macros.insert(origin->second.str());
         else if (token.is(clang::tok::identifier)) note(token);
     }
 
     void note_change(const clang::Token& token, const clang::MacroInfo* before) {
         const llvm::StringRef name = token.getIdentifierInfo()->getName();
-        const bool is_reserved = name.startswith("_") || name.startswith_insensitive("cl_");
+        const bool is_reserved = starts_with(name, "_") || name.take_front(3).equals_insensitive("cl_");
         if (is_in_program(sources_, token.getLocation()) && !is_own(before) && (before != nullptr || is_reserved))
             assumed_.changed.insert(name.str());
     }
@@ -168,7 +169,7 @@ private:
                 assumed_.records[has_fp64_pragma_ ? fp64_literal_record : literal_record] = {literal_size_, 0};
         } else if (token.is(clang::tok::identifier)) {
             const llvm::StringRef name = token.getIdentifierInfo()->getName();
-            if (!name.startswith(renaming_prefix)) return;
+            if (!starts_with(name, renaming_prefix)) return;
             const std::string plain = name.substr(renaming_prefix.size()).str();
             const auto answer = answers_.macros.find(plain);
             if (answer == answers_.macros.end()) assumed_.macros.insert(plain);

@@ -11,6 +11,7 @@
 
 #include "analysis/frontend/driver_watch.hpp"
 #include "analysis/sources/options.hpp"
+#include "analysis/versions/clang.hpp"
 
 namespace flotilla::analysis {
 namespace {
@@ -39,8 +40,8 @@ std::string with_common_registers(llvm::StringRef source) {
     for (const char* start : {"\"=", "\"+"})
         for (size_t at = source.find(start); at != llvm::StringRef::npos; at = source.find(start, at + 1))
             if (llvm::StringRef rest = source.substr(at + 2);
-                !rest.empty() && llvm::StringRef("fdlh").contains(rest.front()) && rest.substr(1).startswith("\"") &&
-                rest.substr(2).ltrim().startswith("("))
+                !rest.empty() && llvm::StringRef("fdlh").contains(rest.front()) && starts_with(rest.substr(1), "\"") &&
+                starts_with(rest.substr(2).ltrim(), "("))
                 changed[at + 2] = 'r';
     return changed;
 }
@@ -50,7 +51,7 @@ std::vector<std::string> arguments_for(const Unit& unit) {
     std::vector<std::string> arguments;
     for (const programs::Option& option : programs::split_options(
              "-x cl -O1 -disable-llvm-passes -disable-lifetime-markers -relaxed-aliasing "
-             "-debug-info-kind=line-tables-only "
+             "-disable-llvm-verifier -debug-info-kind=line-tables-only "
              "-cl-kernel-arg-info -fdeclare-opencl-builtins -nostdsysteminc -nobuiltininc -fno-spell-checking "
              "-fno-caret-diagnostics -w -Wno-int-conversion -Wno-implicit-int -ferror-limit 100"))
         arguments.push_back(option.word);
@@ -140,7 +141,7 @@ private:
             name = diagnostic.getArgIdentifier(0);
         if (diagnostic.getArgKind(0) == clang::DiagnosticsEngine::ak_declarationname)
             name = clang::DeclarationName::getFromOpaqueInteger(diagnostic.getRawArg(0)).getAsIdentifierInfo();
-        if (name != nullptr && !name->getName().startswith(answer_prefix)) unknown_.insert(name->getName().str());
+        if (name != nullptr && !starts_with(name->getName(), answer_prefix)) unknown_.insert(name->getName().str());
     }
 
     std::set<std::string>& unknown_;
@@ -176,12 +177,13 @@ void run_clang(const Unit& unit, clang::FrontendAction& action, Builtins builtin
     for (const std::string& argument : arguments) pointers.push_back(argument.c_str());
     FirstError errors(noted.macros);
     clang::CompilerInstance compiler;
-    compiler.createDiagnostics(&errors, false);
+    const auto linked = llvm::makeIntrusiveRefCnt<LinkedFiles>(files, source.links);
+    report_to(compiler, errors, *linked);
     bool succeeded =
         clang::CompilerInvocation::CreateFromArgs(compiler.getInvocation(), pointers, compiler.getDiagnostics());
     if (succeeded) {
-        compiler.createDiagnostics(&errors, false);  // now with the options
-        compiler.createFileManager(llvm::makeIntrusiveRefCnt<LinkedFiles>(files, source.links));
+        report_to(compiler, errors, *linked);
+        compiler.setFileManager(new clang::FileManager(compiler.getFileSystemOpts(), linked));
         compiler.addDependencyCollector(std::make_shared<WatchSetter>(unit, noted));
         succeeded = compiler.ExecuteAction(action);
     }

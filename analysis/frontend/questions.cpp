@@ -4,6 +4,7 @@
 
 #include "analysis/frontend/frontend.hpp"
 #include "analysis/sources/options.hpp"
+#include "analysis/versions/clang.hpp"
 
 namespace flotilla::analysis {
 namespace {
@@ -21,7 +22,7 @@ void scan_conditionals(const std::string& content, std::set<std::string>& names)
         const llvm::StringRef word = token.is(clang::tok::raw_identifier) ? token.getRawIdentifier() : "";
         if (token.isAtStartOfLine()) place = token.is(clang::tok::hash) ? Place::after_hash : Place::code;
         else if (place == Place::after_hash)
-            place = word.startswith("if") || word.startswith("elif") ? Place::conditional : Place::code;
+            place = starts_with(word, "if") || starts_with(word, "elif") ? Place::conditional : Place::code;
         else if (place == Place::conditional && !word.empty() && !token.needsCleaning() && word != "defined" &&
                  word != "__LINE__" && word != "__COUNTER__")
             names.insert(word.str());

@@ -11,6 +11,7 @@
 #include "analysis/frontend/rewriting.hpp"
 #include "analysis/frontend/written_bytes.hpp"
 #include "analysis/summary/marks.hpp"
+#include "analysis/versions/clang.hpp"
 
 namespace flotilla::analysis {
 namespace {
@@ -110,7 +111,7 @@ private:
         unit_.lists[start] = {function, true, declaration->param_empty(), end - start};
         if (!declaration->doesThisDeclarationHaveABody()) return;
         function->defined = true;
-        if (declaration->hasAttr<clang::OpenCLKernelAttr>()) define_kernel(*declaration, *function);
+        if (is_kernel(*declaration)) define_kernel(*declaration, *function);
         for (std::vector<const clang::Stmt*> unseen{declaration->getBody()}; !unseen.empty();) {
             const clang::Stmt* statement = unseen.back();
             unseen.pop_back();

@@ -12,6 +12,7 @@
 #include "analysis/frontend/rewriting.hpp"
 #include "analysis/frontend/translation.hpp"
 #include "analysis/summary/summary.hpp"
+#include "analysis/versions/clang.hpp"
 
 namespace flotilla::analysis {
 namespace {
@@ -164,7 +165,7 @@ private:
                                        "work_group_size_hint"};
         }
         if (!declaration->doesThisDeclarationHaveABody()) return;
-        if (declaration->hasAttr<clang::OpenCLKernelAttr>()) define_kernel(*declaration, function);
+        if (is_kernel(*declaration)) define_kernel(*declaration, function);
         walk(*declaration->getBody(), function);
     }
 

@@ -4,6 +4,7 @@
 
 #include <atomic>
 
+#include "compute-node/devices/machine_memory.hpp"
 #include "runtime/base/log.hpp"
 
 namespace flotilla {
@@ -15,7 +16,10 @@ constexpr uint64_t moves_before_pinning = 2;
 
 // Pinned pages cannot be swapped out, and a machine has several ranks.
 std::atomic<uint64_t> all_pinned;
-uint64_t most_pinned() { return static_cast<uint64_t>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE)) / 8; }
+uint64_t most_pinned() {
+    static const uint64_t most = usable_memory() / 8;
+    return most;
+}
 
 }  // namespace
 

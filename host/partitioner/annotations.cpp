@@ -17,12 +17,13 @@ uint64_t start_of(const Slice& slice, uint64_t index, uint64_t size) {
 
 // What could not be bounded contradicts nothing: that is what annotations are for.
 std::string contradiction(const Accesses& given, const analysis::ArgumentFootprint& seen, uint64_t origin,
-                          std::string_view does) {
+                          bool certain) {
     const Region written = seen.unbounded_write && !given.may_write.empty() ? seen.must_write : seen.may_write;
     if (const Region stray = written - given.may_write; !stray.empty())
-        return text("{} {} write byte {}", analysis::describe(*seen.write), does, stray.hull().begin - origin);
+        return text("{} {} byte {}", analysis::describe(*seen.write), certain ? "writes" : "may write",
+                    stray.hull().begin - origin);
     if (const Region stray = seen.may_read - given.inputs(); !stray.empty() && seen.unbounded_read == nullptr)
-        return text("it {} read byte {}", does, stray.hull().begin - origin);
+        return text("the kernel {} byte {}", certain ? "reads" : "may read", stray.hull().begin - origin);
     return {};
 }
 
@@ -65,15 +66,14 @@ void AnnotationCheck::check(const Shape& shape, const Cut& cut) {
             const Binding& binding = shape.bindings()[i];
             const char* const what = is_sliced(i) ? "slice" : "promise";
             Accesses given = shape.annotation(i, groups);
-            const std::string mended = contradiction(given, certain.arguments[i], binding.view.begin, "does");
+            const std::string mended = contradiction(given, certain.arguments[i], binding.view.begin, true);
             given.widen(accesses_of(certain.arguments[i]));
-            const std::string open = contradiction(given, possible.arguments[i], binding.view.begin, "may");
+            const std::string open = contradiction(given, possible.arguments[i], binding.view.begin, false);
             if ((mended.empty() && open.empty()) || !told_.insert(binding.argument).second) continue;
-            log(LogLevel::notice, "{} contradicts the {} for its argument {} ({}): {}, which that leaves out. {}",
-                kernel.name, what, binding.argument, kernel.argument_name(binding.argument),
-                open.empty() ? mended : open,
-                open.empty() ? text("The {} is widened to what the kernel surely touches.", what)
-                             : text("If the data ever take it there, the {} is wrong and so is the result.", what));
+            log(LogLevel::notice, "the {} for argument {} ({}) of kernel {} is too narrow: {}. {}", what,
+                binding.argument, kernel.argument_name(binding.argument), kernel.name, open.empty() ? mended : open,
+                open.empty() ? "Flotilla has widened it."
+                             : "Whether that happens depends on the data; if it does, the result is wrong.");
         }
     }
 }

@@ -7,7 +7,6 @@
 namespace flotilla::partition {
 namespace {
 
-constexpr uint64_t least_dealt = 1_MiB;
 // A run is a task of its own. Beyond a few for each member, shorter ones would cost more than moving their bytes does.
 constexpr size_t few_runs = 4;
 constexpr uint64_t least_run = 4_KiB;

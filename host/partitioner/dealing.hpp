@@ -4,6 +4,9 @@
 
 namespace flotilla::partition {
 
+// A smaller root goes to one member whole, unless memory is short.
+inline constexpr uint64_t least_dealt = 1_MiB;
+
 // Bytes stay with the members that have them, since the kernels that put them there will want them again. If it
 // `spreads` them, bytes that nobody has are dealt in blocks, as most kernels will be cut.
 std::vector<Task> deal(std::vector<Task>&& tasks, const Members& members, const Situation& situation, bool spreads);

@@ -83,16 +83,24 @@ Waits Storage::uses_of(RootId id) {
 
 Waits Storage::release_root(RootId id) {
     Waits uses = uses_of(id);
-    RootState& state = root(id);
-    state.directory.change(Directory::Change::discard, all_bytes, {});
-    for (const auto& [index, holders] : state.holders)
-        for (RankHolder* holder : overlapping(stores_[index], state, all_bytes)) free_holder(stores_[index], *holder);
-    for (auto& [node, departures] : state.departures)
-        for (Departure& departure : departures) let_go(departure);
-    if (state.shape.set) leave_set(state);
-    if (state.shape.blocks > 0) dealt_bytes_ -= state.shape.size;
+    withdraw_root(id, false);
+    if (const RootShape& shape = roots_.at(id).shape; shape.blocks > 0) dealt_bytes_ -= shape.size;
     roots_.erase(id);
     return uses;
+}
+
+void Storage::withdraw_root(RootId id, bool keeps_content) {
+    RootState& state = root(id);
+    if (!keeps_content) state.directory.change(Directory::Change::discard, all_bytes, {});
+    for (const auto& [index, holders] : state.holders)
+        for (RankHolder* holder : overlapping(stores_[index], state, all_bytes)) free_holder(stores_[index], *holder);
+    for (auto& [node, departures] : std::exchange(state.departures, {}))
+        for (Departure& departure : departures) let_go(departure);
+    if (!std::exchange(state.withdrawn, true) && state.shape.set) leave_set(state);
+}
+
+void Storage::readmit_root(RootId id) {
+    if (RootState& state = roots_.at(id); std::exchange(state.withdrawn, false) && state.shape.set) join_set(state);
 }
 
 uint64_t Storage::free_bytes(DeviceId id) const {

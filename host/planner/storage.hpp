@@ -32,7 +32,8 @@ struct RootState {
     std::map<size_t, HolderIndex> holders;               // by their store's index
     RankHolder* resident = nullptr;                      // while its residency set stands for it
     std::map<NodeId, std::deque<Departure>> departures;  // the oldest first
-    bool endangered = false;                             // a step was not done since those were last looked at
+    bool withdrawn = false;
+    bool endangered = false;  // a step was not done since those were last looked at
 
     Operand at(Holder* holder, Region region) { return {id, &directory, holder, std::move(region), shape.temporary}; }
 };
@@ -58,6 +59,10 @@ public:
     Waits uses_of(RootId id);
     // Frees its storage, and gives the steps that still use it.
     Waits release_root(RootId id);
+    // Until it is readmitted, it is as if it had not been created yet: it has no storage on a rank, and is in no
+    // residency set. Its mirror stays, and with `keeps_content` so do the bytes that are valid there.
+    void withdraw_root(RootId id, bool keeps_content);
+    void readmit_root(RootId id);
 
     const DeviceShape& device(DeviceId id) const { return stores_.at(number(id)).shape; }
     size_t device_count() const { return device_count_; }

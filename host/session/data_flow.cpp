@@ -9,10 +9,6 @@ namespace {
 // The pieces of a launch name the same few roots, but a collective may name hundreds.
 constexpr size_t most_compared_uses = 8;
 
-void widen(Range& range, Range more) {
-    if (!more.empty()) range = range.empty() ? more : hull(range, more);
-}
-
 }  // namespace
 
 void DataFlow::add(const Use& use) {

@@ -42,11 +42,7 @@ CannotExecute execution_failure(const Command& command, int error) {
 }
 
 void close_inherited_on_exec() {
-    std::error_code ignored;
-    for (const auto& entry : std::filesystem::directory_iterator("/proc/self/fd", ignored)) {
-        const int descriptor = std::stoi(entry.path().filename());
-        if (descriptor > STDERR_FILENO) fcntl(descriptor, F_SETFD, FD_CLOEXEC);
-    }
+    for (const int descriptor : open_descriptors()) fcntl(descriptor, F_SETFD, FD_CLOEXEC);
 }
 
 struct ProcessState {

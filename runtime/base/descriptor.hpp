@@ -4,6 +4,7 @@
 
 #include <array>
 #include <utility>
+#include <vector>
 
 #include "runtime/base/error.hpp"
 
@@ -45,5 +46,8 @@ inline Pipe make_pipe(int flags = 0) {
     check_system(pipe2(ends.data(), O_CLOEXEC | flags), "make a pipe");
     return {Descriptor(ends[0]), Descriptor(ends[1])};
 }
+
+// All of this process's but the standard streams. Some may have been closed since.
+std::vector<int> open_descriptors();
 
 }  // namespace flotilla

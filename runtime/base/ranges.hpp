@@ -18,6 +18,10 @@ struct Range {
 
 constexpr Range intersection(Range a, Range b) { return {std::max(a.begin, b.begin), std::min(a.end, b.end)}; }
 constexpr Range hull(Range a, Range b) { return {std::min(a.begin, b.begin), std::max(a.end, b.end)}; }
+// Unlike the hull, it takes no account of where an empty range lies.
+constexpr void widen(Range& range, Range more) {
+    if (!more.empty()) range = range.empty() ? more : hull(range, more);
+}
 constexpr bool overlap(Range a, Range b) { return !intersection(a, b).empty(); }
 
 // `slices` × `rows` runs of `width` bytes. Its bytes are counted row by row, which is how two boxes of the same size

@@ -1,4 +1,6 @@
 // Footprints in images, which are counted in pixels.
+#include <llvm/Config/llvm-config.h>
+
 #include <cmath>
 
 #include "analysis/summary/describe.hpp"
@@ -79,7 +81,11 @@ TEST_CASE("pixels are overwritten for certain only inside the image") {
 }
 
 TEST_CASE("an image that is used in any other way makes its kernel run whole") {
-    CHECK(on_pictures("a[x] = *__builtin_astype(from, global int*);").kernel.obstacle);
+    const char* const cast = "a[x] = *__builtin_astype(from, global int*);";
+    // Later versions of Clang make no valid code of it, so nothing in the program is analysed.
+    if constexpr (LLVM_VERSION_MAJOR >= 17)
+        CHECK_THROWS_WITH(on_pictures(cast), "the program casts an image, a sampler or an event");
+    else CHECK(on_pictures(cast).kernel.obstacle);
     CHECK(Trial("void look(read_only image2d_t); kernel void k(read_only image2d_t p) { look(p); }").kernel.obstacle);
     const auto fenced = [](const char* scope) {
         return text("atomic_work_item_fence(CLK_IMAGE_MEM_FENCE, memory_order_acq_rel, memory_scope_{});", scope);

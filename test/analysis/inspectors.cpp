@@ -48,7 +48,7 @@ public:
         Unit unit;
         unit.source.main.content = as_one_item + source;
         std::unique_ptr<llvm::Module> module = compile(unit, context_);
-        module->setTargetTriple("");
+        module->setTargetTriple({});
         module->setDataLayout("");
         for (llvm::Function& each : *module) {
             each.setCallingConv(llvm::CallingConv::C);

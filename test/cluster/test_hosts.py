@@ -1,10 +1,12 @@
 """Four hosts that are namespaces, each with its own name, network, /tmp and /dev/shm, joined by veth."""
 import json
 import os
+import random
 import re
 import shlex
 import shutil
 import signal
+import time
 from pathlib import Path
 
 import pytest
@@ -173,18 +175,23 @@ def test_the_rest_goes_on_when_a_host_is_cut_off(bench, hosts, activity):
 
 
 @needs_survival
-def test_a_program_on_the_one_device_survives_a_host_that_is_cut_off(bench, hosts):
-    process = bench.start(*hosts.flotilla(bench, "run", "beta:2\ngamma:2\n", "-n", 4, "--timeout", 2, "--one-device",
-                                          "--split", "always", "--survive=100ms", "--", Bench.castaway))
+@pytest.mark.parametrize("seed", range(int(os.environ.get("CUT_OFFS", 1))))
+def test_a_program_on_the_one_device_survives_a_host_that_is_cut_off(bench, hosts, seed):
+    dice = random.Random(seed)
+    victim, each, interval = dice.choice(NAMES[1:]), dice.randint(1, 3), dice.choice(["", "=20ms", "=200ms"])
+    hostfile = "".join(f"{name}:{each if name == victim else 2}\n" for name in NAMES[1:])
+    process = bench.start(*hosts.flotilla(bench, "run", hostfile, "-n", 4 + each, "--timeout", 2, "--one-device",
+                                          "--split", "always", f"--survive{interval}", "--", Bench.castaway))
     bench.read_until(process.stdout, "under way")
-    hosts.shell("alpha", "ip link set beta down")
+    time.sleep(dice.uniform(0, 1.5))
+    hosts.shell("alpha", f"ip link set {victim} down")
     try:
         done = bench.finish(process)
         assert done.returncode == 0 and "every byte is right" in done.stdout, done.stderr
-        assert done.stderr.count("on beta is lost") == 2, done.stderr
+        assert done.stderr.count(f"on {victim} is lost") == each, done.stderr
         assert bench.until(lambda: not bench.ranks())
     finally:
-        hosts.shell("alpha", "ip link set beta up")
+        hosts.shell("alpha", f"ip link set {victim} up")
     assert bench.until(lambda: not bench.processes())
 
 

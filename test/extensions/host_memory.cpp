@@ -9,6 +9,7 @@
 #include <iostream>
 
 #include "extended_rig.hpp"
+#include "opencl.hpp"
 #include "pointers.hpp"
 
 namespace flotilla::testing {

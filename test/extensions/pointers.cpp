@@ -2,6 +2,7 @@
 #include "pointers.hpp"
 
 #include "extended_rig.hpp"
+#include "opencl.hpp"
 
 namespace flotilla::testing {
 namespace {

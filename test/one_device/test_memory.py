@@ -71,17 +71,20 @@ def test_a_refusal_names_the_argument_the_sizes_and_the_line(bench, four):
 def test_an_explicit_split_needs_no_slices_and_a_wrong_one_gets_a_warning(bench, four):
     stats = run(bench, four, [], *PROGRAMS, "explicit", 8)
     assert ways(stats) == {"increment": 4, "fold": 4}
-    assert stats["err"].count("increment contradicts the slice for its argument 0 (x)") == 1
+    assert stats["err"].count("the slice for argument 0 (x) of kernel increment is too narrow") == 1
 
 
 @pytest.mark.parametrize("kernel, mib", [("fold", 1), ("increment", 12)], ids=["merging", "streaming"])
 def test_a_killed_member_gives_errors_and_no_wrong_byte(bench, kernel, mib):
-    process = bench.start("flotilla", "run", *SMALL[2:], "-n", 3, "--timeout", 3, *ALWAYS, "--", *PROGRAMS, "survive",
-                          kernel, mib)
+    process = bench.start("flotilla", "run", *SMALL[2:], "-n", 3, "--timeout", 60, *ALWAYS, "--stats", "stats.json",
+                          "--", *PROGRAMS, "survive", kernel, mib)
     bench.read_until(process.stdout, "ready")
     victim = bench.ranks()[2]
     killed = time.time()
     os.kill(victim, signal.SIGKILL)
     done = bench.finish(process)
     assert done.returncode == 0, done.stdout + done.stderr
-    print(f"the error came after {float(done.stdout.split()[2]) - killed:.2f} s")
+    assert "rank 2 on" in done.stderr
+    assert float(done.stdout.split()[2]) - killed < 30, "the error has waited for the timeout"
+    (struck,) = [each for each in json.loads((bench.folder / "stats.json").read_text())["kernels"] if each["name"] == kernel]
+    assert struck["merged_launches"] >= 2 if kernel == "fold" else struck["most_pieces"] > 3

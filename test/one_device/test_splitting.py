@@ -75,7 +75,7 @@ def test_never_means_never(bench, three):
 def test_auto_splits_a_long_kernel_at_its_first_launch_and_leaves_a_short_one(bench, three):
     kernels = run(bench, three, ["--one-device"], *PROGRAMS, "heavy_and_light")["kernels"]
     assert kernels["churn"]["split_launches"] == 1
-    assert kernels["increment"]["split_launches"] < 20 and "gain" in kernels["increment"]["reason"]
+    assert kernels["increment"]["split_launches"] <= 3 and "gain" in kernels["increment"]["reason"]
 
 
 @pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="needs two cores")

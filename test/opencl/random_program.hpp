@@ -4,6 +4,7 @@
 #include <deque>
 #include <memory>
 
+#include "opencl.hpp"
 #include "pointers.hpp"
 #include "schedule.hpp"
 

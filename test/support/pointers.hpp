@@ -5,12 +5,14 @@
 #include <array>
 #include <memory>
 
-#include "opencl.hpp"
+#include "app.hpp"
 
 #define USM_FUNCTION(name) \
     name##_fn name = reinterpret_cast<name##_fn>(clGetExtensionFunctionAddressForPlatform(platform, #name))
 
 namespace flotilla::testing {
+
+using namespace app;
 
 struct UsmFunctions {
     cl_platform_id platform = nullptr;

@@ -6,6 +6,7 @@
 #include <thread>
 
 #include "app.hpp"
+#include "pointers.hpp"
 
 namespace {
 
@@ -24,6 +25,10 @@ const char* const source = R"(
     kernel void paint(global const uint* from, write_only image2d_t to) {
         const int i = get_global_id(0);
         write_imageui(to, (int2)(i % 32, i / 32), vload4(i, from));
+    }
+    kernel void mix_behind(global const uint* from, global const ulong* address) {
+        global uint* to = (global uint*)*address;
+        to[get_global_id(0)] = 5 * to[get_global_id(0)] + from[get_global_id(0)];
     }
     kernel void where(global ulong* value) { value[0] = (ulong)value; }
     kernel void crash(global uint* values, ulong far) { values[far] = 1; })";
@@ -74,7 +79,8 @@ public:
             case 3:
                 return through_another_queue();
             case 4:
-                return through_svm();
+                through_svm();
+                return through_fresh_pointers(number / 7);
             case 5:
                 return through_the_host();
             default:
@@ -172,6 +178,38 @@ private:
         CL(clEnqueueSVMUnmap(queue_, svm_, 0, nullptr, nullptr));
     }
 
+    // Each lives for seven rounds, and its successor is given its addresses. The kernel reaches it by a stored pointer.
+    void through_fresh_pointers(cl_uint turn) {
+        using namespace flotilla::testing;
+        if (svm_ == nullptr || !addresses_match()) return;
+        if (fresh_) {
+            CL(clEnqueueSVMMemcpy(queue_, CL_TRUE, staged_.data(), fresh_.get(), bytes, 0, nullptr, nullptr));
+            app::expect(staged_ == fresh_model_, "an allocation has lost its bytes");
+            fresh_.reset();
+        }
+        const PointerKind kind = pointer_kinds[turn % pointer_kinds.size()];
+        const bool fine = kind == PointerKind::svm && turn % 8 == 0;
+        if (fine)
+            fresh_.reset(static_cast<cl_uint*>(clSVMAlloc(cluster_.context, CL_MEM_SVM_FINE_GRAIN_BUFFER, bytes, 0)),
+                         [this](cl_uint* pointer) { clSVMFree(cluster_.context, pointer); });
+        else fresh_ = allocate<cl_uint>(cluster_, kind, cluster_.devices[0], cells);
+        const bool touchable = fine || host_may_touch(kind);
+        fresh_model_ = total_model_;
+        if (touchable) std::ranges::copy(fresh_model_, fresh_.get());
+        else CL(clEnqueueSVMMemcpy(queue_, CL_TRUE, fresh_.get(), fresh_model_.data(), bytes, 0, nullptr, nullptr));
+
+        const app::Kernel kernel = app::kernel_of(program_, "mix_behind");
+        const app::Memory address = cluster_.buffer_of(std::vector{reinterpret_cast<cl_ulong>(fresh_.get())});
+        if (kind == PointerKind::svm) list_pointer(kernel, fresh_.get());
+        else set_indirect_access(kernel, CL_TRUE);
+        app::set_args(kernel, grid_, address);
+        enqueue(queue_, kernel, cells);
+        CL(clFinish(queue_));
+        mix_in(model_, fresh_model_);
+        app::expect(!touchable || std::equal(fresh_model_.begin(), fresh_model_.end(), fresh_.get()),
+                    "an allocation is wrong");
+    }
+
     // Two reads into one place, and a write from there, with no wait between them.
     void through_the_host() {
         CL(clEnqueueReadBuffer(queue_, next_, CL_FALSE, 0, bytes, staged_.data(), 0, nullptr, nullptr));
@@ -191,10 +229,11 @@ private:
     const app::Kernel paint_ = app::kernel_of(program_, "paint");
     const app::Kernel say_ = app::kernel_of(cluster_.program(printing), "say");
     Words model_ = Words(cells), total_model_ = model_, host_ = model_, host_model_ = model_, svm_model_ = model_;
-    Words staged_ = model_, image_model_;
+    Words staged_ = model_, image_model_, fresh_model_;
     app::Memory grid_, next_ = cluster_.buffer(bytes), total_ = cluster_.buffer_of(total_model_), image_;
     const app::Memory on_host_ = cluster_.buffer(bytes, CL_MEM_USE_HOST_PTR, host_.data());
     cl_uint* const svm_ = static_cast<cl_uint*>(clSVMAlloc(cluster_.context, CL_MEM_READ_WRITE, bytes, 0));
+    std::shared_ptr<cl_uint[]> fresh_;
     std::atomic<int> callbacks_ = 0;
     int callbacks_set_ = 0;
     int said_ = 0;

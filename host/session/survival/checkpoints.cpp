@@ -1,11 +1,11 @@
 #include "host/session/survival/checkpoints.hpp"
+#include "host/partitioner/dealing.hpp"
 
 namespace flotilla::survival {
 
 namespace {
 
 constexpr size_t most_stale_blocks = 64;
-constexpr uint64_t least_shared_out = 1_MiB;
 
 }  // namespace
 
@@ -16,7 +16,7 @@ Checkpoints::Tracked* Checkpoints::find(RootId root) {
 
 void Checkpoints::note_written(Tracked& tracked, Range bytes) {
     if (bytes.empty()) return;
-    tracked.written = tracked.written.empty() ? bytes : hull(tracked.written, bytes);
+    widen(tracked.written, bytes);
     for (Shadow& shadow : tracked.shadows) {
         if (shadow.stale.contains(bytes)) continue;
         shadow.stale |= bytes;
@@ -29,14 +29,16 @@ std::vector<Task> Checkpoints::begin(DeviceId device) {
     for (auto& [root, tracked] : roots_) {
         Shadow& shadow = tracked.shadows[1 - whole_];
         if (tracked.released || shadow.stale.empty()) continue;
-        if (shadow.root == RootId::none)
-            shadow.root =
-                planner_.storage().create_root({.size = tracked.shape.size, .spanning = tracked.shape.spanning});
-        shadow.taking = std::exchange(shadow.stale, {});
-        tasks.push_back({device, task::Keep{root, shadow.root, shadow.taking}});
+        tasks.push_back({device, task::Keep{root, obtain(shadow, tracked.shape), std::exchange(shadow.stale, {})}});
     }
     if (tasks.empty()) tasks.push_back({device, task::Marker{}});
     return tasks;
+}
+
+RootId Checkpoints::obtain(Shadow& shadow, const RootShape& original) {
+    if (shadow.root == RootId::none)
+        shadow.root = planner_.storage().create_root({.size = original.size, .spanning = original.spanning});
+    return shadow.root;
 }
 
 void Checkpoints::release(Shadow& shadow) {
@@ -48,7 +50,6 @@ void Checkpoints::commit(Position position) {
     whole_ = 1 - whole_;
     for (auto next = roots_.begin(); next != roots_.end();) {
         Tracked& tracked = next->second;
-        tracked.shadows[whole_].taking = {};
         if (!tracked.released || *tracked.released >= position) {
             ++next;
             continue;
@@ -80,19 +81,23 @@ std::optional<std::vector<Task>> Checkpoints::restore(Position position, std::sp
         if (shadow != RootId::none && planner_.has_lost(shadow)) return std::nullopt;
     }
     for (auto& [root, tracked] : roots_) {
-        if (tracked.released && tracked.created >= position) continue;
+        // A younger root may have the addresses of one that comes back.
+        if (tracked.created >= position) {
+            if (!tracked.released) planner_.storage().withdraw_root(root, tracked.has_first_content);
+            // An earlier try may have stopped between its creation and its release.
+            else if (planner_.storage().has_root(root)) planner_.storage().release_root(root);
+            continue;
+        }
         if (!planner_.storage().has_root(root)) planner_.storage().create_root(tracked.shape, root);
         const Range written = tracked.written;
         if (written.empty()) continue;
-        RootId& shadow = tracked.shadows[whole_].root;
-        if (shadow == RootId::none)
-            shadow = planner_.storage().create_root({.size = tracked.shape.size, .spanning = tracked.shape.spanning});
+        const RootId shadow = obtain(tracked.shadows[whole_], tracked.shape);
         tasks.push_back({devices.front(), task::Keep{shadow, shadow, written}});
         if (tracked.shape.image) {
             tasks.push_back({devices.front(), task::Keep{shadow, root, written, false}});
             continue;
         }
-        const bool large = tracked.shape.size >= least_shared_out || planner_.storage().crowded(devices.front());
+        const bool large = tracked.shape.size >= partition::least_dealt || planner_.storage().crowded(devices.front());
         const size_t count = large && !tracked.shape.indivisible() ? devices.size() : 1;
         for (size_t i = 0; i < count; ++i)
             if (const Range part = intersection(written, tracked.shape.block(i, count)); !part.empty())

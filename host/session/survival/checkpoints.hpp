@@ -11,7 +11,6 @@ public:
     struct Shadow {
         RootId root{};
         Region stale;  // written since it last took a checkpoint
-        Region taking;
     };
     struct Tracked {
         RootShape shape;
@@ -38,10 +37,11 @@ public:
     void discard();
 
     // The tasks that take all roots back to the checkpoint at `position`, in even blocks on those devices, and that
-    // give it two copies again. Nothing if some of its bytes have no copy left.
+    // give it two copies again. Younger roots are withdrawn. Nothing if some of its bytes have no copy left.
     std::optional<std::vector<Task>> restore(Position position, std::span<const DeviceId> devices);
 
 private:
+    RootId obtain(Shadow& shadow, const RootShape& original);
     void release(Shadow& shadow);
 
     Planner& planner_;

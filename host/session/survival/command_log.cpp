@@ -22,7 +22,6 @@ Box packed_at(const std::byte* memory, const Box& box) {
 }
 
 void CommandLog::add_write(const task::Write& write) {
-    if (write.from.size() == 0) return;
     std::shared_ptr<std::byte[]> bytes(new std::byte[write.from.size()]);
     std::byte* next = bytes.get();
     write.from.for_each_range([&](Range range) {

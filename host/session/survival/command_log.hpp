@@ -41,9 +41,13 @@ struct Reading {
     std::optional<size_t> hash;  // once the program may have seen the bytes
 };
 
+// Sets a checkpoint apart from whatever has no record of its own.
+struct Checkpoint {};
+
 }  // namespace record
 
-using Record = std::variant<record::Creation, record::Release, record::Launch, record::Change, record::Reading>;
+using Record = std::variant<record::Creation, record::Release, record::Launch, record::Change, record::Reading,
+                            record::Checkpoint>;
 
 // Of the bytes that the reads have left in the application's memory.
 size_t hash_of(std::span<const task::Read> parts);

@@ -29,16 +29,11 @@ void Survivor::announce_gap(std::string_view cause, std::string_view detail) {
 void Survivor::note_creation(RootId root, const RootShape& shape) {
     checkpoints_.add(root, shape, log_.end());
     log_.add(record::Creation{root});
-    // A second run would need both at once.
-    if (shape.address != 0 && overlap(freed_addresses_, Region(Range::sized(shape.address, shape.size))))
-        announce_gap("SVM or USM at addresses that were freed since the latest checkpoint");
 }
 
 void Survivor::note_release(RootId root) {
-    Checkpoints::Tracked& tracked = *checkpoints_.find(root);
-    tracked.released = log_.end();
+    checkpoints_.find(root)->released = log_.end();
     log_.add(record::Release{root});
-    if (tracked.shape.address != 0) freed_addresses_ |= Range::sized(tracked.shape.address, tracked.shape.size);
 }
 
 // A read's bytes must be as it left them when they are hashed, and a write's must have come when they are copied. What

@@ -26,10 +26,6 @@ bool Survivor::go_back() {
     const std::vector<DeviceId> devices = members_left();
     std::optional<std::vector<Task>> tasks = checkpoints_.restore(log_.begin(), devices);
     if (!tasks) return false;
-    // An earlier try may have stopped between a root's creation and its release.
-    for (const auto& [root, tracked] : checkpoints_.roots())
-        if (tracked.released && tracked.created >= log_.begin() && planner_.storage().has_root(root))
-            planner_.storage().release_root(root);
     log(LogLevel::error, "going back by {} commands, on {} members", log_.end() - log_.begin(), devices.size());
     phase_ = Phase::repeating;
     gone_back_ = true;
@@ -76,10 +72,11 @@ bool Survivor::repeat(Record& record) {
         printed_.clear();
     }
     std::visit(Overloaded{[&](const record::Creation& creation) {
-                              if (!std::as_const(planner_).storage().has_root(creation.root))
-                                  planner_.storage().create_root(checkpoints_.find(creation.root)->shape,
-                                                                 creation.root);
+                              Storage& storage = planner_.storage();
+                              if (storage.has_root(creation.root)) storage.readmit_root(creation.root);
+                              else storage.create_root(checkpoints_.find(creation.root)->shape, creation.root);
                           },
+                          [](const record::Checkpoint&) {},
                           [&](const record::Release& release) { planner_.storage().release_root(release.root); },
                           [&](const record::Launch& launch) {
                               auto again = std::make_shared<partition::Launch>(*launch.launch);

@@ -65,13 +65,7 @@ void Survivor::note_refusal(const Command& command) {
     phase_ = Phase::draining;
 }
 
-void Survivor::drop_log_before(Position position) {
-    commands_.garbage().push_back(log_.drop_before(position));
-    freed_addresses_ = {};
-    for (const auto& [root, tracked] : checkpoints_.roots())
-        if (tracked.released && *tracked.released >= position && tracked.shape.address != 0)
-            freed_addresses_ |= Range::sized(tracked.shape.address, tracked.shape.size);
-}
+void Survivor::drop_log_before(Position position) { commands_.garbage().push_back(log_.drop_before(position)); }
 
 // If not, it leaves a gap.
 bool Survivor::may_take_checkpoint(std::span<const DeviceId> devices) {
@@ -125,8 +119,7 @@ bool Survivor::keep_checkpoints(Nanos time) {
         checkpoints_.discard();
         return true;
     }
-    // The record sets the checkpoint apart from whatever has no record of its own.
-    log_.add(record::Reading{});
+    log_.add(record::Checkpoint{});
     checkpoint_ = {commands_.submit({.tasks = checkpoints_.begin(devices.front()),
                                      .lanes = {&checkpoint_lane_, 1},
                                      .observed = true,

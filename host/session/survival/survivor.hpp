@@ -132,7 +132,6 @@ private:
     std::deque<Unfinished> unfinished_;  // from the oldest on
     size_t open_ = 0;                    // how many of those have not completed
     std::vector<OpenRead> open_reads_;
-    Region freed_addresses_;  // of SVM and USM that the log has yet to release
     CommandRef printer_;
     std::string printed_;
     // How many commands have completed in the present span of time, and in the one before.

@@ -102,7 +102,8 @@ void run(const app::Arguments& arguments) {
     const Solutions solutions = solve_riddles(cluster, options);
     if (first == 1)
         std::printf("%s\n", text("with {} the riddles give {}", options, fmt::join(solutions, " ")).c_str());
-    const size_t padding = arguments.words.size() > 2 ? arguments.count(2, "PADDING", 0) : 0;
+    const size_t padding = std::stoul(arguments.text(2, "0"));
+    const size_t most_refused = std::stoul(arguments.text(3, "0"));
     size_t wrong = 0;
     size_t refused = 0;
     for (size_t seed = first; seed < end;) {
@@ -121,7 +122,7 @@ void run(const app::Arguments& arguments) {
     }
     std::printf("%zu kernels from seed %zu on: %zu wrong, %zu refused for want of memory\n", end - first, first, wrong,
                 refused);
-    app::expect(refused < end - first, "no kernel ran");
+    app::expect(100 * refused <= most_refused * (end - first), "too many kernels were refused");
     app::expect(wrong == 0, "some kernels gave wrong bytes");
 }
 
@@ -129,5 +130,6 @@ void run(const app::Arguments& arguments) {
 }  // namespace flotilla::test::generated
 
 int main(int argc, char** argv) {
-    return app::run(argc, argv, "[FIRST_SEED [COUNT [PADDING]]]", flotilla::test::generated::run);
+    return app::run(argc, argv, "[FIRST_SEED [COUNT [PADDING [MOST_PERCENT_REFUSED]]]]",
+                    flotilla::test::generated::run);
 }

@@ -1,0 +1,51 @@
+# The Clang and LLVM to build the analyser with. -DFLOTILLA_LLVM_CONFIG=PATH chooses one.
+# LLVM's own CMake package is not used: it insists on every tool and static library of a distribution.
+set(FLOTILLA_LLVM_CONFIG "" CACHE STRING "The llvm-config of the Clang and LLVM to use")
+
+# flotilla_try_llvm(CONFIG) adds the targets flotilla_llvm and flotilla_clang, and sets opencl_c_base to Clang's header
+# of that name. Or else it sets llvm_lacks.
+function(flotilla_try_llvm config)
+    execute_process(COMMAND ${config} --version --includedir --libdir OUTPUT_VARIABLE facts ERROR_QUIET)
+    if(NOT facts MATCHES "^(([0-9]+)[0-9.]*)[^\n]*\n([^\n]+)\n([^\n]+)")
+        set(llvm_lacks "it cannot be run" PARENT_SCOPE)
+        return()
+    endif()
+    set(version ${CMAKE_MATCH_1})
+    set(major ${CMAKE_MATCH_2})
+    set(headers ${CMAKE_MATCH_3})
+    set(libraries ${CMAKE_MATCH_4})
+    find_library(llvm NAMES LLVM-${major} LLVM PATHS ${libraries} NO_DEFAULT_PATH NO_CMAKE_FIND_ROOT_PATH NO_CACHE)
+    find_library(clang NAMES clang-cpp PATHS ${libraries} NO_DEFAULT_PATH NO_CMAKE_FIND_ROOT_PATH NO_CACHE)
+    # Red Hat keeps libraries in lib64, and Clang's headers in lib.
+    find_file(base opencl-c-base.h PATHS ${libraries} ${libraries}/../lib
+        PATH_SUFFIXES clang/${major}/include clang/${version}/include NO_DEFAULT_PATH NO_CMAKE_FIND_ROOT_PATH NO_CACHE)
+    if(major LESS 15 OR major GREATER 22)
+        set(llvm_lacks "it is version ${version}" PARENT_SCOPE)
+    elseif(NOT (llvm AND EXISTS ${headers}/llvm/IR/Module.h))
+        set(llvm_lacks "libLLVM.so or LLVM's headers are missing" PARENT_SCOPE)
+    elseif(NOT (clang AND base AND EXISTS ${headers}/clang/AST/AST.h))
+        set(llvm_lacks "libclang-cpp.so, Clang's headers or opencl-c-base.h are missing" PARENT_SCOPE)
+    else()
+        message(STATUS "The analyser is built with Clang and LLVM ${version}")
+        add_library(flotilla_llvm INTERFACE)
+        target_include_directories(flotilla_llvm SYSTEM INTERFACE ${headers})
+        target_link_libraries(flotilla_llvm INTERFACE ${llvm})
+        add_library(flotilla_clang INTERFACE)
+        target_link_libraries(flotilla_clang INTERFACE ${clang} flotilla_llvm)
+        set(opencl_c_base ${base} PARENT_SCOPE)
+    endif()
+endfunction()
+
+if(FLOTILLA_LLVM_CONFIG)
+    flotilla_try_llvm(${FLOTILLA_LLVM_CONFIG})
+    if(NOT TARGET flotilla_llvm)
+        message(FATAL_ERROR "The analyser needs Clang and LLVM 15 to 22, and ${FLOTILLA_LLVM_CONFIG} will not do: ${llvm_lacks}")
+    endif()
+else()
+    # First the one that a module or an environment has put on the PATH, then the one that is tested most.
+    foreach(suffix "" -16 -22 -21 -20 -19 -18 -17 -15)
+        if(NOT TARGET flotilla_llvm)
+            flotilla_try_llvm(llvm-config${suffix})
+        endif()
+    endforeach()
+endif()
