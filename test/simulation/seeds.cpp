@@ -61,7 +61,7 @@ TEST_CASE("loops that are replayed give every byte, under each hardship") {
     run_seeds(hardships);
     CAPTURE(seen.replays, seen.passed_on, seen.rerouted, seen.failed_steps, seen.gathered_parts);
     if (from_environment("SEEDS", default_seeds) < default_seeds) return;
-    CHECK(seen.replays > 0);
+    CHECK(seen.replays > default_seeds);
     if (hardships.tight_memory) return;
     CHECK((seen.passed_on > 0 && seen.gathered_parts > 0));
     if (hardships.dying_ranks) CHECK(seen.rerouted > 0);
@@ -98,14 +98,17 @@ TEST_CASE("with --survive, whole programs outlive each single loss, and never gi
     hardships.survives = true;
     Coverage seen;
     const uint64_t first = from_environment("FIRST_SEED", 1);
-    const uint64_t count = (from_environment("SEEDS", default_seeds) + 19) / 20;
+    const uint64_t count = (from_environment("SEEDS", default_seeds) + 4) / 5;
     for (uint64_t seed = first; seed < first + count; ++seed) {
         INFO("FIRST_SEED=" << seed << ", tight " << hardships.tight_memory << ", failing " << hardships.failing_work);
         REQUIRE_NOTHROW(WholeProgram(seed, hardships, seen).run());
     }
     CAPTURE(seen.recoveries, seen.losses_in_a_pause, seen.programs_given_up);
     CHECK(seen.words_checked > 0);
-    if (hardships.dying_ranks && count >= 25) CHECK((seen.recoveries > count / 4 && seen.losses_in_a_pause > 0));
+    if (count < 100) return;
+    if (hardships.dying_ranks) CHECK((seen.recoveries > count / 4 && seen.losses_in_a_pause > count / 10));
+    // Two losses at once are allowed to end a program, but must stay the exception.
+    if (!hardships.tight_memory && !hardships.failing_work) CHECK(seen.programs_given_up <= count / 5);
 }
 
 TEST_CASE("a root is spoiled with an indirect launch, and not held where it never arrived") {

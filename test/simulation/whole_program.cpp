@@ -162,16 +162,26 @@ CommandRef WholeProgram::submit(Submission&& submission) {
     for (uint64_t left = dice_.one_in(3) ? dice_.magnitude(300) : 0; left > 0; --left) advance();
     if (hardships_.dying_ranks && dice_.one_in(hardships_.survives ? 100 : 60)) kill_a_rank();
     while (hardships_.survives && cluster_.core().congested())
-        insist(advance() || !cluster_.core().congested(), "the pause never ends: {}", cluster_.describe_waiting());
+        if (!advance() && cluster_.core().congested())
+            insist(false, "the pause never ends: {}", cluster_.describe_waiting());
     try {
-        return cluster_.commands().submit(std::move(submission));
+        return submitted_.emplace_back(cluster_.commands().submit(std::move(submission)));
     } catch (const Error& error) {
+        refused_for_memory_ = refused_for_memory_ || error.status() == CL_MEM_OBJECT_ALLOCATION_FAILURE;
         insist((hardships_.dying_ranks &&
                 (!hardships_.survives || double_loss_ || hardships_.failing_work || hardships_.refused_work)) ||
-                   hardships_.tight_memory,
+                   ran_out_of_memory(),
                "a command was refused: {}", error.what());
         return nullptr;
     }
+}
+
+// A second run on fewer members may be the first not to fit.
+bool WholeProgram::ran_out_of_memory() {
+    const survival::Survivor* const survivor = cluster_.core().survivor();
+    const auto did_not_fit = [](const CommandRef& each) { return each->status == CL_MEM_OBJECT_ALLOCATION_FAILURE; };
+    return hardships_.tight_memory && (refused_for_memory_ || std::ranges::any_of(submitted_, did_not_fit) ||
+                                       (survivor != nullptr && survivor->end().find("not fit") != std::string::npos));
 }
 
 void WholeProgram::wait_for(const CommandRef& command) {
@@ -361,11 +371,11 @@ void WholeProgram::run() {
     }
 
     const bool may_fail = (hardships_.dying_ranks && !hardships_.survives) || hardships_.failing_work ||
-                          hardships_.refused_work || hardships_.tight_memory;
+                          hardships_.refused_work;
     bool failed = false;
     for (const auto& [command, bytes, expected] : reads_) {
         wait_for(command);
-        insist(command->status == CL_COMPLETE || may_fail || double_loss_, "a read failed with {}",
+        insist(command->status == CL_COMPLETE || may_fail || double_loss_ || ran_out_of_memory(), "a read failed with {}",
                command->status.load());
         failed = failed || command->status != CL_COMPLETE;
         if (command->status != CL_COMPLETE) continue;

@@ -65,6 +65,7 @@ private:
     void read(const Array& array, Range words, bool waits);
     CommandRef submit(Submission&& submission);
     CommandRef submit(Action&& action) { return submit({.tasks = {{members_.front().device, std::move(action)}}}); }
+    bool ran_out_of_memory();
     void wait_for(const CommandRef& command);
     bool advance();
     void kill_a_rank();
@@ -87,6 +88,8 @@ private:
     std::vector<Read> reads_;
     uint64_t round_ = 0;
     // Whether two ranks have ever been lost with no recovery between them, which may take both copies of some bytes.
+    std::vector<CommandRef> submitted_;
+    bool refused_for_memory_ = false;
     bool double_loss_ = false;
     std::optional<uint64_t> recoveries_at_latest_loss_;
     size_t losses_ = 0;
