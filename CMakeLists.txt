@@ -2,7 +2,7 @@ cmake_minimum_required(VERSION 3.21)
 project(Flotilla VERSION 0.1.0 DESCRIPTION "Every GPU of a cluster as one OpenCL platform" LANGUAGES C CXX)
 
 option(FLOTILLA_TESTS "Build the tests" ON)
-option(FLOTILLA_WERROR "Treat warnings as errors" OFF)
+option(FLOTILLA_WERROR "Treat warnings as errors" $ENV{FLOTILLA_WERROR})
 set(FLOTILLA_SANITIZE "" CACHE STRING "Sanitizers, as -fsanitize takes them")
 
 include(cmake/Targets.cmake)

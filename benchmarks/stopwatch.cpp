@@ -1,5 +1,6 @@
 // Preloaded into an OpenCL program that times and checks nothing useful itself. At exit it prints a checksum of all
 // that the program read, and the time until its last read had ended: from its first launch, and from its first upload.
+// Told in STOPWATCH_LAUNCHES how many launches there will be, it also marks its progress.
 #include <dlfcn.h>
 
 #include <optional>
@@ -11,7 +12,10 @@
 namespace {
 
 struct Stopwatch {
-    std::optional<double> first_upload, first_launch;
+    std::optional<double> first_upload;
+    std::vector<double> launches;
+    size_t expected_launches = std::getenv("STOPWATCH_LAUNCHES") ? std::stoul(std::getenv("STOPWATCH_LAUNCHES")) : 0;
+    size_t buffer_bytes = 0;
     double last_read = 0;
     double paused = 0;  // for checksums
     size_t checksum = 0;
@@ -19,21 +23,41 @@ struct Stopwatch {
     size_t blocking_calls_so_far = 0;
 
     double time() const { return app::now() - paused; }
-    void block() { blocking_calls_so_far += first_launch ? 1 : 0; }
+    void block() { blocking_calls_so_far += launches.empty() ? 0 : 1; }
+
+    void launch() {
+        launches.push_back(time());
+        if (launches.size() == expected_launches / 10) bench::note("sample", "early");
+        if (launches.size() == expected_launches / 2) bench::note("halfway", "there");
+        if (launches.size() == expected_launches * 19 / 20) bench::note("sample", "late");
+    }
+
+    // Between two launches, once the builds at the start are over.
+    double longest_pause() const {
+        double longest = 0;
+        for (size_t i = launches.size() / 4 + 1; i < launches.size(); ++i)
+            longest = std::max(longest, launches[i] - launches[i - 1]);
+        return longest;
+    }
 
     ~Stopwatch() {
-        if (!first_launch) return;
+        if (launches.empty()) return;
+        const double first_launch = launches.front();
         std::puts("");
-        bench::report("time", (last_read - *first_launch) * 1e3, "ms");
+        bench::report("time", (last_read - first_launch) * 1e3, "ms");
+        bench::report("time_last_quarter", (last_read - launches[launches.size() * 3 / 4]) * 1e3, "ms");
+        bench::report("time_longest_pause", longest_pause() * 1e3, "ms");
+        bench::report("time_launches", double(launches.size()), "count");
+        bench::report("time_buffers", double(buffer_bytes) / app::MiB, "MiB");
         bench::report("time_with_uploads",
-                      (last_read - std::min(first_upload.value_or(*first_launch), *first_launch)) * 1e3, "ms");
+                      (last_read - std::min(first_upload.value_or(first_launch), first_launch)) * 1e3, "ms");
         bench::report("time_blocking_calls", double(blocking_calls), "count");
         bench::report("time_checksum", double(checksum), "hash");
     }
 } watch;
 
 template <auto Function, class... Arguments>
-cl_int pass_on(const char* name, Arguments... arguments) {
+auto pass_on(const char* name, Arguments... arguments) {
     static const auto real = reinterpret_cast<decltype(Function)>(dlsym(RTLD_NEXT, name));
     return real(arguments...);
 }
@@ -41,6 +65,11 @@ cl_int pass_on(const char* name, Arguments... arguments) {
 }  // namespace
 
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)
+
+cl_mem clCreateBuffer(cl_context context, cl_mem_flags flags, size_t size, void* host, cl_int* status) {
+    watch.buffer_bytes += size;
+    return pass_on<clCreateBuffer>(__func__, context, flags, size, host, status);
+}
 
 cl_int clEnqueueWriteBuffer(cl_command_queue queue, cl_mem buffer, cl_bool blocking, size_t offset, size_t size,
                             const void* from, cl_uint wait_count, const cl_event* waits, cl_event* event) {
@@ -53,7 +82,7 @@ cl_int clEnqueueWriteBuffer(cl_command_queue queue, cl_mem buffer, cl_bool block
 cl_int clEnqueueNDRangeKernel(cl_command_queue queue, cl_kernel kernel, cl_uint dimensions, const size_t* offset,
                               const size_t* global, const size_t* local, cl_uint wait_count, const cl_event* waits,
                               cl_event* event) {
-    if (!watch.first_launch) watch.first_launch = watch.time();
+    watch.launch();
     return pass_on<clEnqueueNDRangeKernel>(__func__, queue, kernel, dimensions, offset, global, local, wait_count,
                                            waits, event);
 }

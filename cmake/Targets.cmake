@@ -36,7 +36,7 @@ find_package(fmt REQUIRED)
 find_package(CLI11 REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_package(PkgConfig REQUIRED)
-pkg_check_modules(hwloc REQUIRED IMPORTED_TARGET hwloc)
+pkg_check_modules(hwloc REQUIRED IMPORTED_TARGET hwloc>=2)
 include(cmake/Mpi.cmake)
 
 # The OpenCL headers without the loader, which the ICD must not link.

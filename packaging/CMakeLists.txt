@@ -3,16 +3,23 @@ include(CMakePackageConfigHelpers)
 
 configure_file(flotilla.1.in flotilla.1 @ONLY)
 configure_file(flotilla.pc.in flotilla.pc @ONLY)
+configure_file(modulefile.in modulefile @ONLY)
 write_basic_package_version_file(FlotillaConfigVersion.cmake COMPATIBILITY SameMinorVersion ARCH_INDEPENDENT)
 
 install(FILES ${CMAKE_CURRENT_BINARY_DIR}/flotilla.1 DESTINATION share/man/man1)
 install(FILES ${CMAKE_CURRENT_BINARY_DIR}/flotilla.pc DESTINATION share/pkgconfig)
 install(FILES FlotillaConfig.cmake ${CMAKE_CURRENT_BINARY_DIR}/FlotillaConfigVersion.cmake
     DESTINATION share/cmake/Flotilla)
+install(FILES ${CMAKE_CURRENT_BINARY_DIR}/modulefile DESTINATION share/modulefiles/flotilla RENAME ${PROJECT_VERSION})
+# Something to try an installation with, where there is no checkout.
+install(PROGRAMS $<TARGET_FILE:lattice_boltzmann> DESTINATION bin RENAME flotilla-example)
 install(FILES flotilla.bash DESTINATION share/bash-completion/completions RENAME flotilla)
 install(FILES ${PROJECT_SOURCE_DIR}/LICENSE DESTINATION share/doc/flotilla RENAME copyright)
 install(FILES ${PROJECT_SOURCE_DIR}/CHANGELOG.md DESTINATION share/doc/flotilla)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs/ ${PROJECT_SOURCE_DIR}/examples/slurm DESTINATION share/doc/flotilla)
+
+add_custom_target(installed-parts)
+add_dependencies(installed-parts flotilla flotilla_icd lattice_boltzmann)
 
 # Only the package registers the ICD with the system's loader, and the module with its Python:
 # `cmake --install` writes nothing outside its prefix.

@@ -31,10 +31,7 @@ is_installed() {
 # Fails if it cannot install them, and leaves the cause in $install_failure.
 try_to_install() {
     [[ ${FLOTILLA_INSTALL:-1} != 0 ]] || return 0
-    if ! command -v apt-get >/dev/null; then
-        step "There is no apt-get, so these Debian packages' equals must be there already: ${*%:*}"
-        return 0
-    fi
+    command -v apt-get >/dev/null || return 0
     local wanted missing=() apt=(env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=120)
     for wanted in "$@"; do
         is_installed "$wanted" || missing+=("${wanted%:*}")
@@ -42,8 +39,9 @@ try_to_install() {
     ((${#missing[@]} > 0)) || return 0
     install_failure="cannot install ${missing[*]}"
     if ((EUID != 0)); then
-        if ! command -v sudo >/dev/null; then
-            install_failure+=": that needs root, and there is no sudo"
+        # On a cluster, sudo would ask for a password and then report the user to its administrators.
+        if ! { id -nG | grep -qwE 'sudo|admin|wheel' && command -v sudo >/dev/null; } && ! sudo -n true 2>/dev/null; then
+            install_failure+=": that needs root"
             return 1
         fi
         apt=(sudo "${apt[@]}")
@@ -67,11 +65,22 @@ require_packages() {
     try_to_install "$@" || refuse "$install_failure"$'\n'"Install them yourself, or set FLOTILLA_INSTALL=0 to go on without."
 }
 
+case $(sed -n 's/^VERSION_CODENAME=//p' /etc/os-release 2>/dev/null) in
+bookworm | noble) llvm_packages=(llvm-16-dev libclang-16-dev libclang-cpp16-dev) ;;
+jammy) llvm_packages=(llvm-15-dev libclang-15-dev libclang-cpp15-dev) ;;
+*) llvm_packages=(llvm-dev libclang-dev libclang-cpp-dev) ;;
+esac
+
 # The tests are configured with everything else, hence Catch2.
 # shellcheck disable=SC2034
 build_packages=(g++:g++ cmake:cmake ninja-build:ninja pkg-config:pkg-config libopenmpi-dev openmpi-bin
     opencl-c-headers ocl-icd-opencl-dev pocl-opencl-icd libhwloc-dev libboost-dev libcli11-dev libfmt-dev
-    nlohmann-json3-dev catch2 llvm-16-dev libclang-16-dev libclang-cpp16-dev)
+    nlohmann-json3-dev catch2 "${llvm_packages[@]}")
+
+# configure PRESET FOLDER. A tree that `cmake -S . -B build` made keeps its generator.
+configure() {
+    if [[ -f $2/CMakeCache.txt ]]; then cmake -B "$2"; else cmake --preset "$1"; fi >/dev/null
+}
 
 # build PRESET [TARGET...]. It configures each time, so that CMake finds what was installed since.
 build() {
@@ -79,7 +88,6 @@ build() {
     shift
     [[ $preset == release ]] || folder=build-$preset
     step "Building in $folder/"
-    # A tree that `cmake -S . -B build` made keeps its generator.
-    if [[ -f $folder/CMakeCache.txt ]]; then cmake -B "$folder"; else cmake --preset "$preset"; fi >/dev/null
+    configure "$preset" "$folder"
     cmake --build "$folder" --parallel "$(nproc)" --target "${@:-all}" >&2
 }

@@ -2,6 +2,8 @@
 import argparse
 import os
 import platform
+import shlex
+import shutil
 import signal
 import subprocess
 import sys
@@ -15,6 +17,14 @@ from .runner import Runner
 from .setups import Machine
 from .suites import polybench_programs
 from .targets import add_means
+
+
+def application(given: str) -> tuple[str, list[str]]:
+    name, _, command = given.partition("=")
+    words = shlex.split(command)
+    if not name.isalnum() or not words or not (program := shutil.which(words[0])):
+        raise argparse.ArgumentTypeError(f"'{given}' is not a name of letters and digits, then =, then a program")
+    return name, [os.path.abspath(program), *words[1:]]
 
 
 def parse_options() -> argparse.Namespace:
@@ -31,6 +41,8 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("--polybench", type=Path, metavar="FOLDER",
                         help="has each of PolyBench-ACC's OpenCL programs as NAME/NAME, beside its kernels")
     parser.add_argument("--babelstream", type=Path, metavar="PROGRAM", help="BabelStream, built for OpenCL")
+    parser.add_argument("--application", type=application, action="append", default=[], metavar="NAME=COMMAND",
+                        help="an OpenCL program for one device that ends by reading its result; may be repeated")
     parser.add_argument("--patience", type=float, default=30, metavar="S", help="stops a run that is this long silent")
     parser.add_argument("--budget", type=float, default=3600, metavar="S", help="stops everything after this long")
     parser.add_argument("--warm", action="store_true", help="the drivers' caches have the kernels: no run to fill them")
@@ -58,6 +70,7 @@ def measure(options: argparse.Namespace, results: Results, path: Path) -> None:
     machine = Machine(options.build.resolve(), options.peer, 3 if options.quick else None)
     machine.polybench, machine.babelstream = (path and path.resolve()
                                               for path in (options.polybench, options.babelstream))
+    machine.applications = dict(options.application)
     results.machine = {"devices": "; ".join(machine.devices), "cores": str(len(machine.cores)),
                        "system": platform.platform(), "sizes": "tiny, so meaningless" if options.quick else "full"}
     wanted = options.groups or DEFAULT_GROUPS

@@ -208,6 +208,27 @@ def polybench_main(machine: Machine) -> Iterator[Run]:
     return suites.polybench(machine, machine.native(), machine.main(1))
 
 
+def applications(machine: Machine) -> Iterator[Run]:
+    """each --application on one core, on twelve, and on twelve one-core ranks as one device"""
+    setups = machine.native_cores(12), machine.one_device("applications", 12), machine.native_core()
+    for name, command in machine.applications.items():
+        for setup in setups:
+            yield replace(suites.timed(machine, setup, name, command), warm_up=setup != setups[-1], long=True)
+
+
+def survival(machine: Machine) -> Iterator[Run]:
+    """a minute of the solver, and each --application, with --survive and with a lost rank; not run by default"""
+    ranks = machine.ranks(12)
+    solver = [machine.program("plain_solver"), str(ranks), "4" if small(machine) else "300"]
+    for name, command in {"solver": solver, **machine.applications}.items():
+        # The first run fills the caches of kernels, and counts the launches.
+        for kind in "first", "plain", "whole", "struck", "fewer":
+            options = () if kind in ("first", "plain") else ("--survive",)
+            setup = machine.one_device(f"{name} {kind}", ranks - (kind == "fewer"), *options)
+            yield replace(suites.timed(machine, setup, name, command), long=True,
+                          counted_by=f"one device {name} first", loses_rank=kind == "struck")
+
+
 def shared(machine: Machine) -> Iterator[Run]:
     """the cost of touching and of scanning a 1 GiB shared allocation"""
     for workload in "shared_untouched", "shared_touched":
@@ -260,7 +281,7 @@ GROUPS: dict[str, Callable[[Machine], Iterator[Run]]] = {
     group.__name__: group for group in (floor, latency, transfers, gpu_direct, exchange, peer, halo, collectives,
                                         efficiency, tiled_filter, split, mapping, repeats, rounds, by_hand, one_device,
                                         memory, spill, polybench, polybench_network, polybench_always, polybench_core,
-                                        polybench_never, polybench_main, shared, start, idle, crowded, enqueue,
-                                        scaling, many_ranks)}
-DEFAULT_GROUPS = [name for name in GROUPS if name not in ("rounds", "many_ranks")]
+                                        polybench_never, polybench_main, applications, survival, shared, start, idle,
+                                        crowded, enqueue, scaling, many_ranks)}
+DEFAULT_GROUPS = [name for name in GROUPS if name not in ("rounds", "survival", "many_ranks")]
 NEEDS = {"latency": "floor", "transfers": "floor", "exchange": "floor", "scaling": "efficiency"}

@@ -1,11 +1,14 @@
 """The results as pictures. A picture whose figures were not measured is left out."""
 from collections.abc import Callable
+from inspect import signature
+from itertools import product
 from pathlib import Path
 from typing import Any
 
 from .groups import SCALING_RANKS
 from .results import Results
 from .tables import number
+from .targets import APPLICATIONS, CORE, CORES, timed_programs
 
 LABELS = {"native": "native driver", "flotilla": "Flotilla", "network": "Flotilla, --network-only",
           "peer": "PoCL-Remote", "mpi": "MPI", "mpi network": "MPI over TCP"}
@@ -80,7 +83,19 @@ def scaling(results: Results, left: Any, right: Any) -> None:
         axes.set(title=f"{kind.capitalize()} scaling", xlabel="one-core ranks", ylabel="speed against one native core")
 
 
-PLOTS: list[Callable[[Results, Any, Any], None]] = [latency, peer, transfers, collectives, scaling]
+def applications(results: Results, left: Any) -> None:
+    """Against one core if that was measured, or else against twelve."""
+    names = timed_programs(results, APPLICATIONS)
+    base = CORE if all(measured(results, CORE, name) for name in names) else CORES
+    gains = Results()
+    for name, setup in product(names, (CORES, APPLICATIONS)):
+        if measured(results, base, name) and measured(results, setup, name):
+            gains.add(setup, name, results(base, name) / results(setup, name), "×")
+    title = "Speed on twelve CPU cores, against " + ("one native core" if base == CORE else "the native driver")
+    bars(left, gains, title, names, {"native": CORES, "flotilla": APPLICATIONS})
+
+
+PLOTS: list[Callable[..., None]] = [latency, peer, transfers, collectives, scaling, applications]
 
 
 def draw(results: Results, folder: Path) -> None:
@@ -89,9 +104,9 @@ def draw(results: Results, folder: Path) -> None:
 
     for plot in PLOTS:
         figure = Figure(figsize=(11, 3.8), layout="constrained")
-        both = figure.subplots(1, 2)
-        plot(results, *both)
-        for axes in both:
+        panels = figure.subplots(1, len(signature(plot).parameters) - 1, squeeze=False)[0]
+        plot(results, *panels)
+        for axes in panels:
             axes.spines[["top", "right"]].set_visible(False)
             if axes.has_data():
                 axes.legend(frameon=False, fontsize=8, loc="upper left")

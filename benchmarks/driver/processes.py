@@ -80,6 +80,12 @@ class Child:
         self.errors.seek(0)
         return " ".join(self.errors.read().decode(errors="replace").split())[-400:]
 
+    def kill_rank(self, rank: int) -> None:
+        for pid, usage in self.sample()[1].items():
+            variables = Path(f"/proc/{pid}/environ").read_bytes().split(b"\0") if usage.name == RANK_NAME else []
+            if b"PMIX_RANK=%d" % rank in variables or b"PMI_RANK=%d" % rank in variables:
+                os.kill(pid, signal.SIGKILL)
+
     def sample(self) -> tuple[float, dict[int, Usage]]:
         """The time, and the usage of it and all its descendants."""
         everyone = usage_of_all()

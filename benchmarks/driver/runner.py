@@ -26,6 +26,9 @@ class Run:
     count_bytes: bool = False  # adds the figure <figure>_moved
     time_whole: bool = False  # the figure is the time from start to exit
     warm_up: bool = False  # the first time, it is run once before, to fill the caches of kernels
+    long: bool = False  # it may be silent for ten times as long as others
+    counted_by: str = ""  # the set-up whose earlier run tells the stopwatch how many launches there will be
+    loses_rank: bool = False  # when half of those have been enqueued
 
 
 def sampled_figures(samples: dict[str, tuple[float, dict[int, Usage]]], program: str) -> Figures:
@@ -85,10 +88,13 @@ class Runner:
             stats = Path(stack.enter_context(tempfile.TemporaryDirectory())) / "stats.json"
             prefix = (*run.setup.prefix[:-1], "--stats", str(stats), "--") if run.count_bytes else run.setup.prefix
             command = [*prefix, self.machine.program(run.program), *run.arguments]
+            variables = dict(run.setup.variables)
+            if counts := self.results.values.get(run.counted_by, {}).get(f"{run.figure}_launches"):
+                variables["STOPWATCH_LAUNCHES"] = str(int(counts[0]))
             start = time.monotonic()
             try:
                 commands = [["taskset", "-c", str(core), *command] for core in run.setup.cores] or [command]
-                children = [stack.enter_context(Child(each, run.setup.variables)) for each in commands]
+                children = [stack.enter_context(Child(each, variables)) for each in commands]
             except OSError as error:
                 return str(error)
             copies = [figures] + [Figures() for _ in children[1:]]
@@ -109,12 +115,15 @@ class Runner:
 
     def follow(self, run: Run, child: Child, started: list[str], figures: Figures) -> str | None:
         samples = {}
+        patience = self.patience * (10 if run.long else 1)
         try:
-            for line in child.lines(min(self.patience, max(1.0, self.deadline - time.monotonic()))):
+            for line in child.lines(min(patience, max(1.0, self.deadline - time.monotonic()))):
                 if line.startswith("# running "):
                     started.append(line.split()[-1])
                 elif line.startswith("# sample "):
                     samples[line.split()[-1]] = child.sample()
+                elif line.startswith("# halfway ") and run.loses_rank:
+                    child.kill_rank(2)
                 elif (match := FIGURE.fullmatch(line)) and match[1] not in ("devices", "start_and_build"):
                     name = match[1] if run.program == "yardstick" or not run.figure else renamed(match[1], run.figure)
                     figures[name] = float(match[2]), match[3]

@@ -26,6 +26,7 @@ class Machine:
 
     def __init__(self, build: Path, peer: Path | None, most_ranks: int | None) -> None:
         self.build = build
+        self.applications: dict[str, list[str]] = {}  # by name, with their arguments
         self.peer_prefix = peer
         self.most_ranks = most_ranks
         self.cores = sorted(os.sched_getaffinity(0))

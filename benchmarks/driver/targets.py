@@ -8,7 +8,7 @@ from .results import Results
 
 Term = Callable[[Results], float]
 NATIVE, CORE, PEER = "main native", "cpu native", "compared peer"
-CORES, AUTO = "cpu native 12", "one device auto"
+CORES, AUTO, APPLICATIONS = "cpu native 12", "one device auto", "one device applications"
 SOLVER_WORK = (4, 16, 48)
 
 
@@ -145,7 +145,28 @@ def loop_targets() -> Iterator[Target]:
         yield same_bytes("by_hand", setup, port, figure)
 
 
-def polybench_names(results: Results, setup: str) -> list[str]:
+def survival_targets(results: Results) -> Iterator[Target]:
+    for name in (setup.split()[2] for setup in results.values if setup.endswith(" struck")):
+        plain, whole, struck, fewer = (f"one device {name} {kind}" for kind in ("plain", "whole", "struck", "fewer"))
+        yield Target("survival", whole, name, True, of(plain, name, 1 / 0.95), "no --survive / 0.95")
+        # A killed rank is noticed at once, and the interval is a second at least.
+        yield bound("survival", struck, f"{name}_longest_pause", 1000 + 2000)
+        yield Target("survival", struck, f"{name}_last_quarter", True, of(fewer, f"{name}_last_quarter", 1 / 0.9),
+                     "a fresh run on one less / 0.9")
+        yield same_bytes("survival", struck, plain, name)
+        yield Target("survival", whole, "rank_memory_late", True,
+                     total(of(plain, "rank_memory_late"), of(plain, f"{name}_buffers", 4 / 12)),
+                     "no --survive + 4 copies of a twelfth", margin=16)
+        yield Target("survival", whole, "rank_memory_late", True, of(whole, "rank_memory_early"), "early", margin=16)
+
+
+def application_targets(results: Results) -> Iterator[Target]:
+    for name in timed_programs(results, APPLICATIONS):
+        yield same_bytes("applications", APPLICATIONS, CORES, name)
+        yield Target("applications", APPLICATIONS, name, True, of(CORES, name, 1 / 0.7), "12 native cores / 0.7")
+
+
+def timed_programs(results: Results, setup: str) -> list[str]:
     return [figure.removesuffix("_blocking_calls") for figure in results.values.get(setup, ())
             if figure.endswith("_blocking_calls")]
 
@@ -155,18 +176,18 @@ def allowance(name: str) -> Term:
 
 
 def polybench_targets(results: Results) -> Iterator[Target]:
-    for name in polybench_names(results, CORES):
+    for name in timed_programs(results, AUTO):
         yield same_bytes("polybench", AUTO, CORES, name)
         yield same_bytes("polybench_always", "one device always", CORES, name)
         yield Target("polybench_never", AUTO, name, True, of("one device never", name, 1 / 0.9), "never split / 0.9")
         if name in ("2mm", "3mm", "gemm", "syrk", "syr2k", "fdtd-2d"):
             yield Target("polybench_core", AUTO, name, True, of(CORE, name, 1 / 9), "a native core / 9")
-    if polybench_names(results, CORES):
+    if timed_programs(results, AUTO):
         yield bound("polybench", AUTO, "share_of_native", 0.75, at_most=False)
         yield bound("polybench_network", "one device network", "share_of_native", 0.6, at_most=False)
     if "triad" in results.units:
         yield Target("polybench", AUTO, "triad", False, of(CORES, "triad"), "12 native cores", 0.8)
-    for name in polybench_names(results, NATIVE):
+    for name in timed_programs(results, NATIVE):
         yield same_bytes("polybench_main", "main flotilla 1", NATIVE, name)
         yield Target("polybench_main", "main flotilla 1", name, True, allowance(name),
                      "1.05 × native + 1 ms + 6 µs a blocking call")
@@ -174,9 +195,9 @@ def polybench_targets(results: Results) -> Iterator[Target]:
 
 def add_means(results: Results) -> None:
     """The geometric mean over PolyBench of the speed as a share of twelve native cores'."""
-    names = polybench_names(results, CORES)
+    names = timed_programs(results, AUTO)
     for setup in AUTO, "one device network":
-        if names and set(names) <= set(polybench_names(results, setup)):
+        if names and set(names) <= set(timed_programs(results, setup)):
             results.values[setup].pop("share_of_native", None)
             shares = [results(CORES, name) / results(setup, name) for name in names]
             results.add(setup, "share_of_native", statistics.geometric_mean(shares), "×")
@@ -212,6 +233,7 @@ def peer_targets() -> Iterator[Target]:
 
 def targets_for(results: Results) -> list[Target]:
     targets = [*path_targets(), *cluster_targets(), *extension_targets(), *cost_targets(), *one_device_targets(),
-               *loop_targets(), *direct_targets(results), *polybench_targets(results)]
+               *loop_targets(), *direct_targets(results), *polybench_targets(results),
+               *survival_targets(results), *application_targets(results)]
     targets += peer_targets() if PEER in results.values else []
     return [target for group in results.groups for target in targets if target.group == group]

@@ -20,8 +20,9 @@ constexpr cl_device_info pci_bus_nv = 0x4008;
 constexpr cl_device_info pci_slot_nv = 0x4009;
 constexpr cl_device_info pci_domain_nv = 0x400A;
 
-// What CL_DEVICE_TOPOLOGY_AMD gives.
+// What CL_DEVICE_TOPOLOGY_AMD gives. Later headers lack the constant.
 struct AmdTopology {
+    static constexpr cl_uint pcie = 1;
     cl_uint type;
     std::array<cl_uchar, 17> unused;
     cl_uchar bus, device, function;
@@ -62,7 +63,7 @@ std::string pci_address_of(cl_device_id device, const std::string& extensions) {
     }
     if (extensions.find("cl_amd_device_attribute_query") != std::string::npos) {
         const auto at = query_value<AmdTopology>(clGetDeviceInfo, device, CL_DEVICE_TOPOLOGY_AMD);
-        if (at.type == CL_DEVICE_TOPOLOGY_TYPE_PCIE_AMD)
+        if (at.type == AmdTopology::pcie)
             return with_pci_domain(address(0, at.bus, at.device, at.function).substr(4));
     }
     return {};

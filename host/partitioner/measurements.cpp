@@ -1,5 +1,6 @@
 #include "host/partitioner/measurements.hpp"
 
+#include <fmt/ranges.h>
 #include <cmath>
 
 #include "runtime/base/clock.hpp"

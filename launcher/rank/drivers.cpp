@@ -60,6 +60,16 @@ std::string try_registration(const Path& file) {
     }
 }
 
+// A loader from conda reads its own environment's folder, and not the system's.
+Path loaders_own_folder() {
+    Dl_info loader{};
+    if (dladdr(dlsym(RTLD_DEFAULT, "clGetPlatformIDs"), &loader) != 0) {
+        const Path beside = (Path(loader.dli_fname).parent_path() / "../etc/OpenCL/vendors").lexically_normal();
+        if (std::error_code absent; is_directory(beside, absent)) return beside;
+    }
+    return "/etc/OpenCL/vendors";
+}
+
 }  // namespace
 
 std::vector<std::string> try_registered_drivers() {
@@ -69,12 +79,14 @@ std::vector<std::string> try_registered_drivers() {
         lines.push_back(load_driver_apart(library));
 
     const std::string chosen = launcher::lookup(environment, "OCL_ICD_VENDORS");
-    const Path usual = "/etc/OpenCL/vendors";
+    const Path usual = loaders_own_folder();
     const Path vendors = chosen.empty() ? usual : Path(chosen);
     std::vector<Path> files;
     std::error_code not_a_folder;
-    for (const auto& entry : std::filesystem::directory_iterator(vendors, not_a_folder))
-        if (entry.path().extension() == ".icd" && entry.path().stem() != "flotilla") files.push_back(entry.path());
+    // The first is conda's link to the system's folder.
+    for (const Path& folder : {vendors / "ocl-icd-system", vendors})
+        for (const auto& entry : std::filesystem::directory_iterator(folder, not_a_folder))
+            if (entry.path().extension() == ".icd" && entry.path().stem() != "flotilla") files.push_back(entry.path());
     std::ranges::sort(files);
     // ocl-icd takes one file or one library too.
     if (not_a_folder && vendors.extension() == ".icd")

@@ -12,7 +12,7 @@ constexpr int exit_not_found = 127;
 // Throws one line for the user.
 template <class... Args>
 [[noreturn]] void refuse(fmt::format_string<Args...> reason, Args&&... arguments) {
-    throw_error(CL_INVALID_VALUE, reason, fmt::make_format_args(arguments...));
+    throw_error(CL_INVALID_VALUE, unchecked(reason), fmt::make_format_args(arguments...));
 }
 
 struct CannotExecute : std::runtime_error {

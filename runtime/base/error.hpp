@@ -27,12 +27,12 @@ private:
 
 template <class... Args>
 [[noreturn]] void fail(Status status, fmt::format_string<Args...> reason, Args&&... arguments) {
-    throw_error(status, reason, fmt::make_format_args(arguments...));
+    throw_error(status, unchecked(reason), fmt::make_format_args(arguments...));
 }
 
 template <class... Args>
 void require(bool condition, Status status, fmt::format_string<Args...> reason, Args&&... arguments) {
-    if (!condition) throw_error(status, reason, fmt::make_format_args(arguments...));
+    if (!condition) throw_error(status, unchecked(reason), fmt::make_format_args(arguments...));
 }
 
 // Returns a system call's result, or throws with errno's text if that is negative.

@@ -17,7 +17,7 @@ void write_log_line(std::string_view line);
 
 template <class... Args>
 void log(LogLevel level, fmt::format_string<Args...> pattern, Args&&... arguments) {
-    if (logs(level)) write_log_line(format_text(pattern, fmt::make_format_args(arguments...)));
+    if (logs(level)) write_log_line(format_text(unchecked(pattern), fmt::make_format_args(arguments...)));
 }
 
 }  // namespace flotilla

@@ -311,7 +311,7 @@ public:
 
 template <class... Args>
 void expect(bool condition, fmt::format_string<Args...> reason, Args&&... arguments) {
-    if (!condition) throw ProtocolError(format_text(reason, fmt::make_format_args(arguments...)));
+    if (!condition) throw ProtocolError(format_text(unchecked(reason), fmt::make_format_args(arguments...)));
 }
 
 }  // namespace flotilla

@@ -86,5 +86,6 @@ def test_a_killed_member_gives_errors_and_no_wrong_byte(bench, kernel, mib):
     assert done.returncode == 0, done.stdout + done.stderr
     assert "rank 2 on" in done.stderr
     assert float(done.stdout.split()[2]) - killed < 30, "the error has waited for the timeout"
-    (struck,) = [each for each in json.loads((bench.folder / "stats.json").read_text())["kernels"] if each["name"] == kernel]
+    kernels = json.loads((bench.folder / "stats.json").read_text())["kernels"]
+    (struck,) = [each for each in kernels if each["name"] == kernel]
     assert struck["merged_launches"] >= 2 if kernel == "fold" else struck["most_pieces"] > 3

@@ -31,7 +31,7 @@ struct Mesh {
     Array y = device.uploaded(cells + 2 * reach);
 };
 
-constexpr Options whenever_it_can{.policy = control::SplitPolicy::always};
+const Options whenever_it_can{.policy = control::SplitPolicy::always};
 
 TEST_CASE("an inspection holds until its index array is written") {
     PaperDevice device(4, whenever_it_can);

@@ -6,7 +6,7 @@
 namespace flotilla::test {
 namespace {
 
-constexpr Options always_split{.policy = control::SplitPolicy::always};
+const Options always_split{.policy = control::SplitPolicy::always};
 constexpr uint64_t merged_words = 1 << 20;
 
 Run run_twice(PaperDevice& device, const Sketch& sketch, Size3 global = {merged_words, 1, 1},

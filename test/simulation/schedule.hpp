@@ -13,7 +13,7 @@ namespace flotilla::test {
 // A promise that the runtime broke.
 template <class... Args>
 void insist(bool condition, fmt::format_string<Args...> reason, Args&&... arguments) {
-    if (!condition) throw std::logic_error(format_text(reason, fmt::make_format_args(arguments...)));
+    if (!condition) throw std::logic_error(format_text(unchecked(reason), fmt::make_format_args(arguments...)));
 }
 
 class Schedule {

@@ -370,13 +370,13 @@ void WholeProgram::run() {
         if (!wide_.model.empty()) read(wide_, {0, wide_.model.size()}, false);
     }
 
-    const bool may_fail = (hardships_.dying_ranks && !hardships_.survives) || hardships_.failing_work ||
-                          hardships_.refused_work;
+    const bool may_fail =
+        (hardships_.dying_ranks && !hardships_.survives) || hardships_.failing_work || hardships_.refused_work;
     bool failed = false;
     for (const auto& [command, bytes, expected] : reads_) {
         wait_for(command);
-        insist(command->status == CL_COMPLETE || may_fail || double_loss_ || ran_out_of_memory(), "a read failed with {}",
-               command->status.load());
+        insist(command->status == CL_COMPLETE || may_fail || double_loss_ || ran_out_of_memory(),
+               "a read failed with {}", command->status.load());
         failed = failed || command->status != CL_COMPLETE;
         if (command->status != CL_COMPLETE) continue;
         insist(std::memcmp(bytes.data(), expected.data(), bytes.size()) == 0, "command {} read a wrong byte",

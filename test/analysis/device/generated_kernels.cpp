@@ -1,5 +1,5 @@
 // An ordinary OpenCL program: it runs seeded kernels on the first device, and compares their buffers with the oracle's.
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "app.hpp"
 #include "generator/generate.hpp"

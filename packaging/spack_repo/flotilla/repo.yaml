@@ -1,0 +1,3 @@
+repo:
+  namespace: flotilla
+  api: v2.0
