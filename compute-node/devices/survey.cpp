@@ -63,8 +63,7 @@ std::string pci_address_of(cl_device_id device, const std::string& extensions) {
     }
     if (extensions.find("cl_amd_device_attribute_query") != std::string::npos) {
         const auto at = query_value<AmdTopology>(clGetDeviceInfo, device, CL_DEVICE_TOPOLOGY_AMD);
-        if (at.type == AmdTopology::pcie)
-            return with_pci_domain(address(0, at.bus, at.device, at.function).substr(4));
+        if (at.type == AmdTopology::pcie) return with_pci_domain(address(0, at.bus, at.device, at.function).substr(4));
     }
     return {};
 }
@@ -198,7 +197,8 @@ std::vector<FoundDevice> Survey::chosen() const {
 
 void Survey::fail_for_none(const std::string& machine) const {
     require(!platform_names_.empty(), CL_DEVICE_NOT_FOUND,
-            "{} has no OpenCL driver; install its GPU's, or pocl-opencl-icd to use its CPU", machine);
+            "{} has no OpenCL driver; install its GPU's, or pocl-opencl-icd (in conda, pocl-cpu) to use its CPU",
+            machine);
     std::string names;
     for (const std::string& name : platform_names_) names += text("{}\"{}\"", names.empty() ? "" : ", ", name);
     fail(CL_DEVICE_NOT_FOUND, "{} has no OpenCL device{}{}; its platforms are {}", machine,

@@ -118,7 +118,8 @@ Exit examine(Keeper& keeper, const ClusterOptions& options) {
                           "free or enlarge /dev/shm (docker run --shm-size), or use --network-only");
         examination.check(
             "drivers", [&] { return check_drivers(Starter(keeper, options)); },
-            "install your GPU's OpenCL driver, or pocl-opencl-icd for the CPU; install what a driver lacks, or remove "
+            "install your GPU's OpenCL driver, or PoCL for the CPU (pocl-opencl-icd with apt, pocl-cpu with conda); "
+            "install what a driver lacks, or remove "
             "its .icd file");
     }
     std::optional<Cluster> cluster;
