@@ -14,6 +14,8 @@ dependencies:
   - fmt
   - libboost-devel
   - libhwloc >=2
+  - libxml2-devel
+  - zlib
   - nlohmann_json
   - ocl-icd
   - ocl-icd-system

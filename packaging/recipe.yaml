@@ -31,6 +31,9 @@ requirements:
     - fmt
     - libboost-devel
     - libhwloc >=2
+    # hwloc.pc names these.
+    - libxml2-devel
+    - zlib
     - nlohmann_json
     - ocl-icd
     - opencl-headers
@@ -38,9 +41,9 @@ requirements:
   run:
     # It shows the environment's loader the machine's own drivers.
     - ocl-icd-system
-  # Only their headers are used.
+  # None of their libraries is linked.
   ignore_run_exports:
-    from_package: [fmt, libboost-devel]
+    from_package: [fmt, libboost-devel, libxml2-devel, zlib]
 
 tests:
   - script:
