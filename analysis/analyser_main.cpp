@@ -9,6 +9,7 @@
 #include "analysis/accesses/summarize.hpp"
 #include "analysis/client/helper.hpp"
 #include "analysis/frontend/frontend.hpp"
+#include "analysis/frontend/hoisting.hpp"
 #include "analysis/frontend/recording.hpp"
 #include "runtime/protocol/codec.hpp"
 
@@ -58,7 +59,9 @@ Findings findings_of(const Request& request, std::vector<Compiled>& compiled) {
     const bool records = request.addressing == programs::Addressing::recording ||
                          request.addressing == programs::Addressing::packed_recording;
     try {
-        findings.variant = records ? write_recording_variant(request, summary) : write_variant(request);
+        findings.variant = request.addressing == programs::Addressing::hoisted ? hoist_variables(request)
+                           : records ? write_recording_variant(request, summary)
+                                     : write_variant(request);
     } catch (const Error& error) {
         findings.variant.failure = error.what();
     }

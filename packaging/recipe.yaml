@@ -38,12 +38,14 @@ requirements:
     - ocl-icd
     - opencl-headers
     - openmpi ${{ openmpi }}.*
+    # Not linked, but it has the solver pick an hwloc that PoCL can be installed beside.
+    - pocl-cpu
   run:
     # It shows the environment's loader the machine's own drivers.
     - ocl-icd-system
   # None of their libraries is linked.
   ignore_run_exports:
-    from_package: [fmt, libboost-devel, libxml2-devel, zlib]
+    from_package: [fmt, libboost-devel, libxml2-devel, zlib, pocl-cpu]
 
 tests:
   - script:

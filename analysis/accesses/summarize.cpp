@@ -104,7 +104,7 @@ KernelSummary summarize_kernel(llvm::Function& function, Preparation& preparatio
 
 ProgramSummary summarize(llvm::Module& module) {
     const auto variable = llvm::find_if(module.globals(), [](const llvm::GlobalVariable& global) {
-        return global.getAddressSpace() == global_space && !global.isConstant();
+        return global.getAddressSpace() == global_space && !global.isConstant() && !global.use_empty();
     });
     ProgramSummary program{.has_program_variables = variable != module.global_end()};
     Preparation preparation;

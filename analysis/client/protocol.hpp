@@ -104,6 +104,7 @@ struct VariantSource {
     std::string failure;  // why there is none
     std::vector<std::string> units;
     std::vector<VariantKernel> kernels;
+    Bytes variables;  // if they are hoisted, their buffer's first content
 };
 
 struct Findings {

@@ -3,12 +3,10 @@
 // kernel's windows as its last parameter. As in variant.cpp, `@` stands for a prefix that the program does not have.
 #include "analysis/frontend/recording.hpp"
 
-#include <clang/AST/ASTConsumer.h>
 #include <clang/AST/ASTContext.h>
 #include <clang/AST/Attr.h>
-#include <clang/AST/TypeLoc.h>
 
-#include "analysis/frontend/rewriting.hpp"
+#include "analysis/frontend/function_survey.hpp"
 #include "analysis/frontend/written_bytes.hpp"
 #include "analysis/summary/marks.hpp"
 #include "analysis/versions/clang.hpp"
@@ -53,16 +51,9 @@ struct MarkedFunction {
 };
 
 struct MarkedUnit {
-    // The end of a function's parameters, or of a call's arguments.
-    struct ListEnd {
-        const MarkedFunction* function = nullptr;
-        bool declares = false;
-        bool empty = false;
-        size_t replaced = 0;
-    };
     std::string flat;
     std::map<size_t, std::string> insertions;  // by offset; each comes before a list's end there
-    std::map<size_t, ListEnd> lists;
+    ListEnds lists;
     bool uses_generic = false;
 };
 
@@ -74,51 +65,24 @@ struct MarkedProgram {
     std::string obstacle;
 };
 
-class MarkingSurvey : public clang::ASTConsumer {
+class MarkingSurvey : public FunctionSurvey {
 public:
-    explicit MarkingSurvey(MarkedProgram& program) : program_(program), unit_(program.units.back()) {}
+    explicit MarkingSurvey(MarkedProgram& program)
+        : FunctionSurvey(program.units.size(), program.units.back().lists, program.obstacle),
+          program_(program),
+          marked_(program.units.back()) {}
 
     void HandleTranslationUnit(clang::ASTContext& tree) override {
-        tree_ = &tree;
-        written_.emplace(tree, unit_.insertions);
-        for (const clang::Decl* declaration : tree.getTranslationUnitDecl()->decls()) declare(*declaration);
-        unit_.uses_generic = written_->uses_generic();
+        written_.emplace(tree, marked_.insertions);
+        FunctionSurvey::HandleTranslationUnit(tree);
+        marked_.uses_generic = written_->uses_generic();
     }
 
 private:
-    // Null unless it is the program's own.
-    MarkedFunction* function_of(const clang::FunctionDecl* declaration) {
-        if (declaration == nullptr || declaration->isImplicit() ||
-            !is_in_program(tree_->getSourceManager(), declaration->getLocation()))
-            return nullptr;
-        return &program_.functions[linked_name_of(*declaration, program_.units.size())];
-    }
-
-    size_t offset_of(clang::SourceLocation location) {
-        const auto [file, offset] = tree_->getSourceManager().getDecomposedSpellingLoc(location);
-        if (file != tree_->getSourceManager().getMainFileID()) program_.obstacle = "a macro of the driver's has a call";
-        return offset;
-    }
-
-    void declare(const clang::Decl& any) {
-        const auto* declaration = llvm::dyn_cast<clang::FunctionDecl>(&any);
-        MarkedFunction* const function = function_of(declaration);
-        if (function == nullptr) return;
-        const clang::FunctionTypeLoc type = declaration->getFunctionTypeLoc();
-        if (!type) return void(program_.obstacle = "a function is declared through a typedef");
-        const size_t end = offset_of(type.getRParenLoc());
-        const size_t start = declaration->param_empty() ? offset_of(type.getLParenLoc()) + 1 : end;
-        unit_.lists[start] = {function, true, declaration->param_empty(), end - start};
-        if (!declaration->doesThisDeclarationHaveABody()) return;
-        function->defined = true;
-        if (is_kernel(*declaration)) define_kernel(*declaration, *function);
-        for (std::vector<const clang::Stmt*> unseen{declaration->getBody()}; !unseen.empty();) {
-            const clang::Stmt* statement = unseen.back();
-            unseen.pop_back();
-            if (statement == nullptr) continue;
-            visit(*statement, *function);
-            unseen.insert(unseen.end(), statement->child_begin(), statement->child_end());
-        }
+    void define(const clang::FunctionDecl& declaration, const std::string& name) override {
+        MarkedFunction& function = program_.functions[name];
+        function.defined = true;
+        if (is_kernel(declaration)) define_kernel(declaration, function);
     }
 
     void define_kernel(const clang::FunctionDecl& declaration, MarkedFunction& function) {
@@ -134,24 +98,18 @@ private:
                                         "@marks->@windows[{0}].x += (unsigned long){1};",
                                         i, name);
         }
-        unit_.insertions[first_place_for_code(unit_.flat, offset_of(declaration.getBody()->getBeginLoc()))] = start;
+        marked_.insertions[first_place_for_code(marked_.flat, offset_of(declaration.getBody()->getBeginLoc()))] = start;
     }
 
-    void visit(const clang::Stmt& statement, MarkedFunction& function) {
-        if (const auto* declarations = llvm::dyn_cast<clang::DeclStmt>(&statement))
-            for (const clang::Decl* declaration : declarations->decls()) declare(*declaration);
+    void visit(const clang::Stmt& statement, const std::string& name, const std::string& callee) override {
+        MarkedFunction& function = program_.functions[name];
         if (std::string obstacle = written_->visit(statement); !obstacle.empty())
             function.obstacle = "it writes " + obstacle;
-        const auto* call = llvm::dyn_cast<clang::CallExpr>(&statement);
-        MarkedFunction* const callee = call != nullptr ? function_of(call->getDirectCallee()) : nullptr;
-        if (callee == nullptr) return;
-        callee->callers.insert(&function);
-        unit_.lists[offset_of(call->getRParenLoc())] = {callee, false, call->getNumArgs() == 0};
+        if (!callee.empty()) program_.functions[callee].callers.insert(&function);
     }
 
     MarkedProgram& program_;
-    MarkedUnit& unit_;
-    clang::ASTContext* tree_ = nullptr;
+    MarkedUnit& marked_;
     std::optional<WrittenBytes> written_;
 };
 
@@ -164,9 +122,8 @@ void pass_obstacle_to_callers(const MarkedFunction& function) {
 }
 
 // A kernel that is called marks nothing, so its caller is never run from this variant.
-std::string end_of(const MarkedUnit::ListEnd& list) {
-    const KernelSummary* kernel = list.function->kernel;
-    std::string added = list.empty ? "" : ", ";
+std::string end_of(const ListEnd& list, const KernelSummary* kernel) {
+    std::string added = list.comma();
     if (kernel == nullptr) return added + (list.declares ? "const __private struct @marks* @marks" : "@marks");
     added += list.declares ? "__global unsigned int* @ledger" : "0";
     for (size_t i = 0; i < marked_arguments(*kernel).size(); ++i)
@@ -187,7 +144,9 @@ std::string marked_text(const MarkedProgram& program, size_t number, const std::
     TextChanges changes;
     for (const auto& [offset, added] : unit.insertions) changes.insert({offset, {0, added}});
     for (const auto& [offset, list] : unit.lists)
-        if (list.function->defined) changes.insert({offset, {list.replaced, end_of(list)}});
+        if (const auto function = program.functions.find(list.function);
+            function != program.functions.end() && function->second.defined)
+            changes.insert({offset, {list.replaced, end_of(list, function->second.kernel)}});
     return rewritten(unit.flat, prelude, changes, prefix);
 }
 

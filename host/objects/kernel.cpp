@@ -80,10 +80,18 @@ std::shared_ptr<Kernel> Kernel::clone() const {
     for (const KernelCode& code : codes_)
         if (code.build) executables.push_back(code.build);
     auto copy = std::make_shared<Kernel>(*program_, executables, name());
-    copy->parameters_ = parameters_;
-    copy->values_ = values_;
-    copy->exec_info_ = exec_info_;
+    copy->take_arguments(*this);
     return copy;
+}
+
+void Kernel::take_arguments(const Kernel& other) {
+    for (size_t i = 0; i < other.parameters_.size(); ++i) {
+        const ArgumentFacts* const own = parameters_.at(i).facts;
+        parameters_[i] = other.parameters_[i];
+        parameters_[i].facts = own;
+        values_[i] = other.values_[i];
+    }
+    exec_info_ = other.exec_info_;
 }
 
 const KernelCode& Kernel::code_on(const Device& device, Status missing) const {

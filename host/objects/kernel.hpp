@@ -72,6 +72,8 @@ public:
     // What lowerings remember of it.
     Attachments& attachments() const { return attachments_; }
 
+    // As its first ones, with all that was said of them.
+    void take_arguments(const Kernel& other);
     // As clSetKernelArg.
     void set(cl_uint index, size_t size, const void* value);
     // A pointer that lies `start` bytes into an allocation of SVM or USM.

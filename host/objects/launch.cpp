@@ -2,6 +2,7 @@
 
 #include "analysis/summary/describe.hpp"
 #include "host/objects/bindings.hpp"
+#include "host/objects/hoisted_variables.hpp"
 #include "host/objects/kernel_facts.hpp"
 #include "host/objects/launch_code.hpp"
 #include "host/objects/piece.hpp"
@@ -142,6 +143,9 @@ NdRange read_range(const KernelCode& code, cl_uint dimensions, const size_t* off
 }
 
 Submission launch_command(std::span<Queue* const> queues, bool split, const Kernel& kernel, const NdRange& range) {
+    if (session().one_device().surviving.enabled && !split)
+        if (const StandIn stand_in = with_hoisted_variables(kernel); stand_in.kernel != nullptr)
+            return launch_command(queues, split, *stand_in.kernel, range);
     const Queue& queue = *queues.front();
     const Device& device = queue.device();
     Submission submission;

@@ -224,7 +224,7 @@ std::vector<BuildRef> Program::link(const std::vector<const Program*>& inputs, c
 std::vector<BuildRef> Program::run(std::vector<BuildOrder> orders, const BuildOptions& options) {
     const auto part_for = [&](const BuildOrder& order) -> Part& { return parts_[position_of(*order.device)]; };
     std::unique_lock lock(mutex_);
-    require(attachments_ == 0, CL_INVALID_OPERATION, "the program still has kernels");
+    require(kernels_ == 0, CL_INVALID_OPERATION, "the program still has kernels");
     for (const BuildOrder& order : orders)
         require(!part_for(order).building, CL_INVALID_OPERATION, "the program's last build has not finished");
     std::map<std::pair<OriginRef, std::string>, AnalysisRef> analyses;  // by origin and kind
@@ -273,11 +273,11 @@ void Program::specialise(cl_uint id, Bytes value) {
 std::shared_ptr<Program> Program::attach() {
     {
         const std::lock_guard lock(mutex_);
-        ++attachments_;
+        ++kernels_;
     }
     return {this, [self = shared_from_this()](Program*) {
                 const std::lock_guard lock(self->mutex_);
-                --self->attachments_;
+                --self->kernels_;
             }};
 }
 

@@ -65,6 +65,9 @@ public:
 
     void specialise(cl_uint id, Bytes value);
 
+    // What launches remember of it.
+    Attachments& attachments() const { return attachments_; }
+
     // The program cannot be built again while a copy of this is alive, as one is in each kernel.
     std::shared_ptr<Program> attach();
 
@@ -83,7 +86,8 @@ private:
     mutable std::mutex mutex_;
     std::vector<Part> parts_;
     std::map<cl_uint, Bytes> constants_;
-    size_t attachments_ = 0;
+    size_t kernels_ = 0;
+    mutable Attachments attachments_;
 };
 
 // Reads what clCreateProgramWithBinary was given. Throws CL_INVALID_BINARY unless the device can load it.

@@ -140,8 +140,9 @@ enum class Addressing : uint8_t {
     // The same two, and it marks the bytes that it writes.
     recording,
     packed_recording,
+    hoisted,  // no piece, but a plain program whose global variables lie in a buffer
 };
-inline constexpr size_t addressings = 4;
+inline constexpr size_t addressings = 5;
 
 // It is answered with analysis::Findings, even if it is called off.
 struct Analyse {

@@ -2,6 +2,7 @@
 #include <array>
 #include <atomic>
 #include <cstdio>
+#include <functional>
 #include <numeric>
 #include <thread>
 
@@ -240,19 +241,74 @@ private:
 };
 
 // It ends some rounds after its standard input has.
-void sail() {
+void run_rounds(const std::function<void(cl_uint)>& run_round) {
     std::atomic<bool> told = false;
     std::thread([&told] {
         while (std::getchar() != EOF) continue;
         told = true;
     }).detach();
-    Voyage voyage;
     cl_uint round = 0;
-    while (round < 7) voyage.round(round++);
+    while (round < 7) run_round(round++);
     say("under way");
-    while (!told) voyage.round(round++);
-    for (const cl_uint end = round + 14; round < end;) voyage.round(round++);
+    while (!told) run_round(round++);
+    for (const cl_uint end = round + 14; round < end;) run_round(round++);
+}
+
+void sail() {
+    Voyage voyage;
+    run_rounds([&](cl_uint number) { voyage.round(number); });
     voyage.end();
+}
+
+// In one part or linked from two, it keeps all its state in global variables, of which one may have an address.
+void remember(const std::string& how) {
+    const app::Cluster cluster;
+    const std::string helpers = R"(
+        typedef struct { char tag; float3 weights; long rest[3]; } Settings;
+        Settings settings = {3, (float3)(0.5f, 2, 4), {0, 7}};
+        uint table[1024] = {5, 6};
+        uint next(void) { static uint calls = 10; return calls++; })";
+    const std::string kernels =
+        std::string(R"(
+        extern uint table[1024];
+        uint next(void);
+        static uint total;
+        kernel void stir(void) { table[get_global_id(0)] = 3 * table[get_global_id(0)] + total; }
+        kernel void tell(global uint* told) { total += next(); *told = table[1] + table[sizeof table / 4 - 1]; })") +
+        (how == "address" ? "global uint* kept; kernel void keep(void) { kept = &total; }" : "");
+    const std::string all =
+        helpers +
+        "kernel void weigh(global uint* told) { *told = settings.tag + settings.weights.y + settings.rest[1]; }";
+    const char* const options = "-cl-std=CL2.0";
+    app::Program program;
+    if (how == "linked") {
+        const std::array parts{cluster.unbuilt_program(all.c_str()), cluster.unbuilt_program(kernels.c_str())};
+        for (cl_program part : parts)
+            CL(clCompileProgram(part, 0, nullptr, options, 0, nullptr, nullptr, nullptr, nullptr));
+        program = app::Program(
+            CL_CREATE(clLinkProgram, cluster.context, 0, nullptr, "", 2, parts[0].address(), nullptr, nullptr));
+    } else {
+        program = cluster.program((all + kernels).c_str(), options);
+    }
+    const app::Memory told = cluster.buffer(4);
+    const auto ask = [&](const app::Kernel& kernel) {
+        app::set_args(kernel, told);
+        enqueue(cluster.queues[0], kernel, 1);
+        return app::read<cl_uint>(cluster.queues[0], told, 1)[0];
+    };
+    app::expect(ask(app::kernel_of(program, "weigh")) == 12, "a first value is wrong");
+    if (how == "address") return;
+
+    const app::Kernel stir = app::kernel_of(program, "stir"), tell = app::kernel_of(program, "tell");
+    cl_uint calls = 10, total = 0, second = 6, last = 0;
+    run_rounds([&](cl_uint /*number*/) {
+        enqueue(cluster.queues[0], stir, 1024);
+        second = 3 * second + total;
+        last = 3 * last + total;
+        total += calls++;
+        app::expect(ask(tell) == second + last, "a variable is wrong");
+    });
+    say("every variable is right");
 }
 
 // What it reads differs from member to member.
@@ -281,9 +337,12 @@ void run_mode(const app::Arguments& arguments) {
     const std::string mode = arguments.text(0, "sail");
     if (mode == "race") race();
     else if (mode == "crash") crash();
+    else if (mode == "remember") remember(arguments.text(1, "whole"));
     else sail();
 }
 
 }  // namespace
 
-int main(int argc, char** argv) { return app::run(argc, argv, "sail | race | crash", run_mode); }
+int main(int argc, char** argv) {
+    return app::run(argc, argv, "sail | race | crash | remember [whole | linked | address]", run_mode);
+}

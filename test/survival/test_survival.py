@@ -14,7 +14,7 @@ KILL_RANKS = Path(__file__).parents[2] / "scripts/kill-ranks"
 
 def launch(bench, ranks, *options, mode="sail"):
     return bench.start("flotilla", "run", "-n", ranks, "--device-type", "cpu", "--timeout", 2, "--one-device", *options,
-                       "--", Bench.castaway, mode)
+                       "--", Bench.castaway, *mode.split())
 
 
 def under_way(bench, *arguments, **options):
@@ -39,6 +39,23 @@ def test_a_lost_rank_costs_one_notice(bench, options):
     os.kill(bench.ranks()[1], signal.SIGKILL)
     (notice,) = check_voyage(bench, process, earlier).splitlines()
     assert "rank 1" in notice
+
+
+@pytest.mark.parametrize("how, interval", [("whole", "20ms"), ("whole", "1m"), ("linked", "20ms")])
+def test_global_variables_outlive_the_members_that_had_them(bench, how, interval):
+    process, _ = under_way(bench, 4, f"--survive={interval}", "--split", "always", mode=f"remember {how}")
+    time.sleep(0.3)
+    ranks = bench.ranks()
+    for rank in 1, 3:
+        os.kill(ranks[rank], signal.SIGKILL)
+    done = bench.finish(process)
+    assert done.returncode == 0 and "every variable is right" in done.stdout, done.stderr
+    assert len(done.stderr.splitlines()) == 2, done.stderr
+
+
+def test_a_variable_that_keeps_an_address_gets_a_notice(bench):
+    done = bench.finish(launch(bench, 2, "--survive", mode="remember address"))
+    assert done.returncode == 0 and "--survive does not cover global variables" in done.stderr, done.stderr
 
 
 def test_without_it_the_same_loss_gives_an_error(bench):

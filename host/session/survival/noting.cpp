@@ -105,7 +105,8 @@ void Survivor::note(const CommandRef& command, std::span<const Task> tasks) {
     ++open_;
     if (submission.lowering) return announce_gap("shared allocations and collectives");
     if (submission.launch) {
-        if (submission.launch->kernel().may_have_variables) announce_gap("a program's global variables");
+        if (submission.launch->kernel().may_have_variables)
+            announce_gap("global variables in a program that has no source or keeps addresses");
         if (submission.launch->target != partition::Launch::Target::one_device) announce_gap("explicit split launches");
         if (submission.prints) printer_ = command;
         log_.add(record::Launch{std::move(command->launch_as_given), submission.name, submission.side_effects,
