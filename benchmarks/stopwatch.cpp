@@ -1,6 +1,7 @@
 // Preloaded into an OpenCL program that times and checks nothing useful itself. At exit it prints a checksum of all
 // that the program read, and the time until its last read had ended: from its first launch, and from its first upload.
-// Told in STOPWATCH_LAUNCHES how many launches there will be, it also marks its progress.
+// Told in STOPWATCH_LAUNCHES how many launches there will be, it also marks its progress, and waits for a line of input
+// at each mark.
 #include <dlfcn.h>
 
 #include <optional>
@@ -27,9 +28,15 @@ struct Stopwatch {
 
     void launch() {
         launches.push_back(time());
-        if (launches.size() == expected_launches / 10) bench::note("sample", "early");
-        if (launches.size() == expected_launches / 2) bench::note("halfway", "there");
-        if (launches.size() == expected_launches * 19 / 20) bench::note("sample", "late");
+        if (launches.size() == expected_launches / 10) mark("sample", "early");
+        if (launches.size() == expected_launches / 2) mark("halfway", "there");
+        if (launches.size() == expected_launches * 19 / 20) mark("sample", "late");
+    }
+
+    static void mark(const char* what, const char* name) {
+        std::puts("");  // the program may be in the middle of a line
+        bench::note(what, name);
+        std::getchar();
     }
 
     // Between two launches, once the builds at the start are over.

@@ -80,6 +80,11 @@ class Child:
         self.errors.seek(0)
         return " ".join(self.errors.read().decode(errors="replace").split())[-400:]
 
+    def answer(self) -> None:
+        with contextlib.suppress(BrokenPipeError):
+            if self.process.stdin:
+                os.write(self.process.stdin.fileno(), b"\n")
+
     def kill_rank(self, rank: int) -> None:
         for pid, usage in self.sample()[1].items():
             variables = Path(f"/proc/{pid}/environ").read_bytes().split(b"\0") if usage.name == RANK_NAME else []

@@ -122,8 +122,11 @@ class Runner:
                     started.append(line.split()[-1])
                 elif line.startswith("# sample "):
                     samples[line.split()[-1]] = child.sample()
-                elif line.startswith("# halfway ") and run.loses_rank:
-                    child.kill_rank(2)
+                    child.answer()
+                elif line.startswith("# halfway "):
+                    if run.loses_rank:
+                        child.kill_rank(2)
+                    child.answer()
                 elif (match := FIGURE.fullmatch(line)) and match[1] not in ("devices", "start_and_build"):
                     name = match[1] if run.program == "yardstick" or not run.figure else renamed(match[1], run.figure)
                     figures[name] = float(match[2]), match[3]
@@ -134,7 +137,8 @@ class Runner:
         except TimeoutError:
             return f"stopped after it was silent for too long. {child.last_errors()}"
         figures.update(sampled_figures(samples, run.program))
-        return child.failure()
+        failure = child.failure()
+        return failure or ("no rank was lost" if run.loses_rank and "is lost" not in child.last_errors() else None)
 
 
 def renamed(printed: str, figure: str) -> str:

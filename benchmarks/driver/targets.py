@@ -1,7 +1,7 @@
 """Flotilla's speed targets, each a bound on one figure that follows from others of the same session."""
 import statistics
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 
 from .results import Results
@@ -153,7 +153,7 @@ def survival_targets(results: Results) -> Iterator[Target]:
         yield bound("survival", struck, f"{name}_longest_pause", 1000 + 2000)
         yield Target("survival", struck, f"{name}_last_quarter", True, of(fewer, f"{name}_last_quarter", 1 / 0.9),
                      "a fresh run on one less / 0.9")
-        yield same_bytes("survival", struck, plain, name)
+        yield replace(same_bytes("survival", struck, plain, name), reference_name="no fault")
         yield Target("survival", whole, "rank_memory_late", True,
                      total(of(plain, "rank_memory_late"), of(plain, f"{name}_buffers", 4 / 12)),
                      "no --survive + 4 copies of a twelfth", margin=16)
