@@ -68,7 +68,7 @@ void add_analyses(partition::Kernel& kernel, const std::vector<KernelCode>& code
         if (copied != nullptr && !kernel.obstacle &&
             !std::ranges::equal(copied->arguments, summary->arguments, {}, &analysis::ArgumentSummary::idiom,
                                 &analysis::ArgumentSummary::idiom))
-            kernel.obstacle = partition::limit_of("the members' drivers see different writes in it");
+            kernel.obstacle = partition::limit_of("the members' drivers compile its source differently");
         // The partitioner may outlive the build.
         const bool is_new = std::exchange(copied, summary) != summary;
         kernel.summaries.push_back(is_new ? std::make_shared<analysis::KernelSummary>(*summary)

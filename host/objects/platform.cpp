@@ -76,7 +76,8 @@ void Platform::show_as_one() {
     for (const DeviceFacts& facts : session_.devices())
         if (facts.kind != one_facts_.kind) others.insert(facts.kind);
     if (!others.empty())
-        log(LogLevel::notice, "the one device is {} x {}, and leaves out what may compute other bits: {}",
+        log(LogLevel::notice,
+            "the one device is {} x {}, and leaves out these, whose results might differ in their rounding: {}",
             members.size(), one_facts_.kind, join({others.begin(), others.end()}, "; "));
     if (const std::string missing = analysis::why_no_analysis(); !missing.empty() && settings::analysis.enabled())
         log(LogLevel::notice, "the one device splits no launch, since {}", missing);

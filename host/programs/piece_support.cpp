@@ -41,7 +41,7 @@ KernelAnalysis analysis_of(const programs::KernelFacts& kernel, const Analysis::
     const auto variant = std::ranges::find(findings.variant.kernels, kernel.name, &analysis::VariantKernel::name);
     if (variant == findings.variant.kernels.end() ||
         variant->pointers != buffer_arguments(kernel, variant->marking_arguments > 0)) {
-        found.no_variant = "the program cannot be rewritten for pieces: " + findings.variant.failure;
+        found.no_variant = "the program cannot be rewritten for splitting: " + findings.variant.failure;
         return found;
     }
     found.asked_axes = variant->asked_axes;
@@ -97,9 +97,11 @@ VariantCode variant_code(const programs::KernelFacts& kernel, const KernelAnalys
                                                                                 : 1;
     if (!index || variant.result().kernels[*index].arguments.size() !=
                       kernel.arguments.size() + analysis.variant->marking_arguments + hidden)
-        return {.failure = "the driver does not find the kernel in the program's variant for pieces"};
+        return {
+            .failure =
+                "the driver does not find the kernel in the copy of the program that Flotilla rewrote for splitting"};
     if (variant.result().kernels[*index].largest_group < kernel.largest_group)
-        return {.failure = "the kernel's variant for pieces takes only smaller work-groups"};
+        return {.failure = "rewritten for splitting, the kernel would take only smaller work-groups"};
     if (!analysis.variant->sub_group_macro.empty() && !have_same_sub_groups(kernel, variant.result().kernels[*index]))
         return {.failure =
                     "the driver gives the kernel's pieces another size of sub-groups: require one in the kernel"};
@@ -169,7 +171,9 @@ void PieceSupport::take_variant(BuildRef variant, const std::string& failure) {
     for (size_t i = 0; i < kernels_.size(); ++i) {
         if (kernels_[i].variant == nullptr) variants_.push_back({.failure = kernels_[i].no_variant});
         else if (!variant_)
-            variants_.push_back({.failure = "the program's variant for pieces is not built: " + failure});
+            variants_.push_back(
+                {.failure = "the driver does not build the copy of the program that Flotilla rewrote for splitting: " +
+                            failure});
         else variants_.push_back(variant_code(build_.result().kernels[i], kernels_[i], *variant_));
     }
     built_.store(true, std::memory_order_release);

@@ -107,7 +107,7 @@ void WholeProgram::renew(Array& array) {
     const CommandRef copy = submit(task::Copy{{array.root, all}, {root, all}});
     if (!copy) return;
     while (!copy->planned || cluster_.core().survivor()->paused())
-        insist(advance(), "nothing can happen: {}", cluster_.describe_waiting());
+        if (!advance()) insist(false, "nothing can happen: {}", cluster_.describe_waiting());
     cluster_.core().release_root(std::exchange(array.root, root), false, [] {});
 }
 

@@ -86,7 +86,7 @@ void Survivor::note_write(const task::Write& write) {
     try {
         log_.add_write(write);
     } catch (const std::bad_alloc&) {
-        announce_gap("a write that there is no memory to keep a copy of");
+        announce_gap("an upload that is too large to keep a copy of");
     }
 }
 
