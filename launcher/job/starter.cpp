@@ -93,7 +93,8 @@ Starter::Starter(Keeper& keeper, const ClusterOptions& options) : keeper_(keeper
         }
     }
     if (!options.hostfile.empty()) named = parse_hostfile(read_file(options.hostfile), options.hostfile);
-    hosts_ = named.empty() ? std::vector<Host>{{"localhost"}} : with_this_machine_first(named);
+    if (named.empty()) hosts_ = {{"localhost"}};
+    else hosts_ = with_this_machine_first(named);
 }
 
 Launch Starter::launch(const std::vector<Host>& hosts, const Arguments& extra) const {
