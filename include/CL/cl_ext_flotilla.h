@@ -194,8 +194,8 @@ typedef cl_int(CL_API_CALL* clSetKernelArgSliceFLOTILLA_fn)(cl_kernel kernel, cl
                                                             size_t first, size_t stride, size_t halo_before,
                                                             size_t halo_after);
 
-/* One launch, cut along its last dimension into whole work-groups. A buffer argument with no slice must be one that the
- * kernel only reads (else CL_INVALID_KERNEL_ARGS). Every work-item function answers as in the uncut launch. */
+/* One launch, cut along its last dimension into whole work-groups. An argument that the kernel may write needs a slice
+ * only if the analysis cannot split it (else CL_INVALID_KERNEL_ARGS). Work-item functions answer as in one launch. */
 typedef cl_int(CL_API_CALL* clEnqueueSplitNDRangeKernelFLOTILLA_fn)(cl_uint count, const cl_command_queue* queues,
                                                                     const cl_properties* properties, cl_kernel kernel,
                                                                     cl_uint work_dim, const size_t* global_offset,
