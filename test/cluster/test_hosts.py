@@ -34,7 +34,8 @@ class Hosts:
         self.holders = {}
         for name in NAMES:
             self.holders[name] = bench.start("unshare", "--net", "--uts", "--mount", "sh", "-c", BECOME_HOST, "sh",
-                                             name, bench.build, Path(shutil.which(bench.launcher)).parents[1])
+                                             name, (bench.build / "test").resolve().parent,
+                                             Path(shutil.which(bench.launcher)).parents[1])
             bench.read_until(self.holders[name].stdout, "up")
         self.shell("alpha", "ip link add hub type bridge; ip link set hub up")
         for i, name in enumerate(NAMES, 1):  # alpha too, since UCX does not use a bridge itself

@@ -39,7 +39,7 @@ def test_a_program_can_ask_for_it_by_itself(bench, pool):
     (["--split", "always"], 2, "requires --one-device"),
     (["--one-device", "--split", "sometimes"], 2, "none of auto, always, never"),
     (["--one-device", "--report-memory", "all"], 2, "none of member, sum"),
-    (["--one-device"], 125, "llvm-16-dev"),
+    (["--one-device"], 125, "Clang and LLVM 15 to 22"),
 ])
 def test_a_refusal_names_its_cause(bench, options, status, cause):
     assert cause in bench.refusal("flotilla", "run", *options, "--", "true", status=status,

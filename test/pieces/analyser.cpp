@@ -268,7 +268,7 @@ TEST_CASE_METHOD(AnalyserRig, "an analysis that is called off ends its analyser"
 TEST_CASE_METHOD(AnalyserRig, "a missing analyser is named", "[analyser]") {
     CHECK(why_no_analysis() == "");
     setenv(settings::analyser.name, (folder + "/absent").c_str(), 1);
-    CHECK(has(why_no_analysis(), "llvm-16-dev"));
+    CHECK(has(why_no_analysis(), "Clang and LLVM 15 to 22"));
     CHECK(findings(empty_kernel).failure == why_no_analysis());
     setenv(settings::analysis.name, "off", 1);
     CHECK(has(findings(empty_kernel).failure, "FLOTILLA_ANALYSIS"));

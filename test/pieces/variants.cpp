@@ -265,7 +265,7 @@ TEST_CASE("a variant that the driver refuses is a reason", "[ranks]") {
 #pragma pop_macro("max")
 kernel void k(global int* x) { *x = max(*x, (int)get_group_id(0)); })");
     CHECK(api::await_analysis(code).summary != nullptr);
-    CHECK(await_variant(code).failure.find("not built") != std::string::npos);
+    CHECK(await_variant(code).failure.find("the driver does not build") != std::string::npos);
 }
 
 TEST_CASE("a device with members builds on each, and its binaries carry the analysis", "[ranks]") {
