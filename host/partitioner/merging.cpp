@@ -33,7 +33,9 @@ uint64_t origin_of(const Launch& launch, const Binding& binding) {
 class MergeCall {
 public:
     MergeCall(const Launch& launch, const Member& member, std::string_view kernel)
-        : member_(member), made_{launch.code->merger(member.device, kernel)} {}
+        : member_(member), made_{launch.code->merger(member.device, kernel)} {
+        made_.call.trusts_inputs = kernel == pack_kernel || kernel == apply_kernel;
+    }
 
     MergeCall& buffer(RootId root, Range view, Accesses accesses, bool hull = false) {
         if (root == RootId::none) return add(arg::Null{});

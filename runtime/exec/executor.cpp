@@ -164,6 +164,8 @@ void Executor::consider(Live& live) {
         may_follow = may_follow && parcel != nullptr && parcel->status == CL_SUCCESS && !parcel->bytes.empty();
     } else if (const auto* send = std::get_if<op::Send>(&step.operation)) {
         may_follow = may_follow && !send->from.blocks.empty() && is_parcel(*send) && !send->counted;
+    } else if (const auto* run = std::get_if<op::Run>(&step.operation)) {
+        may_follow = may_follow && !run->call.trusts_inputs;
     }
     if (live.blockers == 0) return start(live, nullptr);
 

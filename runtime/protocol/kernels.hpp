@@ -73,6 +73,9 @@ struct KernelCall {
     Size3 local{};  // zeros leave it to the driver
     std::vector<Argument> arguments;
     bool muted = false;  // what it prints is dropped
+    // It takes addresses from its inputs unchecked. So it never goes behind them in a driver's queue, which might run
+    // it although they have failed.
+    bool trusts_inputs = false;
 };
 
 }  // namespace flotilla

@@ -123,6 +123,7 @@ StreamId FakeDriver::launch(const op::Run& run, Work&& work) {
         }
         return found;
     };
+    insist(!run.call.trusts_inputs || work.behind == StreamId::none, "a kernel may run on inputs that have failed");
     kernel_(run.call, {});
     const auto busy = std::make_shared<Nanos>(0);
     work.done = [busy, done = std::move(work.done)](WorkResult result) {

@@ -53,6 +53,7 @@ void count_tickets(const KernelCall& call, KernelMemory& memory) {
 }
 
 void pack_records(const KernelCall& call, KernelMemory& memory) {
+    insist(call.trusts_inputs, "records may be packed from a ledger that could not be cleared");
     const auto [origin, marked_begin, marked_end, mark, pages, base, count_at, stride] = last_numbers<8>(call);
     const uint64_t shift = stride != 0 ? stride * memory.word(2, 4 * count_at) : 0;
     const std::vector<uint64_t> zones = table_of(call, 2);
@@ -79,6 +80,7 @@ void pack_records(const KernelCall& call, KernelMemory& memory) {
 }
 
 void apply_lists(const KernelCall& call, KernelMemory& memory) {
+    insist(call.trusts_inputs, "lists may be applied that have not arrived");
     const auto [count, origin, base, width, effect] = last_numbers<5>(call);
     const size_t ledger = std::holds_alternative<arg::Null>(call.arguments[1]) ? 1 : 2;
     const std::vector<uint64_t> lists = table_of(call, 3);
