@@ -31,7 +31,8 @@ is_installed() {
 # Fails if it cannot install them, and leaves the cause in $install_failure.
 try_to_install() {
     [[ ${FLOTILLA_INSTALL:-1} != 0 ]] || return 0
-    command -v apt-get >/dev/null || return 0
+    # The packages' equals may well be there.
+    command -v apt-get >/dev/null || { install_failure="a library or a tool is missing, and there is no apt-get" && return 0; }
     local wanted missing=() apt=(env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=120)
     for wanted in "$@"; do
         is_installed "$wanted" || missing+=("${wanted%:*}")
