@@ -52,6 +52,13 @@ function(flotilla_command_test name file)
         ENVIRONMENT "${FLOTILLA_TEST_ENVIRONMENT};${variables}")
 endfunction()
 
+# flotilla_needs_analyser(TEST...) has CTest list these as disabled in a build that has none.
+function(flotilla_needs_analyser)
+    if(NOT TARGET flotilla-analyser AND NOT FLOTILLA_ANALYSER)
+        set_tests_properties(${ARGN} PROPERTIES DISABLED ON)
+    endif()
+endfunction()
+
 # PyOpenCL may belong to the system's Python and not to the first one on the PATH.
 string(REPLACE ":" ";" folders "$ENV{PATH}")
 foreach(folder IN LISTS folders)

@@ -24,3 +24,5 @@ flotilla_run_test(pointers-as-arguments OPTIONS -n 2 -x FLOTILLA_DIRECT_MEMORY=0
     COMMAND env FLOTILLA_SVM=arguments $<TARGET_FILE:extension-tests> [arguments],[unmatched])
 flotilla_command_test(extensions-traffic test_traffic.py)
 flotilla_command_test(icd test_icd.py)
+
+flotilla_needs_analyser(host-memory-one-device pointers-as-arguments extensions-traffic)

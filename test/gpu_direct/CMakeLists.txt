@@ -14,3 +14,5 @@ set(fake -n 3 --device-type cpu --gpu-direct on -x FLOTILLA_DIRECT_MEMORY=0 -x L
 set(random env FLOTILLA_SVM=arguments $<TARGET_FILE:opencl-tests> [random])
 flotilla_run_test(gpu-direct-random OPTIONS ${fake} --device-memory 16M COMMAND ${random})
 flotilla_run_test(gpu-direct-random-network OPTIONS ${fake} --network-only COMMAND ${random})
+
+flotilla_needs_analyser(gpu-direct-random gpu-direct-random-network)

@@ -10,3 +10,5 @@ set_target_properties(slow-finalize PROPERTIES CXX_VISIBILITY_PRESET default)
 foreach(topic run mpi signals pool map one_device scripts)
     flotilla_command_test(launcher-${topic} test_${topic}.py)
 endforeach()
+
+flotilla_needs_analyser(launcher-map)

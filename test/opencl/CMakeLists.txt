@@ -8,10 +8,9 @@ flotilla_run_test(opencl-network OPTIONS -n 3 --network-only COMMAND opencl-test
 flotilla_run_test(opencl-evicting OPTIONS -n 3 --device-memory 16M -x FLOTILLA_DIRECT_MEMORY=0
     COMMAND env FLOTILLA_SVM=arguments $<TARGET_FILE:opencl-tests>)
 flotilla_run_test(opencl-evicting-pointers OPTIONS -n 2 --device-type cpu --device-memory 10M COMMAND opencl-tests [random])
-if(TARGET flotilla-analyser OR FLOTILLA_ANALYSER)
-    flotilla_run_test(opencl-one-device-pointers OPTIONS -n 3 --device-type cpu --one-device --split always
-        COMMAND opencl-tests [random])
-endif()
+flotilla_run_test(opencl-one-device-pointers OPTIONS -n 3 --device-type cpu --one-device --split always
+    COMMAND opencl-tests [random])
+flotilla_needs_analyser(opencl-evicting opencl-one-device-pointers)
 
 # Where there is a GPU, also in a context that mixes it with the CPU.
 find_program(FLOTILLA_GPU_TOOL NAMES nvidia-smi rocm-smi)

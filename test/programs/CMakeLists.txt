@@ -20,4 +20,7 @@ if(NOT FLOTILLA_SANITIZE)
     set_target_properties(picky-driver PROPERTIES CXX_VISIBILITY_PRESET default)
     flotilla_run_test(programs-picky OPTIONS -n 2 --device-type cpu -x LD_PRELOAD=$<TARGET_FILE:picky-driver>
         COMMAND env -u LD_PRELOAD $<TARGET_FILE:program-tests> [picky])
+    flotilla_needs_analyser(programs-picky)
 endif()
+
+flotilla_needs_analyser(programs)
