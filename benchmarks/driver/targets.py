@@ -171,18 +171,24 @@ def timed_programs(results: Results, setup: str) -> list[str]:
             if figure.endswith("_blocking_calls")]
 
 
+def polybench_names(results: Results) -> list[str]:
+    """Those that ran natively, so that one which failed on Flotilla is missed."""
+    applications = timed_programs(results, APPLICATIONS)
+    return [name for name in timed_programs(results, CORES) if name not in applications]
+
+
 def allowance(name: str) -> Term:
     return lambda results: 1.05 * results(NATIVE, name) + 1 + 0.006 * results(NATIVE, f"{name}_blocking_calls")
 
 
 def polybench_targets(results: Results) -> Iterator[Target]:
-    for name in timed_programs(results, AUTO):
+    for name in polybench_names(results):
         yield same_bytes("polybench", AUTO, CORES, name)
         yield same_bytes("polybench_always", "one device always", CORES, name)
         yield Target("polybench_never", AUTO, name, True, of("one device never", name, 1 / 0.9), "never split / 0.9")
         if name in ("2mm", "3mm", "gemm", "syrk", "syr2k", "fdtd-2d"):
             yield Target("polybench_core", AUTO, name, True, of(CORE, name, 1 / 9), "a native core / 9")
-    if timed_programs(results, AUTO):
+    if polybench_names(results):
         yield bound("polybench", AUTO, "share_of_native", 0.75, at_most=False)
         yield bound("polybench_network", "one device network", "share_of_native", 0.6, at_most=False)
     if "triad" in results.units:
@@ -195,7 +201,7 @@ def polybench_targets(results: Results) -> Iterator[Target]:
 
 def add_means(results: Results) -> None:
     """The geometric mean over PolyBench of the speed as a share of twelve native cores'."""
-    names = timed_programs(results, AUTO)
+    names = polybench_names(results)
     for setup in AUTO, "one device network":
         if names and set(names) <= set(timed_programs(results, setup)):
             results.values[setup].pop("share_of_native", None)
