@@ -55,6 +55,8 @@ public:
         const auto has = [&](const char* part) { return line.find(part) != std::string_view::npos; };
         if (has("] ACTIVATE PROC ")) return {Remark::noise, death_in_trace(line)};
         if (has("] ACTIVATE JOB ") || has("] ACTIVATING ") || has(": Forwarding signal ")) return {Remark::noise};
+        // Both mpirun and the agent that it has forked set the agent's group, and mpirun fails if it comes second.
+        if (has(": Warning: setpgid(") && has(" failed in parent ")) return {Remark::noise};
         if (has("lost communication with a remote daemon")) return {Remark::own, {}, true};
         if (line.starts_with("--------------------")) return {Remark::rule};
         return {line.starts_with('[') ? Remark::own : Remark::foreign};

@@ -47,6 +47,7 @@ TEST_CASE("mpirun's output gives deaths, and keeps what the ranks say") {
     MpirunOutput output(*mpirun, 1000_ms);
     output.take("[a:7] [[9,0],0] ACTIVATE PROC [[9,1],0] STATE RUNNING AT x.c:1\n[a:7] rank 0 is not bound\n");
     output.take("flotilla-guard: 3 running \n");
+    output.take("[a:7] plm:rsh: Warning: setpgid(9,9) failed in parent with errno=Permission denied(13)\n");
     CHECK(output.lines_to_show() == "[a:7] rank 0 is not bound\n");
     CHECK(output.deaths().empty());
     output.take("[a:7] [[9,0],0] ACTIVATE PROC [[9,1],12] STATE ABORTED ");
