@@ -124,10 +124,16 @@ class Bench:
                     self.segments.update(word for word in words if word.startswith("/dev/shm/"))
         return found
 
+    @staticmethod
+    def signal_each(pids, number):
+        """A helper such as the analyser may have ended since it was listed."""
+        for pid in pids:
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(pid, number)
+
     def warn_every_process(self):
         """As a batch system does. What it has ended is gone when this returns."""
-        for pid in self.processes():
-            os.kill(pid, signal.SIGTERM)
+        self.signal_each(self.processes(), signal.SIGTERM)
         time.sleep(0.5)
 
     def leftovers(self):
@@ -135,11 +141,10 @@ class Bench:
         return names + list(self.tmp.iterdir()) + [path for path in self.segments if os.path.exists(path)]
 
     def check_clean(self):
-        self.until(lambda: not self.leftovers(), 3)
-        left = self.leftovers()
-        for pid in self.processes():
-            with contextlib.suppress(ProcessLookupError):
-                os.kill(pid, signal.SIGKILL)
+        # One look may miss a process in the midst of a fork or an exec.
+        is_clean = self.until(lambda: not self.leftovers() and not self.leftovers(), 3)
+        left = [] if is_clean else self.leftovers()
+        self.signal_each(self.processes(), signal.SIGKILL)
         assert left == []
 
 

@@ -53,6 +53,12 @@ class Hosts:
     def path(self, name, path):
         return Path(f"/proc/{self.holders[name].pid}/root{path}")
 
+    def has(self, name, pid):
+        try:
+            return os.readlink(f"/proc/{pid}/ns/net") == os.readlink(f"/proc/{self.holders[name].pid}/ns/net")
+        except OSError:  # it has ended
+            return False
+
     def files(self):
         return {name: self.shell(name, "ls -A /tmp /dev/shm") for name in NAMES}
 
@@ -85,7 +91,7 @@ def network(module_bench):
 def hosts(network, bench):
     before = network.files()
     yield network
-    bench.until(lambda: network.files() == before, 3)
+    bench.check_clean()  # first, since a daemon that is still starting has yet to make its files
     assert network.files() == before
 
 
@@ -265,9 +271,7 @@ def test_doctor_tries_the_drivers_of_every_host(bench, hosts):
 
 def test_the_rest_goes_on_or_ends_with_the_reason_when_all_processes_of_a_host_die(bench, hosts):
     process = patient_on_three_hosts(bench, hosts, "idle")
-    beta = os.readlink(f"/proc/{hosts.holders['beta'].pid}/ns/net")
-    for pid in [pid for pid in bench.processes() if os.readlink(f"/proc/{pid}/ns/net") == beta]:
-        os.kill(pid, signal.SIGKILL)
+    bench.signal_each([pid for pid in bench.processes() if hosts.has("beta", pid)], signal.SIGKILL)
     done = bench.finish(process)
     hosts.shell("beta", "rm -rf /tmp/ompi.* /tmp/prted.* /dev/shm/*")  # as its reboot would
     if bench.mpi == "ompi4":

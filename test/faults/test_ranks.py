@@ -167,8 +167,7 @@ def test_a_stopped_application_or_a_suspended_job_is_no_death(bench, whole_job):
     process = patient(bench, "work", "download", ranks=2)
     stopped = [pid for pid, (name, _) in bench.processes().items() if whole_job or name == "faults-patient"]
     for number, seconds in (SIGSTOP, 1.5 * TIMEOUT), (signal.SIGCONT, 0.3):
-        for pid in stopped:
-            os.kill(pid, number)
+        bench.signal_each(stopped, number)
         time.sleep(seconds)
     check_nothing_happened(bench.finish(process))
 
