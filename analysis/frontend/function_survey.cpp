@@ -3,7 +3,34 @@
 #include <clang/AST/ASTContext.h>
 #include <clang/AST/TypeLoc.h>
 
+#include <set>
+
 namespace flotilla::analysis {
+namespace {
+
+// The expressions of `__typeof__` in the types that a statement spells. Clang does not count them among its children.
+std::set<const clang::Stmt*> typeof_operands(const clang::Stmt& statement) {
+    std::set<const clang::Stmt*> operands;
+    const auto add = [&](const clang::TypeSourceInfo* type) {
+        if (type == nullptr) return;
+        for (clang::TypeLoc part = type->getTypeLoc(); part; part = part.getNextTypeLoc())
+            if (const auto of = part.getAs<clang::TypeOfExprTypeLoc>()) operands.insert(of.getUnderlyingExpr());
+    };
+    if (const auto* declarations = llvm::dyn_cast<clang::DeclStmt>(&statement)) {
+        for (const clang::Decl* each : declarations->decls()) {
+            if (const auto* variable = llvm::dyn_cast<clang::VarDecl>(each)) add(variable->getTypeSourceInfo());
+            if (const auto* name = llvm::dyn_cast<clang::TypedefNameDecl>(each)) add(name->getTypeSourceInfo());
+        }
+    }
+    if (const auto* cast = llvm::dyn_cast<clang::ExplicitCastExpr>(&statement)) add(cast->getTypeInfoAsWritten());
+    if (const auto* literal = llvm::dyn_cast<clang::CompoundLiteralExpr>(&statement)) add(literal->getTypeSourceInfo());
+    if (const auto* size = llvm::dyn_cast<clang::UnaryExprOrTypeTraitExpr>(&statement);
+        size != nullptr && size->isArgumentType())
+        add(size->getArgumentTypeInfo());
+    return operands;
+}
+
+}  // namespace
 
 void FunctionSurvey::HandleTranslationUnit(clang::ASTContext& tree) {
     tree_ = &tree;
@@ -12,7 +39,8 @@ void FunctionSurvey::HandleTranslationUnit(clang::ASTContext& tree) {
 
 size_t FunctionSurvey::offset_of(clang::SourceLocation location) {
     const auto [file, offset] = tree_->getSourceManager().getDecomposedSpellingLoc(location);
-    if (file != tree_->getSourceManager().getMainFileID()) obstacle_ = "a macro of the driver's has a call";
+    if (file != tree_->getSourceManager().getMainFileID())
+        obstacle_ = "a macro of the driver's declares or calls a function";
     return offset;
 }
 
@@ -28,13 +56,18 @@ void FunctionSurvey::declare(const clang::Decl& any) {
     const std::string function = own_name_of(declaration);
     if (function.empty()) return;
     const clang::FunctionTypeLoc type = declaration->getFunctionTypeLoc();
-    if (!type) return void(obstacle_ = "a function is declared through a typedef");
+    if (!type) return void(obstacle_ = text("{} is declared through a typedef", declaration->getNameAsString()));
     const size_t end = offset_of(type.getRParenLoc());
     const size_t start = declaration->param_empty() ? offset_of(type.getLParenLoc()) + 1 : end;
     lists_[start] = {function, true, declaration->param_empty(), end - start};
+    declare_function(*declaration, function);
     if (!declaration->doesThisDeclarationHaveABody()) return;
     define(*declaration, function);
-    for (std::vector<const clang::Stmt*> unseen{declaration->getBody()}; !unseen.empty();) {
+    walk(*declaration->getBody(), function);
+}
+
+void FunctionSurvey::walk(const clang::Stmt& body, const std::string& function) {
+    for (std::vector<const clang::Stmt*> unseen{&body}; !unseen.empty();) {
         const clang::Stmt* statement = unseen.back();
         unseen.pop_back();
         if (statement == nullptr) continue;
@@ -44,6 +77,7 @@ void FunctionSurvey::declare(const clang::Decl& any) {
         const std::string callee = call != nullptr ? own_name_of(call->getDirectCallee()) : "";
         if (!callee.empty()) lists_[offset_of(call->getRParenLoc())] = {callee, false, call->getNumArgs() == 0};
         visit(*statement, function, callee);
+        std::ranges::copy(typeof_operands(*statement), std::back_inserter(unseen));
         unseen.insert(unseen.end(), statement->child_begin(), statement->child_end());
     }
 }

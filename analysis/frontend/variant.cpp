@@ -4,12 +4,10 @@
 //
 // A program may give any name another meaning. So what is added within its text has only keywords, and names that begin
 // with a prefix which the program does not have. Until that is chosen, it is written `@`.
-#include <clang/AST/ASTConsumer.h>
 #include <clang/AST/ASTContext.h>
 #include <clang/AST/Attr.h>
-#include <clang/AST/TypeLoc.h>
 
-#include "analysis/frontend/rewriting.hpp"
+#include "analysis/frontend/function_survey.hpp"
 #include "analysis/frontend/translation.hpp"
 #include "analysis/summary/summary.hpp"
 #include "analysis/versions/clang.hpp"
@@ -100,6 +98,7 @@ struct UnitEdits {
     size_t number = 0;
     bool packed = false;
     std::string flat;
+    ListEnds lists;
     std::set<std::string> called;                // work-item functions
     std::map<size_t, Edit> edits;                // by offset
     std::map<size_t, std::string> translations;  // by offset; each comes before the edit there
@@ -107,66 +106,40 @@ struct UnitEdits {
 
 using Functions = std::map<std::string, Function>;
 
-class Survey : public clang::ASTConsumer {
+class PositionSurvey : public FunctionSurvey {
 public:
-    Survey(Functions& functions, UnitEdits& unit, const Dialect& dialect, std::string& obstacle)
-        : functions_(functions),
-          unit_(unit),
+    PositionSurvey(Functions& functions, UnitEdits& unit, const Dialect& dialect, std::string& obstacle)
+        : FunctionSurvey(unit.number, unit.lists, obstacle),
+          functions_(functions),
+          edited_(unit),
           parameter_bytes_(dialect.parameter_bytes),
-          for_cpu_(dialect.cpu),
-          obstacle_(obstacle) {}
+          for_cpu_(dialect.cpu) {}
 
     void HandleTranslationUnit(clang::ASTContext& tree) override {
-        tree_ = &tree;
-        if (unit_.packed) translation_.emplace(tree);
-        for (const clang::Decl* declaration : tree.getTranslationUnitDecl()->decls()) declare(*declaration);
+        if (edited_.packed) translation_.emplace(tree);
+        FunctionSurvey::HandleTranslationUnit(tree);
+        for (const auto& [offset, list] : edited_.lists)
+            edited_.edits[offset] = {list.declares ? Edit::Kind::parameters : Edit::Kind::arguments,
+                                     &functions_[list.function], list.replaced, list.comma()};
         if (!translation_) return;
         if (obstacle_.empty()) obstacle_ = translation_->obstacle();
-        unit_.translations = translation_->insertions();
+        edited_.translations = translation_->insertions();
     }
 
 private:
-    bool is_own(const clang::FunctionDecl& function) const {
-        return !function.isImplicit() && is_in_program(tree_->getSourceManager(), function.getLocation());
-    }
-
-    Function& function_of(const clang::FunctionDecl& declaration) {
-        return functions_[linked_name_of(declaration, unit_.number)];
-    }
-
-    // The text may be an argument of one of OpenCL's macros.
-    size_t offset_of(clang::SourceLocation location) {
-        const clang::SourceManager& sources = tree_->getSourceManager();
-        const auto [file, offset] = sources.getDecomposedSpellingLoc(location);
-        if (file != sources.getMainFileID()) obstacle_ = "a function is declared or called by a macro of the driver's";
-        return offset;
-    }
-
-    void declare(const clang::Decl& any) {
-        const auto* declaration = llvm::dyn_cast<clang::FunctionDecl>(&any);
-        if (declaration == nullptr || !is_own(*declaration)) return;
-        Function& function = function_of(*declaration);
-        const clang::FunctionTypeLoc type = declaration->getFunctionTypeLoc();
-        if (!type) {
-            obstacle_ = text("{} is declared through a typedef", declaration->getNameAsString());
-            return;
-        }
-        // With no parameters, there may be a `void` to replace.
-        const size_t end = offset_of(type.getRParenLoc());
-        const size_t start = declaration->param_empty() ? offset_of(type.getLParenLoc()) + 1 : end;
-        unit_.edits[start] = {Edit::Kind::parameters, &function, end - start, declaration->param_empty() ? "" : ", "};
+    void declare_function(const clang::FunctionDecl& declaration, const std::string& name) override {
+        const auto* required = declaration.getAttr<clang::ReqdWorkGroupSizeAttr>();
         // A GPU's compiler needs it to share out the registers.
-        if (const auto* required = declaration->getAttr<clang::ReqdWorkGroupSizeAttr>();
-            required != nullptr && for_cpu_) {
-            const auto [file, offset] = tree_->getSourceManager().getDecomposedSpellingLoc(required->getLocation());
-            if (file == tree_->getSourceManager().getMainFileID() &&
-                unit_.flat.compare(offset, group_attribute.size(), group_attribute) == 0)
-                unit_.edits[offset] = {Edit::Kind::required_group, &function, group_attribute.size(),
-                                       "work_group_size_hint"};
-        }
-        if (!declaration->doesThisDeclarationHaveABody()) return;
-        if (is_kernel(*declaration)) define_kernel(*declaration, function);
-        walk(*declaration->getBody(), function);
+        if (required == nullptr || !for_cpu_) return;
+        const auto [file, offset] = tree_->getSourceManager().getDecomposedSpellingLoc(required->getLocation());
+        if (file == tree_->getSourceManager().getMainFileID() &&
+            edited_.flat.compare(offset, group_attribute.size(), group_attribute) == 0)
+            edited_.edits[offset] = {Edit::Kind::required_group, &functions_[name], group_attribute.size(),
+                                     "work_group_size_hint"};
+    }
+
+    void define(const clang::FunctionDecl& declaration, const std::string& name) override {
+        if (is_kernel(declaration)) define_kernel(declaration, functions_[name]);
     }
 
     void define_kernel(const clang::FunctionDecl& declaration, Function& kernel) {
@@ -186,7 +159,7 @@ private:
         }
         bytes = round_up(bytes, sizeof(Position)) + sizeof(Position);
         const size_t pointers = kernel.facts.pointers.size();
-        if (unit_.packed) {
+        if (edited_.packed) {
             if (bytes + 2 * sizeof(int64_t) > parameter_bytes_ || pointers > 256)
                 obstacle_ = text("{} has no room for more arguments", kernel.facts.name);
             kernel.facts.hidden = Hidden::table;
@@ -200,10 +173,10 @@ private:
         // A kernel with no room is never run from the variant, but it must still compile.
         if (kernel.facts.hidden == Hidden::no_room) shifting = text("{} = 0;", position_parameter);
         if (kernel.facts.hidden != Hidden::position)
-            unit_.edits[first_place_for_code(unit_.flat, offset_of(declaration.getBody()->getBeginLoc()))] = {
-                unit_.packed ? Edit::Kind::mapping : Edit::Kind::fixed, &kernel, 0, shifting};
+            edited_.edits[first_place_for_code(edited_.flat, offset_of(declaration.getBody()->getBeginLoc()))] = {
+                edited_.packed ? Edit::Kind::mapping : Edit::Kind::fixed, &kernel, 0, shifting};
         if (!declaration.hasAttr<clang::OpenCLIntelReqdSubGroupSizeAttr>())
-            unit_.edits[offset_of(declaration.getLocation())] = {Edit::Kind::sub_group_size, &kernel};
+            edited_.edits[offset_of(declaration.getLocation())] = {Edit::Kind::sub_group_size, &kernel};
     }
 
     // A parameter that is itself const gives its name to a variable.
@@ -213,31 +186,21 @@ private:
         const size_t number = kernel.facts.pointers.size();
         const bool renamed = parameter.getType().isConstQualified();
         const std::string given = renamed ? text("@given{}", number) : name;
-        if (renamed) unit_.edits[offset_of(parameter.getLocation())] = {Edit::Kind::name, &kernel, name.size(), given};
-        return text("\n{}{} = {}{}({}, {});", renamed ? text("__typeof__({}) ", given) : "", name,
-                    names_of_unit(unit_.number), space, given,
-                    unit_.packed ? text("{}, @caller, @own", number) : text("@shift{}", number));
+        if (renamed)
+            edited_.edits[offset_of(parameter.getLocation())] = {Edit::Kind::name, &kernel, name.size(), given};
+        return text("\n{}{} = {}{}({}, {});", renamed ? text("__typeof__({}) ", given) : "", name, names_of_unit(unit_),
+                    space, given, edited_.packed ? text("{}, @caller, @own", number) : text("@shift{}", number));
     }
 
-    void walk(const clang::Stmt& body, Function& function) {
-        for (std::vector<const clang::Stmt*> unseen{&body}; !unseen.empty();) {
-            const clang::Stmt* statement = unseen.back();
-            unseen.pop_back();
-            if (statement == nullptr) continue;
-            if (llvm::isa<clang::BlockExpr>(statement)) obstacle_ = "the program uses blocks";
-            if (llvm::isa<clang::SourceLocExpr>(statement)) obstacle_ = "the program asks where in its text it is";
-            if (const auto* declarations = llvm::dyn_cast<clang::DeclStmt>(statement))
-                for (const clang::Decl* declaration : declarations->decls()) declare(*declaration);
-            if (const auto* call = llvm::dyn_cast<clang::CallExpr>(statement)) note_call(*call, function);
-            if (translation_ && translation_->visit(*statement)) function.takes_position = true;
-            if (const auto* cast = llvm::dyn_cast<clang::ExplicitCastExpr>(statement))
-                if (const auto* type = llvm::dyn_cast<clang::TypeOfExprType>(cast->getTypeAsWritten().getTypePtr()))
-                    unseen.push_back(type->getUnderlyingExpr());
-            for (const clang::Stmt* child : statement->children()) unseen.push_back(child);
-        }
+    void visit(const clang::Stmt& statement, const std::string& name, const std::string& callee) override {
+        Function& function = functions_[name];
+        if (llvm::isa<clang::BlockExpr>(statement)) obstacle_ = "the program uses blocks";
+        if (llvm::isa<clang::SourceLocExpr>(statement)) obstacle_ = "the program asks where in its text it is";
+        if (const auto* call = llvm::dyn_cast<clang::CallExpr>(&statement)) note_call(*call, function, callee);
+        if (translation_ && translation_->visit(statement)) function.takes_position = true;
     }
 
-    void note_call(const clang::CallExpr& call, Function& caller) {
+    void note_call(const clang::CallExpr& call, Function& caller, const std::string& own_callee) {
         const clang::FunctionDecl* callee = call.getDirectCallee();
         if (callee == nullptr) return;
         const std::string name = callee->getNameAsString();
@@ -245,19 +208,16 @@ private:
         const bool by_axis = std::ranges::count(work_item_functions, name, &WorkItemFunction::name) > 0;
         if ((by_axis || name == linear_id) && !callee->hasBody()) {
             // Another unit may define it.
-            if (is_own(*callee)) obstacle_ = text("the program declares {} itself", name);
-            unit_.called.insert(name);
-            unit_.edits[offset_of(call.getCallee()->IgnoreParenImpCasts()->getBeginLoc())] = {
-                Edit::Kind::fixed, nullptr, name.size(), names_of_unit(unit_.number) + name};
-            unit_.edits[offset_of(call.getRParenLoc())] = {Edit::Kind::fixed, nullptr, 0,
-                                                           by_axis ? ", @position" : "@position"};
+            if (!own_callee.empty()) obstacle_ = text("the program declares {} itself", name);
+            edited_.called.insert(name);
+            edited_.edits[offset_of(call.getCallee()->IgnoreParenImpCasts()->getBeginLoc())] = {
+                Edit::Kind::fixed, nullptr, name.size(), names_of_unit(unit_) + name};
+            edited_.edits[offset_of(call.getRParenLoc())] = {Edit::Kind::fixed, nullptr, 0,
+                                                             by_axis ? ", @position" : "@position"};
             caller.takes_position = true;
             if (name != "get_global_id") caller.facts.asked_axes |= axes_of(call);
-        } else if (is_own(*callee)) {
-            Function& function = function_of(*callee);
-            function.callers.insert(&caller);
-            unit_.edits[offset_of(call.getRParenLoc())] = {Edit::Kind::arguments, &function, 0,
-                                                           call.getNumArgs() == 0 ? "" : ", "};
+        } else if (!own_callee.empty()) {
+            functions_[own_callee].callers.insert(&caller);
         } else if (name.find("sub_group") != std::string::npos) {
             caller.uses_sub_groups = true;
         }
@@ -270,11 +230,9 @@ private:
     }
 
     Functions& functions_;
-    UnitEdits& unit_;
+    UnitEdits& edited_;
     uint64_t parameter_bytes_;
     bool for_cpu_;
-    std::string& obstacle_;
-    clang::ASTContext* tree_ = nullptr;
     std::optional<Translation> translation_;
 };
 
@@ -356,7 +314,7 @@ VariantSource write_variant(const Request& request) {
         surveyed[i] = {i, packed, flatten(units[i])};
         std::string obstacle;
         run_consumer(with_content(units[i], surveyed[i].flat),
-                     std::make_unique<Survey>(functions, surveyed[i], units[i].dialect, obstacle));
+                     std::make_unique<PositionSurvey>(functions, surveyed[i], units[i].dialect, obstacle));
         require(obstacle.empty(), CL_BUILD_PROGRAM_FAILURE, "{}", obstacle);
     }
     pass_needs_to_callers(functions);

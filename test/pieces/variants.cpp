@@ -151,6 +151,19 @@ TEST_CASE_METHOD(PieceRig, "pieces with smaller work-groups than a kernel requir
     CHECK(Rig::contents(queues[0], out) == Rig::contents(queues[0], expected));
 }
 
+TEST_CASE_METHOD(PieceRig, "calls in the operand of __typeof__ do not keep a kernel whole", "[ranks]") {
+    const char* const source = R"(
+        #define LARGER(a, b) ({ const __typeof__(a) x = a, y = b; x > y ? x : y; })
+        size_t along(uint axis) { return get_global_id(axis) - get_global_offset(axis); }
+        kernel void k(global uint* out, global const uint* in, global int* absent) {
+            typedef __typeof__(along(0)) Index;
+            const Index at = along(0) + 4 * (along(1) + 6 * (__typeof__(along(2)))along(2));
+            __typeof__(along(1)) rows[] = {(__typeof__(along(1))){along(1)}};
+            out[at] = in[at] * LARGER(along(2), *rows) + sizeof(__typeof__(along(0)));
+        })";
+    check_pieces(analysed_kernel(source), source, "");
+}
+
 TEST_CASE_METHOD(PieceRig, "the driver's own macros and layouts hold in pieces", "[ranks]") {
     const char* const source = R"(
 #ifndef FROM_DRIVER
