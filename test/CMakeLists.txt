@@ -52,9 +52,13 @@ function(flotilla_command_test name file)
         ENVIRONMENT "${FLOTILLA_TEST_ENVIRONMENT};${variables}")
 endfunction()
 
+if(TARGET flotilla-analyser OR FLOTILLA_ANALYSER)
+    set(has_analyser ON)
+endif()
+
 # flotilla_needs_analyser(TEST...) has CTest list these as disabled in a build that has none.
 function(flotilla_needs_analyser)
-    if(NOT TARGET flotilla-analyser AND NOT FLOTILLA_ANALYSER)
+    if(NOT has_analyser)
         set_tests_properties(${ARGN} PROPERTIES DISABLED ON)
     endif()
 endfunction()

@@ -5,7 +5,7 @@ target_link_libraries(flotilla_generator PUBLIC flotilla_runtime)
 
 add_executable(generated-kernels device/generated_kernels.cpp)
 target_link_libraries(generated-kernels PRIVATE flotilla_generator flotilla_app)
-if(TARGET flotilla-analyser OR FLOTILLA_ANALYSER)
+if(has_analyser)
     foreach(memory ample hulls scarce)
         add_test(NAME generated-kernels-${memory}
             COMMAND ${PROJECT_SOURCE_DIR}/scripts/generated-kernels 42 -j 1 --memory ${memory} --build ${PROJECT_BINARY_DIR})

@@ -7,7 +7,7 @@ flotilla_run_test(example-tiled_filter OPTIONS -n 1 --device-memory 2M COMMAND t
 flotilla_run_test(example-fft OPTIONS -n 3 COMMAND fft 128)
 flotilla_run_test(example-matrix_product OPTIONS -n 3 COMMAND matrix_product 112)
 flotilla_run_test(example-heat_split OPTIONS -n 3 COMMAND heat_split 128 100 60 none)
-if(TARGET flotilla-analyser OR FLOTILLA_ANALYSER)
+if(has_analyser)
     flotilla_run_test(example-lattice_boltzmann OPTIONS -n 3 --one-device --device-memory 1M COMMAND lattice_boltzmann 160 20)
     flotilla_run_test(example-histogram OPTIONS -n 3 --one-device --split always --network-only COMMAND histogram 2 2)
     set(splitting by_hand survival)

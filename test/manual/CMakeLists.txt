@@ -1,3 +1,3 @@
-if(TARGET flotilla-analyser OR FLOTILLA_ANALYSER)
+if(has_analyser)
     flotilla_command_test(manual test_manual.py)
 endif()

@@ -2,7 +2,7 @@ flotilla_test_program(program-tests flotilla_app flotilla_host flotilla_devices)
 add_test(NAME program-sources COMMAND program-tests [native])
 set_tests_properties(program-sources PROPERTIES ENVIRONMENT "${FLOTILLA_TEST_ENVIRONMENT}")
 flotilla_run_test(programs OPTIONS -n 2 COMMAND program-tests [ranks])
-if(TARGET flotilla-analyser OR FLOTILLA_ANALYSER)
+if(has_analyser)
     flotilla_run_test(programs-analysed OPTIONS -n 2 COMMAND program-tests [analysed])
 endif()
 flotilla_run_test(programs-unanalysed OPTIONS -n 2

@@ -1,4 +1,4 @@
-if(NOT TARGET flotilla-analyser AND NOT FLOTILLA_ANALYSER)
+if(NOT has_analyser)
     return()
 endif()
 
