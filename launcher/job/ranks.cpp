@@ -81,6 +81,7 @@ void Ranks::start(Command command, bool read_its_output) {
 
 Ranks::~Ranks() {
     output_.expect_end();
+    read_output();
     // The site's launcher takes a rank that skips MPI_Finalize for a failure of the job.
     if (stopping_) wait_for_end(hosts_.empty() ? longest_finalize : output_.deaths().empty() ? 1000_ms : 200_ms);
     keeper_.signal(process_, end_signal);
@@ -105,7 +106,7 @@ void Ranks::read_output() {
         output_.take(bytes);
         if (log_transport_) transport_log_ += bytes;
     }
-    if ((ready_ && !log_transport_) || logs(LogLevel::debug)) std::fputs(output_.lines_to_show().c_str(), stderr);
+    if ((ready_ && !log_transport_) || logs(LogLevel::debug)) std::fputs(output_.lines_to_show(now()).c_str(), stderr);
 }
 
 void Ranks::mark_ready() {

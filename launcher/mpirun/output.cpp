@@ -11,6 +11,7 @@ namespace flotilla::launcher {
 namespace {
 
 constexpr std::string_view own_prefix = "flotilla: ";
+constexpr Nanos held_for = 2000_ms;
 
 }  // namespace
 
@@ -37,15 +38,18 @@ void MpirunOutput::take_line(const std::string& line) {
     else if (remark.kind == Remark::rule) source = Source::rule;
     else if (in_box_) source = Source::box;
     else if (remark.kind == Remark::own) source = Source::mpi;
-    entries_.push_back({line, source});
+    entries_.push_back({line, source, now() + held_for, ending_});
 }
 
-std::string MpirunOutput::lines_to_show() {
-    const bool quiet = (ending_ || !deaths_.empty()) && !logs(LogLevel::debug);
+std::string MpirunOutput::lines_to_show(Nanos time) {
     std::string shown;
-    for (const Entry& entry : std::exchange(entries_, {}))
-        if (!quiet || (entry.source <= Source::other && !entry.line.starts_with("srun: ")))
-            shown.append(entry.line).append("\n");
+    for (Entry& entry : std::exchange(entries_, {})) {
+        const bool always =
+            logs(LogLevel::debug) || (entry.source <= Source::other && !entry.line.starts_with("srun: "));
+        if (!always && (entry.after_end || !deaths_.empty())) continue;
+        if (always || ending_ || time >= entry.due) shown.append(entry.line).append("\n");
+        else entries_.push_back(std::move(entry));
+    }
     return shown;
 }
 

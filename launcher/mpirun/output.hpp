@@ -16,8 +16,9 @@ public:
     void take(std::string_view bytes);
 
     // The whole lines since the last call. Once a rank has died or the job is ending, MPI's own are left out: they say
-    // at length what Flotilla says in one line.
-    std::string lines_to_show();
+    // at length what Flotilla says in one line. A dying rank's sockets close before its death is reported, so they are
+    // also held back for a while, or until the end.
+    std::string lines_to_show(Nanos time);
     void expect_end() { ending_ = true; }
 
     // The lines not yet shown, as one line that says why the job did not start.
@@ -33,6 +34,8 @@ private:
     struct Entry {
         std::string line;
         Source source{};
+        Nanos due = 0;  // when to show it, if it is MPI's own
+        bool after_end = false;
     };
     void take_line(const std::string& line);
 

@@ -37,8 +37,8 @@ def test_a_lost_rank_costs_one_notice(bench, options):
     process, earlier = under_way(bench, 3, *options)
     time.sleep(0.3)
     os.kill(bench.ranks()[1], signal.SIGKILL)
-    (notice,) = check_voyage(bench, process, earlier).splitlines()
-    assert "rank 1" in notice
+    notice = check_voyage(bench, process, earlier)
+    assert notice.count("\n") == 1 and "rank 1" in notice, notice
 
 
 @pytest.mark.parametrize("how, interval", [("whole", "20ms"), ("whole", "1m"), ("linked", "20ms")])

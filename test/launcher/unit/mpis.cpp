@@ -48,19 +48,34 @@ TEST_CASE("mpirun's output gives deaths, and keeps what the ranks say") {
     output.take("[a:7] [[9,0],0] ACTIVATE PROC [[9,1],0] STATE RUNNING AT x.c:1\n[a:7] rank 0 is not bound\n");
     output.take("flotilla-guard: 3 running \n");
     output.take("[a:7] plm:rsh: Warning: setpgid(9,9) failed in parent with errno=Permission denied(13)\n");
-    CHECK(output.lines_to_show() == "[a:7] rank 0 is not bound\n");
+    CHECK(output.lines_to_show(now() + 5000_ms) == "[a:7] rank 0 is not bound\n");
     CHECK(output.deaths().empty());
     output.take("[a:7] [[9,0],0] ACTIVATE PROC [[9,1],12] STATE ABORTED ");
     output.take("BY SIGNAL AT x.c:2\n" + std::string(70, '-') + "\nMany\nwords.\n" + std::string(70, '-') + "\n");
     CHECK(output.deaths().at(0).rank == 12U);
     CHECK(output.complaint() == "Many words.");
     output.take("flotilla: rank 12 is lost\n");
-    CHECK(output.lines_to_show() == "flotilla: rank 12 is lost\n");
+    CHECK(output.lines_to_show(now()) == "flotilla: rank 12 is lost\n");
 
     output.take("[a:7] [prterun-a-7@0,0] [1.5] ACTIVATE PROC [prterun-a-7@1,5] STATE ABORTED BY SIGNAL AT x.c:3\n");
     output.take("[1,4]<stderr>: flotilla-guard: 4 dead ended with status 1\n");
     CHECK(output.deaths().at(1).rank == 5U);
     CHECK(output.deaths().at(2).how == "ended with status 1");
+}
+
+TEST_CASE("MPI's own lines are left out if a death follows them, and shown if the end does") {
+    const auto mpirun = open_mpi_launcher("mpirun", 4);
+    for (const bool death : {false, true}) {
+        MpirunOutput output(*mpirun, 1000_ms);
+        const Nanos start = now();
+        output.take("[a:7] a peer has disconnected\nfrom a driver\n");
+        CHECK(output.lines_to_show(start) == "from a driver\n");
+        if (death) output.take("flotilla-guard: 1 dead ended with status 1\n");
+        output.expect_end();
+        output.take("[a:7] a socket has closed\n");
+        CHECK(output.lines_to_show(start) == (death ? "" : "[a:7] a peer has disconnected\n"));
+        CHECK(output.lines_to_show(start + 60'000_ms).empty());
+    }
 }
 
 TEST_CASE("a rank is frozen at start-up only if others are heard meanwhile") {
