@@ -90,7 +90,7 @@ std::vector<CLI::Option*> add_rank_options(CLI::App& command, ClusterOptions& op
     };
     const auto take_timeout = [&](const std::string& value) {
         options.timeout = parse_duration(value);
-        if (options.timeout < 100_ms) refuse("'{}' is less than the least, 100ms", value);
+        if (options.timeout < 100_ms) refuse("'{}' is below the minimum of 100ms", value);
     };
     const auto repeatable = CLI::MultiOptionPolicy::TakeAll;
     std::vector<CLI::Option*> added{
@@ -111,7 +111,7 @@ std::vector<CLI::Option*> add_rank_options(CLI::App& command, ClusterOptions& op
                   word_into(options.gpu_direct,
                             {{"auto", GpuDirect::automatic}, {"on", GpuDirect::on}, {"off", GpuDirect::off}})),
         add_value(command, "--transport", "auto|fast|resilient",
-                  "With Open MPI 5: UCX or libfabric, or outliving a rank (default: auto)",
+                  "With Open MPI 5, fast uses UCX or libfabric, and resilient outlives a rank",
                   word_into(options.transport, {{"auto", TransportChoice::automatic},
                                                 {"fast", TransportChoice::fast},
                                                 {"resilient", TransportChoice::resilient}})),
@@ -173,7 +173,7 @@ void add_one_device_options(CLI::App& command, control::OneDevice& options) {
           command.add_flag("--merge-float-atomics", options.merge_float_atomics,
                            "Split kernels that sum floats atomically; the rounding changes"),
           command.add_flag("--survive")
-              ->description("Outlive lost members; with =TIME, that is the most work to do again")
+              ->description("Outlive lost members; =TIME sets the time between checkpoints")
               ->each(survive),
           add_value(command, "--report-units", "member|sum", "The compute units that it reports (default: member)",
                     word_into(options.sum_units, sums)),
@@ -212,7 +212,7 @@ void add_forecast_options(CLI::App& command, RunOptions& options) {
     CLI::Option* members = add_value(command, "--forecast", "N,N,...",
                                      "Add to the summary what the model expects on so many members", take_members);
     CLI::Option* link = add_value(command, "--forecast-link", "SPEED,LATENCY",
-                                  "The network between those (default: 12.5G,3us)", take_link);
+                                  "The network that --forecast assumes (default: 12.5G,3us)", take_link);
     for (CLI::Option* option : {members, link->needs(members)}) option->group("One device");
     if (!settings::one_device.enabled()) members->needs("--one-device");
 }

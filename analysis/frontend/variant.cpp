@@ -195,7 +195,7 @@ private:
     void visit(const clang::Stmt& statement, const std::string& name, const std::string& callee) override {
         Function& function = functions_[name];
         if (llvm::isa<clang::BlockExpr>(statement)) obstacle_ = "the program uses blocks";
-        if (llvm::isa<clang::SourceLocExpr>(statement)) obstacle_ = "the program asks where in its text it is";
+        if (llvm::isa<clang::SourceLocExpr>(statement)) obstacle_ = "the program uses __builtin_LINE() or the like";
         if (const auto* call = llvm::dyn_cast<clang::CallExpr>(&statement)) note_call(*call, function, callee);
         if (translation_ && translation_->visit(statement)) function.takes_position = true;
     }

@@ -59,7 +59,7 @@ void check_fill_pattern(const void* pattern, size_t size) {
 
 void check_host_pointer(cl_mem_flags flags, const void* pointer) {
     require(((flags & (CL_MEM_USE_HOST_PTR | CL_MEM_COPY_HOST_PTR)) != 0) == (pointer != nullptr), CL_INVALID_HOST_PTR,
-            "a host pointer must be given exactly with CL_MEM_USE_HOST_PTR or CL_MEM_COPY_HOST_PTR");
+            "CL_MEM_USE_HOST_PTR and CL_MEM_COPY_HOST_PTR need a host pointer, and without them it must be null");
 }
 
 MemoryDescription describe_view(Memory& parent, cl_mem_flags flags, Range range) {

@@ -100,7 +100,7 @@ partition::Code::Readiness LaunchCode::readiness(uint32_t member, const KernelCa
         const VariantCode* variant = variant_if_ready(codes_[member], addressing_of(needs));
         found = variant == nullptr ? Readiness{false} : Readiness{true, variant->failure, needs.records};
         if (needs.regroups && variant != nullptr && variant->requires_group)
-            found.failure = "it requires larger work-groups than its bytes allow";
+            found.failure = "its pieces need smaller work-groups than its reqd_work_group_size";
     } else if (!fixed_.empty() && fixed_[member].value_or(nullptr)) {
         found = of_own(**fixed_[member], false);
     }

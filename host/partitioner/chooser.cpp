@@ -99,7 +99,7 @@ Choice Chooser::choose(const Occurrence& launch, const std::vector<Binding>& bin
     if (site.era != era) precedent = nullptr;
     if (loop.confines(site)) {
         if (precedent != nullptr && precedent->kind == gathered) return *precedent;
-        static const LimitRef slower = limit_of("by the clock, its loop is no quicker split than on one member");
+        static const LimitRef slower = limit_of("its loop was measured to be no quicker split than on one member");
         Choice choice = whole_choice(gathered, launch, bindings, situation);
         choice.limit = why_only_whole(shape) ? why_only_whole(shape) : slower;
         return choice;

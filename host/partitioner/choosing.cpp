@@ -29,7 +29,8 @@ double bytes_fetched(const Occurrence& launch, const Plan& plan, const Planner& 
 // launch, and never settle. A kernel gets them only until they have `wasted` so much.
 std::optional<Choice> following_instead(const Occurrence& launch, const Plan& even, uint32_t axis, const Situation& now,
                                         double& wasted) {
-    static const LimitRef one_holder = limit_of("it moves through its buffers, and its bytes lie on one member");
+    static const LimitRef one_holder =
+        limit_of("each launch touches another part of its buffers, which lies on one member");
     constexpr double tolerated = 16_KiB;
     constexpr double most_wasted = 8_MiB;
     const Site& site = *launch.site;

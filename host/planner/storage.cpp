@@ -261,7 +261,8 @@ void Storage::require_fit(DeviceId id, std::span<const Need> needs, uint64_t bes
     uint64_t total = besides;
     for (const Request& request : merge_needs(store, needs)) total += request.size();
     fail(CL_MEM_OBJECT_ALLOCATION_FAILURE,
-         "the command needs {} bytes on device {} at once, which holds {} bytes ({} in one piece) and has {} pinned",
+         "the command needs {} bytes at once on device {}, which holds {} bytes ({} in one allocation) and has {} "
+         "pinned",
          total, number(id), store.shape.capacity, store.shape.max_allocation, store.pinned);
 }
 

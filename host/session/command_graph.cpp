@@ -321,9 +321,9 @@ void CommandGraph::report_failure(Command& command) {
     for (const LaneRef& lane : command.other_lanes) tell(*lane);
     tell(*command.lane);
     command.failed_in = command.lane->id;
-    const std::string line =
-        text("{} failed with {}: {}", command.submission.name, command.failure,
-             command.reason.empty() ? "a command, a rank or bytes that it needs had failed" : command.reason);
+    const std::string line = text(
+        "{} failed with {}: {}", command.submission.name, command.failure,
+        command.reason.empty() ? "it needs a command that failed, or a rank or bytes that were lost" : command.reason);
     log(command.reason.empty() ? LogLevel::error : LogLevel::notice, "{}", line);
     if (command.lane->options.on_error) hooks_.post([sink = command.lane->options.on_error, line] { sink(line); });
 }

@@ -34,10 +34,10 @@ std::string loop_lines(const control::LoopTally& loop, Nanos all) {
     const double rounds = static_cast<double>(loop.measured_commands) / static_cast<double>(loop.commands);
     const auto each = [&](auto amount) { return static_cast<Nanos>(static_cast<double>(amount) / rounds); };
     const Nanos in_kernels = std::min(loop.in_kernels, loop.time);
-    const char* const otherwise = 2 * in_kernels >= loop.time ? "its pieces' own work; no line holds it back"
-                                  : 2 * loop.planning >= loop.time
-                                      ? "its pieces are shorter than planning them"
-                                      : "its pieces wait for their bytes and their launches";
+    const char* const otherwise =
+        2 * in_kernels >= loop.time      ? "most of its time is computing, and no line holds it back"
+        : 2 * loop.planning >= loop.time ? "its pieces take less time to run than to plan"
+                                         : "its pieces wait for their bytes and their launches";
     return text(
                "  A loop of {} took {:.0f}% of the time: {} on {}, {:.1f} times as fast as on one.\n"
                "    Plan: {}\n"
