@@ -37,7 +37,7 @@ TEST_CASE("a program that never waits is not planned far ahead of a trial on one
     PaperDevice device(4);
     device.hidden_cost_of_splitting = 3_ms;
     Grid grid(device, 512, 10);
-    while (!grid.step().limit.starts_with("by the clock")) REQUIRE(device.clock < 1000_ms);
+    while (!grid.step().limit.starts_with("its loop was measured")) REQUIRE(device.clock < 1000_ms);
     std::vector<TicketRef> unfinished;
     const auto command = std::shared_ptr<Command>(std::make_shared<int>(), nullptr);
     for (bool held = false; !held && unfinished.size() < 1000;) {
