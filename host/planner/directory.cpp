@@ -201,9 +201,11 @@ std::vector<FateRef> Directory::doubts(const Holder& holder) const {
     for (auto next = changes_.rbegin(); next != changes_.rend(); ++next) {
         const Entry& entry = *next;
         if (!overlap(entry.region.hull(), holder.extent)) continue;
-        if (entry.fate && !entry.fate->decided()) found.push_back(entry.fate);
-        // Nothing earlier counts after a discard, and another departure has waited for all that was before it.
-        const bool last = entry.kind == Change::discard || (entry.kind == Change::drop && entry.fate);
+        const bool open = entry.fate && !entry.fate->decided();
+        if (open) found.push_back(entry.fate);
+        // Nothing earlier counts after a discard, and another departure waits for all that was before it. One that has
+        // left says nothing: it may have done so before the last part of a command that never starts.
+        const bool last = entry.kind == Change::discard || (entry.kind == Change::drop && open);
         if (last && entry.region.contains(holder.extent)) break;
     }
     return found;
