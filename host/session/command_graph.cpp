@@ -278,10 +278,10 @@ void CommandGraph::note_outcome(Command& command, const Outcome& outcome, std::o
 
 void CommandGraph::trace_failures(Command& command) {
     const DataFlow& flow = command.submission.flow;
-    const FailureRefs read = failures_.read_by(flow, command.number);
+    const FailureRefs read = failures_.read_by(flow, command.number, command.turn);
     if (command.failure == CL_SUCCESS) {
         failures_.overwrite(flow, command.number);
-        for (const FailureRef& failure : read) failures_.make_stale(flow, command.number, *failure);
+        for (const FailureRef& failure : read) failures_.make_stale(flow, command.number, command.turn, *failure);
         if (read.empty() || !flow.to_host || !command.submission.of_program) return;
         command.failure = command.cause = read.front()->status;
         command.failures = read;
@@ -297,7 +297,8 @@ void CommandGraph::trace_failures(Command& command) {
         own->add_lane(command.lane->id);
         for (const LaneRef& lane : command.other_lanes) own->add_lane(lane->id);
     }
-    for (const FailureRef& failure : command.failures) failures_.make_stale(flow, command.number, *failure);
+    for (const FailureRef& failure : command.failures)
+        failures_.make_stale(flow, command.number, command.turn, *failure);
 }
 
 void CommandGraph::hear(const Command& command) {

@@ -25,15 +25,18 @@ bool Failures::reaches(const IndirectAccess& indirect, RootId root) {
     return storage.has_root(root) && std::ranges::count(indirect.sets, storage.root(root).shape.set) > 0;
 }
 
-FailureRefs Failures::read_by(const DataFlow& flow, uint64_t command) {
+FailureRefs Failures::read_by(const DataFlow& flow, uint64_t command, uint64_t turn) {
     FailureRefs found;
     for (const FailureRef& failure : recent_) {
         if (command > failure->heard_at) continue;
         const auto reads = [&](const DataFlow::Use& use) {
             const auto stale = failure->stale.find(use.root);
-            return stale != failure->stale.end() && overlap(stale->second.bytes, Region(use.read));
+            return stale != failure->stale.end() && stale->second.first_turn <= turn &&
+                   overlap(stale->second.bytes, Region(use.read));
         };
-        const auto may_reach = [&](const auto& stale) { return reaches(*flow.indirect, stale.first); };
+        const auto may_reach = [&](const auto& stale) {
+            return stale.second.first_turn <= turn && reaches(*flow.indirect, stale.first);
+        };
         if (std::ranges::any_of(flow.uses, reads) || (flow.indirect && std::ranges::any_of(failure->stale, may_reach)))
             found.push_back(failure);
     }
@@ -50,11 +53,12 @@ void Failures::overwrite(const DataFlow& flow, uint64_t command) {
     }
 }
 
-void Failures::make_stale(const DataFlow& flow, uint64_t command, Failure& failure) {
+void Failures::make_stale(const DataFlow& flow, uint64_t command, uint64_t turn, Failure& failure) {
     const auto add_range = [&](RootId root, Range range) {
         Failure::Stale& stale = failure.stale[root];
         stale.bytes |= range;
         stale.last_command = std::max(stale.last_command, command);
+        stale.first_turn = std::min(stale.first_turn, turn);
     };
     for (const DataFlow::Use& use : flow.uses)
         if (!use.written.empty()) add_range(use.root, use.written);

@@ -16,8 +16,10 @@ namespace flotilla {
 struct Failure {
     struct Stale {
         Region bytes;
-        // A command that is skipped completes before those that it was to follow, whose writes then heal nothing.
+        // A command that is skipped completes before those that it was to follow. Their writes then heal nothing, and
+        // their reads are not stale.
         uint64_t last_command = 0;
+        uint64_t first_turn = UINT64_MAX;
     };
 
     Status status = CL_SUCCESS;
@@ -48,9 +50,10 @@ public:
     FailureRef add(Status status);
 
     // Those that the program did not know of when it enqueued the command, and whose stale bytes that reads.
-    FailureRefs read_by(const DataFlow& flow, uint64_t command);
+    // A `turn` is a command's place in the order of planning.
+    FailureRefs read_by(const DataFlow& flow, uint64_t command, uint64_t turn);
     void overwrite(const DataFlow& flow, uint64_t command);
-    void make_stale(const DataFlow& flow, uint64_t command, Failure& failure);
+    void make_stale(const DataFlow& flow, uint64_t command, uint64_t turn, Failure& failure);
 
 private:
     bool reaches(const IndirectAccess& indirect, RootId root);

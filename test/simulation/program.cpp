@@ -305,14 +305,22 @@ void RandomProgram::check_staleness(const Issued& issued, bool read_stale_bytes)
 void RandomProgram::check() {
     const bool faults = hardships_.failing_work || hardships_.dying_ranks || hardships_.refused_work;
     const auto was_refused = [](const Issued& each) { return each.command->skipped && !each.command->reason.empty(); };
-    // A launch with indirect access may have been meant to write what an earlier read, which it overtakes, takes.
-    bool refusals = hardships_.pointers && std::ranges::any_of(issued_, was_refused);
+    // A command that is held back may share the fate of a later one that is planned first.
+    const auto overtaken_by = [&](const Issued& held, const auto& is_such) {
+        return std::ranges::any_of(issued_, [&](const Issued& other) {
+            return other.command->number > held.command->number && other.command->turn < held.command->turn &&
+                   is_such(other);
+        });
+    };
+    const auto has_spoiled = [](const Issued& each) { return spoils(ending_of(*each.command)); };
+    bool refusals = false;
     for (const Issued& issued : issued_) {
         const Command& command = *issued.command;
         const bool refused = was_refused(issued);
         refusals = refusals || refused;
         if (!faults && command.status != CL_COMPLETE)
-            insist(hardships_.tight_memory && (refused ? issued.may_not_fit : refusals),
+            insist(hardships_.tight_memory &&
+                       (refused ? issued.may_not_fit : refusals || overtaken_by(issued, was_refused)),
                    "command {} failed with {}: {}", command.number, command.failure, command.reason);
 
         const Ending ending = ending_of(command);
@@ -322,6 +330,7 @@ void RandomProgram::check() {
         };
         // A transfer that is under way can fail although its bytes have another copy.
         const bool may_lack_input = hardships_.failing_work || hardships_.dying_ranks ||
+                                    (hardships_.pointers && overtaken_by(issued, has_spoiled)) ||
                                     std::ranges::any_of(issued.reads, at_risk) ||
                                     std::ranges::any_of(issued.writes, at_risk);
         insist(ending == Ending::never_started || std::ranges::none_of(issued.events, failed_user_event),

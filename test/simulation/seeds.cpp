@@ -125,6 +125,14 @@ TEST_CASE("a map that fails behind a failed read drops no bytes") {
     run_seed(637, {true, true, true, true});
 }
 
+TEST_CASE("an eviction keeps the bytes of a command that has yet to count as never started") {
+    run_seed(1955, {.tight_memory = true, .refused_work = true});
+}
+
+TEST_CASE("a read does not fail with a later command that was to write its bytes") {
+    run_seed(63, {.tight_memory = true, .pointers = true});
+}
+
 TEST_CASE("all hardships at once give errors and never wrong bytes") { run_seeds({true, true, true, true}); }
 
 }  // namespace flotilla::test
