@@ -266,16 +266,19 @@ void RandomProgram::map_and_unmap(const LaneRef& lane) {
     if (map->status != CL_COMPLETE) return;
 
     *seen = copy_of(&buffer.mirror[range.begin], range.size());
+    const auto unmapped = std::make_shared<CommandRef>();
     if (access != Access::read) {
         const Bytes bytes = dice_.bytes(range.size());
         std::copy(bytes.begin(), bytes.end(), &buffer.mirror[range.begin]);
-        // The bytes are the program's from the map on, whether or not the unmap is carried out.
+        // OpenCL leaves them undefined until they are unmapped. Flotilla keeps them even if the unmap is skipped,
+        // unless a command has come in between that may have taken them along.
         issued_.back().meaning = [=](Model& model, bool succeeded) {
             saw(model, succeeded);
-            model.write(region, cells_of(bytes));
+            const bool undefined = *unmapped && (*unmapped)->skipped && (*unmapped)->turn > map->turn + 1;
+            model.write(region, undefined ? Cells(1) : cells_of(bytes));
         };
     }
-    submit(lane, std::move(unmap));
+    *unmapped = submit(lane, std::move(unmap));
 }
 
 }  // namespace flotilla::test

@@ -133,6 +133,10 @@ TEST_CASE("a read does not fail with a later command that was to write its bytes
     run_seed(63, {.tight_memory = true, .pointers = true});
 }
 
+TEST_CASE("a command between a map and an unmap that is skipped harms no other byte") {
+    run_seed(16523, {.refused_work = true, .pointers = true});
+}
+
 TEST_CASE("all hardships at once give errors and never wrong bytes") { run_seeds({true, true, true, true}); }
 
 }  // namespace flotilla::test
