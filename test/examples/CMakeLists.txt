@@ -17,3 +17,4 @@ endif()
 add_test(NAME benchmarks COMMAND ${PROJECT_SOURCE_DIR}/scripts/benchmark --build ${PROJECT_BINARY_DIR} --quick
     --patience 90 --out ${CMAKE_CURRENT_BINARY_DIR}/results latency transfers exchange collectives efficiency shared ${splitting})
 set_tests_properties(benchmarks PROPERTIES ENVIRONMENT "${FLOTILLA_TEST_ENVIRONMENT}" TIMEOUT 600)
+flotilla_command_test(benchmark-targets test_targets.py)
