@@ -106,6 +106,8 @@ void print_visible_devices() {
 
 int main(int argc, char** argv) {
     using namespace flotilla;
+    // Open MPI prints an error's line in three parts, and other processes' output must not come between them.
+    std::setvbuf(stderr, nullptr, _IOLBF, BUFSIZ);
     try {
         Invocation invocation = parse_invocation(argc, argv);
         const auto launch = launcher::site_launch(launcher::own_environment()).value_or(launcher::SiteLaunch());
