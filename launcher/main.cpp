@@ -111,7 +111,7 @@ std::vector<CLI::Option*> add_rank_options(CLI::App& command, ClusterOptions& op
                   word_into(options.gpu_direct,
                             {{"auto", GpuDirect::automatic}, {"on", GpuDirect::on}, {"off", GpuDirect::off}})),
         add_value(command, "--transport", "auto|fast|resilient",
-                  "With Open MPI 5, fast uses UCX or libfabric, and resilient outlives a rank",
+                  "With Open MPI 5, fast uses UCX or libfabric, and resilient outlives a rank (default: auto)",
                   word_into(options.transport, {{"auto", TransportChoice::automatic},
                                                 {"fast", TransportChoice::fast},
                                                 {"resilient", TransportChoice::resilient}})),
