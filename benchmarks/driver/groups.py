@@ -221,12 +221,12 @@ def survival(machine: Machine) -> Iterator[Run]:
     ranks = machine.ranks(12)
     solver = [machine.program("plain_solver"), str(ranks), "4" if small(machine) else "300"]
     for name, command in {"solver": solver, **machine.applications}.items():
-        # The first run fills the caches of kernels, and counts the launches.
-        for kind in "first", "plain", "whole", "struck", "fewer":
-            options = () if kind in ("first", "plain") else ("--survive",)
+        # Only the end of the first run is compared, so it also fills the caches of kernels and counts the launches.
+        for kind in "fewer", "plain", "whole", "struck":
+            options = () if kind == "plain" else ("--survive",)
             setup = machine.one_device(f"{name} {kind}", ranks - (kind == "fewer"), *options)
             yield replace(suites.timed(machine, setup, name, command), long=True,
-                          counted_by=f"one device {name} first", loses_rank=kind == "struck")
+                          counted_by=f"one device {name} fewer", loses_rank=kind == "struck")
 
 
 def shared(machine: Machine) -> Iterator[Run]:

@@ -76,20 +76,28 @@ class Child:
             return "did not exit"
         return f"status {status}: {self.last_errors()}" if status != 0 else None
 
+    def all_errors(self) -> str:
+        file = self.errors.fileno()  # whose position is the command's too
+        return os.pread(file, os.fstat(file).st_size, 0).decode(errors="replace")
+
     def last_errors(self) -> str:
-        self.errors.seek(0)
-        return " ".join(self.errors.read().decode(errors="replace").split())[-400:]
+        return " ".join(self.all_errors().split())[-400:]
 
     def answer(self) -> None:
         with contextlib.suppress(BrokenPipeError):
             if self.process.stdin:
                 os.write(self.process.stdin.fileno(), b"\n")
 
-    def kill_rank(self, rank: int) -> None:
+    def lose_rank(self, rank: int, patience: float) -> bool:
+        """Kills it, and tells whether Flotilla then reports the loss. A short run could otherwise end unaware."""
         for pid, usage in self.sample()[1].items():
             variables = Path(f"/proc/{pid}/environ").read_bytes().split(b"\0") if usage.name == RANK_NAME else []
             if b"PMIX_RANK=%d" % rank in variables or b"PMI_RANK=%d" % rank in variables:
                 os.kill(pid, signal.SIGKILL)
+        deadline = time.monotonic() + patience
+        while not (reported := "is lost" in self.all_errors()) and time.monotonic() < deadline:
+            time.sleep(0.005)
+        return reported
 
     def sample(self) -> tuple[float, dict[int, Usage]]:
         """The time, and the usage of it and all its descendants."""

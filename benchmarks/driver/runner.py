@@ -115,6 +115,7 @@ class Runner:
 
     def follow(self, run: Run, child: Child, started: list[str], figures: Figures) -> str | None:
         samples = {}
+        lost = False
         patience = self.patience * (10 if run.long else 1)
         try:
             for line in child.lines(min(patience, max(1.0, self.deadline - time.monotonic()))):
@@ -124,8 +125,7 @@ class Runner:
                     samples[line.split()[-1]] = child.sample()
                     child.answer()
                 elif line.startswith("# halfway "):
-                    if run.loses_rank:
-                        child.kill_rank(2)
+                    lost = run.loses_rank and child.lose_rank(2, self.patience)
                     child.answer()
                 elif (match := FIGURE.fullmatch(line)) and match[1] not in ("devices", "start_and_build"):
                     name = match[1] if run.program == "yardstick" or not run.figure else renamed(match[1], run.figure)
@@ -137,8 +137,7 @@ class Runner:
         except TimeoutError:
             return f"stopped after it was silent for too long. {child.last_errors()}"
         figures.update(sampled_figures(samples, run.program))
-        failure = child.failure()
-        return failure or ("no rank was lost" if run.loses_rank and "is lost" not in child.last_errors() else None)
+        return child.failure() or ("no rank was lost" if run.loses_rank and not lost else None)
 
 
 def renamed(printed: str, figure: str) -> str:
