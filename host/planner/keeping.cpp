@@ -3,8 +3,8 @@
 
 namespace flotilla {
 
-// The rank that keeps second copies for another: on another machine if there is one, and for few ranks each.
-std::optional<DeviceId> Planner::partner_of(NodeId rank) const {
+// For each rank, the one that keeps its second copies: on another machine if there is one, and for few ranks each.
+std::map<NodeId, DeviceId> Planner::partners() const {
     std::map<std::pair<uint32_t, NodeId>, DeviceId> alive;
     std::map<uint32_t, size_t> machines;
     for (uint32_t index = 0; index < storage_.device_count(); ++index) {
@@ -13,15 +13,18 @@ std::optional<DeviceId> Planner::partner_of(NodeId rank) const {
         if (available(device) && alive.emplace(std::pair(site.machine, site.node), device).second)
             ++machines[site.machine];
     }
-    if (alive.size() < 2) return std::nullopt;
-    const std::vector<std::pair<std::pair<uint32_t, NodeId>, DeviceId>> ranks(alive.begin(), alive.end());
-    const auto own = std::ranges::find(ranks, rank, [](const auto& each) { return each.first.second; });
+    if (alive.size() < 2) return {};
+    const std::vector<std::pair<std::pair<uint32_t, NodeId>, DeviceId>> ring(alive.begin(), alive.end());
     size_t distance = 1;
     for (const auto& [machine, count] : machines) distance = machines.size() > 1 ? std::max(distance, count) : 1;
-    for (size_t at = static_cast<size_t>(own - ranks.begin()) + distance;; ++at)
-        if (const auto& [place, device] = ranks[at % ranks.size()];
-            machines.size() == 1 || place.first != own->first.first)
-            return device;
+    std::map<NodeId, DeviceId> found;
+    for (size_t own = 0; own < ring.size(); ++own) {
+        const auto [machine, rank] = ring[own].first;
+        size_t at = (own + distance) % ring.size();
+        while (machines.size() > 1 && ring[at].first.first == machine) at = (at + 1) % ring.size();
+        found[rank] = ring[at].second;
+    }
+    return found;
 }
 
 bool Planner::has_lost(RootId root) const {
@@ -62,10 +65,11 @@ void Planner::plan(task::Keep& keep, Context& context) {
                 to.at(const_cast<Holder*>(&holder), to.directory.held(keep.bytes & holder.extent, holder, true));
     });
     std::erase_if(sole, [](const auto& part) { return part.second.region.empty(); });
+    const std::map<NodeId, DeviceId> partner_of = partners();
     for (const auto& [allocation, part] : sole) {
-        const std::optional<DeviceId> partner = partner_of(part.holder->site.node);
-        if (!partner) return;
-        const Operand second = part.at(&storage_.spill_holder(to, *partner, part.region.hull()));
+        const auto partner = partner_of.find(part.holder->site.node);
+        if (partner == partner_of.end()) continue;
+        const Operand second = part.at(&storage_.spill_holder(to, partner->second, part.region.hull()));
         Dependencies arrival{.status = mover_.fetch(second)};
         mover_.depend(second, {Access::read}, arrival);
         join(second.holder->site.node, std::move(arrival), context);

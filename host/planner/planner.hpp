@@ -131,7 +131,7 @@ private:
     StepIds running_uses(const Operand& bytes, Access access);
     // keeping.cpp
     void plan(task::Keep& keep, Context& context);
-    std::optional<DeviceId> partner_of(NodeId rank) const;
+    std::map<NodeId, DeviceId> partners() const;
 
     // placement.cpp
     void plan(task::Place& place, Context& context);
