@@ -33,6 +33,15 @@ struct Stopwatch {
         if (launches.size() == expected_launches * 19 / 20) mark("sample", "late");
     }
 
+    void read(const void* bytes, size_t size, cl_int status) {
+        if (launches.empty()) return;
+        last_read = time();
+        blocking_calls = blocking_calls_so_far;
+        checksum =
+            app::checksum(std::span(static_cast<const char*>(bytes), bytes ? size : 0), checksum + size_t(-status));
+        paused += time() - last_read;
+    }
+
     static void mark(const char* what, const char* name) {
         std::puts("");  // the program may be in the middle of a line
         bench::note(what, name);
@@ -48,7 +57,7 @@ struct Stopwatch {
     }
 
     ~Stopwatch() {
-        if (launches.empty()) return;
+        if (last_read == 0) return;
         const double first_launch = launches.front();
         std::puts("");
         bench::report("time", (last_read - first_launch) * 1e3, "ms");
@@ -99,17 +108,25 @@ cl_int clFinish(cl_command_queue queue) {
     return pass_on<clFinish>(__func__, queue);
 }
 
-// It always blocks, so that the bytes are there to be summed.
+// Reads always block, so that the bytes are there to be summed.
 cl_int clEnqueueReadBuffer(cl_command_queue queue, cl_mem buffer, cl_bool /*blocking*/, size_t offset, size_t size,
                            void* to, cl_uint wait_count, const cl_event* waits, cl_event* event) {
     watch.block();
     const cl_int status = pass_on<clEnqueueReadBuffer>(__func__, queue, buffer, cl_bool(CL_TRUE), offset, size, to,
                                                        wait_count, waits, event);
-    watch.last_read = watch.time();
-    watch.blocking_calls = watch.blocking_calls_so_far;
-    watch.checksum = app::checksum(std::span(static_cast<const char*>(to), size), watch.checksum + size_t(-status));
-    watch.paused += watch.time() - watch.last_read;
+    watch.read(to, size, status);
     return status;
+}
+
+void* clEnqueueMapBuffer(cl_command_queue queue, cl_mem buffer, cl_bool blocking, cl_map_flags flags, size_t offset,
+                         size_t size, cl_uint wait_count, const cl_event* waits, cl_event* event, cl_int* status) {
+    const bool reads = (flags & CL_MAP_READ) != 0;
+    if (reads) blocking = CL_TRUE;
+    if (blocking != CL_FALSE) watch.block();
+    void* const bytes = pass_on<clEnqueueMapBuffer>(__func__, queue, buffer, blocking, flags, offset, size, wait_count,
+                                                    waits, event, status);
+    if (reads) watch.read(bytes, size, bytes ? CL_SUCCESS : CL_MAP_FAILURE);
+    return bytes;
 }
 
 // NOLINTEND(readability-inconsistent-declaration-parameter-name)

@@ -10,6 +10,8 @@ from .targets import SOLVER_WORK
 
 TRANSPORTS = ("flotilla", "network")
 SCALING_RANKS = (2, 4, 8, 12)
+# A program that sizes its work by the compute units then does the same sums as natively.
+NATIVE_UNITS = ("--report-units", "sum")
 EXCHANGES = ("round_trip", "stream", "kernel_then_read", "hop", "shared_table", "small_update")
 
 
@@ -209,11 +211,16 @@ def polybench_main(machine: Machine) -> Iterator[Run]:
 
 
 def applications(machine: Machine) -> Iterator[Run]:
-    """each --application on one core, on twelve, and on twelve one-core ranks as one device"""
-    setups = machine.native_cores(12), machine.one_device("applications", 12), machine.native_core()
+    """each --application on twelve cores, and on twelve one-core ranks as one device"""
     for name, command in machine.applications.items():
-        for setup in setups:
-            yield replace(suites.timed(machine, setup, name, command), warm_up=setup != setups[-1], long=True)
+        for setup in machine.native_cores(12), machine.one_device("applications", 12, *NATIVE_UNITS):
+            yield replace(suites.timed(machine, setup, name, command), warm_up=True, long=True)
+
+
+def applications_core(machine: Machine) -> Iterator[Run]:
+    """the same natively on one core"""
+    for name, command in machine.applications.items():
+        yield replace(suites.timed(machine, machine.native_core(), name, command), long=True)
 
 
 def survival(machine: Machine) -> Iterator[Run]:
@@ -224,7 +231,7 @@ def survival(machine: Machine) -> Iterator[Run]:
         # Only the end of the first run is compared, so it also fills the caches of kernels and counts the launches.
         for kind in "fewer", "plain", "whole", "struck":
             options = () if kind == "plain" else ("--survive",)
-            setup = machine.one_device(f"{name} {kind}", ranks - (kind == "fewer"), *options)
+            setup = machine.one_device(f"{name} {kind}", ranks - (kind == "fewer"), *NATIVE_UNITS, *options)
             yield replace(suites.timed(machine, setup, name, command), long=True,
                           counted_by=f"one device {name} fewer", loses_rank=kind == "struck")
 
@@ -281,7 +288,7 @@ GROUPS: dict[str, Callable[[Machine], Iterator[Run]]] = {
     group.__name__: group for group in (floor, latency, transfers, gpu_direct, exchange, peer, halo, collectives,
                                         efficiency, tiled_filter, split, mapping, repeats, rounds, by_hand, one_device,
                                         memory, spill, polybench, polybench_network, polybench_always, polybench_core,
-                                        polybench_never, polybench_main, applications, survival, shared, start, idle,
-                                        crowded, enqueue, scaling, many_ranks)}
+                                        polybench_never, polybench_main, applications, applications_core, survival,
+                                        shared, start, idle, crowded, enqueue, scaling, many_ranks)}
 DEFAULT_GROUPS = [name for name in GROUPS if name not in ("rounds", "survival", "many_ranks")]
 NEEDS = {"latency": "floor", "transfers": "floor", "exchange": "floor", "scaling": "efficiency"}

@@ -27,6 +27,7 @@ class Run:
     time_whole: bool = False  # the figure is the time from start to exit
     warm_up: bool = False  # the first time, it is run once before, to fill the caches of kernels
     long: bool = False  # it may be silent for ten times as long as others
+    under_stopwatch: bool = False
     counted_by: str = ""  # the set-up whose earlier run tells the stopwatch how many launches there will be
     loses_rank: bool = False  # when half of those have been enqueued
 
@@ -137,7 +138,11 @@ class Runner:
         except TimeoutError:
             return f"stopped after it was silent for too long. {child.last_errors()}"
         figures.update(sampled_figures(samples, run.program))
-        return child.failure() or ("no rank was lost" if run.loses_rank and not lost else None)
+        if failure := child.failure():
+            return failure
+        if run.under_stopwatch and run.figure not in figures:
+            return "it read no buffer after a launch, so it cannot be timed"
+        return "no rank was lost" if run.loses_rank and not lost else None
 
 
 def renamed(printed: str, figure: str) -> str:

@@ -15,7 +15,8 @@ def polybench_programs(folder: Path | None) -> list[Path]:
 def timed(machine: Machine, setup: Setup, name: str, command: list[str]) -> Run:
     """Under the stopwatch, and in the program's own folder, where it may keep its kernels."""
     stopwatch = machine.build / "benchmarks/libstopwatch.so"
-    return Run(setup, "env", ("-C", str(Path(command[0]).parent), f"LD_PRELOAD={stopwatch}", *command), name)
+    return Run(setup, "env", ("-C", str(Path(command[0]).parent), f"LD_PRELOAD={stopwatch}", *command), name,
+               under_stopwatch=True)
 
 
 def polybench(machine: Machine, *setups: Setup, warm_up: bool = True) -> Iterator[Run]:

@@ -18,3 +18,4 @@ add_test(NAME benchmarks COMMAND ${PROJECT_SOURCE_DIR}/scripts/benchmark --build
     --patience 90 --out ${CMAKE_CURRENT_BINARY_DIR}/results latency transfers exchange collectives efficiency shared ${splitting})
 set_tests_properties(benchmarks PROPERTIES ENVIRONMENT "${FLOTILLA_TEST_ENVIRONMENT}" TIMEOUT 600)
 flotilla_command_test(benchmark-targets test_targets.py)
+flotilla_command_test(benchmark-stopwatch test_stopwatch.py)
