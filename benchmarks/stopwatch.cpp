@@ -4,6 +4,7 @@
 // at each mark.
 #include <dlfcn.h>
 
+#include <atomic>
 #include <optional>
 #include <span>
 
@@ -16,7 +17,8 @@ struct Stopwatch {
     std::optional<double> first_upload;
     std::vector<double> launches;
     size_t expected_launches = std::getenv("STOPWATCH_LAUNCHES") ? std::stoul(std::getenv("STOPWATCH_LAUNCHES")) : 0;
-    size_t buffer_bytes = 0;
+    std::atomic<size_t> buffer_bytes = 0;
+    size_t most_buffer_bytes = 0;
     double last_read = 0;
     double paused = 0;  // for checksums
     size_t checksum = 0;
@@ -28,7 +30,8 @@ struct Stopwatch {
 
     void launch() {
         launches.push_back(time());
-        if (launches.size() == expected_launches / 10) mark("sample", "early");
+        // By then both checkpoints of --survive have their memory.
+        if (launches.size() == expected_launches * 2 / 5) mark("sample", "early");
         if (launches.size() == expected_launches / 2) mark("halfway", "there");
         if (launches.size() == expected_launches * 19 / 20) mark("sample", "late");
     }
@@ -43,8 +46,8 @@ struct Stopwatch {
     }
 
     static void mark(const char* what, const char* name) {
-        std::puts("");  // the program may be in the middle of a line
-        bench::note(what, name);
+        std::printf("\n# %s %s\n", what, name);  // in one call, since another thread may be printing
+        std::fflush(stdout);
         std::getchar();
     }
 
@@ -64,7 +67,7 @@ struct Stopwatch {
         bench::report("time_last_quarter", (last_read - launches[launches.size() * 3 / 4]) * 1e3, "ms");
         bench::report("time_longest_pause", longest_pause() * 1e3, "ms");
         bench::report("time_launches", double(launches.size()), "count");
-        bench::report("time_buffers", double(buffer_bytes) / app::MiB, "MiB");
+        bench::report("time_buffers", double(most_buffer_bytes) / app::MiB, "MiB");
         bench::report("time_with_uploads",
                       (last_read - std::min(first_upload.value_or(first_launch), first_launch)) * 1e3, "ms");
         bench::report("time_blocking_calls", double(blocking_calls), "count");
@@ -83,8 +86,12 @@ auto pass_on(const char* name, Arguments... arguments) {
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)
 
 cl_mem clCreateBuffer(cl_context context, cl_mem_flags flags, size_t size, void* host, cl_int* status) {
-    watch.buffer_bytes += size;
-    return pass_on<clCreateBuffer>(__func__, context, flags, size, host, status);
+    cl_mem buffer = pass_on<clCreateBuffer>(__func__, context, flags, size, host, status);
+    if (buffer == nullptr) return buffer;
+    watch.most_buffer_bytes = std::max(watch.most_buffer_bytes, watch.buffer_bytes += size);
+    const auto forget = [](cl_mem, void* bytes) { watch.buffer_bytes -= reinterpret_cast<size_t>(bytes); };
+    clSetMemObjectDestructorCallback(buffer, forget, reinterpret_cast<void*>(size));  // NOLINT(*-int-to-ptr)
+    return buffer;
 }
 
 cl_int clEnqueueWriteBuffer(cl_command_queue queue, cl_mem buffer, cl_bool blocking, size_t offset, size_t size,

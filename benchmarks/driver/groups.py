@@ -6,7 +6,7 @@ from dataclasses import replace
 from . import suites
 from .runner import Run
 from .setups import ONE_CORE, Machine, Setup, transport_options
-from .targets import SOLVER_WORK
+from .targets import FORECAST_RANKS, SOLVER_WORK
 
 TRANSPORTS = ("flotilla", "network")
 SCALING_RANKS = (2, 4, 8, 12)
@@ -236,6 +236,22 @@ def survival(machine: Machine) -> Iterator[Run]:
                           counted_by=f"one device {name} fewer", loses_rank=kind == "struck")
 
 
+def forecast(machine: Machine) -> Iterator[Run]:
+    """--forecast from one rank, beside runs on 4 and 12, of the solver and each --application; not run by default"""
+    solver = [machine.program("plain_solver"), str(machine.ranks(12))]
+    foretelling = "--forecast", ",".join(map(str, FORECAST_RANKS)), "--forecast-link", "6G,1us"  # as shared memory
+    setups = [machine.one_device("foretelling", 1, *NATIVE_UNITS, *foretelling),
+              *(machine.one_device(f"real {ranks}", ranks, *NATIVE_UNITS, "--summary") for ranks in FORECAST_RANKS)]
+    for name, command in {"work4": [*solver, "4"], "work16": [*solver, "16"], **machine.applications}.items():
+        for setup in setups:
+            yield replace(suites.timed(machine, setup, name, command), warm_up=True, long=True)
+
+
+def simulated(machine: Machine) -> Iterator[Run]:
+    """the solver's weak scaling on up to 1,024 simulated GPUs; not run by default"""
+    yield Run(Setup("simulated"), "simulated-scaling", ("4",) if small(machine) else ("16", "64", "1024"), long=True)
+
+
 def shared(machine: Machine) -> Iterator[Run]:
     """the cost of touching and of scanning a 1 GiB shared allocation"""
     for workload in "shared_untouched", "shared_touched":
@@ -289,6 +305,7 @@ GROUPS: dict[str, Callable[[Machine], Iterator[Run]]] = {
                                         efficiency, tiled_filter, split, mapping, repeats, rounds, by_hand, one_device,
                                         memory, spill, polybench, polybench_network, polybench_always, polybench_core,
                                         polybench_never, polybench_main, applications, applications_core, survival,
-                                        shared, start, idle, crowded, enqueue, scaling, many_ranks)}
-DEFAULT_GROUPS = [name for name in GROUPS if name not in ("rounds", "survival", "many_ranks")]
+                                        forecast, simulated, shared, start, idle, crowded, enqueue, scaling,
+                                        many_ranks)}
+DEFAULT_GROUPS = [name for name in GROUPS if name not in ("rounds", "survival", "forecast", "simulated", "many_ranks")]
 NEEDS = {"latency": "floor", "transfers": "floor", "exchange": "floor", "scaling": "efficiency"}

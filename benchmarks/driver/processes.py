@@ -33,6 +33,14 @@ def usage_of_all() -> dict[int, Usage]:
     return found
 
 
+def proportional_memory_mib(pid: int) -> float:
+    """With each shared page divided among its processes, so that those of a job can be added up."""
+    with contextlib.suppress(OSError):
+        lines = Path(f"/proc/{pid}/smaps_rollup").read_text().splitlines()
+        return sum(int(line.split()[1]) for line in lines if line.startswith("Pss:")) / 1024
+    return 0
+
+
 class Child:
     """Has a process group of its own, which is ended when its `with` block is."""
 

@@ -8,12 +8,13 @@ import time
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from .processes import RANK_NAME, Child, Usage
+from .processes import RANK_NAME, Child, Usage, proportional_memory_mib
 from .results import Results
 from .setups import Machine, Setup
 
 BABELSTREAM_ROW = re.compile(r"(Triad|Dot),\d+,\d+,\d+,([\d.e+]+),.*")
 FIGURE = re.compile(r"(\w+) (\d+(?:\.\d+)?) (\S+)")
+KERNELS_TIME = re.compile(r"(?:Kernels ran .* in|(\d+) members:) ([\d.]+) (us|ms|s)\b")  # in a summary
 Figures = dict[str, tuple[float, str]]
 
 
@@ -45,6 +46,13 @@ def sampled_figures(samples: dict[str, tuple[float, dict[int, Usage]]], program:
                         if after[pid].name == name]:
                 figures[f"{role}_idle_cpu"] = 100 * max(used) / (end - start), "%"
     return figures
+
+
+def summarised_figures(summary: str, figure: str) -> Figures:
+    """The kernels' time in the run, and on each number of members by its forecast."""
+    return {f"{figure}_kernels" + (f"_on_{members}" if members else ""):
+            (float(amount) * {"us": 1e-3, "ms": 1, "s": 1e3}[unit], "ms")
+            for members, amount, unit in KERNELS_TIME.findall(summary)}
 
 
 class Runner:
@@ -123,7 +131,11 @@ class Runner:
                 if line.startswith("# running "):
                     started.append(line.split()[-1])
                 elif line.startswith("# sample "):
-                    samples[line.split()[-1]] = child.sample()
+                    moment = line.split()[-1]
+                    samples[moment] = child.sample()
+                    if run.under_stopwatch:
+                        ranks = [pid for pid, usage in samples[moment][1].items() if usage.name == RANK_NAME]
+                        figures[f"{run.figure}_memory_{moment}"] = sum(map(proportional_memory_mib, ranks)), "MiB"
                     child.answer()
                 elif line.startswith("# halfway "):
                     lost = run.loses_rank and child.lose_rank(2, self.patience)
@@ -140,6 +152,7 @@ class Runner:
         figures.update(sampled_figures(samples, run.program))
         if failure := child.failure():
             return failure
+        figures.update(summarised_figures(child.all_errors(), run.figure))
         if run.under_stopwatch and run.figure not in figures:
             return "it read no buffer after a launch, so it cannot be timed"
         return "no rank was lost" if run.loses_rank and not lost else None

@@ -35,7 +35,7 @@ class Machine:
         self.main_type = "gpu" if any(line.startswith("gpu") for line in self.devices) else "cpu"
 
     def program(self, name: str) -> str:
-        paths = [self.build / folder / name for folder in ("benchmarks", "examples")]
+        paths = [self.build / folder / name for folder in ("benchmarks", "examples", "test/scaling")]
         return next((str(path) for path in paths if path.exists()), name)
 
     def ranks(self, wanted: int) -> int:

@@ -10,6 +10,7 @@ Term = Callable[[Results], float]
 NATIVE, CORE, PEER = "main native", "cpu native", "compared peer"
 CORES, AUTO, APPLICATIONS = "cpu native 12", "one device auto", "one device applications"
 SOLVER_WORK = (4, 16, 48)
+FORECAST_RANKS = (4, 12)
 
 
 @dataclass(frozen=True)
@@ -154,10 +155,17 @@ def survival_targets(results: Results) -> Iterator[Target]:
         yield Target("survival", struck, f"{name}_last_quarter", True, of(fewer, f"{name}_last_quarter", 1 / 0.9),
                      "a fresh run on one less / 0.9")
         yield replace(same_bytes("survival", struck, plain, name), reference_name="no fault")
-        yield Target("survival", whole, "rank_memory_late", True,
-                     total(of(plain, "rank_memory_late"), of(plain, f"{name}_buffers", 4 / 12)),
-                     "no --survive + 4 copies of a twelfth", margin=16)
-        yield Target("survival", whole, "rank_memory_late", True, of(whole, "rank_memory_early"), "early", margin=16)
+        late = f"{name}_memory_late"
+        yield Target("survival", whole, late, True, total(of(plain, late), of(plain, f"{name}_buffers", 4)),
+                     "no --survive + 4 × the buffers", margin=16)
+        yield Target("survival", whole, late, True, of(whole, f"{name}_memory_early"), "early", margin=16)
+
+
+def forecast_targets(results: Results) -> Iterator[Target]:
+    for name, ranks in product(timed_programs(results, "one device foretelling"), FORECAST_RANKS):
+        for at_most, factor in (False, 0.7), (True, 1.3):
+            yield Target("forecast", "one device foretelling", f"{name}_kernels_on_{ranks}", at_most,
+                         of(f"one device real {ranks}", f"{name}_kernels"), "the real time", factor)
 
 
 def application_targets(results: Results) -> Iterator[Target]:
@@ -240,6 +248,6 @@ def peer_targets() -> Iterator[Target]:
 def targets_for(results: Results) -> list[Target]:
     targets = [*path_targets(), *cluster_targets(), *extension_targets(), *cost_targets(), *one_device_targets(),
                *loop_targets(), *direct_targets(results), *polybench_targets(results),
-               *survival_targets(results), *application_targets(results)]
+               *survival_targets(results), *forecast_targets(results), *application_targets(results)]
     targets += peer_targets() if PEER in results.values else []
     return [target for group in results.groups for target in targets if target.group == group]

@@ -10,12 +10,13 @@ flotilla_run_test(example-heat_split OPTIONS -n 3 COMMAND heat_split 128 100 60 
 if(has_analyser)
     flotilla_run_test(example-lattice_boltzmann OPTIONS -n 3 --one-device --device-memory 1M COMMAND lattice_boltzmann 160 20)
     flotilla_run_test(example-histogram OPTIONS -n 3 --one-device --split always --network-only COMMAND histogram 2 2)
-    set(splitting by_hand survival)
+    set(splitting by_hand survival forecast)
 endif()
 
 # So does each benchmark. The figures mean nothing at these sizes, and are not judged.
 add_test(NAME benchmarks COMMAND ${PROJECT_SOURCE_DIR}/scripts/benchmark --build ${PROJECT_BINARY_DIR} --quick
-    --patience 90 --out ${CMAKE_CURRENT_BINARY_DIR}/results latency transfers exchange collectives efficiency shared ${splitting})
+    --patience 90 --out ${CMAKE_CURRENT_BINARY_DIR}/results latency transfers exchange collectives efficiency shared simulated
+    ${splitting})
 set_tests_properties(benchmarks PROPERTIES ENVIRONMENT "${FLOTILLA_TEST_ENVIRONMENT}" TIMEOUT 600)
 flotilla_command_test(benchmark-targets test_targets.py)
 flotilla_command_test(benchmark-stopwatch test_stopwatch.py)

@@ -3,6 +3,7 @@
 #include <cstdio>
 
 #include "solver.hpp"
+#include "timing.hpp"
 
 int main(int argc, char** argv) {
     using flotilla::operator""_us;
@@ -18,18 +19,16 @@ int main(int argc, char** argv) {
         std::fputs("Usage: simulated-scaling [--cores MICROSECONDS] [MEMBERS...], each from 1 to 1024\n", stderr);
         return 2;
     }
-    std::puts(cores ? "members loop          step/us" : "members loop          step/us port/us share messages");
     for (const int members : counts) {
         for (size_t index = 0; index < TimedSolver::loop_names.size(); ++index) {
             TimedSolver solver(static_cast<uint32_t>(members), static_cast<uint32_t>(members), piece,
                                cores ? Costs::of_cores() : Costs());
             const auto loop = static_cast<TimedSolver::Loop>(index);
             const auto [time, messages] = solver.run(loop, 1200, 200);
-            std::printf("%7d %-13s %7.1f", members, TimedSolver::loop_names[index], time / 1e3);
-            if (!cores)
-                std::printf(" %7.1f %5.2f %8.1f", solver.ported(loop) / 1e3, solver.ported(loop) / time, messages);
-            std::puts("");
-            std::fflush(stdout);
+            const std::string name = TimedSolver::loop_names[index] + ("_on_" + std::to_string(members));
+            bench::report(name, time / 1e3, "us");
+            bench::report(name + "_messages", messages, "count");
+            if (!cores) bench::report(name + "_share", solver.ported(loop) / time, "×port");
         }
     }
 }
