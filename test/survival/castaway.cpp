@@ -260,6 +260,13 @@ void sail() {
     voyage.end();
 }
 
+// NVIDIA's driver and PoCL 3 have global variables only in OpenCL C 2.0, which PoCL 5 refuses.
+const char* language_with_variables(const app::Cluster& cluster) {
+    const app::Program probe = cluster.unbuilt_program("kernel void probe(global int* unused) {}");
+    const char* const older = "-cl-std=CL2.0";
+    return clBuildProgram(probe, 0, nullptr, older, nullptr, nullptr) == CL_SUCCESS ? older : "-cl-std=CL3.0";
+}
+
 // In one part or linked from two, it keeps all its state in global variables, of which one may have an address.
 void remember(const std::string& how) {
     const app::Cluster cluster;
@@ -279,7 +286,7 @@ void remember(const std::string& how) {
     const std::string all =
         helpers +
         "kernel void weigh(global uint* told) { *told = settings.tag + settings.weights.y + settings.rest[1]; }";
-    const char* const options = "-cl-std=CL2.0";
+    const char* const options = language_with_variables(cluster);
     app::Program program;
     if (how == "linked") {
         const std::array parts{cluster.unbuilt_program(all.c_str()), cluster.unbuilt_program(kernels.c_str())};
