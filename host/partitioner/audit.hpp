@@ -17,7 +17,7 @@ public:
     };
 
     // Whether a launch that takes one member this long is to run there, with the rest of the loop.
-    bool confines(double one_member) const { return confined_ && one_member <= 4 * longest_command_; }
+    bool confines(double one_member) const { return confined_ && was_judged(one_member); }
     bool confined() const { return confined_; }
     // How often that has changed. Commands that were planned in an earlier era tell nothing.
     uint64_t era() const { return era_; }
@@ -25,16 +25,24 @@ public:
     void record(const Command& command, size_t commands_in_a_round);
 
 private:
+    struct Window {
+        double ratio = 0;    // of its time to the model's for one member
+        double longest = 0;  // of its commands, on one member
+    };
+
+    // A verdict on short commands says nothing of a much longer one, such as a solver's rare summary.
+    bool was_judged(double one_member) const { return one_member <= 4 * longest_judged_; }
     void judge();
-    void change_sides();
+    void change_sides(double ratio);
 
     Command window_;
+    double longest_ = 0;
     size_t commands_ = 0;
-    Few<double, 3> ratios_;  // of the latest windows: their time over the model's for one member
+    Few<Window, 3> latest_;
     std::optional<double> ratio_when_confined_;
     double ratio_when_spread_ = 0;
     double credit_ = 0;  // what a trial may cost
-    double longest_command_ = 0;
+    double longest_judged_ = 0;
     bool confined_ = false;
     uint64_t era_ = 0;
 };

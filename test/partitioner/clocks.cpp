@@ -33,6 +33,26 @@ TEST_CASE("a loop goes back to all members when splitting has come to pay again"
     CHECK(steady(3000, [&] { return grid.step(); }).pieces() == 4);
 }
 
+TEST_CASE("a verdict on short commands never keeps a far longer one on one member") {
+    constexpr double brief = 2_ms, rare = 800_ms;
+    for (uint64_t seed = 1; seed <= 50; ++seed) {
+        Dice dice(seed);
+        partition::Audit audit;
+        size_t confinements = 0;
+        for (int round = 0; round < 20; ++round) {
+            REQUIRE_FALSE(audit.confines(rare));
+            audit.record({rare / 10, rare, 20_ms, true}, 1);
+            // Completions come in bursts, so some seem to take no time.
+            for (uint64_t left = dice.below(12); left > 0; --left) {
+                const bool confined = audit.confines(brief);
+                confinements += confined ? 1 : 0;
+                audit.record({!confined ? 3 * brief : dice.below(4) == 0 ? 0 : brief, brief, 1_ms, !confined}, 1);
+            }
+        }
+        CHECK(confinements > 0);
+    }
+}
+
 TEST_CASE("a program that never waits is not planned far ahead of a trial on one member") {
     PaperDevice device(4);
     device.hidden_cost_of_splitting = 3_ms;
