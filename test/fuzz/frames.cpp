@@ -78,7 +78,7 @@ std::vector<Bytes> fuzz_seeds() {
                                     msg::Template{0, 0, 1, {{0, 2, peer, {NodeId{2}}}}, round},
                                     msg::Steps{{{.id = StepId{30}}}, {}, 2},
                                     msg::Replay{.first = StepId{10}, .variation = {.pattern = Bytes(2)}},
-                                    msg::Marks{{{StepId{10}, false, {{StepId{12}}}}}},
+                                    msg::Marks{{{StepId{10}, false, {{StepId{12}}}}}, INT64_MIN},
                                     msg::Replay{0, 1, StepId{20}, StepId{20}, true}};
     return {stream_of(transfers), stream_of(loop),
             stream_of({msg::Hello{"0.1.0", Bytes(40)}, msg::Control{control::OpenJob{}}, msg::Spans{{{.name = "add"}}},
