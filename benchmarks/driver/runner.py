@@ -15,6 +15,8 @@ from .setups import Machine, Setup
 BABELSTREAM_ROW = re.compile(r"(Triad|Dot),\d+,\d+,\d+,([\d.e+]+),.*")
 FIGURE = re.compile(r"(\w+) (\d+(?:\.\d+)?) (\S+)")
 KERNELS_TIME = re.compile(r"(?:Kernels ran .* in|(\d+) members:) ([\d.]+) (us|ms|s)\b")  # in a summary
+INTERVAL = re.compile(r"the interval is (\d+) ms")
+FIRST_INTERVAL_MS = 1000
 Figures = dict[str, tuple[float, str]]
 
 
@@ -98,6 +100,8 @@ class Runner:
             prefix = (*run.setup.prefix[:-1], "--stats", str(stats), "--") if run.count_bytes else run.setup.prefix
             command = [*prefix, self.machine.program(run.program), *run.arguments]
             variables = dict(run.setup.variables)
+            if run.loses_rank:
+                variables["FLOTILLA_LOG"] = "debug"  # which tells the interval between checkpoints
             if counts := self.results.values.get(run.counted_by, {}).get(f"{run.figure}_launches"):
                 variables["STOPWATCH_LAUNCHES"] = str(int(counts[0]))
             start = time.monotonic()
@@ -138,7 +142,10 @@ class Runner:
                         figures[f"{run.figure}_memory_{moment}"] = sum(map(proportional_memory_mib, ranks)), "MiB"
                     child.answer()
                 elif line.startswith("# halfway "):
-                    lost = run.loses_rank and child.lose_rank(2, self.patience)
+                    if run.loses_rank:
+                        intervals = [FIRST_INTERVAL_MS, *INTERVAL.findall(child.all_errors())]
+                        figures[f"{run.figure}_interval"] = float(intervals[-1]), "ms"
+                        lost = child.lose_rank(2, self.patience)
                     child.answer()
                 elif (match := FIGURE.fullmatch(line)) and match[1] not in ("devices", "start_and_build"):
                     name = match[1] if run.program == "yardstick" or not run.figure else renamed(match[1], run.figure)

@@ -150,8 +150,9 @@ def survival_targets(results: Results) -> Iterator[Target]:
     for name in (setup.split()[2] for setup in results.values if setup.endswith(" struck")):
         plain, whole, struck, fewer = (f"one device {name} {kind}" for kind in ("plain", "whole", "struck", "fewer"))
         yield Target("survival", whole, name, True, of(plain, name, 1 / 0.95), "no --survive / 0.95")
-        # A killed rank is noticed at once, and the interval is a second at least.
-        yield bound("survival", struck, f"{name}_longest_pause", 1000 + 2000)
+        # A killed rank is noticed at once.
+        yield Target("survival", struck, f"{name}_longest_pause", True, of(struck, f"{name}_interval"), "the interval",
+                     margin=2000)
         yield Target("survival", struck, f"{name}_last_quarter", True, of(fewer, f"{name}_last_quarter", 1 / 0.9),
                      "a fresh run on one less / 0.9")
         yield replace(same_bytes("survival", struck, plain, name), reference_name="no fault")

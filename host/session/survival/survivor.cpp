@@ -102,8 +102,9 @@ bool Survivor::keep_checkpoints(Nanos time) {
         if (pending.first_in_line == 0) pending.first_in_line = time;
         if (!pending.command->complete()) return false;
         const Nanos cost = time - pending.first_in_line;
-        log(LogLevel::debug, "a checkpoint took {:.1f} ms", static_cast<double>(cost) / 1_ms);
         if (fixed_interval_ == 0) interval_ = std::max(shortest_interval, interval_over_cost * cost);
+        log(LogLevel::debug, "a checkpoint took {:.1f} ms, and the interval is {} ms", static_cast<double>(cost) / 1_ms,
+            interval_ / 1_ms);
         checkpoints_.commit(pending.position);
         drop_log_before(pending.position);
         if (gap_ && gap_->position < pending.position) gap_.reset();
