@@ -9,7 +9,7 @@
 
 namespace flotilla::test {
 
-// All but the link's are rounded from docs/performance.md.
+// All but the link's are rounded from the figures of scripts/benchmark.
 struct Costs {
     Nanos launch = 10_us;    // of the thread that gives the driver a kernel
     Nanos copy_call = 3_us;  // or a small copy
