@@ -18,8 +18,10 @@ Access checked_map_access(const Memory& memory, cl_map_flags flags) {
     return flags == CL_MAP_READ ? Access::read : Access::read_write;
 }
 
-Action map_action(RootId root, const Mapping& mapping) {
-    const RootBox region{root, mapping.box};
+Action map_action(Root& root, const Mapping& mapping) {
+    const RootBox region{root.id(), mapping.box};
+    // Even an object with a host pointer may have none yet, if that points into SVM.
+    if (!mapping.padded_host) root.mirror();
     if (!mapping.padded_host) return task::Map{region, mapping.access};
     if (mapping.access == Access::overwrite) return task::Marker{};
     return task::Read{region, *mapping.padded_host};
@@ -61,7 +63,7 @@ void* clEnqueueMapImage(cl_command_queue queue_handle, cl_mem handle, cl_bool bl
         } else {
             pointer = image.root()->mirror() + mapping.box.offset;
         }
-        mapping.command = queue.enqueue(CL_COMMAND_MAP_IMAGE, map_action(image.root()->id(), mapping), {&image},
+        mapping.command = queue.enqueue(CL_COMMAND_MAP_IMAGE, map_action(*image.root(), mapping), {&image},
                                         {wait_count, waits, event}, blocking != CL_FALSE);
         image.add_mapping(pointer, mapping);
         *row_pitch = description.pitches.row;
@@ -87,7 +89,7 @@ void* enqueue_map(cl_command_type type, Queue& queue, Memory& buffer, cl_map_fla
     Mapping mapping{Box::of(buffer.range(offset, size)), checked_map_access(buffer, flags)};
     std::byte* const host = buffer.description().host_pointer;
     std::byte* pointer = host != nullptr ? host + offset : buffer.root()->mirror() + mapping.box.offset;
-    mapping.command = queue.enqueue(type, map_action(buffer.root()->id(), mapping), {&buffer}, events, blocking);
+    mapping.command = queue.enqueue(type, map_action(*buffer.root(), mapping), {&buffer}, events, blocking);
     buffer.add_mapping(pointer, mapping);
     return pointer;
 }

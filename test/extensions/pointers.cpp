@@ -77,6 +77,18 @@ TEST_CASE_METHOD(PointerRig, "a map and a buffer see the bytes of SVM", "[pointe
     CL(clEnqueueSVMUnmap(b, &x[2], NO_EVENTS));
 }
 
+TEST_CASE_METHOD(PointerRig, "a buffer over SVM may be the first to map it", "[pointers][arguments]") {
+    const auto x = allocate<cl_uint>(*this, PointerKind::svm, nullptr, 64);
+    const cl_uint seven = 7;
+    CL(clEnqueueSVMMemFill(a, x.get(), &seven, 4, 256, NO_EVENTS));
+    const Memory over = buffer(8, CL_MEM_USE_HOST_PTR, &x[3]);
+    void* const mapped = CL_CREATE(clEnqueueMapBuffer, a, over, CL_TRUE, CL_MAP_READ, 0, 8, NO_EVENTS);
+    REQUIRE(mapped == &x[3]);
+    CHECK(Words(&x[3], &x[5]) == Words{7, 7});
+    CL(clEnqueueUnmapMemObject(a, over, mapped, NO_EVENTS));
+    CL(clFinish(a));
+}
+
 TEST_CASE_METHOD(PointerRig, "SVM whose map has failed is not mapped", "[pointers][arguments]") {
     const auto x = allocate<cl_uchar>(*this, PointerKind::svm, nullptr, 4);
     const Event gate = user_event();
