@@ -89,6 +89,12 @@ private:
             keeper_.signal(program_, SIGKILL);
             throw;
         }
+        // A dying host rank closes its sockets one by one, so the program may have lost it and ended before we hear.
+        try {
+            if (cluster_) cluster_->ask(control::GetOverview{});
+        } catch (const Error& error) {
+            give_up_host_rank(error);
+        }
         return *keeper_.exit_of(program_);
     }
 
@@ -99,10 +105,14 @@ private:
             if (const auto reply = cluster_->wait())
                 std::fputs(describe_status(std::get<control::Overview>(*reply)).c_str(), stderr);
         } catch (const Error& error) {
-            // The program's calls fail from now on, and what it does about that is its own affair.
-            log(LogLevel::notice, "{}", error.what());
-            cluster_.reset();
+            give_up_host_rank(error);
         }
+    }
+
+    // The program's calls fail from now on, and what it does about that is its own affair.
+    void give_up_host_rank(const Error& error) {
+        log(LogLevel::notice, "{}", error.what());
+        cluster_.reset();
     }
 
     void pass_on(const Signal& signal) {
