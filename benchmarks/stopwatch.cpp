@@ -30,7 +30,7 @@ struct Stopwatch {
 
     void launch() {
         launches.push_back(time());
-        // By then both checkpoints of --survive have their memory.
+        // Late enough for both checkpoints of --survive to have their memory, unless their interval is long.
         if (launches.size() == expected_launches * 2 / 5) mark("sample", "early");
         if (launches.size() == expected_launches / 2) mark("halfway", "there");
         if (launches.size() == expected_launches * 19 / 20) mark("sample", "late");

@@ -20,9 +20,10 @@ Access checked_map_access(const Memory& memory, cl_map_flags flags) {
 
 Action map_action(Root& root, const Mapping& mapping) {
     const RootBox region{root.id(), mapping.box};
-    // Even an object with a host pointer may have none yet, if that points into SVM.
-    if (!mapping.padded_host) root.mirror();
-    if (!mapping.padded_host) return task::Map{region, mapping.access};
+    if (!mapping.padded_host) {
+        root.mirror();  // an object with a host pointer into SVM may have none yet
+        return task::Map{region, mapping.access};
+    }
     if (mapping.access == Access::overwrite) return task::Marker{};
     return task::Read{region, *mapping.padded_host};
 }
