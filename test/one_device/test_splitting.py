@@ -32,8 +32,10 @@ def test_a_merge_takes_each_value_whole_or_else_the_launch_runs_whole(bench, thr
 
 
 def test_a_variable_is_found_where_the_driver_allows_it_unasked(bench):
+    # PoCL 3 allows it only in OpenCL C 2.0, which later versions refuse.
+    versions = bench.output(PROGRAMS[0], "-c", "import pyopencl; print([p.version for p in pyopencl.get_platforms()])")
     done = bench.run("flotilla", "run", "-n", 3, "--device-type", "cpu", "--one-device", "--", *PROGRAMS, "variables",
-                     env={"POCL_EXTRA_BUILD_FLAGS": "-cl-std=CL2.0"})
+                     env={"POCL_EXTRA_BUILD_FLAGS": "-cl-std=CL2.0"} if "PoCL 3." in versions else {})
     assert done.returncode == 0, done.stderr
 
 
