@@ -224,10 +224,10 @@ def applications_core(machine: Machine) -> Iterator[Run]:
 
 
 def survival(machine: Machine) -> Iterator[Run]:
-    """a minute of the solver, and each --application, with --survive and with a lost rank; not run by default"""
+    """each --application, or else a minute of the solver, with --survive and with a lost rank; not run by default"""
     ranks = machine.ranks(12)
     solver = [machine.program("plain_solver"), str(ranks), "4" if small(machine) else "300"]
-    for name, command in {"solver": solver, **machine.applications}.items():
+    for name, command in (machine.applications or {"solver": solver}).items():
         # Only the end of the first run is compared, so it also fills the caches of kernels and counts the launches.
         for kind in "fewer", "plain", "whole", "struck":
             options = () if kind == "plain" else ("--survive",)
@@ -237,12 +237,12 @@ def survival(machine: Machine) -> Iterator[Run]:
 
 
 def forecast(machine: Machine) -> Iterator[Run]:
-    """--forecast from one rank, beside runs on 4 and 12, of the solver and each --application; not run by default"""
+    """--forecast from one rank beside runs on 4 and 12, of each --application or else the solver; not run by default"""
     solver = [machine.program("plain_solver"), str(machine.ranks(12))]
     foretelling = "--forecast", ",".join(map(str, FORECAST_RANKS)), "--forecast-link", "6G,1us"  # as shared memory
     setups = [machine.one_device("foretelling", 1, *NATIVE_UNITS, *foretelling),
               *(machine.one_device(f"real {ranks}", ranks, *NATIVE_UNITS, "--summary") for ranks in FORECAST_RANKS)]
-    for name, command in {"work4": [*solver, "4"], "work16": [*solver, "16"], **machine.applications}.items():
+    for name, command in (machine.applications or {"work4": [*solver, "4"], "work16": [*solver, "16"]}).items():
         for setup in setups:
             yield replace(suites.timed(machine, setup, name, command), warm_up=True, long=True)
 
