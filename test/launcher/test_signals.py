@@ -82,7 +82,7 @@ def test_a_killed_keeper_leaves_nothing(bench):
 
 def test_the_next_command_removes_the_folders_of_one_that_was_killed_with_its_keeper(bench):
     living = holding(bench)
-    (kept,), its_keeper = bench.tmp.iterdir(), keeper_of(bench)
+    (kept,), its_keeper, its_processes = bench.tmp.iterdir(), keeper_of(bench), bench.processes().keys()
     killed = holding(bench)
     (left,) = set(bench.tmp.iterdir()) - {kept}
     both = [pid for pid, (name, _) in bench.processes().items() if name == "flotilla-keeper" and pid != its_keeper]
@@ -90,7 +90,8 @@ def test_the_next_command_removes_the_folders_of_one_that_was_killed_with_its_ke
         for pid in [*both, killed.pid]:
             os.kill(pid, number)
     bench.finish(killed)
-    assert bench.until(lambda: sum(name == "flotilla-rank" for name, _ in bench.processes().values()) == 3)
+    # mpirun outlasts its ranks, and if its folder is removed in that second, it may leave an empty one.
+    assert bench.until(lambda: bench.processes().keys() <= its_processes)
     assert left.exists()
     bench.output("flotilla", "devices", "-n", 1)
     assert list(bench.tmp.iterdir()) == [kept] and not os.path.exists(f"/dev/shm/{left.name}")
