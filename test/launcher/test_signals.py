@@ -92,6 +92,7 @@ def test_the_next_command_removes_the_folders_of_one_that_was_killed_with_its_ke
     bench.finish(killed)
     # mpirun outlasts its ranks, and if its folder is removed in that second, it may leave an empty one.
     assert bench.until(lambda: bench.processes().keys() <= its_processes)
+    assert bench.until(lambda: sum(name == "flotilla-rank" for name, _ in bench.processes().values()) == 3)
     assert left.exists()
     bench.output("flotilla", "devices", "-n", 1)
     assert list(bench.tmp.iterdir()) == [kept] and not os.path.exists(f"/dev/shm/{left.name}")
