@@ -83,12 +83,19 @@ configure() {
     if [[ -f $2/CMakeCache.txt ]]; then cmake -B "$2"; else cmake --preset "$1"; fi >/dev/null
 }
 
+# compile FOLDER [TARGET...]
+compile() {
+    local folder=$1
+    shift
+    step "Building in $folder/"
+    cmake --build "$folder" --parallel "$(nproc)" --target "${@:-all}" >&2
+}
+
 # build PRESET [TARGET...]. It configures each time, so that CMake finds what was installed since.
 build() {
     local preset=$1 folder=build
     shift
     [[ $preset == release ]] || folder=build-$preset
-    step "Building in $folder/"
     configure "$preset" "$folder"
-    cmake --build "$folder" --parallel "$(nproc)" --target "${@:-all}" >&2
+    compile "$folder" "$@"
 }
