@@ -52,13 +52,12 @@ function(flotilla_command_test name file)
         ENVIRONMENT "${FLOTILLA_TEST_ENVIRONMENT};${variables}")
 endfunction()
 
-if(TARGET flotilla-analyser OR FLOTILLA_ANALYSER)
-    set(has_analyser ON)
-endif()
-
-# flotilla_needs_analyser(TEST...) has CTest list these as disabled in a build that has none.
+# flotilla_needs_analyser([TEST...]) has CTest list these, or all of the folder's so far, as disabled in a build that has none.
 function(flotilla_needs_analyser)
-    if(NOT has_analyser)
+    if(NOT ARGN)
+        get_directory_property(ARGN TESTS)
+    endif()
+    if(NOT TARGET flotilla-analyser AND NOT FLOTILLA_ANALYSER)
         set_tests_properties(${ARGN} PROPERTIES DISABLED ON)
     endif()
 endfunction()

@@ -27,6 +27,7 @@ class Bench:
 
     build = Path(os.environ.get("FLOTILLA_BUILD", "build")).resolve()
     flotilla = build / "bin/flotilla"
+    analyser = build / "lib/flotilla/flotilla-analyser"
     launcher = os.environ.get("FLOTILLA_TEST_MPIRUN", "mpirun")
     mpi = kind_of(launcher)
     mpirun = [launcher] + ([] if mpi == "mpich" else ["--allow-run-as-root", "--oversubscribe"])
@@ -148,7 +149,7 @@ class Bench:
         assert left == []
 
 
-needs_survival = pytest.mark.skipif(not Bench.castaway.exists(), reason="needs the analyser")
+needs_analyser = pytest.mark.skipif(not Bench.analyser.exists(), reason="needs the analyser")
 
 
 @pytest.fixture

@@ -10,7 +10,7 @@ import time
 from pathlib import Path
 
 import pytest
-from conftest import Bench, needs_survival
+from conftest import Bench, needs_analyser
 
 NAMES = ["alpha", "beta", "gamma", "delta"]
 USE_AGENT = {"ompi4": "--mca plm_rsh_agent /mnt/agent --mca plm_rsh_no_tree_spawn 1 --mca if_base_do_not_resolve 1",
@@ -181,7 +181,7 @@ def test_the_rest_goes_on_when_a_host_is_cut_off(bench, hosts, activity):
     assert bench.until(lambda: not bench.processes())
 
 
-@needs_survival
+@needs_analyser
 @pytest.mark.parametrize("seed", range(int(os.environ.get("CUT_OFFS", 1))))
 def test_a_program_on_the_one_device_survives_a_host_that_is_cut_off(bench, hosts, seed):
     dice = random.Random(seed)

@@ -8,7 +8,7 @@ import time
 from pathlib import Path
 
 import pytest
-from conftest import Bench, needs_survival
+from conftest import Bench, needs_analyser
 
 EXAMPLES = Path(__file__).parents[2] / "examples/slurm"
 HEAT = [128, 100, 60, "none"]
@@ -165,7 +165,7 @@ def test_a_heterogeneous_step_is_one_job(slurm):
     ("flotilla run --hostfile hosts -n 3 --timeout 2 faults-patient lose-device idle", "ready", "passed"),
     pytest.param("until [ -e failed ]; do sleep 0.1; done | flotilla run --hostfile hosts -n 3 --timeout 2 "
                  f"--one-device --split always --survive=100ms {Bench.castaway}", "under way", "every byte is right",
-                 marks=needs_survival)], ids=["devices", "survive"])
+                 marks=needs_analyser)], ids=["devices", "survive"])
 def test_the_rest_goes_on_or_ends_with_the_reason_when_a_node_fails(slurm, script, ready, passed):
     (slurm.folder / "hosts").write_text("localhost\nn2\nn1\n")  # the patient expects to lose rank 2
     slurm.env["OMPI_MCA_btl"] = "self,tcp"  # nodes that share a name would mix up their shared memory

@@ -1,3 +1,2 @@
-if(has_analyser)
-    flotilla_command_test(manual test_manual.py)
-endif()
+flotilla_command_test(manual test_manual.py)
+flotilla_needs_analyser()

@@ -1,7 +1,3 @@
-if(NOT has_analyser)
-    return()
-endif()
-
 add_executable(samplers samplers.cpp)
 target_link_libraries(samplers PRIVATE flotilla_app)
 
@@ -14,3 +10,4 @@ flotilla_command_test(one-device-images test_images.py)
 flotilla_command_test(one-device-explain test_explain.py)
 set_property(TEST one-device one-device-inspection one-device-memory one-device-merging one-device-generated one-device-images one-device-explain
     APPEND PROPERTY ENVIRONMENT FLOTILLA_TEST_PYTHON=${FLOTILLA_PYOPENCL_PYTHON})
+flotilla_needs_analyser()

@@ -1,7 +1,3 @@
-if(NOT has_analyser)
-    return()
-endif()
-
 flotilla_test_program(piece-tests flotilla_app flotilla_extensions)
 add_dependencies(piece-tests flotilla_helpers)
 target_compile_definitions(piece-tests PRIVATE ANALYSER="${FLOTILLA_BUILD_PRIVATE}/flotilla-analyser")
@@ -9,3 +5,4 @@ add_test(NAME analyser COMMAND piece-tests [analyser],[composition])
 flotilla_run_test(pieces OPTIONS -n 2 --device-type cpu COMMAND piece-tests [ranks])
 set_property(TEST pieces APPEND PROPERTY ENVIRONMENT POCL_EXTRA_BUILD_FLAGS=-DFROM_DRIVER=3)
 flotilla_command_test(analyser-in-ranks test_analyser.py)
+flotilla_needs_analyser()

@@ -18,7 +18,7 @@ def test_neither_a_build_nor_the_end_of_a_run_waits_for_the_analyser(bench):
 
 
 def test_a_second_run_needs_no_analyser_unless_the_drivers_variables_differ(bench):
-    script = f"echo >> runs; exec {shlex.quote(str(bench.build / 'lib/flotilla/flotilla-analyser'))}"
+    script = f"echo >> runs; exec {shlex.quote(str(bench.analyser))}"
     counts = []
     for flags in "-DOTHER", "-DOTHER", "-DANOTHER":
         assert "reason: ''" in run(bench, "analyse", script, POCL_EXTRA_BUILD_FLAGS=flags)

@@ -2,9 +2,7 @@ flotilla_test_program(program-tests flotilla_app flotilla_host flotilla_devices)
 add_test(NAME program-sources COMMAND program-tests [native])
 set_tests_properties(program-sources PROPERTIES ENVIRONMENT "${FLOTILLA_TEST_ENVIRONMENT}")
 flotilla_run_test(programs OPTIONS -n 2 COMMAND program-tests [ranks])
-if(has_analyser)
-    flotilla_run_test(programs-analysed OPTIONS -n 2 COMMAND program-tests [analysed])
-endif()
+flotilla_run_test(programs-analysed OPTIONS -n 2 COMMAND program-tests [analysed])
 flotilla_run_test(programs-unanalysed OPTIONS -n 2
     COMMAND env FLOTILLA_ANALYSIS=0 $<TARGET_FILE:program-tests> [distrust])
 flotilla_run_test(programs-distrust OPTIONS -n 2
@@ -23,4 +21,4 @@ if(NOT FLOTILLA_SANITIZE)
     flotilla_needs_analyser(programs-picky)
 endif()
 
-flotilla_needs_analyser(programs)
+flotilla_needs_analyser(programs programs-analysed)
