@@ -259,12 +259,13 @@ def test_a_large_source_reaches_the_ranks_of_every_host(bench, hosts):
 
 
 def test_doctor_tries_the_drivers_of_every_host(bench, hosts):
-    hosts.shell("gamma", "cp -r /etc/OpenCL/vendors /mnt; echo libgone.so.1 >/mnt/vendors/gone.icd; "
-                         "mount --bind /mnt/vendors /etc/OpenCL/vendors")
+    vendors = '"${OCL_ICD_VENDORS:-/etc/OpenCL/vendors}"'
+    hosts.shell("gamma", f"cp -r {vendors} /mnt/vendors; echo libgone.so.1 >/mnt/vendors/gone.icd; "
+                         f"mount --bind /mnt/vendors {vendors}")
     try:
         out = bench.run(*hosts.flotilla(bench, "doctor", "gamma\nalpha\nbeta\n", "-n", 3)).stdout
     finally:
-        hosts.shell("gamma", "umount /etc/OpenCL/vendors")
+        hosts.shell("gamma", f"umount {vendors}")
     assert "FAIL  drivers: on gamma, libgone.so.1 does not load" in out and "Found 1 problem" in out, out
     assert re.search("transport: MPI has picked .* over .*tcp", out), out
 
