@@ -33,7 +33,8 @@ def test_a_loop_over_several_plain_devices_is_replayed_with_its_events(bench):
 
 @pytest.mark.parametrize("options", [("-n", 1), ("-n", 3, *SPLIT)], ids=["plain", "split"])
 def test_launches_on_the_programs_own_memory_are_replayed_between_its_waits(bench, options):
-    assert replayed_commands(bench, *options, "--", LOOPER, "host", 10) >= 10 * 30
+    """A plain device does not wait for the analysis. When that comes, the launch changes, which can cost two bursts."""
+    assert replayed_commands(bench, *options, "--", LOOPER, "host", 30) >= 30 * 32
 
 
 def test_the_statistics_count_the_replayed_rounds_of_a_real_program(bench):
